@@ -1,0 +1,77 @@
+/** A host's variables, after Ansible's precedence. Templates are rendered only when asked for. */
+export interface Variables {
+  has(name: string): boolean;
+  names(): string[];
+  /** The rendered value, or undefined when unset. Throws InputError if it cannot be rendered. */
+  get(name: string): unknown;
+  /** The value with its templates left as written: for hooks, which are rendered when they run. */
+  raw(name: string): unknown;
+  /** Like get, but an unquoted `1.30` stays "1.30". */
+  text(name: string): string | undefined;
+  /** Where the winning definition is, such as `group_vars/all.yml:12`, for error messages. */
+  origin(name: string): string | undefined;
+  /** Adds variables that win over the inventory's and lose to `-e`, as a play's `vars` do. They may hold templates. */
+  withVars(vars: Record<string, unknown>): Variables;
+  /** Adds values that are never rendered, such as a registered result: a host's output must not become a template. */
+  withFacts(facts: Record<string, unknown>): Variables;
+  /** Renders every template inside a value: strings, lists and maps. */
+  render(value: unknown): unknown;
+  /** Evaluates a bare Jinja expression, as `when` and `until` do. */
+  test(expression: string): boolean;
+}
+
+/** How to reach a host. Null means that nothing sets it. */
+export interface ConnectionSettings {
+  connection: string;
+  address: string;
+  port: number | null;
+  user: string | null;
+  /** As written: `~` is not expanded. */
+  identityFile: string | null;
+  become: boolean | null;
+  sshArgs: string | null;
+}
+
+export interface Credentials {
+  password: string | null;
+  becomePassword: string | null;
+}
+
+export interface InventoryHost {
+  readonly name: string;
+  /** Every group that it is in, directly or not, without `all` and `ungrouped`. */
+  readonly groups: readonly string[];
+  readonly vars: Variables;
+  /** Rendered on first use, so a host that is never contacted cannot fail on a template. */
+  connection(): ConnectionSettings;
+  credentials(): Credentials;
+  /** False when ansible.cfg, the environment or a variable turns host key checking off. */
+  checksHostKey(): boolean;
+}
+
+export interface Inventory {
+  /** All hosts in inventory order, whatever `--limit` says. */
+  readonly hosts: readonly InventoryHost[];
+  /** Flattened, in inventory order, without `all`, `ungrouped` and empty groups. */
+  readonly groups: ReadonlyMap<string, readonly string[]>;
+  /** The hosts that an Ansible pattern names, in the pattern's order. `extraGroups` can be named in it too. */
+  match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[];
+  /** Passwords and vault contents met so far, which must never be shown. */
+  secrets(): readonly string[];
+  /** Things that Ansible would warn about, such as a duplicate key. */
+  readonly warnings: readonly string[];
+}
+
+export interface InventoryOptions {
+  /** The `-i` arguments. Empty means the inventory that ansible.cfg names. */
+  sources: readonly string[];
+  /** The `-e` arguments. */
+  extraVars?: readonly string[];
+  vaultPasswordFiles?: readonly string[];
+  /** What `--ask-vault-pass` was answered. */
+  vaultPassword?: string;
+  /** From `-u`, `--private-key`, `-b`, `-k`, `-K` and `--ssh-common-args`. As in Ansible, variables win over them. */
+  defaults?: Partial<Pick<ConnectionSettings, "user" | "identityFile" | "become" | "sshArgs"> & Credentials>;
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+}
