@@ -1,0 +1,7 @@
+import { InputError } from "../util/errors.js";
+
+/** Says what is wrong inside a template. Whoever knows the file, variable and host adds them. */
+export class TemplateError extends InputError {}
+
+/** Something that the template needs is not set. `default` and `is defined` can absorb this, and nothing else. */
+export class UndefinedError extends TemplateError {}
