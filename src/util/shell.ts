@@ -28,5 +28,7 @@ function insert(value: Insert): string {
  */
 export function sh(parts: TemplateStringsArray, ...values: Insert[]): Script {
   const literals = parts.raw.map((part) => part.replaceAll("\\${", "${"));
-  return new Script(values.reduce<string>((text, value, at) => text + insert(value) + literals[at + 1], literals[0] ?? ""));
+  return new Script(
+    values.reduce<string>((text, value, at) => text + insert(value) + literals[at + 1], literals[0] ?? ""),
+  );
 }

@@ -1,0 +1,40 @@
+import type { Settings } from "../plan/settings.js";
+import type { Member, Survey, TargetReadings } from "../survey/types.js";
+
+export type Severity = "blocker" | "warning" | "info";
+
+export interface Finding {
+  /** The kind, in kebab case. `--accept ID` waives the kind, and `--accept ID:SUBJECT` one subject. */
+  id: string;
+  severity: Severity;
+  /** `namespace/name`, a host, or `cluster`. */
+  subject: string;
+  message: string;
+  fix: string;
+  /** A unified diff, with no secrets. */
+  diff?: string;
+  /** What happens once this blocker is accepted. Without it, the blocker cannot be waived. */
+  ifAccepted?: string;
+  /** kubeadm's preflight checks that accepting it must turn off. */
+  preflightIgnores?: string[];
+  /** A passing state that an unfinished run may itself have caused, so it does not block that run's resumption. */
+  transient?: boolean;
+  /** Set by the planner on a blocker that was waived; its severity is then `warning`. */
+  accepted?: boolean;
+}
+
+export interface CheckInput {
+  survey: Survey;
+  /** The versions to pass through; empty unless the playbook upgrades. */
+  path: readonly string[];
+  /** Present when `path` is not empty. */
+  target?: TargetReadings;
+  /** The members that the plan changes. */
+  changing: readonly Member[];
+  /** The members that the plan drains, in its order, each once. */
+  draining: readonly Member[];
+  settingsOf(member: Member): Settings;
+}
+
+/** A pure function of the survey. */
+export type Check = (input: CheckInput) => Finding[];

@@ -1,0 +1,90 @@
+export const PACKAGE_NAMES = ["kubeadm", "kubelet", "kubectl"] as const;
+export type PackageName = (typeof PACKAGE_NAMES)[number];
+
+export const MANIFESTS_DIR = "/etc/kubernetes/manifests";
+export const STATE_DIR = "/var/lib/kuberoll";
+
+/** Contents may hold secrets: they stay in memory. */
+export interface HostFile {
+  path: string;
+  content: string;
+  /** In octal, such as `600`. */
+  mode?: string;
+}
+
+/** What one look at a host shows. Versions are plain, as `1.33.4`; times are milliseconds since 1970. */
+export interface HostFacts {
+  hostname: string;
+  bootId: string;
+  /** The host's clock, and this machine's at about the same moment. */
+  clock: { hostTime: number; adminTime: number; uncertaintyMs: number };
+  os: { id: string; name: string };
+  kernel: string;
+  /** As Go names it: `amd64`, `arm64`. */
+  architecture: string;
+  cgroupVersion: 1 | 2;
+  rebootRequired: boolean;
+  /** A Kubernetes that kubeadm did not build: `k3s`, `RKE2`, `k0s`, `MicroK8s`. */
+  otherDistribution?: string;
+  /** kuberoll's jobs that have a record here. */
+  jobs: { id: string; running: boolean }[];
+  /** Absent on a host with no kubelet. */
+  node?: NodeFacts;
+}
+
+export interface NodeFacts {
+  /** From the identity in `kubelet.conf`. Absent if the kubelet has joined no cluster. */
+  name?: string;
+  /** The SHA-256 of the cluster CA's public key. */
+  clusterId?: string;
+  /** The server in `kubelet.conf`. */
+  apiServer?: string;
+  builder: "kubeadm" | "kubespray" | "kind";
+  /** True also while an interrupted kubeadm has left no API server manifest. */
+  isControlPlane: boolean;
+  install: InstallFacts;
+  /** Of the installed binaries. */
+  versions: Partial<Record<PackageName, string>>;
+  kubelet: KubeletFacts;
+  runtime: { name?: string; version?: string; socket?: string; hasCrictl: boolean };
+  /** Every file that the kubelet reads as a static pod. */
+  manifests: HostFile[];
+  /** For each of kubeadm's manifests that is missing, the path of its copy in kubeadm's newest backup. */
+  kubeadmBackups: string[];
+  /** Whether any `kubeadm upgrade` is running, ours or not. */
+  kubeadmRunning: boolean;
+  /** kubeadm patches in `/etc/kubernetes/patches`. */
+  patches: HostFile[];
+  /** kubeadm's certificates and kubeconfigs, named as `apiserver`, `etcd/server`, `admin.conf` or `ca`, and `kubelet-client`. */
+  certificates: { name: string; expires: number; isAuthority: boolean }[];
+  hasCaKey: boolean;
+  /** For `/var/lib`, `/usr`, `/etc/kubernetes` and the runtime's folder. Equal mounts are one file system. */
+  disks: { path: string; mount: string; freeBytes: number; totalBytes: number }[];
+  /** The size of stacked etcd's data, which kubeadm copies. */
+  etcdDataBytes?: number;
+}
+
+export interface InstallFacts {
+  /** What owns the kubelet's binary. */
+  kind: "apt" | "dnf" | "yum" | "binary";
+  /** By `apt-mark hold` or versionlock. */
+  held: PackageName[];
+  /** A package transaction was cut short. */
+  interrupted: boolean;
+  /** Absent when no enabled repository offers the packages. The URL has no credentials. */
+  repository?: { file: string; url: string; legacy: boolean; keyExpires?: number };
+}
+
+export interface KubeletFacts {
+  active: boolean;
+  /** Of the process, which differs from the installed one until a restart. */
+  runningVersion?: string;
+  /** The flags of the process or, when it is down, those that its unit would give it. */
+  args: string[];
+  /** The file that `--config` names. */
+  config?: HostFile;
+  /** The unit, its drop-ins, and the environment files that they name. */
+  unitFiles: HostFile[];
+  /** Those unit files that a package owns and would replace, and that no longer match it. */
+  editedPackageFiles: string[];
+}

@@ -1,0 +1,135 @@
+import { plainVersion } from "../util/version.js";
+import type {
+  Budget,
+  Condition,
+  KubeObject,
+  LabelSelector,
+  Labels,
+  Node,
+  OwnerReference,
+  Pod,
+  Requirement,
+} from "./types.js";
+
+/** `namespace/name`, or the name alone. */
+export function keyOf({ metadata }: KubeObject): string {
+  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+}
+
+export function readyCondition(object: Node | Pod): Condition | undefined {
+  return object.status.conditions?.find((condition) => condition.type === "Ready");
+}
+
+export function isReady(object: Node | Pod): boolean {
+  return readyCondition(object)?.status === "True";
+}
+
+export function isTerminating(pod: Pod): boolean {
+  return pod.metadata.deletionTimestamp !== undefined;
+}
+
+/** Healthy as a disruption budget counts it. */
+export function isServing(pod: Pod): boolean {
+  return isReady(pod) && !isTerminating(pod);
+}
+
+export function hasFinished(pod: Pod): boolean {
+  return pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
+}
+
+export function isMirror(pod: Pod): boolean {
+  return pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+}
+
+/** Changes whenever the kubelet replaces a static pod. */
+export function configHash(pod: Pod): string | undefined {
+  return pod.metadata.annotations?.["kubernetes.io/config.hash"];
+}
+
+export function controllerOf(object: KubeObject): OwnerReference | undefined {
+  return object.metadata.ownerReferences?.find((owner) => owner.controller);
+}
+
+export function isDaemon(pod: Pod): boolean {
+  return controllerOf(pod)?.kind === "DaemonSet";
+}
+
+/** Whether a drain evicts it. Finished pods are left: they hold nothing but their logs. */
+export function leavesInDrain(pod: Pod): boolean {
+  return !isMirror(pod) && !isDaemon(pod) && !hasFinished(pod);
+}
+
+export interface WorkloadRef {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** What keeps a pod running. A Deployment stands in for its ReplicaSets, which come and go. */
+export function workloadOf(pod: Pod): WorkloadRef | undefined {
+  const owner = controllerOf(pod);
+  if (!owner) return undefined;
+  const namespace = pod.metadata.namespace ?? "default";
+  const hash = pod.metadata.labels?.["pod-template-hash"];
+  if (owner.kind === "ReplicaSet" && hash && owner.name.endsWith(`-${hash}`)) {
+    return { kind: "Deployment", namespace, name: owner.name.slice(0, -hash.length - 1) };
+  }
+  return { kind: owner.kind, namespace, name: owner.name };
+}
+
+/** Such as `Deployment shop/web`. */
+export function workloadKey({ kind, namespace, name }: WorkloadRef): string {
+  return `${kind} ${namespace}/${name}`;
+}
+
+export function kubeletVersionOf(node: Node): string | undefined {
+  return plainVersion(node.status.nodeInfo.kubeletVersion);
+}
+
+export function hasControlPlaneRole({ metadata: { labels = {} } }: Node): boolean {
+  return "node-role.kubernetes.io/control-plane" in labels || "node-role.kubernetes.io/master" in labels;
+}
+
+export function zoneOf(node: Node): string | undefined {
+  return node.metadata.labels?.["topology.kubernetes.io/zone"];
+}
+
+/** NotReady only because no network plugin has been installed. */
+export function lacksNetworkPlugin(node: Node): boolean {
+  const ready = readyCondition(node);
+  return (
+    ready?.status === "False" &&
+    /NetworkPluginNotReady|cni (plugin not|config un)initialized/i.test(ready.message ?? "")
+  );
+}
+
+export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  switch (operator) {
+    case "In":
+      return value !== undefined && values.includes(value);
+    case "NotIn":
+      return value === undefined || !values.includes(value);
+    case "Exists":
+      return value !== undefined;
+    case "DoesNotExist":
+      return value === undefined;
+    case "Gt":
+      return Number(value) > Number(values[0]);
+    case "Lt":
+      return Number(value) < Number(values[0]);
+    default:
+      return false;
+  }
+}
+
+/** An empty selector matches everything, and a missing one nothing. */
+export function selects(selector: LabelSelector | null | undefined, labels: Labels = {}): boolean {
+  if (!selector) return false;
+  for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
+  return selector.matchExpressions?.every((requirement) => meets(requirement, labels)) ?? true;
+}
+
+export function guards(budget: Budget, pod: Pod): boolean {
+  return budget.metadata.namespace === pod.metadata.namespace && selects(budget.spec.selector, pod.metadata.labels);
+}

@@ -1,0 +1,104 @@
+import type { Container, KubeObject, Labels, Metadata, Node, Pod, PodSpec, Volume, Workload } from "./types.js";
+
+/** Objects are cut down as they arrive: it bounds memory, and drops the environments and commands that hold secrets. */
+
+const KEPT_ANNOTATIONS =
+  /^(kubernetes\.io\/config\.(hash|mirror)|cluster-autoscaler\.kubernetes\.io\/|kuberoll\.io\/|kubeadm\.)/;
+
+function slimAnnotations(annotations: Labels | undefined): Labels | undefined {
+  const kept = annotations && Object.entries(annotations).filter(([key]) => KEPT_ANNOTATIONS.test(key));
+  return kept?.length ? Object.fromEntries(kept) : undefined;
+}
+
+function slimMetadata(metadata: Metadata): Metadata {
+  return {
+    name: metadata.name,
+    namespace: metadata.namespace,
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    generation: metadata.generation,
+    creationTimestamp: metadata.creationTimestamp,
+    deletionTimestamp: metadata.deletionTimestamp,
+    deletionGracePeriodSeconds: metadata.deletionGracePeriodSeconds,
+    finalizers: metadata.finalizers,
+    labels: metadata.labels,
+    annotations: slimAnnotations(metadata.annotations),
+    ownerReferences: metadata.ownerReferences,
+  };
+}
+
+function slimContainer({ name, image, restartPolicy, resources, ports }: Container): Container {
+  return { name, image, restartPolicy, resources, ports: ports?.filter((port) => port.hostPort) };
+}
+
+function slimVolume({ name, emptyDir, persistentVolumeClaim, gitRepo, flexVolume }: Volume): Volume[] {
+  if (emptyDir) return [{ name, emptyDir }];
+  if (persistentVolumeClaim) return [{ name, persistentVolumeClaim }];
+  if (gitRepo) return [{ name, gitRepo: {} }];
+  return flexVolume ? [{ name, flexVolume: {} }] : [];
+}
+
+function slimSpec(spec: PodSpec): PodSpec {
+  return {
+    nodeName: spec.nodeName,
+    schedulerName: spec.schedulerName,
+    hostNetwork: spec.hostNetwork,
+    priority: spec.priority,
+    terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
+    containers: spec.containers.map(slimContainer),
+    initContainers: spec.initContainers?.map(slimContainer),
+    volumes: spec.volumes?.flatMap(slimVolume),
+    nodeSelector: spec.nodeSelector,
+    tolerations: spec.tolerations,
+    affinity: spec.affinity,
+    topologySpreadConstraints: spec.topologySpreadConstraints,
+  };
+}
+
+export function slimPod({ metadata, spec, status }: Pod): Pod {
+  return {
+    kind: "Pod",
+    metadata: slimMetadata(metadata),
+    spec: slimSpec(spec),
+    status: {
+      phase: status.phase,
+      podIP: status.podIP,
+      conditions: status.conditions?.filter(
+        ({ type, status }) => type === "Ready" || (type === "PodScheduled" && status !== "True"),
+      ),
+      containerStatuses: status.containerStatuses?.map(({ name, image, ready, restartCount, state }) => ({
+        name,
+        image,
+        ready,
+        restartCount,
+        state: state?.terminated
+          ? { terminated: { reason: state.terminated.reason, exitCode: state.terminated.exitCode } }
+          : state,
+      })),
+    },
+  };
+}
+
+export function slimNode({ metadata, spec, status }: Node): Node {
+  const { conditions, addresses, allocatable, nodeInfo } = status;
+  return {
+    kind: "Node",
+    metadata: slimMetadata(metadata),
+    spec,
+    status: { conditions, addresses, allocatable, nodeInfo },
+  };
+}
+
+export function slimWorkload(kind: string, { metadata, spec, status }: Workload): Workload {
+  const template = { metadata: { labels: spec.template.metadata?.labels }, spec: slimSpec(spec.template.spec) };
+  return {
+    kind,
+    metadata: slimMetadata(metadata),
+    spec: { replicas: spec.replicas, selector: spec.selector, template },
+    status,
+  };
+}
+
+export function slimObject<T extends KubeObject>(object: T): T {
+  return { ...object, metadata: slimMetadata(object.metadata) };
+}

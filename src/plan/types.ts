@@ -1,0 +1,70 @@
+import type { Finding } from "../checks/types.js";
+
+export const PLAN_FORMAT = 1;
+
+export interface PlanStep {
+  host: string;
+  /** The step's kind, such as `drain`. */
+  step: string;
+  /** The task's name, for people. */
+  name: string;
+  /** The play's name. */
+  play: string;
+  /** The version on the path that it belongs to. */
+  version?: string;
+  detail?: string;
+  diff?: string;
+  /** A condition that is evaluated when the step is reached. */
+  when?: string;
+  /** The variable that a hook comes from, such as `kuberoll_before_drain`. */
+  hook?: string;
+}
+
+export interface VersionChange {
+  component: string;
+  from?: string;
+  to?: string;
+}
+
+export interface PlanNode {
+  host: string;
+  node: string;
+  role: "control-plane" | "worker";
+  /** Whether any step touches it. */
+  changes: boolean;
+  /** `to` is absent where nothing changes. For etcd it is `kubeadm's choice`. */
+  versions: VersionChange[];
+  /** The pods now on it that a drain would move, as `namespace/name`. */
+  podsToMove: string[];
+}
+
+export interface LeftBehind {
+  host: string;
+  version?: string;
+  reason: string;
+}
+
+/** Plain data with no secrets: what `plan --json` prints. */
+export interface Plan {
+  format: typeof PLAN_FORMAT;
+  createdAt: string;
+  /** A built-in's name, or the file's base name. */
+  playbook: string;
+  cluster: { id?: string; endpoint?: string };
+  /** The versions to pass through. */
+  path: string[];
+  /** In the order of the run. */
+  nodes: PlanNode[];
+  /** Cluster-wide components that change: kube-proxy and CoreDNS. */
+  addons: VersionChange[];
+  /** What will be unavailable, a sentence each. */
+  unavailable: string[];
+  /** How many nodes may be out at once. */
+  maxUnavailable: number;
+  estimatedSeconds: number;
+  leftBehind: LeftBehind[];
+  /** Present when this continues an unfinished run. */
+  resumes?: { startedAt: string; startedBy: string; stoppedAt: { host: string; step: string }[] };
+  findings: Finding[];
+  steps: PlanStep[];
+}

@@ -1,0 +1,50 @@
+export interface Task {
+  /** As written, or made from the step. May hold templates. */
+  name: string;
+  step: string;
+  /** With templates unrendered. A free-form value, as in `shell: uptime`, is already under its key. */
+  args: Record<string, unknown>;
+  /** Jinja expressions that must all hold. */
+  when: string[];
+  until: string[];
+  register?: string;
+  /** Numbers, or templates that give them. `delay` and `timeout` are in seconds. */
+  retries?: number | string;
+  delay?: number | string;
+  timeout?: number | string;
+  environment: Record<string, unknown>;
+  delegateTo?: string;
+  runOnce: boolean;
+  /** `path:line`, or the variable that a hook comes from. */
+  source: string;
+}
+
+export interface Play {
+  name: string;
+  /** An Ansible pattern. */
+  hosts: string;
+  /** Numbers, percentages or templates. Empty means all hosts at once. */
+  serial: (number | string)[];
+  vars: Record<string, unknown>;
+  tasks: Task[];
+  source: string;
+}
+
+export interface Playbook {
+  /** A built-in's name, or the file's base name without its suffix. */
+  name: string;
+  /** Where relative `src` paths start. */
+  directory: string;
+  text: string;
+  plays: Play[];
+}
+
+export const HOOK_NAMES = [
+  "kuberoll_before_run",
+  "kuberoll_before_drain",
+  "kuberoll_after_drain",
+  "kuberoll_before_uncordon",
+  "kuberoll_after_uncordon",
+  "kuberoll_after_run",
+] as const;
+export type HookName = (typeof HOOK_NAMES)[number];

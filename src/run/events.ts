@@ -1,0 +1,76 @@
+import type { LeftBehind, Plan } from "../plan/types.js";
+
+export type StepOutcome = "changed" | "ok" | "skipped" | "failed";
+
+export interface Backup {
+  kind: "etcd" | "config";
+  host: string;
+  path: string;
+  bytes: number;
+  sha256: string;
+}
+
+export interface NodeOutcome {
+  host: string;
+  role: "control-plane" | "worker";
+  /** The kubelet's version when this command began, and now. */
+  before?: string;
+  after?: string;
+  apiServer?: string;
+  /** Unknown while the API is down. */
+  ready?: boolean;
+  cordoned?: boolean;
+}
+
+export interface Failure {
+  host?: string;
+  step?: string;
+  message: string;
+  details: string[];
+  /** Evidence, such as a command's last lines or the kubelet's journal. */
+  logs: { title: string; lines: string[] }[];
+  fix?: string;
+}
+
+export interface RunSummary {
+  /** `paused` means that the deadline passed, or the operator declined a node. */
+  outcome: "done" | "failed" | "interrupted" | "paused";
+  exitCode: number;
+  seconds: number;
+  nodes: NodeOutcome[];
+  leftBehind: LeftBehind[];
+  backups: Backup[];
+  podsMoved: number;
+  failure?: Failure;
+  /** The state that things are in and how to go on, a sentence each. */
+  notes: string[];
+}
+
+export type RunEventBody =
+  | { type: "run-started"; run: string; plan: Plan }
+  | { type: "play-started"; play: string; version?: string; hosts: string[] }
+  | { type: "host-started"; host: string; play: string; version?: string }
+  | { type: "step-started"; host: string; step: string; name: string; version?: string; hook?: string }
+  /** Holds until the host's next event other than `output`. Without a host, the whole run is waiting. */
+  | { type: "waiting"; host?: string; reason: string }
+  | { type: "output"; host: string; line: string }
+  | { type: "step-finished"; host: string; step: string; name: string; outcome: StepOutcome; seconds: number }
+  | { type: "host-finished"; host: string; play: string; outcome: "done" | "failed" | "stopped"; seconds: number }
+  | { type: "pod-evicted"; host: string; pod: string; workload?: string }
+  | ({ type: "backup" } & Backup)
+  /** Of the plan's steps. Sent after each host's turn. */
+  | { type: "progress"; done: number; total: number; secondsLeft: number }
+  | { type: "notice"; level: "info" | "warning"; host?: string; message: string }
+  | { type: "run-finished"; summary: RunSummary };
+
+/** `time` is ISO 8601, by the run's clock, which is virtual on the fake. Secrets are already masked. */
+export type RunEvent = { time: string } & RunEventBody;
+
+/** The engine never prints: events go out and questions are asked through this. */
+export interface RunIo {
+  emit(event: RunEvent): void;
+  /** Absent when nobody can answer. */
+  confirm?: (question: string) => Promise<boolean>;
+  /** Aborted to stop at the next safe point. */
+  stop?: AbortSignal;
+}

@@ -1,0 +1,156 @@
+import type { z } from "zod";
+import type { AdminHost } from "../backend/types.js";
+import type { Host, Job, JobStatus } from "../host/types.js";
+import type { Variables } from "../inventory/types.js";
+import type { ApiClient } from "../kube/client.js";
+import type { LiveCluster } from "../kube/live-cluster.js";
+import type { Settings } from "../plan/settings.js";
+import type { RunEventBody } from "../run/events.js";
+import type { RunServices } from "../run/services.js";
+import type { Member, Survey } from "../survey/types.js";
+import type { Clock } from "../util/clock.js";
+import { type Explanation, KuberollError } from "../util/errors.js";
+
+/** What a step may know while the plan is made. */
+export interface PlanContext<Args> {
+  args: Args;
+  /** The inventory's name for the host. */
+  hostName: string;
+  /** Absent on a host that is not a node, such as a load balancer. */
+  member?: Member;
+  survey: Survey;
+  /** The version on the path that this pass reaches. Absent unless the playbook upgrades. */
+  target?: string;
+  settings: Settings;
+  vars: Variables;
+  /** Reads a file on the admin host, relative to the playbook. */
+  readLocalFile(path: string): Promise<Uint8Array>;
+}
+
+/** Returns what it is still waiting for, or undefined once there is nothing. */
+export type Condition = () => string | undefined | Promise<string | undefined>;
+
+export interface WaitOptions {
+  /** The default is the host's `readyTimeoutMs`. */
+  timeoutMs?: number;
+  /** For a condition that asks a host or the API. Without it, it is tried whenever the live cluster changes. */
+  pollMs?: number;
+  /** The next move, should the wait run out. */
+  fix?: string;
+}
+
+/** Values in the run's journal, which a resumed run finds again. They must survive JSON. */
+export interface Notes {
+  get<T>(key: string): T | undefined;
+  set(key: string, value: unknown): Promise<void>;
+  unset(key: string): Promise<void>;
+  /** The recorded value or, the first time, what `find` gives, recorded before it is returned. */
+  remember<T>(key: string, find: () => T | Promise<T>): Promise<T>;
+}
+
+export interface StepContext<Args> extends PlanContext<Args> {
+  /**
+   * The task's host, or the one that it is delegated to. Its calls ride out a dropped link by trying again,
+   * and those that change something first make sure of the lock.
+   */
+  host: Host;
+  /** True under `delegate_to: localhost`: use `admin`, not `host`. */
+  onAdminHost: boolean;
+  admin: AdminHost;
+  hostNamed(name: string): Host;
+  /** Rides out API outages, and makes sure of the lock before a write. */
+  api: ApiClient;
+  /** Watched nodes, pods and budgets. Empty while the API has not answered: see `hasSynced`. */
+  cluster: LiveCluster;
+  clock: Clock;
+  /** The task's rendered `environment` and `timeout`. */
+  environment: Record<string, string>;
+  timeoutMs?: number;
+  /** Kept for this attempt at this task, for this host's turn in the play, and for the whole run. */
+  notes: { task: Notes; turn: Notes; run: Notes };
+  /** Throws when the time runs out, naming what was still awaited. Failed links and API outages count as "not yet". */
+  waitUntil(condition: Condition, options?: WaitOptions): Promise<void>;
+  /** Runs a job on `host` to its end, whatever its code, or picks up the one that this task had already started. */
+  runJob(job: Job): Promise<JobStatus>;
+  /** Absent when nobody can answer. */
+  confirm?: (question: string) => Promise<boolean>;
+  emit(event: RunEventBody): void;
+  run: RunServices;
+}
+
+/** What `register` keeps. `failed` fails the task, unless a retry succeeds. */
+export interface StepResult {
+  changed: boolean;
+  skipped?: boolean;
+  failed?: boolean;
+  msg?: string;
+  [field: string]: unknown;
+}
+
+export interface Step<Args = unknown> {
+  name: string;
+  /** One sentence, for the schema and for tasks without a name. */
+  summary: string;
+  /** Checked after templates are rendered. */
+  args: z.ZodType<Args>;
+  /** The argument that `step: text` stands for. */
+  freeForm?: string;
+  /**
+   * Decides whether a host has a turn in a play. With `upgrade` steps in the play, it has one if any of those is
+   * needed; else if any `task` is. `support` steps, such as drain, only come along.
+   */
+  role: "upgrade" | "task" | "support";
+  /**
+   * The runner checks the invariants before it. `node` interrupts the node's kubelet or pods. `static-pods` may restart
+   * control plane pods; it needs no API, and on a control plane it never runs beside another.
+   */
+  disrupts?: "node" | "static-pods";
+  /** It can run on a host that is not a node, and be delegated. */
+  anyHost?: boolean;
+  /** It can run with the API down. A playbook made only of such steps can be planned and run then. */
+  worksOffline?: boolean;
+  /** For the plan's estimate. */
+  typicalSeconds?(context: PlanContext<Args>): number;
+  /** Judged from the survey. The default is true. */
+  isNeeded?(context: PlanContext<Args>): boolean | Promise<boolean>;
+  /** For the plan. Throwing InputError here refuses the playbook before any change. */
+  describe?(context: PlanContext<Args>): Description | Promise<Description>;
+  /** Acts only if it must, and may be run again after being cut short anywhere. */
+  apply(context: StepContext<Args>): Promise<StepResult>;
+  /** Observes that it worked: an exit code is never proof. */
+  verify?(context: StepContext<Args>): Promise<void>;
+}
+
+export interface Description {
+  detail?: string;
+  diff?: string;
+}
+
+export function defineStep<Args>(step: Step<Args>): Step<Args> {
+  return step;
+}
+
+export interface Evidence {
+  title: string;
+  lines: string[];
+}
+
+/** A step's failure, with the evidence that explains it. */
+export class StepError extends KuberollError {
+  readonly logs: Evidence[];
+
+  constructor(message: string, explanation: Explanation & { logs?: Evidence[] } = {}) {
+    super(message, explanation);
+    this.logs = explanation.logs ?? [];
+  }
+}
+
+export function requireMember({ member, hostName }: PlanContext<unknown>): Member {
+  if (!member) throw new KuberollError(`${hostName} is not a node of the cluster`);
+  return member;
+}
+
+export function requireTarget({ target }: PlanContext<unknown>): string {
+  if (!target) throw new KuberollError("This step needs a version", { fix: "Give one with --to." });
+  return target;
+}

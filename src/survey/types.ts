@@ -1,0 +1,108 @@
+import type { HostFacts, NodeFacts } from "../host/facts.js";
+import type { EtcdHealth, LockState } from "../host/types.js";
+import type { InventoryHost } from "../inventory/types.js";
+import type {
+  Budget,
+  ConfigMap,
+  CustomResource,
+  Node,
+  PersistentVolume,
+  Pod,
+  Service,
+  VolumeClaim,
+  WebhookConfiguration,
+  Workload,
+} from "../kube/types.js";
+import type { UnfinishedRun } from "../run/journal-state.js";
+import type { KuberollError } from "../util/errors.js";
+import type { Reading } from "../util/reading.js";
+
+export const CONTROL_PLANE_COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
+export type Component = (typeof CONTROL_PLANE_COMPONENTS)[number] | "etcd";
+
+/** An inventory host that was contacted: it has facts, or a failure. */
+export interface Contact {
+  host: InventoryHost;
+  facts?: HostFacts;
+  failure?: KuberollError;
+}
+
+/** A node of the cluster, joined with what its host showed. */
+export interface Member {
+  /** The inventory's name for it, or the Node's if it is in no inventory. */
+  name: string;
+  nodeName: string;
+  isControlPlane: boolean;
+  /** Within `--limit`. */
+  selected: boolean;
+  host?: InventoryHost;
+  /** Absent for a host that was not reached, or is outside `--limit`. */
+  facts?: HostFacts & { node: NodeFacts };
+  /** Absent while the API is down. */
+  node?: Node;
+  /** The running kubelet's. */
+  kubeletVersion?: string;
+  /** By their manifests' image tags, or the mirror pods' if the host was not reached. A missing manifest has no entry. */
+  components: Partial<Record<Component, string>>;
+}
+
+/** Operators' own resources. The lists are empty where the operator is not installed. */
+export interface OperatorResources {
+  cephClusters: CustomResource[];
+  longhornVolumes: CustomResource[];
+  longhornReplicas: CustomResource[];
+  longhornSettings: CustomResource[];
+  postgresClusters: CustomResource[];
+}
+
+/** The API's side. Pods and workloads are cut down to the fields in kube/types.ts, and have `kind` set. */
+export interface ClusterSnapshot {
+  nodes: Node[];
+  pods: Pod[];
+  budgets: Budget[];
+  workloads: Workload[];
+  claims: VolumeClaim[];
+  volumes: PersistentVolume[];
+  services: Service[];
+  webhooks: WebhookConfiguration[];
+  operators: Reading<OperatorResources>;
+  /** From kube-system, where they exist: `kubeadm-config`, `kubelet-config`, `kube-proxy` and `coredns`. */
+  configMaps: Partial<Record<string, ConfigMap>>;
+  /** Whole, as the API gave them. */
+  addons: { coreDns?: Workload; kubeProxy?: Workload };
+  /** `kubernetesVersion` in kubeadm-config. */
+  configuredVersion?: string;
+}
+
+export interface DeprecatedApiUse {
+  group: string;
+  version: string;
+  resource: string;
+  /** Such as `1.32`; empty when no removal is planned. */
+  removedIn: string;
+}
+
+/** The read-only picture of hosts and cluster. */
+export interface Survey {
+  takenAt: number;
+  clusterId?: string;
+  contacts: Contact[];
+  /** Control planes, then workers, each in inventory order. */
+  members: Member[];
+  /** `error` when no API server answered. */
+  cluster: Reading<ClusterSnapshot>;
+  etcd: Reading<EtcdHealth>;
+  /** A lock that is neither released nor expired. */
+  lock?: LockState;
+  unfinished?: UnfinishedRun;
+}
+
+/** What was looked up for one version path. */
+export interface TargetReadings {
+  /** By member, then version. Hosts with the same repository share one look. `value` is whether it is on offer. */
+  packages: Map<string, Map<string, Reading<{ offered: boolean; source: string }>>>;
+  /** By image, as one control plane sees them. */
+  images: Reading<Record<string, "present" | "available" | "missing" | "unknown">>;
+  /** By control plane. */
+  deprecatedApis: Map<string, Reading<DeprecatedApiUse[]>>;
+}

@@ -1,0 +1,18 @@
+import PQueue from "p-queue";
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Like Promise.all over `map`, with at most `concurrency` at work. */
+export function mapLimited<T, R>(items: readonly T[], concurrency: number, map: (item: T) => Promise<R>): Promise<R[]> {
+  const queue = new PQueue({ concurrency });
+  return Promise.all(items.map((item) => queue.add(() => map(item))));
+}
