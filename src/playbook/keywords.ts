@@ -1,0 +1,82 @@
+import { z } from "zod";
+
+export const TEMPLATE = /\{[{%]/;
+
+const template = z.string().regex(TEMPLATE);
+const label = z.union([z.string(), z.number()], { error: "must be text" }).transform(String).nullish();
+const condition = z.union([z.string(), z.boolean()]);
+const conditions = z
+  .union([condition, z.array(condition)], { error: "must be an expression, or a list of them" })
+  .transform((value) => [value].flat().map(String));
+const count = z.union([z.int().min(0), z.string().regex(/^\d+$/).transform(Number), template], {
+  error: "must be a whole number",
+});
+const seconds = z.union(
+  [
+    z.number().min(0),
+    z
+      .string()
+      .regex(/^\d+(\.\d+)?$/)
+      .transform(Number),
+    template,
+  ],
+  { error: "must be a number of seconds" },
+);
+const batch = z.union([z.int().min(1), z.string().regex(/^([1-9]\d*|([1-9]\d?|100)%)$/), template], {
+  error: "must be a count from 1, a share such as 25%, or a list of them",
+});
+const become = z
+  .literal(true, { error: "can only be true: steps run as root on hosts" })
+  .optional()
+  .describe("Accepted, and has no effect: steps run as root on hosts.");
+
+export const taskKeywords = z.object({
+  name: label.describe("What the plan and the log call this task."),
+  args: z.record(z.string(), z.unknown(), { error: "must be a map" }).optional().describe("More arguments."),
+  when: conditions.optional().describe("The task is skipped unless these expressions hold."),
+  register: z
+    .string({ error: "must be a variable's name" })
+    .regex(/^[A-Za-z_]\w*$/, { error: "must be a variable's name: letters, digits and _" })
+    .optional()
+    .describe("The variable that keeps the task's result."),
+  until: conditions.optional().describe("The task is tried again until these expressions hold."),
+  retries: count.optional().describe("How many more times the task may be tried."),
+  delay: seconds.optional().describe("Seconds between tries."),
+  timeout: seconds.optional().describe("Seconds that one try may take."),
+  environment: z
+    .record(z.string(), z.unknown(), { error: "must be a map of names to values" })
+    .optional()
+    .describe("Environment variables for shell and command."),
+  delegate_to: z
+    .string({ error: "must be a host's name" })
+    .min(1, { error: "must be a host's name" })
+    .optional()
+    .describe("The inventory host that does the task instead, or localhost."),
+  run_once: z.boolean({ error: "must be true or false" }).optional().describe("Do the task for one host only."),
+  become,
+});
+
+export const playKeywords = z.object({
+  name: label.describe("What the plan and the log call this play."),
+  hosts: z
+    .union([z.string().trim().min(1), z.array(z.string().min(1)).min(1)], {
+      error: "must be a host pattern, such as kuberoll_workers",
+    })
+    .transform((value) => [value].flat().join(","))
+    .describe("An Ansible pattern. It may name kuberoll_control_planes and kuberoll_workers."),
+  serial: z
+    .union([batch, z.array(batch).min(1)], { error: "must be a count from 1, a share such as 25%, or a list of them" })
+    .optional()
+    .describe("How many hosts go at once. The last size in a list repeats."),
+  vars: z.record(z.string(), z.unknown(), { error: "must be a map" }).nullish().describe("Variables for this play."),
+  tasks: z.array(z.unknown(), { error: "must be a list of tasks" }).describe("What each host does, in order."),
+  gather_facts: z
+    .literal(false, { error: "can only be false: Ansible's facts are not gathered" })
+    .optional()
+    .describe("Accepted, and has no effect."),
+  any_errors_fatal: z
+    .literal(true, { error: "can only be true: a failure always stops the run" })
+    .optional()
+    .describe("Accepted, and has no effect: a failure always stops the run."),
+  become,
+});
