@@ -47,6 +47,8 @@ export interface InventoryHost {
   credentials(): Credentials;
   /** False when ansible.cfg, the environment or a variable turns host key checking off. */
   checksHostKey(): boolean;
+  /** Ansible's `ssh_args`, which ssh is given before `sshArgs`. It may hold a ProxyJump or `-F`. */
+  baseSshArgs?(): string | null;
 }
 
 export interface Inventory {

@@ -1,0 +1,34 @@
+import { resolve } from "node:path";
+import { unescapeString } from "../template/lexer.js";
+import { InputError } from "../util/errors.js";
+import { expandHome } from "./config.js";
+import type { Definitions } from "./model.js";
+import type { Surroundings } from "./program.js";
+import { Document } from "./structured.js";
+import type { Vault } from "./vault.js";
+
+const ORIGIN = "-e";
+/** Spaces inside quotes and Jinja do not end a word. */
+const WORD = /(?:\{\{.*?\}\}|\{%.*?%\}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\S)+/gs;
+
+/** Reads one `-e` argument: `key=value ...`, a YAML or JSON map, or `@FILE`. */
+export function readExtraVars(argument: string, vault: Vault, where: Surroundings, warnings: string[]): Definitions {
+  if (/^\s*[@{[]/.test(argument)) {
+    const { text, source } = argument.startsWith("@")
+      ? vault.readFile(resolve(where.cwd, expandHome(argument.slice(1), where.env)), where.cwd)
+      : { text: argument, source: { name: ORIGIN } };
+    return Document.parse(text, source, warnings).definitions([], "extra variables");
+  }
+  const definitions: Definitions = new Map();
+  for (const word of argument.match(WORD) ?? []) {
+    const [, name, written = ""] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
+    const quoted = /^(["'])(.*)\1$/s.exec(written)?.[2];
+    if (name === undefined || (quoted === undefined && /^(["'])(?!.*\1)/s.test(written))) {
+      throw new InputError("-e takes key=value, a JSON or YAML map, or @FILE", {
+        fix: `Quote a value that holds spaces: -e 'key="two words"'. Put @ before a file's name.`,
+      });
+    }
+    definitions.set(name, { value: unescapeString(quoted ?? written), origin: ORIGIN });
+  }
+  return definitions;
+}

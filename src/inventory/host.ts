@@ -1,0 +1,132 @@
+import { parseBoolean, textOf } from "../template/values.js";
+import { InputError } from "../util/errors.js";
+import type { Config } from "./config.js";
+import type { Secrets } from "./secrets.js";
+import type { ConnectionSettings, Credentials, InventoryHost, InventoryOptions } from "./types.js";
+import type { HostVariables } from "./variables.js";
+
+/** Strongest first. An old `ansible_ssh_` spelling beats the new one wherever each is set. */
+const VARIABLES = {
+  connection: ["ansible_connection"],
+  address: ["ansible_ssh_host", "ansible_host"],
+  port: ["ansible_ssh_port", "ansible_port"],
+  user: ["ansible_ssh_user", "ansible_user"],
+  identityFile: ["ansible_ssh_private_key_file", "ansible_private_key_file"],
+  become: ["ansible_become"],
+  baseArgs: ["ansible_ssh_args"],
+  commonArgs: ["ansible_ssh_common_args"],
+  extraArgs: ["ansible_ssh_extra_args"],
+  hostKeyChecking: ["ansible_ssh_host_key_checking", "ansible_host_key_checking"],
+  password: ["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"],
+  becomePassword: ["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"],
+} as const;
+
+type Field = keyof typeof VARIABLES;
+
+/** Where a connection setting comes from when no variable sets it. */
+export interface Fallbacks {
+  readonly flags: NonNullable<InventoryOptions["defaults"]>;
+  readonly config: Config;
+  readonly secrets: Secrets;
+}
+
+interface Found {
+  text: string;
+  /** Begins an error message about the value. */
+  blame: string;
+}
+
+export class ResolvedHost implements InventoryHost {
+  private settings: ConnectionSettings | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly groups: readonly string[],
+    readonly vars: HostVariables,
+    private readonly fallbacks: Fallbacks,
+  ) {}
+
+  connection(): ConnectionSettings {
+    this.settings ??= this.resolveConnection();
+    return this.settings;
+  }
+
+  credentials(): Credentials {
+    const [password, becomePassword] = [this.password("password"), this.password("becomePassword")];
+    this.fallbacks.secrets.add(password);
+    this.fallbacks.secrets.add(becomePassword);
+    return { password, becomePassword };
+  }
+
+  checksHostKey(): boolean {
+    return this.flag("hostKeyChecking") ?? true;
+  }
+
+  baseSshArgs(): string | null {
+    return this.text("baseArgs");
+  }
+
+  private resolveConnection(): ConnectionSettings {
+    const connection = plainConnectionName(this.text("connection") ?? "ssh");
+    const isContainer = connection === "docker" || connection === "podman";
+    const ofContainer = (key: string): string | undefined =>
+      isContainer ? this.vars.text(`ansible_${connection}_${key}`) : undefined;
+    return {
+      connection,
+      address: ofContainer("host") ?? this.text("address") ?? this.name,
+      port: this.port(),
+      user: ofContainer("user") ?? this.text("user"),
+      identityFile: this.text("identityFile"),
+      become: this.flag("become"),
+      sshArgs: [this.text("commonArgs"), this.text("extraArgs")].filter(Boolean).join(" ") || null,
+    };
+  }
+
+  private find(field: Field): Found | undefined {
+    const name = this.winningVariable(field);
+    if (name) {
+      return { text: textOf(this.vars.evaluate(name)), blame: `${this.vars.origin(name)}: ${name} of ${this.name}` };
+    }
+    const { flags, config } = this.fallbacks;
+    const fromFlags: Partial<Record<Field, unknown>> = { ...flags, commonArgs: flags.sshArgs };
+    const flag = fromFlags[field] ?? undefined;
+    if (flag !== undefined) return { text: textOf(flag), blame: `the ${field} flag` };
+    const setting = field === "address" || field === "password" ? undefined : config.get(field);
+    return setting && { text: setting.value, blame: `${setting.origin}: the value` };
+  }
+
+  private text(field: Field): string | null {
+    return this.find(field)?.text || null;
+  }
+
+  /** A password that looks like a number, such as 0123, keeps its text. */
+  private password(field: "password" | "becomePassword"): string | null {
+    const name = this.winningVariable(field);
+    return name ? this.vars.text(name) || null : this.text(field);
+  }
+
+  private winningVariable(field: Field): string | undefined {
+    return VARIABLES[field].find((name) => (this.vars.get(name) ?? null) !== null);
+  }
+
+  private port(): number | null {
+    const found = this.find("port");
+    if (!found?.text) return null;
+    const port = /^\s*\d+\s*$/.test(found.text) ? Number(found.text) : 0;
+    if (port < 1 || port > 65535) throw new InputError(`${found.blame} is "${found.text}", not a port from 1 to 65535`);
+    return port;
+  }
+
+  private flag(field: "become" | "hostKeyChecking"): boolean | null {
+    const found = this.find(field);
+    if (!found?.text) return null;
+    const flag = parseBoolean(found.text);
+    if (flag === undefined) throw new InputError(`${found.blame} is "${found.text}", not true or false`);
+    return flag;
+  }
+}
+
+function plainConnectionName(name: string): string {
+  const plain = name.replace(/^(?:ansible\.(?:builtin|legacy)|community\.(?:docker|general)|containers\.podman)\./, "");
+  return plain === "smart" ? "ssh" : plain;
+}

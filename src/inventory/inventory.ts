@@ -1,0 +1,99 @@
+import { isIPv4 } from "node:net";
+import { dirname, resolve } from "node:path";
+import { LazyMap } from "../template/values.js";
+import { readText } from "../util/read-text.js";
+import { type Fallbacks, ResolvedHost } from "./host.js";
+import { type Definitions, type Group, groupsOf, type Host, type Model, membersOf } from "./model.js";
+import { matchPattern } from "./patterns.js";
+import type { Inventory, InventoryHost } from "./types.js";
+import { HostVariables, type Renderer } from "./variables.js";
+import type { VarsDirectory } from "./vars-files.js";
+
+/** Gives each host of a finished model its variables, in Ansible's order of precedence. */
+export class ResolvedInventory implements Inventory {
+  readonly hosts: readonly InventoryHost[];
+  readonly groups: ReadonlyMap<string, readonly string[]>;
+  readonly warnings: string[];
+  private readonly byName = new Map<string, ResolvedHost>();
+  private readonly everyGroup: ReadonlyMap<string, readonly string[]>;
+
+  constructor(
+    private readonly model: Model,
+    /** Weakest first: those beside each source, then the current directory. */
+    private readonly directories: readonly VarsDirectory[],
+    private readonly renderer: Renderer,
+    private readonly fallbacks: Fallbacks,
+  ) {
+    this.warnings = model.warnings;
+    this.everyGroup = new Map([...model.groups].map(([name, group]) => [name, membersOf(group)]));
+    this.groups = new Map(
+      [...this.everyGroup].filter(([name, hosts]) => hosts.length > 0 && !model.group(name).isImplicit),
+    );
+    const shared = Object.entries({
+      groups: Object.fromEntries(this.everyGroup),
+      hostvars: new LazyMap(
+        () => [...this.byName.keys()],
+        (name) => this.byName.get(name)?.vars.asMap(),
+      ),
+    });
+    for (const host of model.hosts.values()) this.byName.set(host.name, this.resolve(host, shared));
+    this.hosts = [...this.byName.values()];
+  }
+
+  match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[] {
+    const names = matchPattern(pattern, {
+      hosts: this.byName,
+      groups: extraGroups ? new Map([...this.everyGroup, ...extraGroups]) : this.everyGroup,
+      readFile: (path) => readText(resolve(this.renderer.where.cwd, path), path),
+      warn: (message) => {
+        if (!this.warnings.includes(message)) this.warnings.push(message);
+      },
+    });
+    return names.flatMap((name) => this.byName.get(name) ?? []);
+  }
+
+  secrets(): readonly string[] {
+    return this.renderer.secrets.list();
+  }
+
+  private resolve(host: Host, shared: readonly [string, unknown][]): ResolvedHost {
+    const { name, file } = host;
+    const groups = groupsOf(host);
+    const magic = new Map<string, unknown>(shared)
+      .set("inventory_hostname", name)
+      .set("inventory_hostname_short", isIPv4(name) ? name : name.split(".")[0])
+      .set("group_names", groups.map((group) => group.name).sort());
+    if (file !== undefined) magic.set("inventory_file", file).set("inventory_dir", dirname(file));
+    const vars = new HostVariables(this.renderer, {
+      host: name,
+      layers: this.layersOf(host, groups),
+      magic,
+      implied: (variable) => this.implied(name, variable),
+    });
+    const groupNames = groups.filter((group) => !group.isImplicit).map((group) => group.name);
+    return new ResolvedHost(name, groupNames, vars, this.fallbacks);
+  }
+
+  private layersOf(host: Host, groups: readonly Group[]): Definitions[] {
+    const inFiles = (some: readonly Group[]): Definitions[] =>
+      this.directories.flatMap((directory) => some.flatMap(({ name }) => directory.groups.get(name) ?? []));
+    const weakestFirst = [
+      this.model.all.vars,
+      ...groups.map((group) => group.vars),
+      ...inFiles([this.model.all]),
+      ...inFiles(groups),
+      host.vars,
+      ...this.directories.flatMap((directory) => directory.hosts.get(host.name) ?? []),
+    ];
+    return weakestFirst.filter((layer) => layer.size > 0).reverse();
+  }
+
+  private implied(host: string, variable: string): unknown {
+    const { flags, config } = this.fallbacks;
+    const legacy = (name: string): unknown => this.byName.get(host)?.vars.evaluate(name);
+    if (variable === "playbook_dir") return this.renderer.where.cwd;
+    if (variable === "ansible_host") return legacy("ansible_ssh_host") ?? host;
+    if (variable === "ansible_user") return legacy("ansible_ssh_user") ?? flags.user ?? config.get("user")?.value;
+    return undefined;
+  }
+}

@@ -1,0 +1,33 @@
+import { existsSync, realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Named } from "../template/builtin.js";
+import { TemplateError } from "../template/errors.js";
+import { isTruthy } from "../template/values.js";
+import { InputError } from "../util/errors.js";
+import { expandHome } from "./config.js";
+import type { Renderer } from "./variables.js";
+
+/** What templates may read from the admin host. Nothing here runs a program. */
+export function lookUp(plugin: string, term: string, named: Named, { where, vault, secrets }: Renderer): unknown {
+  const { cwd, env } = where;
+  if (plugin === "env") return (Object.hasOwn(env, term) ? env[term] : undefined) ?? named.get("default") ?? "";
+  if (plugin === "expanduser") return expandHome(term, env);
+  if (plugin === "realpath")
+    return existsSync(resolve(cwd, term)) ? realpathSync(resolve(cwd, term)) : resolve(cwd, term);
+  if (plugin !== "file" && plugin !== "unvault") {
+    throw new TemplateError(`the lookup \`${plugin}\` is not supported, only env, file, unvault and vars`, {
+      fix: "Pass the value with -e, or in an environment variable.",
+    });
+  }
+  const path = expandHome(term, env);
+  try {
+    const { text, source } = vault.readFile([resolve(cwd, "files", path)].find(existsSync) ?? resolve(cwd, path), cwd);
+    if (source.isFromVault) secrets.add(text.trim());
+    const start = isTruthy(named.get("lstrip")) ? text.trimStart() : text;
+    return isTruthy(named.get("rstrip") ?? plugin === "file") ? start.trimEnd() : start;
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    if (named.get("errors") === "ignore" || named.get("errors") === "warn") return null;
+    throw new TemplateError(error.message, { fix: error.fix });
+  }
+}

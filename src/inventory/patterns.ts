@@ -1,0 +1,79 @@
+import { isIPv6 } from "node:net";
+import { escapeRegex, pythonRegex } from "../template/regex.js";
+import { InputError } from "../util/errors.js";
+
+export interface PatternWorld {
+  readonly hosts: ReadonlyMap<string, unknown>;
+  /** With `all`, `ungrouped` and empty groups. */
+  readonly groups: ReadonlyMap<string, readonly string[]>;
+  readFile(path: string): string;
+  warn(message: string): void;
+}
+
+const SUBSCRIPT = /^(.+)\[(?:(-?\d+)|(\d*):(-?\d*))\]$/;
+
+/** Resolves an Ansible host pattern. Intersections and exclusions apply after all plain terms. */
+export function matchPattern(pattern: string, world: PatternWorld): string[] {
+  const terms = splitTerms(pattern).flatMap((term) =>
+    term.startsWith("@") ? termsInFile(term.slice(1), world) : term,
+  );
+  if (terms.length === 0) return [];
+  const plain = terms.filter((term) => !/^[&!]/.test(term));
+  let names = (plain.length > 0 ? plain : ["all"]).flatMap((term) =>
+    world.hosts.has(term) ? term : matchTerm(term, world),
+  );
+  for (const term of terms.filter((candidate) => /^[&!]/.test(candidate))) {
+    const matched = new Set(matchTerm(term.slice(1), world));
+    names = names.filter((name) => matched.has(name) === term.startsWith("&"));
+  }
+  return [...new Set(names)];
+}
+
+function splitTerms(pattern: string): string[] {
+  return pattern
+    .split(",")
+    .map((part) => part.trim())
+    .flatMap((part) => {
+      const isWhole = /^[&!]?[~@]/.test(part) || isIPv6(part.replace(/^[&!]/, ""));
+      return isWhole ? part : (part.match(/(?:\[[^\]]*\]|[^\s:])+/g) ?? []);
+    });
+}
+
+function termsInFile(path: string, world: PatternWorld): string[] {
+  const lines = world.readFile(path).split("\n");
+  return lines.map((line) => line.trim()).filter((line) => line !== "" && !line.startsWith("#"));
+}
+
+function matchTerm(term: string, world: PatternWorld): readonly string[] {
+  const [, name, index, from, to] = (term.startsWith("~") ? null : SUBSCRIPT.exec(term)) ?? [];
+  const names = matchName(name ?? term, world);
+  if (name === undefined) return names;
+  // A slice includes its end.
+  return names.slice(Number(index ?? from), Number(index ?? (to || -1)) + 1 || undefined);
+}
+
+function matchName(name: string, world: PatternWorld): readonly string[] {
+  let groups = world.groups.has(name) ? [name] : [];
+  let hosts = world.hosts.has(name) && groups.length === 0 ? [name] : [];
+  if (/^~|[*?[]/.test(name)) {
+    const regex = name.startsWith("~") ? pythonRegex(name.slice(1)) : globRegex(name);
+    const fits = (candidate: string): boolean => candidate.search(regex) === 0;
+    groups = [...world.groups.keys()].filter(fits);
+    hosts = [...world.hosts.keys()].filter(fits);
+  }
+  if (groups.length + hosts.length === 0) world.warn(`the host pattern ${name} matches no host or group`);
+  return [...new Set([...groups.flatMap((group) => world.groups.get(group) ?? []), ...hosts])];
+}
+
+function globRegex(glob: string): RegExp {
+  const source = glob.replace(/\[(!?)([^\]]+)\]|\*+|./gs, (piece, negation, letters) => {
+    if (letters) return `[${negation && "^"}${letters.replace(/[\\^]/g, "\\$&")}]`;
+    if (piece.startsWith("*")) return ".*";
+    return piece === "?" ? "." : escapeRegex(piece);
+  });
+  try {
+    return new RegExp(`^${source}$`, "s");
+  } catch {
+    throw new InputError(`the host pattern ${glob} has a bad range in its brackets`);
+  }
+}

@@ -1,0 +1,101 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { pythonRegex } from "../template/regex.js";
+import { InputError } from "../util/errors.js";
+import { type Config, expandHome, expandPath } from "./config.js";
+import { filesUnder, isDirectory, shownPath } from "./files.js";
+import { addHosts } from "./host-range.js";
+import { readKind } from "./kind.js";
+import type { Model } from "./model.js";
+import { isProgram, type Surroundings } from "./program.js";
+import { readScript } from "./script.js";
+import { readInventoryText } from "./text.js";
+import { readVagrant } from "./vagrant.js";
+import type { Vault } from "./vault.js";
+
+const SYSTEM_INVENTORY = "/etc/ansible/hosts";
+const IGNORED_NAMES = ["group_vars", "host_vars", "vars_plugins"];
+const IGNORED_SUFFIXES = "~ .bak .cfg .ini .md .orig .pyc .pyo .retry .rpm .rst .swp .txt".split(" ");
+
+export interface Reading {
+  readonly model: Model;
+  readonly config: Config;
+  readonly vault: Vault;
+  readonly where: Surroundings;
+}
+
+/** The inventory to use when there is no `-i`. */
+export function defaultSources(config: Config, { env }: Surroundings): string[] {
+  const setting = config.get("inventory");
+  if (setting) {
+    const locate = (source: string): string => resolve(setting.directory, expandPath(source, env));
+    return (config.list("inventory") ?? []).map((source) =>
+      /^(?:kind|vagrant):/.test(source) ? source : locate(source),
+    );
+  }
+  if (existsSync(SYSTEM_INVENTORY)) return [SYSTEM_INVENTORY];
+  throw new InputError("no inventory was given", { fix: "Pass -i PATH, or name an inventory in ansible.cfg." });
+}
+
+/** Adds one `-i` argument to the model, and gives the directory whose group_vars and host_vars go with it. */
+export async function readSource(argument: string, reading: Reading): Promise<string | undefined> {
+  const { model, where } = reading;
+  if (argument.trim() === "") throw new InputError("-i was given an empty path");
+  const path = resolve(where.cwd, expandHome(argument, where.env));
+  if (isDirectory(path)) {
+    for (const file of inventoryFilesIn(path, reading)) await readFile(file, reading);
+    return path;
+  }
+  const [, scheme, rest = ""] = /^(kind|vagrant):(.*)$/s.exec(argument) ?? [];
+  if (existsSync(path) || (!scheme && !argument.includes(","))) {
+    await readFile(path, reading);
+    return dirname(path);
+  }
+  if (scheme === "vagrant") {
+    const cwd = resolve(where.cwd, expandHome(rest, where.env));
+    if (!isDirectory(cwd))
+      throw new InputError(`${argument}: no such directory`, { fix: "Name the Vagrantfile's directory." });
+    await readVagrant(argument, model, { ...where, cwd });
+    return cwd;
+  }
+  if (scheme === "kind") await readKind(rest || "kind", model, where);
+  else readHostList(argument, model);
+  return undefined;
+}
+
+function readHostList(list: string, model: Model): void {
+  const origin = `-i ${list}`;
+  if (list.includes("/")) throw new InputError(`${list}: no such file`, { fix: "Give each inventory its own -i." });
+  for (const entry of list.split(/[,\s]+/).filter(Boolean)) {
+    addHosts(model, model.ungrouped, entry, new Map(), { name: origin }, origin);
+  }
+}
+
+async function readFile(file: string, { model, vault, where }: Reading): Promise<void> {
+  if (isProgram(file)) return readScript({ name: shownPath(file, where.cwd), file }, model, where);
+  const { text, source } = vault.readFile(file, where.cwd);
+  if (/^#! ?\//.test(text)) {
+    throw new InputError(`${source.name}: is a script, but is not executable`, { fix: `Run chmod +x ${source.name}.` });
+  }
+  if (file.endsWith(".toml")) {
+    throw new InputError(`${source.name}: TOML inventories are not supported`, {
+      fix: `Convert it with \`ansible-inventory -i ${source.name} --list --output hosts.json\`.`,
+    });
+  }
+  readInventoryText(text, source, model);
+}
+
+function inventoryFilesIn(directory: string, { config, model, where }: Reading): string[] {
+  const suffixes = config.list("ignoredSuffixes") ?? IGNORED_SUFFIXES;
+  const patterns = (config.list("ignoredPatterns") ?? []).map((pattern) => pythonRegex(pattern));
+  return filesUnder(directory, (name, path) => {
+    if (IGNORED_NAMES.includes(name) || patterns.some((pattern) => pattern.test(name))) return false;
+    if (!suffixes.some((suffix) => name.endsWith(suffix))) return true;
+    if (name.endsWith(".ini")) {
+      model.warnings.push(
+        `${shownPath(path, where.cwd)} is skipped, as .ini files in a directory are; name it with -i`,
+      );
+    }
+    return false;
+  });
+}
