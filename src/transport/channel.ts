@@ -63,3 +63,12 @@ export function lastLines(output: string): string[] {
     .slice(-4)
     .map((line) => line.slice(0, 300));
 }
+
+/** Drains a stream of messages, keeping only the end of it. */
+export function recentText(stream: Readable): () => string {
+  let text = "";
+  stream.on("data", (chunk: Buffer) => {
+    text = (text + chunk.toString()).slice(-4096);
+  });
+  return () => text;
+}

@@ -8,7 +8,7 @@ import { explainNoShell } from "./exec.js";
 import { Frame, Markers, Splitter } from "./framing.js";
 import { StreamRefusedError } from "./types.js";
 
-// Every relay says on stderr when it has connected, and ends as soon as either side does.
+// Every relay says on stderr when it has connected, and ends within a second of the end of its input.
 const CONNECTED = /starting data transfer loop|succeeded|Connected to|\) open$|^relay connected$/m;
 const NO_RELAY = "no relay program";
 
@@ -17,27 +17,29 @@ exec 3<>"/dev/tcp/$1/$2" 4<&0 || exit
 echo relay connected >&2
 exec 2>/dev/null
 cat <&3 & down=$!
-{ cat <&4 >&3; kill $down; } >/dev/null & up=$!
-wait $down
-exec >&-
-pkill -P $up`;
+{ cat <&4 >&3; sleep 1; kill $down; } >/dev/null &
+wait $down`;
 
 const PYTHON = `
-import os, socket, sys, threading
+import os, socket, sys, threading, time
 peer = socket.create_connection((sys.argv[1], int(sys.argv[2])))
 peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 os.write(2, b"relay connected\\n")
-def copy(read, write):
+def download():
     try:
-        for data in iter(lambda: read(65536), b""):
-            write(data)
+        for data in iter(lambda: peer.recv(65536), b""):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
     finally:
         os._exit(0)
-def show(data):
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
-threading.Thread(target=copy, args=(peer.recv, show)).start()
-copy(lambda size: os.read(0, size), peer.sendall)`;
+threading.Thread(target=download).start()
+try:
+    for data in iter(lambda: os.read(0, 65536), b""):
+        peer.sendall(data)
+    peer.shutdown(socket.SHUT_WR)
+    time.sleep(1)
+finally:
+    os._exit(0)`;
 
 export const RELAY_PROGRAMS = ["socat", "python3", "bash", "nc"] as const;
 export type RelayProgram = (typeof RELAY_PROGRAMS)[number];
@@ -45,10 +47,10 @@ export type RelayProgram = (typeof RELAY_PROGRAMS)[number];
 function relayScript(address: string, port: number, programs: readonly RelayProgram[]): string {
   const endpoint = address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
   const commands: Record<RelayProgram, string> = {
-    socat: sh`exec socat -d -d -t 0.2 - ${`TCP:${endpoint},nodelay`}`.text,
+    socat: sh`exec socat -d -d - ${`TCP:${endpoint},nodelay`}`.text,
     python3: sh`exec python3 -I -S -c ${PYTHON} ${address} ${port}`.text,
     bash: sh`exec bash --norc -c ${BASH} relay ${address} ${port}`.text,
-    nc: sh`nc -h 2>&1 | grep -q -e '-q ' && exec nc -v -q 0 ${address} ${port}; exec nc -v ${address} ${port}`.text,
+    nc: sh`nc -h 2>&1 | grep -q -e '-q ' && exec nc -v -q 1 ${address} ${port}; exec nc -v ${address} ${port}`.text,
   };
   const attempts = programs.map((name) => `if command -v ${name} >/dev/null; then ${commands[name]}; fi`);
   return [...attempts, `echo ${NO_RELAY} >&2`].join("\n");
@@ -95,7 +97,8 @@ export async function openRelay(
 
   function explainEnd(): Error {
     if (!errors.hasBegun) return explainNoShell(host, link, errors.noise);
-    if (!messages.includes(NO_RELAY)) return refusal(host, address, port, lastLines(messages).join("; "));
+    if (!messages.includes(NO_RELAY))
+      return refusal(host, address, port, /Connection refused/.exec(messages)?.[0] ?? lastLines(messages).join("; "));
     return new LinkError("unreachable", `${host}: nothing there can carry a connection to ${address}:${port}`, {
       fix: `Allow TCP forwarding in its sshd, or install one of: ${programs.join(", ")}.`,
     });

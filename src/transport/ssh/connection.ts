@@ -5,8 +5,6 @@ import type { Channel } from "../channel.js";
 /** One logged-in SSH connection, by ssh2 or by the system's ssh. */
 export interface Connection {
   readonly isOpen: boolean;
-  /** Whether forward() waits to learn that the far end has answered. */
-  readonly confirmsForwards: boolean;
   /** Throws ChannelRefused when sshd will not open another session. */
   start(command: string): Promise<Channel>;
   /** Throws ChannelRefused when sshd cannot or may not connect there. */

@@ -11,7 +11,7 @@ const UNWANTED_FLAGS = "tnNfqMS";
 /** The ssh command line that Ansible would use: the first value wins, so the inventory's own settings lead. */
 function directDestination(host: InventoryHost): Destination {
   const { address, port, user, identityFile, sshArgs } = host.connection();
-  const { flags, operands } = parseArguments(splitWords(sshArgs ?? "") ?? [`an unclosed quote`]);
+  const { flags, operands } = parseArguments(splitWords(sshArgs ?? "") ?? ["an unclosed quote"]);
   if (operands.length > 0) {
     throw new InputError(`${host.name}: its ssh arguments are not all options: found ${operands[0]}`, {
       fix: "Check the quoting in ansible_ssh_common_args and ansible_ssh_extra_args.",

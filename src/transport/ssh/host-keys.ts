@@ -15,7 +15,7 @@ const ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
   "ssh-rsa",
 ];
 
-function knownName({ hostKeyAlias, hostname, port }: Target): string {
+export function knownName({ hostKeyAlias, hostname, port }: Target): string {
   return (hostKeyAlias ?? (port === 22 ? hostname : `[${hostname}]:${port}`)).toLowerCase();
 }
 
@@ -42,7 +42,7 @@ export class HostKeys {
     const name = knownName(target);
     const encoded = key.toString("base64");
     const shown = `${keyType(key)} ${fingerprint(key)}`;
-    const entries = this.entries(target);
+    const entries = this.entries(target, encoded);
 
     const revoked = entries.find((entry) => entry.marker === "@revoked" && entry.key === encoded);
     if (revoked !== undefined) {
@@ -77,12 +77,12 @@ export class HostKeys {
       });
     }
     if (!(await this.mayTrust(label, target, shown))) throw unknownKey(label, target, shown);
-    if (!this.accepted.has(identity)) this.record(target, key);
+    if (!this.accepted.has(identity) && target.unknownKeys !== "tolerate") this.record(target, key);
     this.accepted.set(identity, encoded);
   }
 
   private async mayTrust(label: string, target: Target, shown: string): Promise<boolean> {
-    if (target.unknownKeys !== "ask") return target.unknownKeys === "accept";
+    if (target.unknownKeys !== "ask") return target.unknownKeys !== "refuse";
     const question = `${label}: ${knownName(target)} is not in known_hosts. Its key is ${shown}. Trust it?`;
     return this.questions.confirm(question, `${knownName(target)} ${shown}`);
   }
@@ -96,12 +96,17 @@ export class HostKeys {
     }
   }
 
-  private entries(target: Target): KnownKey[] {
+  private entries(target: Target, offeredKey?: string): KnownKey[] {
     const files = [...target.userKnownHostsFiles, ...target.globalKnownHostsFiles];
     const entries = this.files.find(files, knownName(target));
     if (target.port === 22 || target.hostKeyAlias !== undefined) return entries;
-    // Like ssh, fall back on the name without its port: for revocations and authorities.
-    return [...entries, ...this.files.find(files, target.hostname.toLowerCase()).filter(({ marker }) => marker)];
+    // As for ssh, the name without its port can vouch for a key, but is no evidence of a change.
+    const portless = this.files.find(files, target.hostname.toLowerCase());
+    const hasOwnKey = entries.some(({ marker }) => marker === undefined);
+    return [
+      ...entries,
+      ...portless.filter(({ marker, key }) => marker !== undefined || (!hasOwnKey && key === offeredKey)),
+    ];
   }
 }
 

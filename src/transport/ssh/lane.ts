@@ -8,6 +8,10 @@ export class Lane<C extends Connection = Connection> {
 
   constructor(private readonly connect: () => Promise<C>) {}
 
+  get hasConnected(): boolean {
+    return this.current !== undefined;
+  }
+
   get(): Promise<C> {
     if (this.current?.isOpen) return Promise.resolve(this.current);
     this.attempt ??= this.connect()

@@ -30,6 +30,7 @@ export class SshLink implements Link {
   private readonly execs = new PQueue({ concurrency: MAX_SESSIONS });
   private readonly prohibited = new Set<string>();
   private main = this.addBerth();
+  private hasLoggedIn = false;
   private isClosed = false;
 
   constructor(
@@ -62,16 +63,14 @@ export class SshLink implements Link {
     berth.forwards++;
     try {
       const connection = await this.connection(berth);
-      if (connection.confirmsForwards) return (await connection.forward(address, port)).once("close", leave);
+      return (await connection.forward(address, port)).once("close", leave);
     } catch (error) {
-      if (!(error instanceof ChannelRefused && error.isProhibited)) {
-        leave();
-        throw error instanceof ChannelRefused ? refusal(this.label, address, port, error.message) : error;
-      }
+      leave();
+      if (!(error instanceof ChannelRefused)) throw error;
+      if (!error.isProhibited) throw refusal(this.label, address, port, error.message);
+      this.prohibited.add(endpoint);
+      return undefined;
     }
-    leave();
-    this.prohibited.add(endpoint);
-    return undefined;
   }
 
   async close(): Promise<void> {
@@ -137,7 +136,15 @@ export class SshLink implements Link {
 
   private async connection({ lane }: Berth): Promise<Connection> {
     if (this.isClosed) throw dropped(this.label, "it was closed");
-    return lane.get();
+    try {
+      const connection = await lane.get();
+      this.hasLoggedIn = true;
+      return connection;
+    } catch (error) {
+      if (!(this.hasLoggedIn && error instanceof LinkError && error.fault === "authentication")) throw error;
+      // A host that is booting refuses logins for a while, so this is worth trying again.
+      throw new LinkError("unreachable", error.message, { details: error.details, fix: error.fix });
+    }
   }
 
   private addBerth(): Berth {

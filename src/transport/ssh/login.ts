@@ -95,7 +95,9 @@ export class Login {
 
   private async *typedMethods(): AsyncGenerator<AnyAuthMethod> {
     const { user: username, password, options } = this.target;
-    const mayAsk = this.questions.canAsk && !isOff(options, "kbdinteractiveauthentication");
+    // A refused key is an error, not a reason to ask for the password of every host.
+    const mayAsk =
+      this.questions.canAsk && !this.offered.includes("publickey") && !isOff(options, "kbdinteractiveauthentication");
     const sendsPassword = Boolean(password) && this.offered.includes("password");
     if (password && sendsPassword) {
       this.tried.push("the password");

@@ -9,8 +9,18 @@ const CONNECT_FAILED = 2;
 
 type Opened = (error: (Error & { reason?: unknown }) | undefined, channel: ClientChannel) => void;
 
+/**
+ * sshd leaves Nagle's algorithm on until it runs a command, which a jump host never does, so each reply would wait
+ * 40 ms for our delayed ACK. An empty window adjustment carries the ACK at once. ssh2 has no public way to send one.
+ */
+function acknowledge(client: Client, channel: ClientChannel): void {
+  const { _protocol } = client as { _protocol?: { channelWindowAdjust?(id: number, bytes: number): void } };
+  const { outgoing } = channel as { outgoing?: { id: number; state: string } };
+  if (outgoing?.state === "open") _protocol?.channelWindowAdjust?.(outgoing.id, 0);
+}
+
 export class Ssh2Connection implements Connection {
-  readonly confirmsForwards = true;
+  private hasRunCommand = false;
   private failure: LinkError | undefined;
   private readonly dependants = new Set<(error: LinkError) => void>();
 
@@ -30,6 +40,7 @@ export class Ssh2Connection implements Connection {
   }
 
   start(command: string): Promise<Channel> {
+    this.hasRunCommand = true;
     return this.open(
       (opened) => this.client.exec(command, opened),
       (channel) => {
@@ -59,6 +70,7 @@ export class Ssh2Connection implements Connection {
           channel.close();
         });
         this.dependants.add(destroy);
+        channel.on("data", () => this.hasRunCommand || acknowledge(this.client, channel));
         return stream;
       },
     );

@@ -29,7 +29,8 @@ export interface Target extends Destination {
   globalKnownHostsFiles: string[];
   hostKeyAlias: string | undefined;
   hashesKnownHosts: boolean;
-  unknownKeys: "ask" | "accept" | "refuse";
+  /** `accept` also records the key, while `tolerate` trusts it for this run only. */
+  unknownKeys: "ask" | "accept" | "tolerate" | "refuse";
   timeoutSeconds: number;
   jump: Target | undefined;
   proxyCommand: string | undefined;
@@ -41,6 +42,13 @@ export interface Target extends Destination {
 const DEFAULT_KEYS = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"].map(
   (name) => `~/.ssh/${name}`,
 );
+const UNKNOWN_KEYS: Record<string, Target["unknownKeys"]> = {
+  ask: "ask",
+  "accept-new": "accept",
+  no: "tolerate",
+  off: "tolerate",
+  false: "tolerate",
+};
 const MAX_JUMPS = 10;
 // These reach a shell in a ProxyCommand.
 const SAFE_HOST = /^[\w:][\w.:%+-]*$/;
@@ -123,7 +131,7 @@ export async function resolveTarget(
     globalKnownHostsFiles: paths("globalknownhostsfile", "/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2"),
     hostKeyAlias: setting("hostkeyalias"),
     hashesKnownHosts: isOn(options, "hashknownhosts"),
-    unknownKeys: strictness === "ask" ? "ask" : /^(no|off|false|accept-new)$/.test(strictness) ? "accept" : "refuse",
+    unknownKeys: UNKNOWN_KEYS[strictness] ?? "refuse",
     timeoutSeconds: Number(setting("connecttimeout")) || CONNECT_TIMEOUT_SECONDS,
     jump,
     proxyCommand: jump === undefined && command !== undefined ? expand(command) : undefined,
