@@ -23,8 +23,11 @@ export async function dial(
 async function dialByCommand(command: string, label: string, target: Target, processes: Processes): Promise<Duplex> {
   const proxy = await processes.start(["/bin/sh", "-c", command]);
   const messages = recentText(proxy.stderr);
-  // Its output is held open until it has exited, so that its last words can explain the failure.
-  const socket = joinStreams(proxy.stdout.pipe(new PassThrough(), { end: false }), proxy.stdin, proxy.abandon);
+  // Neither pipe may end the socket before the command has exited, so that its last words can explain the failure.
+  const [toProxy, fromProxy] = [new PassThrough(), new PassThrough()];
+  toProxy.pipe(proxy.stdin);
+  proxy.stdout.pipe(fromProxy, { end: false });
+  const socket = joinStreams(fromProxy, toProxy, proxy.abandon);
   void proxy.ended.then(() =>
     socket.destroy(turnedAway(label, target, ["Its ProxyCommand ended.", ...lastLines(messages())])),
   );

@@ -62,10 +62,10 @@ export async function startSshd(sandbox: Sandbox, options: SshdOptions = {}) {
 
   function run(channel: ServerChannel, command: string, done: () => void) {
     seen.commands.push(command);
-    const script = options.noisy
-      ? `echo Welcome; printf 'no newline'; echo oops >&2; ${command}`
-      : command;
-    const child = spawn("/bin/sh", ["-c", `${script}; ${options.onLogout ?? "exit"}`], { env: { ...sandbox.env, ...options.env } });
+    const script = options.noisy ? `echo Welcome; printf 'no newline'; echo oops >&2; ${command}` : command;
+    const child = spawn("/bin/sh", ["-c", `${script}; ${options.onLogout ?? "exit"}`], {
+      env: { ...sandbox.env, ...options.env },
+    });
     channel.pipe(child.stdin.on("error", ignore));
     child.stdout.pipe(channel, { end: false });
     child.stderr.pipe(channel.stderr, { end: false });
