@@ -1,0 +1,159 @@
+import { posix } from "node:path";
+import { parse } from "yaml";
+import type { HostFile } from "../host/facts.js";
+import type { EtcdHealth, LockState } from "../host/types.js";
+import { isMirror, isReady } from "../kube/objects.js";
+import type { Node, Pod } from "../kube/types.js";
+import type { UnfinishedRun } from "../run/journal-state.js";
+import { groupBy } from "../util/collections.js";
+import { imageTag } from "../util/version.js";
+import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
+
+export const STATUS_FORMAT = 1;
+
+export interface StaticPodStatus {
+  name: string;
+  /** Its first container's image tag. */
+  tag?: string;
+  /** Absent when the API does not show the pod. */
+  ready?: boolean;
+  /** A control plane component whose manifest is gone. */
+  missing?: boolean;
+}
+
+export interface NodeStatus {
+  host: string;
+  node: string;
+  role: "control-plane" | "worker";
+  /** `skipped` is outside `--limit`. */
+  access: "reached" | "unreachable" | "skipped" | "not-in-inventory";
+  kubelet?: string;
+  /** Absent unless the host was reached. */
+  kubeletActive?: boolean;
+  components: Member["components"];
+  /** These two are absent while the API is down. */
+  ready?: boolean;
+  cordoned?: boolean;
+  cordonedBy?: "kuberoll" | "other";
+  staticPods: StaticPodStatus[];
+}
+
+export interface RunStatus {
+  lock?: { holder: string; command: string; since: string };
+  /** Under way if there is a lock too, and else stopped. */
+  run?: Pick<UnfinishedRun, "playbook" | "path" | "startedAt" | "startedBy" | "command" | "inProgress"> & {
+    id: string;
+    progress?: { done: number; total: number; secondsLeft: number };
+  };
+}
+
+/** Plain data with no secrets: what `status --json` prints. */
+export interface ClusterStatus extends RunStatus {
+  format: typeof STATUS_FORMAT;
+  takenAt: string;
+  clusterId?: string;
+  api: { reachable: boolean; error?: string };
+  etcd: Partial<EtcdHealth> & { error?: string };
+  nodes: NodeStatus[];
+  unreachable: { host: string; message: string; fix?: string }[];
+  notNodes: { host: string; reason: string }[];
+}
+
+export function statusOf(survey: Survey): ClusterStatus {
+  const { cluster, etcd, contacts, members } = survey;
+  const mirrors = groupBy(cluster.value?.pods.filter(isMirror) ?? [], (pod) => pod.spec.nodeName);
+  const unreachable = contacts.flatMap(({ host, failure }) =>
+    failure ? [{ host: host.name, message: failure.message, fix: failure.fix }] : [],
+  );
+  const failed = new Set(unreachable.map(({ host }) => host));
+  const memberNames = new Set(members.map((member) => member.name));
+  return {
+    format: STATUS_FORMAT,
+    takenAt: new Date(survey.takenAt).toISOString(),
+    clusterId: survey.clusterId,
+    api: { reachable: cluster.error === undefined, error: cluster.error },
+    etcd: etcd.value ?? { error: etcd.error },
+    nodes: members.map((member) => nodeStatusOf(member, mirrors.get(member.nodeName) ?? [], failed)),
+    unreachable,
+    notNodes: contacts.flatMap(({ host, facts }) => {
+      if (!facts || memberNames.has(host.name)) return [];
+      const other = facts.otherDistribution && `it runs ${facts.otherDistribution}`;
+      return { host: host.name, reason: other || (facts.node ? "its kubelet belongs to no Node here" : "no kubelet") };
+    }),
+    ...runStatusOf(survey),
+  };
+}
+
+export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished?: UnfinishedRun }): RunStatus {
+  return {
+    lock: lock && { holder: lock.record.holder, command: lock.record.command, since: lock.record.since },
+    run: unfinished && {
+      id: unfinished.run,
+      playbook: unfinished.playbook,
+      path: unfinished.path,
+      startedAt: unfinished.startedAt,
+      startedBy: unfinished.startedBy,
+      command: unfinished.command,
+      inProgress: unfinished.inProgress,
+      progress: progressOf(unfinished.notes.get("progress")),
+    },
+  };
+}
+
+export function cordonOwnerOf(node: Node): NodeStatus["cordonedBy"] {
+  if (!node.spec.unschedulable) return undefined;
+  return node.metadata.annotations?.["kuberoll.io/cordoned"] === undefined ? "other" : "kuberoll";
+}
+
+function progressOf(note: unknown): NonNullable<RunStatus["run"]>["progress"] {
+  const { done, total, secondsLeft } = (note ?? {}) as Record<string, unknown>;
+  const isWhole = typeof done === "number" && typeof total === "number" && typeof secondsLeft === "number";
+  return isWhole ? { done, total, secondsLeft } : undefined;
+}
+
+function nodeStatusOf(member: Member, mirrors: readonly Pod[], unreachable: ReadonlySet<string>): NodeStatus {
+  const { node, facts } = member;
+  const unreached = unreachable.has(member.name) ? "unreachable" : member.host ? "skipped" : "not-in-inventory";
+  return {
+    host: member.name,
+    node: member.nodeName,
+    role: member.isControlPlane ? "control-plane" : "worker",
+    access: facts ? "reached" : unreached,
+    kubelet: member.kubeletVersion,
+    kubeletActive: facts?.node.kubelet.active,
+    components: member.components,
+    ready: node && isReady(node),
+    cordoned: node && node.spec.unschedulable === true,
+    cordonedBy: node && cordonOwnerOf(node),
+    staticPods: staticPodsOf(member, mirrors),
+  };
+}
+
+/** The manifests say what should run, and the mirror pods whether it does. Either is enough to list a pod. */
+function staticPodsOf({ facts, nodeName, isControlPlane }: Member, mirrors: readonly Pod[]): StaticPodStatus[] {
+  const pods = new Map((facts?.node.manifests ?? []).map(describeManifest).map((pod) => [pod.name, pod]));
+  for (const name of facts && isControlPlane ? CONTROL_PLANE_COMPONENTS : []) {
+    if (!pods.has(name)) pods.set(name, { name, missing: true });
+  }
+  for (const mirror of mirrors) {
+    const fullName = mirror.metadata.name;
+    const name = fullName.endsWith(`-${nodeName}`) ? fullName.slice(0, -nodeName.length - 1) : fullName;
+    pods.set(name, {
+      name,
+      tag: imageTag(mirror.spec.containers[0]?.image),
+      ...pods.get(name),
+      ready: isReady(mirror),
+    });
+  }
+  return [...pods.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+function describeManifest({ path, content }: HostFile): StaticPodStatus {
+  const fileName = posix.parse(path).name;
+  try {
+    const pod: Partial<Pod> = parse(content, { logLevel: "error" });
+    return { name: String(pod.metadata?.name ?? fileName), tag: imageTag(pod.spec?.containers[0]?.image) };
+  } catch {
+    return { name: fileName };
+  }
+}
