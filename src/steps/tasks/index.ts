@@ -1,3 +1,12 @@
 import type { Step } from "../step.js";
+import { copy } from "./copy.js";
+import { osPatch } from "./os-patch.js";
+import { pause } from "./pause.js";
+import { reboot } from "./reboot.js";
+import { service } from "./service.js";
+import { command, shell } from "./shell.js";
+import { uri } from "./uri.js";
+import { waitFor } from "./wait-for.js";
 
-export const taskSteps: Step[] = [];
+/** The steps that hooks may use, as well as playbooks. */
+export const taskSteps: Step[] = [shell, command, copy, service, reboot, waitFor, uri, pause, osPatch];

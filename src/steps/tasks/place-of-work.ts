@@ -1,0 +1,37 @@
+import type { AdminHost } from "../../backend/types.js";
+import type { HostFacts } from "../../host/facts.js";
+import type { Host } from "../../host/types.js";
+import { InputError } from "../../util/errors.js";
+import { lastLines } from "../../util/text.js";
+import { type PlanContext, type StepContext, StepError } from "../step.js";
+
+/** What the admin host and the task's host can both do. */
+export function placeOfWork({ onAdminHost, admin, host }: StepContext<unknown>): AdminHost | Host {
+  return onAdminHost ? admin : host;
+}
+
+export async function collect(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const parts: Uint8Array[] = [];
+  for await (const chunk of chunks) parts.push(chunk);
+  return Buffer.concat(parts);
+}
+
+export async function runOnAdminHost(admin: AdminHost, script: string): Promise<void> {
+  const { code, stderr } = await admin.run({ script, environment: {} });
+  if (code !== 0) throw new StepError(`${script} gave exit code ${code}`, { details: lastLines(stderr, 5) });
+}
+
+export function surveyedFacts({ survey }: PlanContext<unknown>, hostName: string): HostFacts | undefined {
+  return survey.contacts.find((contact) => contact.host.name === hostName)?.facts;
+}
+
+/** The runner guards the play's host. Another node would be disturbed with no drain and outside the budget. */
+export function refuseUnguardedHost(context: StepContext<unknown>, step: string): void {
+  const { onAdminHost, host, hostName, survey } = context;
+  if (onAdminHost) throw new InputError(`${step} cannot run on the admin host`, { fix: "Remove delegate_to." });
+  if (host.name !== hostName && survey.members.some((member) => member.name === host.name)) {
+    throw new InputError(`${step} cannot be delegated to ${host.name}, which is a node`, {
+      fix: `Give ${host.name} a play of its own.`,
+    });
+  }
+}
