@@ -1,5 +1,5 @@
 import { InputError } from "../util/errors.js";
-import { printable } from "../util/text.js";
+import { plural, printable } from "../util/text.js";
 import type { ConnectionSettings, Inventory } from "./types.js";
 
 /** What `kuberoll inventory --json` prints. */
@@ -46,7 +46,7 @@ export function formatInventory({ groups, hosts }: InventoryDescription): string
     .filter((column) => column.slice(1).some(Boolean))
     .map(align);
   const lines = Array.from({ length: entries.length + 1 }, (_, row) => columns.map((column) => column[row]).join("  "));
-  const total = `${count(entries.length, "host")} in ${count(Object.keys(groups).length, "group")}`;
+  const total = `${plural(entries.length, "host")} in ${plural(Object.keys(groups).length, "group")}`;
   return [...lines.map((line) => line.trimEnd()), "", total].join("\n");
 }
 
@@ -59,8 +59,4 @@ function align(column: readonly string[]): string[] {
   const texts = column.map((text) => printable(text.replace(/[\n\t]/g, " ")) || "-");
   const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0);
   return texts.map((text) => text.padEnd(width));
-}
-
-function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

@@ -21,6 +21,15 @@ const VARIABLES = {
   becomePassword: ["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"],
 } as const;
 
+const KNOWN_NAMES = new Set<string>(Object.values(VARIABLES).flat());
+/** Comes with arguments that were copied from a web page. */
+const NO_BREAK_SPACE = "\u00a0";
+
+/** True for a name such as `Ansible_Host`, which Ansible would silently pass over. */
+export function isMiscased(name: string): boolean {
+  return !KNOWN_NAMES.has(name) && KNOWN_NAMES.has(name.toLowerCase());
+}
+
 type Field = keyof typeof VARIABLES;
 
 /** Where a connection setting comes from when no variable sets it. */
@@ -78,7 +87,9 @@ export class ResolvedHost implements InventoryHost {
       user: ofContainer("user") ?? this.text("user"),
       identityFile: this.text("identityFile"),
       become: this.flag("become"),
-      sshArgs: [this.text("commonArgs"), this.text("extraArgs")].filter(Boolean).join(" ") || null,
+      sshArgs:
+        [this.text("commonArgs"), this.text("extraArgs")].filter(Boolean).join(" ").replaceAll(NO_BREAK_SPACE, " ") ||
+        null,
     };
   }
 

@@ -27,7 +27,7 @@ export function readIni(text: string, source: Source, model: Model): void {
       if (kind !== "vars") declared.add(group);
       else if (!awaited.has(group)) awaited.set(group, `${origin}: [${name}:vars] is for`);
     } else if (/^\[(?:[^\]]*|.*\])$/.test(line) && !line.includes("=")) {
-      throw new InputError(`${origin}: ${line} is not a section header`, {
+      throw new InputError(`${origin}: ${line.slice(0, 80)} is not a section header`, {
         fix: "Write [name], with both brackets and no space in the name.",
       });
     } else if (kind === "hosts") readHostLine(line, group, model, source, origin);
@@ -56,6 +56,7 @@ function readHostLine(line: string, group: Group, model: Model, source: Source, 
       fix: "Use one format in a file. After a host's name, a colon must be followed by a port.",
     });
   }
+  if (entry.startsWith("```")) throw new InputError(`${origin}: this is a Markdown code fence`, { fix: "Remove it." });
   if (entry.includes("=")) {
     throw new InputError(`${origin}: a host's name is missing before ${entry.split("=")[0]}=`, {
       fix: `Start the line with a host, or move it under [${group.name}:vars].`,
@@ -89,8 +90,14 @@ function readVariableLine(line: string, group: Group, model: Model, source: Sour
 }
 
 function withoutComment(value: string): string {
-  for (const piece of value.matchAll(/"(?:\\.|[^"\\])*"|'[^']*'|\s#/g)) {
-    if (piece[0].endsWith("#")) return value.slice(0, piece.index).trimEnd();
+  let quote: string | undefined;
+  for (let at = 0; at < value.length; at++) {
+    const letter = value.charAt(at);
+    if (letter === "\\") at++;
+    else if (letter === quote) quote = undefined;
+    else if (quote) continue;
+    else if (letter === '"' || letter === "'") quote = letter;
+    else if (letter === "#" && /\s/.test(value.charAt(at - 1))) return value.slice(0, at).trimEnd();
   }
   return value;
 }

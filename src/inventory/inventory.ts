@@ -2,7 +2,7 @@ import { isIPv4 } from "node:net";
 import { dirname, resolve } from "node:path";
 import { LazyMap } from "../template/values.js";
 import { readText } from "../util/read-text.js";
-import { type Fallbacks, ResolvedHost } from "./host.js";
+import { type Fallbacks, isMiscased, ResolvedHost } from "./host.js";
 import { type Definitions, type Group, groupsOf, type Host, type Model, membersOf } from "./model.js";
 import { matchPattern } from "./patterns.js";
 import type { Inventory, InventoryHost } from "./types.js";
@@ -38,6 +38,7 @@ export class ResolvedInventory implements Inventory {
     });
     for (const host of model.hosts.values()) this.byName.set(host.name, this.resolve(host, shared));
     this.hosts = [...this.byName.values()];
+    this.warnOfMiscasedNames();
   }
 
   match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[] {
@@ -54,6 +55,17 @@ export class ResolvedInventory implements Inventory {
 
   secrets(): readonly string[] {
     return this.renderer.secrets.list();
+  }
+
+  private warnOfMiscasedNames(): void {
+    const inline = [...this.model.groups.values(), ...this.model.hosts.values()].map(({ vars }) => vars);
+    const inFiles = this.directories.flatMap(({ groups, hosts }) => [...groups.values(), ...hosts.values()].flat());
+    const found = new Map<string, string>();
+    for (const layer of [...inline, ...inFiles]) {
+      for (const [name, { origin }] of layer) if (isMiscased(name) && !found.has(name)) found.set(name, origin);
+    }
+    for (const [name, origin] of found)
+      this.warnings.push(`${origin}: ${name} has no effect; write ${name.toLowerCase()}`);
   }
 
   private resolve(host: Host, shared: readonly [string, unknown][]): ResolvedHost {

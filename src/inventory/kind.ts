@@ -4,6 +4,8 @@ import { outputOf, type Surroundings } from "./program.js";
 
 const ENGINES = ["docker", "podman"];
 const GROUP_OF_ROLE = { "control-plane": "kube_control_plane", worker: "kube_node" };
+/** A container shares its host's kernel and swap, so kubeadm's checks of them fail on a healthy kind node. */
+const HOST_KERNEL_CHECKS = ["Swap", "SystemVerification", "FileContent--proc-sys-net-bridge-bridge-nf-call-iptables"];
 
 /** Finds a kind cluster's nodes by the labels that kind puts on their containers. */
 export async function readKind(cluster: string, model: Model, where: Surroundings): Promise<void> {
@@ -16,6 +18,7 @@ export async function readKind(cluster: string, model: Model, where: Surrounding
       for (const { name, group } of nodes) {
         const host = model.addHost(name, model.group(group), { name: origin });
         host.vars.set("ansible_connection", { value: engine, origin });
+        model.group(group).vars.set("kuberoll_ignore_preflight_errors", { value: HOST_KERNEL_CHECKS, origin });
       }
       if (nodes.length > 0) return;
       details.push(`${engine} has no container of that cluster`);

@@ -1,6 +1,7 @@
 import { combine } from "../template/collection-filters.js";
 import {
   escapeTemplate,
+  isTemplate,
   renderTemplate,
   type Scope,
   TemplateError,
@@ -117,8 +118,9 @@ export class HostVariables implements Variables {
   }
 
   render(value: unknown): unknown {
-    const what = typeof value === "string" ? excerpt(value) : "a value";
-    return this.explained(what, () => toPlain(this.walk(value, (text) => renderTemplate(text, this.scope))));
+    const renderText = (text: string): unknown =>
+      isTemplate(text) ? this.explained(excerpt(text), () => toPlain(renderTemplate(text, this.scope))) : text;
+    return this.explained("a value", () => this.walk(value, renderText));
   }
 
   test(expression: string): boolean {
@@ -232,6 +234,6 @@ function asData(template: string, rendered: unknown): unknown {
 
 /** Shows a template from its first brace, since the plain text before it may be anything. */
 function excerpt(text: string): string {
-  const shown = /\{\{.*?\}\}|\{%.*?%\}/s.exec(text)?.[0] ?? text;
+  const shown = text.slice(Math.max(0, text.search(/\{[{%]/))).split("\n", 1)[0] ?? "";
   return `\`${shown.length > 100 ? `${shown.slice(0, 100)}...` : shown}\``;
 }

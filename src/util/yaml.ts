@@ -204,6 +204,9 @@ class YamlReader {
 
   private key(node: ParsedNode | null, offset: number): string {
     const { value } = this.convert(node);
+    if (isScalar(node) && node.type === "PLAIN" && node.source.startsWith("\u00a0")) {
+      throw this.error(offset, "indented with no-break spaces", "Retype the indentation with plain spaces.");
+    }
     if (isScalar(node)) return node.source;
     if (isPlainMap(value) || Array.isArray(value)) {
       throw this.error(offset, "a map or list is used as a key", 'Quote a value that starts with `{{`: "{{ name }}".');
@@ -216,6 +219,7 @@ class YamlReader {
     const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1)[0] ?? "";
     let fix = "Check the indentation, quotes and colons on this line and the one before.";
     if (/^ *\t/.test(line)) fix = "Indent with spaces: YAML does not allow tabs there.";
+    else if (line.includes("\u00a0")) fix = "This line holds a no-break space: retype its spaces.";
     else if (/[:-]\s+\{\{/.test(line)) fix = 'Quote a value that starts with `{{`: "{{ name }}".';
     // Some of the library's messages end by quoting the source, which may be a password.
     return this.error(offset, `not valid YAML: ${error.message.replace(/: .*/s, "")}`, fix);
