@@ -14,7 +14,7 @@ export function pythonLiteral(text: string): unknown {
     const value = Number(text.replaceAll("_", ""));
     return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? writtenNumber(value, FLOAT.test(text), text) : undefined;
   }
-  if (!/^(?:["'[{(]|True$|False$|None$)/.test(text)) return undefined;
+  if (!/^(?:["'[{(]|\d+\s*,|True$|False$|None$)/.test(text)) return undefined;
   try {
     const tokens = lexExpression(text);
     const isPython = tokens.every(({ type, text: word }) =>

@@ -16,6 +16,7 @@ import { escapeTemplate } from "../template/escape.js";
 import { Numeral } from "../template/numeral.js";
 import { InputError } from "./errors.js";
 import { normalizeText } from "./read-text.js";
+import { indentContinuations } from "./yaml-reindent.js";
 import { typeScalar } from "./yaml-scalars.js";
 
 export const MAX_YAML_DEPTH = 100;
@@ -40,8 +41,7 @@ export interface YamlOptions {
 }
 
 export function parseYaml(text: string, path: string, options: YamlOptions = {}): ParsedYaml {
-  const reader = new YamlReader(path, options);
-  const value = reader.read(normalizeText(text));
+  const { reader, value } = readLeniently(normalizeText(text), path, options);
   const placesAlong = (keys: YamlPath): Place[] => {
     const found: Place[] = [];
     let parent = value;
@@ -60,6 +60,26 @@ export function parseYaml(text: string, path: string, options: YamlOptions = {})
     warnings: reader.warnings,
   };
 }
+
+function readLeniently(text: string, path: string, options: YamlOptions): { reader: YamlReader; value: unknown } {
+  const read = (source: string): { reader: YamlReader; value: unknown } => {
+    const reader = new YamlReader(path, options);
+    return { reader, value: reader.read(source) };
+  };
+  try {
+    return read(text);
+  } catch (error) {
+    if (!(error instanceof YamlSyntaxError)) throw error;
+    try {
+      return read(indentContinuations(text));
+    } catch {
+      // After an unclosed quote or bracket, the first error is the one nearest the cause.
+      throw error;
+    }
+  }
+}
+
+class YamlSyntaxError extends InputError {}
 
 interface Place {
   line: number;
@@ -222,7 +242,8 @@ class YamlReader {
     else if (line.includes("\u00a0")) fix = "This line holds a no-break space: retype its spaces.";
     else if (/[:-]\s+\{\{/.test(line)) fix = 'Quote a value that starts with `{{`: "{{ name }}".';
     // Some of the library's messages end by quoting the source, which may be a password.
-    return this.error(offset, `not valid YAML: ${error.message.replace(/: .*/s, "")}`, fix);
+    const reason = error.message.replace(/: .*/s, "");
+    return new YamlSyntaxError(`${this.path}:${this.line(offset)}: not valid YAML: ${reason}`, { fix });
   }
 
   private tooDeep(offset: number): InputError {

@@ -23,6 +23,14 @@ it("knows lines, written numbers and duplicates", () => {
   expect(parsed.warnings).toEqual(["f.yml:5: duplicate key c replaces the one on line 4"]);
 });
 
+it("takes brackets and quotes that go on at any column, as Ansible does", () => {
+  const text = `top:\n  script: |\n    x: [\n    y\n  list: [it's, # ]\n"]"\n]\n  quoted: 'a''\nb'\nlast: 1`;
+  const parsed = parseYaml(text, "f.yml");
+  expect(parsed.value).toEqual({ top: { script: "x: [\ny\n", list: ["it's", "]"], quoted: "a' b" }, last: 1 });
+  expect(parsed.lineOf(["last"])).toBe(10);
+  expect(() => read("a: [1\nb: 2\nc: 3")).toThrow(/^f.yml:2: not valid YAML/);
+});
+
 const doubling = Array.from({ length: 30 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`).join("\n");
 
 it.each([
