@@ -1,4 +1,4 @@
-import { formatDuration, SECOND } from "../util/duration.js";
+import { formatDuration } from "../util/duration.js";
 import { plural } from "../util/text.js";
 import type { Board, Row } from "./board.js";
 import {
@@ -43,12 +43,12 @@ export function boardFrame(board: Board, given: FrameOptions): Line[] {
   return [...top, ...body(board, { ...options, height: options.height - top.length })];
 }
 
-function header(
-  { title = "", progress, startedAt, play }: Board,
-  { width, height, now, spinner }: FrameOptions,
-): Line[] {
+function header(board: Board, { width, height, now, spinner }: FrameOptions): Line[] {
+  const { title = "", progress, startedAt, play } = board;
   const fraction = progress.done / Math.max(1, progress.total);
-  const left = fraction < 1 ? ` · ${formatEstimate((progress.endsAt - now) / SECOND)} left` : "";
+  const seconds = board.secondsLeft(now);
+  const estimate = seconds > 0 ? `${formatEstimate(seconds)} left` : "past the estimate";
+  const left = fraction < 1 ? ` · ${estimate}` : "";
   const figures = [` ${Math.floor(fraction * 100)}%`.padStart(5), dim(` · ${formatDuration(now - startedAt)}${left}`)];
   const bar = progressBar(fraction, Math.max(0, Math.min(40, width - 42)));
   const playLine = play

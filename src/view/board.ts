@@ -35,8 +35,9 @@ export class Board {
   play: Play | undefined;
   /** What the whole run is waiting for. */
   waiting: string | undefined;
-  progress = { done: 0, total: 0, endsAt: 0 };
+  progress = { done: 0, total: 0, secondsLeft: 0, at: 0 };
   private turnsEnded = 0;
+  private hasPasses = false;
 
   apply(event: RunEvent, time: number): void {
     if (event.type === "output") return;
@@ -45,14 +46,23 @@ export class Board {
     else this.applyToRow(this.rowOf(host), event, time);
   }
 
+  /** Counts down between estimates, but a node that is stuck does not use up the time of those after it. */
+  secondsLeft(now: number): number {
+    const { secondsLeft, at } = this.progress;
+    const rows = [...this.rows.values()];
+    const turns = rows.reduce((sum, row) => sum + row.turns.length, 0);
+    const running = rows.filter((row) => row.state === "running").length;
+    return Math.max(secondsLeft - (now - at) / SECOND, secondsLeft * Math.max(0, 1 - running / Math.max(1, turns)));
+  }
+
   private applyToRun(event: RunEvent, time: number): void {
     this.waiting = event.type === "waiting" ? event.reason : undefined;
     if (event.type === "run-started") this.begin(event.plan, time);
     else if (event.type === "play-started") {
-      const label = playLabel(event.play, event.version);
+      const label = playLabel(event.play, this.hasPasses ? event.version : undefined);
       this.play = { label, since: time, hosts: new Set(event.hosts), done: new Set() };
     } else if (event.type === "progress") {
-      this.progress = { done: event.done, total: event.total, endsAt: time + event.secondsLeft * SECOND };
+      this.progress = { done: event.done, total: event.total, secondsLeft: event.secondsLeft, at: time };
     }
   }
 
@@ -88,7 +98,8 @@ export class Board {
   private begin(plan: Plan, time: number): void {
     this.title = titleOf(plan);
     this.startedAt = time;
-    this.progress = { done: 0, total: plan.steps.length, endsAt: time + plan.estimatedSeconds * SECOND };
+    this.hasPasses = plan.path.length > 1;
+    this.progress = { done: 0, total: plan.steps.length, secondsLeft: plan.estimatedSeconds, at: time };
     this.rows.clear();
     for (const { host, versions } of plan.nodes.filter((node) => node.changes)) {
       this.rowOf(host).version = versions.find((change) => change.component === "kubelet")?.from;

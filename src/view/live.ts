@@ -51,7 +51,6 @@ class Display {
       return await work();
     } finally {
       this.questions--;
-      this.time.restart();
     }
   }
 

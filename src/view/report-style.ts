@@ -28,7 +28,7 @@ th { color: var(--soft); font-size: 12px; font-weight: 600; text-align: left }
 th, td { padding: 6px 16px 6px 0; vertical-align: top } td { border-top: 1px solid var(--rule) }
 code, pre { font: 12.5px/1.5 ui-monospace, monospace } code { overflow-wrap: anywhere }
 pre { margin: 6px 0; padding: 10px 12px; background: var(--track); border-radius: 6px; white-space: pre-wrap; overflow-wrap: anywhere }
-details { margin-top: 10px } summary { color: var(--soft); cursor: pointer }
+section > details { margin-top: 10px } summary { color: var(--soft); cursor: pointer }
 .lanes { max-height: 75vh; overflow-y: auto; font-size: 13px }
 .lane { display: grid; grid-template-columns: var(--names) 1fr; gap: 10px; align-items: center; margin: 4px 0 }
 .lane > span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }

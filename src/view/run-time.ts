@@ -1,30 +1,31 @@
 const SHORTEST_SAMPLE_MS = 300;
 
+interface Moment {
+  run: number;
+  real: number;
+}
+
 /** The run's time between events. On the fake it goes faster than real time, so its pace is measured. */
 export class RunTime {
-  private first: { run: number; real: number } | undefined;
-  private latest: { run: number; real: number } | undefined;
-  private shown = 0;
+  private sampleStart: Moment | undefined;
+  private latest: Moment | undefined;
+  private paces: number[] = [];
 
   constructor(private readonly realNow: () => number = () => performance.now()) {}
 
   observe(run: number): void {
-    this.latest = { run, real: this.realNow() };
-    this.first ??= this.latest;
+    const latest = { run, real: this.realNow() };
+    const start = this.sampleStart ?? latest;
+    const isSample = latest.real - start.real >= SHORTEST_SAMPLE_MS;
+    if (isSample) this.paces = [...this.paces.slice(-2), (latest.run - start.run) / (latest.real - start.real)];
+    this.sampleStart = isSample ? latest : start;
+    this.latest = latest;
   }
 
-  /** Forgets the pace, which a wait for the operator has skewed. */
-  restart(): void {
-    this.first = undefined;
-  }
-
-  /** Never goes back. */
+  /** The slowest recent pace is used, so that one leap, such as a laptop's sleep, does not set the clock racing. */
   now(): number {
-    const { first, latest } = this;
-    if (!latest) return 0;
-    const sampled = first && latest.real - first.real >= SHORTEST_SAMPLE_MS;
-    const pace = sampled ? Math.max(1, (latest.run - first.run) / (latest.real - first.real)) : 1;
-    this.shown = Math.max(this.shown, latest.run + pace * (this.realNow() - latest.real));
-    return this.shown;
+    if (!this.latest) return 0;
+    const pace = this.paces.length < 2 ? 1 : Math.max(1, Math.min(...this.paces));
+    return this.latest.run + pace * (this.realNow() - this.latest.real);
   }
 }
