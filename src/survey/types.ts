@@ -1,3 +1,4 @@
+import type { DriftReading } from "../drift/types.js";
 import type { HostFacts, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
 import type { InventoryHost } from "../inventory/types.js";
@@ -87,6 +88,8 @@ export interface Survey {
   takenAt: number;
   clusterId?: string;
   contacts: Contact[];
+  /** The inventory's hosts that `--limit` leaves out. */
+  outsideLimit?: ReadonlySet<string>;
   /** Control planes, then workers, each in inventory order. */
   members: Member[];
   /** `error` when no API server answered. */
@@ -95,6 +98,10 @@ export interface Survey {
   /** A lock that is neither released nor expired. */
   lock?: LockState;
   unfinished?: UnfinishedRun;
+  /** Absent when a run resumes. It may hold secrets. */
+  drift?: DriftReading;
+  /** The highest that the lock has had. It rises with every run. */
+  epoch?: number;
 }
 
 /** What was looked up for one version path. */

@@ -1,0 +1,99 @@
+import { basename } from "node:path/posix";
+import type { HostFile } from "../host/facts.js";
+import type { HostReader, RenderRequest } from "../host/types.js";
+import type { Member, Survey } from "../survey/types.js";
+import { mapLimited } from "../util/collections.js";
+import { InputError, KuberollError } from "../util/errors.js";
+import { attempt } from "../util/reading.js";
+import { minorOf } from "../util/version.js";
+import { parsePatchName } from "./apply-patch.js";
+import { asV1beta3, clusterConfiguration } from "./cluster-config.js";
+import { overlay } from "./compare.js";
+import { parseDocument, parseDocuments, textAt, toYaml } from "./documents.js";
+import { manifestOf, sharedProxyVariables } from "./proxy.js";
+import { type DriftReading, type HostDrift, PATCHES_DIR, type PatchFile } from "./types.js";
+
+const CONCURRENCY = 50;
+const ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+/** Where Kubespray, and many who follow it, leave the file that kubeadm was first given. */
+const INIT_FILE = "/etc/kubernetes/kubeadm-config.yaml";
+
+export function asPatches(files: readonly HostFile[]): PatchFile[] {
+  return files
+    .map(({ path, content }) => ({ name: basename(path), content }))
+    .filter(({ name }) => parsePatchName(name));
+}
+
+function renderRequest(survey: Survey, member: Member): RenderRequest {
+  let configuration = clusterConfiguration(survey);
+  if (!configuration)
+    throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing");
+  const file = manifestOf(member.facts?.node.manifests, "kube-apiserver");
+  const annotation =
+    file && textAt(parseDocument(file.content, file.path), "metadata", "annotations", ENDPOINT_ANNOTATION);
+  const [, advertiseAddress, port] = annotation?.match(/^\[?(.+?)\]?:(\d+)$/) ?? [];
+  if (!advertiseAddress)
+    throw new KuberollError(`there is no kube-apiserver.yaml with the annotation ${ENDPOINT_ANNOTATION}`);
+
+  const { versions, runtime } = member.facts?.node ?? {};
+  if (versions?.kubeadm && minorOf(versions.kubeadm) < 31) configuration = asV1beta3(configuration);
+  // The ConfigMap is ahead of this host once another control plane has been upgraded.
+  const version = member.components["kube-apiserver"];
+  const criSocket = runtime?.socket?.replace(/^\//, "unix:///");
+  return {
+    clusterConfiguration: toYaml(version ? { ...configuration, kubernetesVersion: `v${version}` } : configuration),
+    initConfiguration: toYaml({
+      apiVersion: configuration.apiVersion,
+      kind: "InitConfiguration",
+      localAPIEndpoint: { advertiseAddress, bindPort: Number(port) },
+      nodeRegistration: { name: member.nodeName, criSocket },
+    }),
+    // They are applied here, so that one rendering shows the result with the host's, the supplied and new patches.
+    patches: [],
+    proxyEnvironment: sharedProxyVariables(member),
+  };
+}
+
+function namedFolder({ host }: Member): string | undefined {
+  const name = ["kuberoll_patches_dir", "kubeadm_patches_dir"].find((variable) => host?.vars.has(variable));
+  const folder = name && host?.vars.get(name);
+  if (!name || folder === null || folder === undefined) return undefined;
+  if (typeof folder === "string" && folder.startsWith("/")) return folder;
+  throw new InputError(`${host?.vars.origin(name) ?? "inventory"}: ${name} is ${JSON.stringify(folder)}`, {
+    fix: "Make it the absolute path of a folder on the host.",
+  });
+}
+
+async function discoveredFolder(reader: HostReader): Promise<string | undefined> {
+  const { value: documents = [] } = await attempt(async () =>
+    parseDocuments((await reader.readFile(INIT_FILE))?.content ?? "", INIT_FILE),
+  );
+  return documents.map((doc) => textAt(doc, "patches", "directory")).find((folder) => folder?.startsWith("/"));
+}
+
+async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
+  const patches = asPatches(member.facts?.node.patches ?? []);
+  const folder = namedFolder(member) ?? (member.isControlPlane ? await discoveredFolder(reader()) : undefined);
+  const path = folder?.replace(/(?<=.)\/+$/, "");
+  if (!path || path === PATCHES_DIR) return { patches };
+  const { value = [], error } = await attempt(() => reader().readFolder(path));
+  return { patches: overlay(patches, asPatches(value)), otherFolder: { path, error } };
+}
+
+/** Changes nothing. `members` are those on which kubeadm has yet to run. */
+export async function readDrift(
+  survey: Survey,
+  members: readonly Member[],
+  readerOf: (name: string) => HostReader,
+): Promise<DriftReading> {
+  const reached = members.filter(({ facts }) => facts);
+  const hosts = await mapLimited(reached, CONCURRENCY, async (member): Promise<[string, HostDrift]> => {
+    const reader = (): HostReader => readerOf(member.name);
+    const [patches, rendered] = await Promise.all([
+      readPatches(member, reader),
+      member.isControlPlane ? attempt(() => reader().renderManifests(renderRequest(survey, member))) : undefined,
+    ]);
+    return [member.name, { ...patches, rendered }];
+  });
+  return { hosts: new Map(hosts) };
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { hostRecord } from "../drift/record.js";
+import { restoreAddons } from "../drift/restore-addons.js";
+import type { HostFile } from "../host/facts.js";
+import { defineStep, requireMember, type StepContext, StepError } from "./step.js";
+
+async function replacedUnitFiles(context: StepContext<unknown>): Promise<HostFile[]> {
+  const files = hostRecord(context)?.unitFiles ?? [];
+  const present = await Promise.all(files.map(({ path }) => context.host.readFile(path)));
+  return files.filter(({ content }, at) => present[at]?.content !== content);
+}
+
+export const restoreEdits = defineStep({
+  name: "restore_edits",
+  summary: "Puts back what no patch can carry: the add-ons' settings, or the kubelet's unit files.",
+  args: z.strictObject({ of: z.enum(["addons", "kubelet"]) }),
+  freeForm: "of",
+  role: "support",
+  typicalSeconds: () => 0,
+  async apply(context) {
+    if (context.args.of === "addons") {
+      return { changed: requireMember(context).isControlPlane && (await restoreAddons(context)) };
+    }
+    const files = await replacedUnitFiles(context);
+    for (const { path, content, mode = "644" } of files) await context.host.writeFile(path, content, { mode });
+    return { changed: files.length > 0 };
+  },
+  async verify(context) {
+    const [file] = context.args.of === "kubelet" ? await replacedUnitFiles(context) : [];
+    if (!file) return;
+    throw new StepError(`${file.path} on ${context.hostName} lacks the edits that were put back`, {
+      fix: "Find what else writes to that file, then run the same command again.",
+    });
+  },
+});
