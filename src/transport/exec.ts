@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { LinkError } from "../util/errors.js";
 import { framedScriptLine, rootCommand } from "./bootstrap.js";
-import { type Channel, type Link, lastLines } from "./channel.js";
+import { type Channel, ignore, type Link, lastLines } from "./channel.js";
 import { deferred } from "./deferred.js";
 import { Frame, Markers } from "./framing.js";
 import { explainSudo, WrongSudoPassword } from "./sudo.js";
@@ -56,6 +56,8 @@ function converse(
   const stderr: Buffer[] = [];
   let hasSentScript = false;
   let hasSentPassword = false;
+  let pendingWrites = 0;
+  let isComplete = false;
   const { promise, resolve, reject } = deferred<ExecResult>();
 
   function sendScript(): void {
@@ -77,7 +79,17 @@ function converse(
     }
   }
 
+  function onWritten(error: Error | null | undefined): void {
+    if (error) {
+      // The stream emits it too, by when the call is over.
+      sink?.once("error", ignore);
+      reject(error);
+    } else if (--pendingWrites === 0 && isComplete) finish();
+  }
+
   function finish(): void {
+    isComplete = true;
+    if (pendingWrites > 0) return;
     resolve({
       code: Number(out.trailer),
       stdout: Buffer.concat(stdout).toString(),
@@ -88,7 +100,10 @@ function converse(
   function onStdout(chunk: Buffer): void {
     const data = out.push(chunk);
     if (sink === undefined) stdout.push(data);
-    else if (data.length > 0 && !sink.write(data)) channel.stdout.pause();
+    else if (data.length > 0) {
+      pendingWrites++;
+      if (!sink.write(data, onWritten)) channel.stdout.pause();
+    }
     if (out.hasBegun && !hasSentScript) sendScript();
     if (out.trailer !== undefined && err.trailer !== undefined) finish();
   }

@@ -99,7 +99,9 @@ describe.each(real.length > 0 ? real : Object.entries(standIns))("%s", (_name, o
     const transport = await open();
     const stdin = new Readable({ read: () => void stdin.destroy(new Error("bad disk")) });
     await expect(transport.exec("cat", { stdin })).rejects.toThrow("bad disk");
-    const stdout = new Writable({ write: (_chunk, _encoding, done) => done(new Error("disk full")) });
+    const stdout = new Writable({
+      write: (_chunk, _encoding, done) => void setTimeout(done, 100, new Error("disk full")),
+    });
     await expect(transport.exec("echo data", { stdout })).rejects.toThrow("disk full");
   });
 

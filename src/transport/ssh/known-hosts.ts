@@ -40,12 +40,25 @@ function parse(file: string, text: string): KnownKey[] {
   });
 }
 
+interface ParsedFile {
+  stamp: string;
+  keys: KnownKey[];
+  /** A search costs an HMAC for every hashed line, so each name is searched for once. */
+  byName: Map<string, KnownKey[]>;
+}
+
 /** known_hosts files, each parsed again only when it changes. */
 export class KnownHosts {
-  private readonly cache = new Map<string, { stamp: string; keys: KnownKey[] }>();
+  private readonly cache = new Map<string, ParsedFile>();
 
   find(files: readonly string[], name: string): KnownKey[] {
-    return files.flatMap((file) => this.read(file)).filter((entry) => isAbout(entry, name));
+    return files.flatMap((file) => {
+      const parsed = this.read(file);
+      if (parsed === undefined) return [];
+      const found = parsed.byName.get(name) ?? parsed.keys.filter((entry) => isAbout(entry, name));
+      parsed.byName.set(name, found);
+      return found;
+    });
   }
 
   add(file: string, name: string, key: Buffer, isHashed: boolean): void {
@@ -56,18 +69,18 @@ export class KnownHosts {
     appendFileSync(file, `${gap}${hosts} ${keyType(key)} ${key.toString("base64")}\n`);
   }
 
-  private read(file: string): KnownKey[] {
+  private read(file: string): ParsedFile | undefined {
     try {
       const { mtimeMs, size } = statSync(file);
       const stamp = `${mtimeMs} ${size}`;
       const cached = this.cache.get(file);
-      if (cached?.stamp === stamp) return cached.keys;
-      const keys = parse(file, readFileSync(file, "utf8"));
-      this.cache.set(file, { stamp, keys });
-      return keys;
+      if (cached?.stamp === stamp) return cached;
+      const parsed: ParsedFile = { stamp, keys: parse(file, readFileSync(file, "utf8")), byName: new Map() };
+      this.cache.set(file, parsed);
+      return parsed;
     } catch {
       // As for ssh, a file that cannot be read vouches for nobody.
-      return [];
+      return undefined;
     }
   }
 }

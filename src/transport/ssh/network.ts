@@ -20,8 +20,8 @@ import type { OpenSshConnection } from "./openssh-connection.js";
 import { Questions } from "./questions.js";
 import { resolveTarget, type Target } from "./target.js";
 
-/** Below the 10 unfinished logins at which sshd's default MaxStartups begins to turn clients away. */
-const HANDSHAKES_PER_GATEWAY = 8;
+/** sshd's default MaxStartups is 10, and a busy sshd goes on counting a login for a moment after it has succeeded. */
+const HANDSHAKES_PER_GATEWAY = 5;
 const HANDSHAKES_IN_ALL = 64;
 const RETRY_DELAYS_MS = [100, 400, 1000];
 

@@ -17,6 +17,7 @@ function peek(stream: Readable): string {
 /** A ControlMaster of the system's ssh. Each channel is an ssh process that shares it. */
 export class OpenSshConnection implements Connection {
   isOpen = true;
+  private readonly streams = new Set<Duplex>();
 
   constructor(
     private readonly label: string,
@@ -27,6 +28,7 @@ export class OpenSshConnection implements Connection {
   ) {
     void master.ended.then(() => {
       this.isOpen = false;
+      for (const stream of this.streams) stream.destroy(this.failure());
     });
   }
 
@@ -46,7 +48,7 @@ export class OpenSshConnection implements Connection {
       child.abandon();
       throw new ChannelRefused("session refused", true);
     }
-    const ended = child.exitCode.then((code) => (code === SSH_FAILED ? this.failure() : undefined));
+    const ended = child.exitCode.then((code) => (code === SSH_FAILED ? this.explainExit() : undefined));
     return { ...child, ended, release: child.abandon };
   }
 
@@ -54,6 +56,7 @@ export class OpenSshConnection implements Connection {
     const child = await this.processes.start(this.client(["-v", "-W", `[${address}]:${port}`]));
     const messages = recentText(child.stderr);
     const stream = joinStreams(child.stdout, child.stdin, child.abandon);
+    this.streams.add(stream.once("close", () => this.streams.delete(stream)));
     return new Promise((resolve, reject) => {
       child.stderr.on("data", () => messages().includes("master session id") && resolve(stream));
       void child.ended.then(() => {
@@ -73,6 +76,13 @@ export class OpenSshConnection implements Connection {
   /** With its master gone, ssh would connect by itself: the ProxyCommand makes it fail instead. */
   private client(args: readonly string[]): string[] {
     return ["ssh", "-F", "/dev/null", "-S", this.controlPath, "-o", "ProxyCommand=false", ...args, "master"];
+  }
+
+  /** A client can notice its master's end before we do. A call made at once must not be given this connection. */
+  private async explainExit(): Promise<LinkError> {
+    const { code } = await this.processes.run(this.client(["-O", "check"])).catch(() => ({ code: SSH_FAILED }));
+    if (code !== 0) this.close();
+    return this.failure();
   }
 
   private failure(): LinkError {

@@ -4,7 +4,7 @@ import { PassThrough } from "node:stream";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import type { Transport } from "../../../src/transport/types.js";
 import { hostOf } from "../support/inventory.js";
-import { Sandbox } from "../support/sandbox.js";
+import { has, Sandbox } from "../support/sandbox.js";
 import { listen, startSshd } from "../support/servers.js";
 
 /** Starts a script that never ends, and waits until it is running. */
@@ -45,11 +45,17 @@ it("explains an sshd that allows no sessions", async () => {
   });
 });
 
-describe.each([true, false])("with forwarding %s", (forwarding) => {
+const ways = [
+  { forwarding: true, sshArgs: "" },
+  { forwarding: false, sshArgs: "" },
+  ...(has("ssh") ? [{ forwarding: true, sshArgs: "-b 127.0.0.1" }] : []),
+];
+
+describe.each(ways)("with %j", ({ forwarding, sshArgs }) => {
   it("fails what was in flight when the link drops, then connects again", async () => {
     const sandbox = new Sandbox();
     const sshd = await startSshd(sandbox, { forwarding });
-    const transport = sandbox.open(sshd.host());
+    const transport = sandbox.open(sshd.host({ sshArgs }));
     const stream = await transport.openStream("127.0.0.1", await listen(createServer()));
     const [{ outcome }, streamError] = [await hang(transport), once(stream, "error")];
     sshd.dropLinks();
