@@ -1,12 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import { sh } from "../../util/shell.js";
 import { defineStep, type PlanContext, type StepContext, StepError } from "../step.js";
 import { fileContent, flag, text, word } from "./argument-types.js";
-import { collect, placeOfWork, runOnAdminHost } from "./place-of-work.js";
+import { placeOfWork, runOnAdminHost } from "./place-of-work.js";
 
 const NOT_A_MODE = { error: 'must be octal and in quotes, such as "0644"' };
 /** YAML has already read `0644` as 420. A bare `644` or `400` is decimal, and never what was meant. */
@@ -98,7 +99,7 @@ async function isSameInDetail({ args, runJob }: StepContext<Args>, dest: string,
 }
 
 async function copyToAdminHost({ admin, args }: StepContext<Args>, dest: string, content: Buffer): Promise<boolean> {
-  const isSame = (await admin.exists(dest)) && content.equals(await collect(admin.readFile(dest)));
+  const isSame = (await admin.exists(dest)) && content.equals(await buffer(admin.readFile(dest)));
   if (!isSame) await admin.saveFile(dest, inOnePiece(content));
   for (const [program, value] of Object.entries({ chown: args.owner, chgrp: args.group, chmod: args.mode })) {
     if (value) await runOnAdminHost(admin, sh`${program} -- ${value} ${dest}`.text);

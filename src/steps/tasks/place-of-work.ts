@@ -10,12 +10,6 @@ export function placeOfWork({ onAdminHost, admin, host }: StepContext<unknown>):
   return onAdminHost ? admin : host;
 }
 
-export async function collect(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
-  const parts: Uint8Array[] = [];
-  for await (const chunk of chunks) parts.push(chunk);
-  return Buffer.concat(parts);
-}
-
 export async function runOnAdminHost(admin: AdminHost, script: string): Promise<void> {
   const { code, stderr } = await admin.run({ script, environment: {} });
   if (code !== 0) throw new StepError(`${script} gave exit code ${code}`, { details: lastLines(stderr, 5) });

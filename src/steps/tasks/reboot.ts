@@ -66,6 +66,10 @@ async function awaitNewBoot(
 /** A host on its way down or up also refuses logins and kills commands, which here only means "not yet". */
 async function bootOf(host: Host): Promise<string | undefined> {
   try {
+    // Unlike facts, this is not tried again for as long as a host may be away, so reboot_timeout decides.
+    await host.kubeletLog(1).catch((error: unknown) => {
+      if (error instanceof LinkError) throw error;
+    });
     return (await host.facts()).bootId;
   } catch (error) {
     const isImpostor = error instanceof LinkError && error.fault === "host-key";

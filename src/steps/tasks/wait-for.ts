@@ -1,8 +1,9 @@
+import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { defineStep, type StepContext } from "../step.js";
 import { amount, oneOf, text, wholeNumber, word } from "./argument-types.js";
-import { collect, placeOfWork } from "./place-of-work.js";
+import { placeOfWork } from "./place-of-work.js";
 import { letTimePass, waitAtMost } from "./waiting.js";
 
 const args = z
@@ -72,7 +73,7 @@ async function isThere(context: StepContext<Args>): Promise<boolean> {
   const exists = await place.exists(path);
   if (!exists || search_regex === undefined) return exists;
   const content = context.onAdminHost
-    ? (await collect(context.admin.readFile(path))).toString()
+    ? (await buffer(context.admin.readFile(path))).toString()
     : (await context.host.readFile(path))?.content;
   return content !== undefined && new RegExp(search_regex, "m").test(content);
 }

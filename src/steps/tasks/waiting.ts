@@ -1,6 +1,9 @@
 import { MINUTE, SECOND } from "../../util/duration.js";
 import type { Condition, StepContext } from "../step.js";
 
+/** One look counts for no more than this: the rest was a dead link or a sleeping laptop. */
+const LONGEST_LOOK_MS = 20 * SECOND;
+
 /** Like `waitUntil`, but when the time runs out it returns what was still awaited. */
 export async function waitAtMost(
   { clock, waitUntil }: StepContext<unknown>,
@@ -8,12 +11,15 @@ export async function waitAtMost(
   timeoutMs: number,
   pollMs: number = SECOND,
 ): Promise<string | undefined> {
-  const deadline = clock.now() + timeoutMs;
+  let lastLook = clock.now();
+  let waitedMs = 0;
   let awaited: string | undefined;
   await waitUntil(
     async () => {
       awaited = await condition();
-      return clock.now() >= deadline ? undefined : awaited;
+      waitedMs += Math.min(clock.now() - lastLook, pollMs + LONGEST_LOOK_MS);
+      lastLook = clock.now();
+      return waitedMs >= timeoutMs ? undefined : awaited;
     },
     { timeoutMs: timeoutMs + pollMs + MINUTE, pollMs },
   );

@@ -2,17 +2,18 @@ import type { HostFacts, NodeFacts } from "../../../host/facts.js";
 import { InputError } from "../../../util/errors.js";
 
 export const KUBELET_CERTIFICATE = "kubelet-client";
+const RENEWED =
+  /^(apiserver(-(etcd|kubelet)-client)?|front-proxy-client|etcd\/(server|peer|healthcheck-client)|(admin|super-admin|controller-manager|scheduler)\.conf)$/;
+const AUTHORITIES = ["ca", "front-proxy-ca", "etcd/ca"];
 type Certificate = NodeFacts["certificates"][number];
 
 export function expiryOf(facts: HostFacts | undefined, name: string): number | undefined {
   return facts?.node?.certificates.find((certificate) => certificate.name === name)?.expires;
 }
 
-/** Those that `kubeadm certs renew` covers. */
+/** Those that `kubeadm certs renew` covers. People keep others beside them. */
 export function kubeadmCertificates(facts: HostFacts | undefined): Certificate[] {
-  return (
-    facts?.node?.certificates.filter(({ name, isAuthority }) => !isAuthority && name !== KUBELET_CERTIFICATE) ?? []
-  );
+  return facts?.node?.certificates.filter(({ name }) => RENEWED.test(name)) ?? [];
 }
 
 /** The names of kubeadm's certificates that have expired, by the host's own clock. */
@@ -34,7 +35,7 @@ export function refuseUnusableAuthority(hostName: string, facts: HostFacts | und
     });
   }
   const dead = facts.node.certificates.find(
-    ({ isAuthority, expires }) => isAuthority && expires <= facts.clock.hostTime,
+    ({ name, expires }) => AUTHORITIES.includes(name) && expires <= facts.clock.hostTime,
   );
   if (dead) {
     throw new InputError(`${hostName}: the authority ${dead.name} itself expired on ${dayOf(dead.expires)}`, {

@@ -44,10 +44,10 @@ export const renewCertificates = defineStep({
   disrupts: "static-pods",
   worksOffline: true,
   typicalSeconds: () => 60,
-  isNeeded: (context) => requireMember(context).isControlPlane,
+  appliesTo: ({ member }) => member?.isControlPlane === true,
+  isNeeded: ({ member }) => member?.isControlPlane === true,
   describe(context) {
-    const { facts, isControlPlane } = requireMember(context);
-    if (!isControlPlane) return { detail: "not a control plane" };
+    const { facts } = requireMember(context);
     refuseUnusableAuthority(context.hostName, facts);
     const [first] = kubeadmCertificates(facts).sort((a, b) => a.expires - b.expires);
     const tense = expiredOn(facts).length > 0 ? "expired" : "expires";
@@ -55,7 +55,6 @@ export const renewCertificates = defineStep({
   },
   async apply(context) {
     const { host, hostName, notes } = context;
-    if (!requireMember(context).isControlPlane) return { changed: false, msg: "not a control plane" };
     await requireWorkingKubelet(context);
     const before = await notes.task.remember("before", () => lookBefore(context));
     const facts = await renewFiles(context, before);

@@ -1,6 +1,7 @@
 import type { HostFacts } from "../../../host/facts.js";
 import type { Host } from "../../../host/types.js";
 import { SECOND } from "../../../util/duration.js";
+import { attempt } from "../../../util/reading.js";
 import type { Condition } from "../../step.js";
 import { declaredPod } from "../static-pod/manifest.js";
 import { allOf } from "../waiting.js";
@@ -18,8 +19,10 @@ export function servesItsCertificates(host: Host, facts: HostFacts): Condition {
   return allOf([
     ...(etcd ? [presents(host, "etcd", etcdListener(etcd), expiryOf(facts, "etcd/server"))] : []),
     presents(host, "the API server", apiListener(apiServer), expiryOf(facts, "apiserver")),
-    async () =>
-      (await host.apiGet("/readyz")).status === 200 ? undefined : `the API server of ${host.name} to be ready`,
+    async () => {
+      const reply = await attempt(() => host.apiGet("/readyz"));
+      return reply.value?.status === 200 ? undefined : `the API server of ${host.name} to be ready`;
+    },
   ]);
 }
 

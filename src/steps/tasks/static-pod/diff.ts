@@ -1,24 +1,23 @@
-import { structuredPatch } from "diff";
+import { changesBetween } from "../../../drift/changes.js";
+import type { Subject } from "../../../drift/compare.js";
+import type { Doc } from "../../../drift/documents.js";
+import { fromPodForm, toPodForm } from "../../../drift/pod-form.js";
+import { diffOf } from "../../../drift/show.js";
+import { isPlainMap } from "../../../util/yaml.js";
+import { dataOf } from "./manifest.js";
 
-const SECRET_NAME = /pass(?:word|wd|phrase)?\b|secret|token|credential|auth\b|key\b/i;
-
-/** A unified diff in which changed secrets show as changed lines, without their values. */
-export function manifestDiff(path: string, before: string, after: string): string {
-  const { hunks } = structuredPatch(path, path, before, after, "", "", { context: 2 });
-  const [oldLines, newLines] = [masked(before), masked(after)];
-  return hunks
-    .flatMap(({ oldStart, newStart, lines }) => {
-      let [oldAt, newAt] = [oldStart - 1, newStart - 1];
-      const shown = lines.flatMap(([sign]) => {
-        if (sign === "\\") return [];
-        if (sign === " ") oldAt++;
-        return `${sign}${sign === "-" ? oldLines[oldAt++] : newLines[newAt++]}`;
-      });
-      return [`@@ line ${newStart} @@`, ...shown];
-    })
-    .join("\n");
+/** Compares what the files mean, with secrets masked. Comments, where secrets also end up, are not shown. */
+export function manifestDiff(path: string, oldText: string, newText: string): string | undefined {
+  const [before, after] = [formOf(oldText), formOf(newText)];
+  const subject = { label: path, readable: fromPodForm } as Subject;
+  const hunks = diffOf(subject, before, changesBetween(before, after))
+    .split("\n")
+    .slice(2)
+    .filter((line) => !/^[-+]\{\}$/.test(line));
+  return hunks.length > 0 ? [`--- ${path} (now)`, `+++ ${path} (wanted)`, ...hunks].join("\n") : undefined;
 }
 
-function masked(text: string): string[] {
-  return text.split("\n").map((line) => (SECRET_NAME.test(line) ? line.replace(/([=:]).*/, "$1 ***") : line));
+function formOf(text: string): Doc {
+  const data = dataOf(text);
+  return isPlainMap(data) ? toPodForm(data) : {};
 }

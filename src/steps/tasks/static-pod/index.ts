@@ -8,7 +8,7 @@ import { defineStep, type PlanContext, requireMember, type StepContext } from ".
 import { fileContent, oneOf } from "../argument-types.js";
 import { makeChange, pickUpChange, type Wanted } from "./change.js";
 import { manifestDiff } from "./diff.js";
-import { type DeclaredPod, declaredPod, podKey, validateManifest } from "./manifest.js";
+import { type DeclaredPod, declaredPod, declareTheSame, podKey, validateManifest } from "./manifest.js";
 import { awaitPod, restartPod } from "./restart.js";
 import { findManifest, isKubeadmPod, isSamePod, manifestsFolder, pathFor } from "./target.js";
 import { mirrorKey, podIsUp, sight } from "./watch.js";
@@ -70,6 +70,7 @@ export const staticPod = defineStep({
     if (context.args.state === "restarted") return { detail: `restart ${path}` };
     const old = contentAt(files, path);
     if (old === content) return { detail: `${path} is as wanted: wait for its pod` };
+    if (old && content && declareTheSame(old, content)) return { detail: `change the comments or layout of ${path}` };
     const verb = old === undefined ? "add" : content === undefined ? "remove" : "change";
     return { detail: `${verb} ${path}`, diff: manifestDiff(path, old ?? "", content ?? "") };
   },

@@ -145,7 +145,7 @@ function withoutDefaults(value: unknown): unknown {
   return kept.length === 0 ? undefined : Object.fromEntries(kept);
 }
 
-function dataOf(text: string): unknown {
+export function dataOf(text: string): unknown {
   try {
     return parseYaml(text, "manifest").value;
   } catch (error) {
