@@ -1,0 +1,163 @@
+import { randomBytes } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { access, mkdir, mkdtemp, open, rename, rm, writeFile } from "node:fs/promises";
+import type { IncomingMessage } from "node:http";
+import { connect } from "node:net";
+import { hostname, tmpdir, userInfo } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { text } from "node:stream/consumers";
+import type { HttpRequest, HttpResponse } from "../host/types.js";
+import { SECOND } from "../util/duration.js";
+import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import type { AdminHost, LocalCommand } from "./types.js";
+
+const TIMED_OUT = 124;
+const KILL_AFTER_MS = 5 * SECOND;
+const CONNECT_TIMEOUT_MS = 5 * SECOND;
+const MAX_REDIRECTS = 10;
+
+export const systemAdminHost: AdminHost = {
+  get identity(): string {
+    return `${userName()}@${hostname()}`;
+  },
+  uniqueId,
+  readFile,
+  exists: (path) =>
+    access(path).then(
+      () => true,
+      () => false,
+    ),
+  saveFile,
+  run,
+  http,
+  canConnect,
+};
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // In a container, the user often has no entry in /etc/passwd.
+    return process.env.USER ?? `uid-${process.getuid?.()}`;
+  }
+}
+
+function uniqueId(): string {
+  return randomBytes(8).toString("hex");
+}
+
+async function* readFile(path: string): AsyncIterable<Uint8Array> {
+  try {
+    yield* createReadStream(path);
+  } catch (cause) {
+    throw new InputError(`${path}: cannot be read: ${messageOf(cause)}`, {
+      fix: "Check the path and its permissions.",
+      cause,
+    });
+  }
+}
+
+async function saveFile(path: string, content: AsyncIterable<Uint8Array>): Promise<string> {
+  const target = resolve(path);
+  const partial = join(dirname(target), `.${basename(target)}.${uniqueId()}`);
+  try {
+    await mkdir(dirname(target), { recursive: true, mode: 0o700 });
+    const file = await open(partial, "wx", 0o600);
+    try {
+      await writeFile(file, content);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await rename(partial, target);
+    return target;
+  } catch (cause) {
+    await rm(partial, { force: true }).catch(() => undefined);
+    if (!(cause instanceof Error && "syscall" in cause)) throw cause;
+    throw new KuberollError(`${target}: cannot be written: ${cause.message}`, {
+      fix: "Check the folder's permissions and free space.",
+      cause,
+    });
+  }
+}
+
+async function run({ script, environment, directory, timeoutMs }: LocalCommand): ReturnType<AdminHost["run"]> {
+  const { $, quote } = await import("zx/core");
+  const folder = await mkdtemp(join(tmpdir(), "kuberoll-"));
+  const timers: NodeJS.Timeout[] = [];
+  try {
+    // The script may hold secrets, so it is a private file and not an argument.
+    const file = join(folder, "script");
+    await writeFile(file, script, { mode: 0o600 });
+    // A process group of its own keeps the terminal's Ctrl-C away, and lets a timeout reach its children.
+    const running = $({
+      shell: "/bin/sh",
+      prefix: "",
+      quote,
+      env: { ...process.env, ...environment },
+      stdio: ["ignore", "pipe", "pipe"],
+      detached: true,
+      nothrow: true,
+      quiet: true,
+    })`cd -- ${directory ?? "."} && exec /bin/sh ${file}`.run();
+    let hasTimedOut = false;
+    const stop = (signal: NodeJS.Signals): void => {
+      hasTimedOut = true;
+      signalGroup(running.child?.pid, signal);
+    };
+    if (timeoutMs !== undefined) {
+      timers.push(setTimeout(stop, timeoutMs, "SIGTERM"), setTimeout(stop, timeoutMs + KILL_AFTER_MS, "SIGKILL"));
+    }
+    const { exitCode, stdout, stderr } = await running;
+    return { code: hasTimedOut ? TIMED_OUT : (exitCode ?? 1), stdout, stderr };
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function signalGroup(leader: number | undefined, signal: NodeJS.Signals): void {
+  try {
+    if (leader !== undefined) process.kill(-leader, signal);
+  } catch {
+    // It has ended meanwhile.
+  }
+}
+
+async function http(request: HttpRequest): Promise<HttpResponse> {
+  const signal = AbortSignal.timeout(request.timeoutMs);
+  const method = request.method?.toUpperCase() ?? "GET";
+  try {
+    let url = new URL(request.url);
+    let { headers } = request;
+    for (let redirects = 0; ; redirects++) {
+      const client = url.protocol === "https:" ? await import("node:https") : await import("node:http");
+      const options = { method, headers, signal, agent: false, rejectUnauthorized: request.verifyCertificate };
+      const response = await new Promise<IncomingMessage>((answer, fail) => {
+        client.request(url, options, answer).on("error", fail).end(request.body);
+      });
+      const reply = { status: response.statusCode ?? 0, body: await text(response) };
+      const { location } = response.headers;
+      const isRedirect = reply.status >= 300 && reply.status < 400 && (method === "GET" || method === "HEAD");
+      if (!isRedirect || location === undefined || redirects === MAX_REDIRECTS) return reply;
+      const next = new URL(location, url);
+      // Headers carry tokens, which are for the server that was named.
+      if (next.origin !== url.origin) headers = undefined;
+      url = next;
+    }
+  } catch (error) {
+    const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
+    return { status: 0, body: signal.aborted ? `no reply within ${request.timeoutMs / SECOND}s` : reason };
+  }
+}
+
+function canConnect(address: string, port: number): Promise<boolean> {
+  return new Promise((answer) => {
+    const socket = connect({ host: address, port, timeout: CONNECT_TIMEOUT_MS });
+    const finish = (isConnected: boolean) => (): void => {
+      socket.destroy();
+      answer(isConnected);
+    };
+    socket.once("connect", finish(true)).once("timeout", finish(false)).on("error", finish(false));
+  });
+}

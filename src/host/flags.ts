@@ -1,0 +1,17 @@
+import { parseDocument } from "yaml";
+
+/** The value of `--name=value` or `--name value`. The last one wins, as it does for Kubernetes' programs. */
+export function flagValue(args: readonly string[], name: string): string | undefined {
+  const at = args.findLastIndex((arg) => arg === `--${name}` || arg.startsWith(`--${name}=`));
+  const arg = args[at];
+  return arg === `--${name}` ? args[at + 1] : arg?.slice(name.length + 3);
+}
+
+/** The command line of a manifest's first container; empty if the manifest cannot be read. */
+export function commandOf(manifest: string): string[] {
+  const document = parseDocument(manifest);
+  if (document.errors.length > 0) return [];
+  const pod = document.toJS() as { spec?: { containers?: { command?: unknown[]; args?: unknown[] }[] } } | null;
+  const container = pod?.spec?.containers?.[0];
+  return [container?.command ?? [], container?.args ?? []].flat().map(String);
+}

@@ -1,0 +1,54 @@
+import { type Script, sh } from "../util/shell.js";
+import { pullImagesScript } from "./images.js";
+import { installScript, patchOsScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
+import { renewCertificatesScript, upgradeScript } from "./kubeadm.js";
+import { BASICS, exportsOf } from "./remote.js";
+import type { Job } from "./types.js";
+
+export function jobScript(job: Job): Script {
+  if (job.kind === "shell") return shellScript(job);
+  return sh`set -e
+export LC_ALL=C
+work=$1
+${BASICS}
+${ownScript(job)}`;
+}
+
+function ownScript(job: Exclude<Job, { kind: "shell" }>): Script {
+  switch (job.kind) {
+    case "stage":
+      return stageScript(job.version, job.source);
+    case "pull-images":
+      return pullImagesScript(job.version, job.clusterConfiguration, job.skip);
+    case "install":
+      return installScript(job.version, job.packages, job.hold);
+    case "repair-packages":
+      return repairScript(job.hold);
+    case "kubeadm-upgrade":
+      return upgradeScript(job.action, job.version, job);
+    case "restore-kubelet":
+      return restoreKubeletScript(job.version, job.hold);
+    case "patch-os":
+      return patchOsScript();
+    case "renew-certificates":
+      return renewCertificatesScript();
+  }
+}
+
+function shellScript({ script, environment, directory = "/root", timeoutMs }: Extract<Job, { kind: "shell" }>): Script {
+  // The user's variables may replace PATH or any name used here, so they are set in the script that they are for.
+  const command = `${exportsOf(environment)}\n${script}\n`;
+  const start = sh`printf %s ${command} >"$1/command" || exit
+cd -- ${directory} || exit`;
+  if (timeoutMs === undefined) {
+    return sh`${start}
+exec /bin/sh "$1/command"`;
+  }
+  return sh`${start}
+began=$(date +%s%3N)
+timeout -k 5 ${Math.max(timeoutMs, 1) / 1000} /bin/sh "$1/command"
+code=$?
+# One that had to be killed has timed out just the same.
+if [ $code = 137 ] && [ $(($(date +%s%3N) - began)) -ge ${Math.round(timeoutMs)} ]; then code=124; fi
+exit $code`;
+}

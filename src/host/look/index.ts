@@ -1,0 +1,107 @@
+import { posix } from "node:path";
+import { plainVersion } from "../../util/version.js";
+import { type HostFacts, type NodeFacts, PACKAGE_NAMES } from "../facts.js";
+import { certificateIn, type Identity, parseCertificate, readIdentity, textsByFile } from "../identity.js";
+import { type Remote, run, Sections } from "../remote.js";
+import { readInstall } from "./install.js";
+import { readKubelet } from "./kubelet.js";
+import { FACTS_SCRIPT } from "./script.js";
+
+const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64", armv7l: "arm" };
+
+export async function facts(remote: Remote): Promise<HostFacts> {
+  const asked = Date.now();
+  const output = await run(remote, "be looked at", FACTS_SCRIPT);
+  return parseFacts(output, asked, Date.now());
+}
+
+export function parseFacts(output: string, asked: number, answered: number): HostFacts {
+  const found = new Sections(output);
+  const [hostname = "", kernel = "", machine = ""] = found.text("uname").split(" ");
+  const release = (name: string): string | undefined =>
+    found.raw("os").match(new RegExp(`^${name}=["']?(.*?)["']?$`, "m"))?.[1];
+  const [began, ended] = [Number(found.text("began")), Number(found.text("ended"))];
+  const booted = Number(found.text("booted"));
+  return {
+    hostname,
+    bootId: found.text("boot"),
+    clock: {
+      hostTime: Math.round((began + ended) / 2),
+      adminTime: Math.round((asked + answered) / 2),
+      uncertaintyMs: Math.max(1, Math.ceil((answered - asked - (ended - began)) / 2)),
+    },
+    os: { id: release("ID") ?? "linux", name: release("PRETTY_NAME") ?? release("NAME") ?? "Linux" },
+    kernel,
+    architecture: ARCHITECTURES[machine] ?? machine,
+    cgroupVersion: found.has("cgroup2") ? 2 : 1,
+    rebootRequired: found.has("reboot-required") || found.lines("core-installed").some((time) => Number(time) > booted),
+    otherDistribution: found.text("distribution") || undefined,
+    jobs: found.all("job").map(({ subject, body }) => ({ id: subject, running: body.trim() === "running" })),
+    node: found.has("owner") ? readNode(found) : undefined,
+  };
+}
+
+function readNode(found: Sections): NodeFacts {
+  const { client, ...identity } = readIdentity(found);
+  const reported = (name: string): string | undefined =>
+    found.lines("versions").find((line) => line.startsWith(`${name} `));
+  const versions = Object.fromEntries(
+    PACKAGE_NAMES.map((name) => [name, plainVersion(reported(name))]).filter(([, version]) => version !== undefined),
+  ) as NodeFacts["versions"];
+  const running = reported("running");
+  const kubelet = readKubelet(found, running === "running same" ? versions.kubelet : plainVersion(running));
+  const manifests = found.files("manifest");
+  const present = manifests.map(({ path }) => posix.basename(path));
+  const certificates = readCertificates(found, client);
+  // A host that was reset and joined again as a worker keeps its old backups, but not this certificate.
+  const wasControlPlane = certificates.some(({ name }) => name === "apiserver");
+  const kubeadmBackups = wasControlPlane ? backupsOfMissing(found.lines("backups"), present) : [];
+  const isKubespray = kubelet.unitFiles.some(({ path }) => path === "/etc/kubernetes/kubelet.env");
+  const etcdDataBytes = Number.parseInt(found.text("etcd-data"), 10);
+  return {
+    ...identity,
+    builder: found.has("kind") ? "kind" : isKubespray ? "kubespray" : "kubeadm",
+    isControlPlane:
+      present.includes("kube-apiserver.yaml") ||
+      (wasControlPlane && (kubeadmBackups.length > 0 || present.includes("kube-controller-manager.yaml"))),
+    install: readInstall(found),
+    versions,
+    kubelet,
+    runtime: {
+      name: found.all("runtime")[0]?.subject || undefined,
+      version: plainVersion(reported("runtime")),
+      socket: `unix://${found.text("runtime")}`,
+      hasCrictl: found.has("crictl"),
+    },
+    manifests,
+    kubeadmBackups,
+    kubeadmRunning: found.has("kubeadm-running"),
+    patches: found.files("patch"),
+    certificates,
+    hasCaKey: found.has("ca-key"),
+    disks: found.all("disk").flatMap(({ subject: path, body }) => {
+      const [, total, free, mount] = body.match(/ (\d+) +\d+ +(\d+) +\S+ +(\/.*)$/m) ?? [];
+      return mount ? [{ path, mount, freeBytes: Number(free) * 1024, totalBytes: Number(total) * 1024 }] : [];
+    }),
+    etcdDataBytes: Number.isNaN(etcdDataBytes) ? undefined : etcdDataBytes,
+  };
+}
+
+function backupsOfMissing(paths: string[], present: string[]): string[] {
+  const backups = paths.filter((path) => !path.includes("*")).sort();
+  const newest = posix.dirname(backups.at(-1) ?? "");
+  return backups.filter((path) => posix.dirname(path) === newest && !present.includes(posix.basename(path)));
+}
+
+function readCertificates(found: Sections, client: Identity["client"]): NodeFacts["certificates"] {
+  const { subject: folder = "", body = "" } = found.all("certificates")[0] ?? {};
+  const texts = textsByFile(body);
+  const named = [...texts].map(([path, text]) =>
+    path.endsWith(".conf")
+      ? { name: posix.basename(path), certificate: certificateIn(text, "client-certificate", texts) }
+      : { name: path.slice(folder.length + 1, -".crt".length), certificate: parseCertificate(text) },
+  );
+  return [...named, { name: "kubelet-client", certificate: client }].flatMap(({ name, certificate }) =>
+    certificate ? [{ name, expires: Date.parse(certificate.validTo), isAuthority: certificate.ca }] : [],
+  );
+}

@@ -1,0 +1,132 @@
+import { sh } from "../../util/shell.js";
+import { MANIFESTS_DIR } from "../facts.js";
+import { IDENTITY } from "../identity.js";
+import { VERSION_LOCKS } from "../install/dnf.js";
+import { OWNER } from "../install/owner.js";
+import { REPOSITORY } from "../install/repository.js";
+import { JOB_STATE } from "../jobs.js";
+import { FIND_PKI, KUBEADM_RUNNING } from "../kubeadm.js";
+import { BASICS, SECTIONS } from "../remote.js";
+import { RUNTIME } from "../runtime.js";
+
+const SYSTEM = sh`system_sections() {
+  section uname; uname -nrm
+  section boot; cat /proc/sys/kernel/random/boot_id
+  section os; cat /etc/os-release
+  [ ! -e /sys/fs/cgroup/cgroup.controllers ] || section cgroup2
+  [ ! -e /run/reboot-required ] || section reboot-required
+  if has rpm && [ ! -e /var/lib/dpkg/status ] || has dnf; then
+    section booted; sed -n 's/^btime //p' /proc/stat
+    section core-installed; rpm -q --qf '%{INSTALLTIME}\n' kernel kernel-core kernel-uek glibc systemd linux-firmware dbus
+  fi
+  if [ ! -e /etc/kubernetes/kubelet.conf ]; then
+    section distribution
+    if [ -d /var/lib/rancher/rke2 ]; then echo RKE2
+    elif [ -d /var/lib/rancher/k3s ]; then echo k3s
+    elif [ -d /var/lib/k0s ]; then echo k0s
+    elif [ -d /var/snap/microk8s ]; then echo MicroK8s
+    fi
+  fi
+  if [ -d "$jobs" ]; then
+    (flock -s 9; for job in "$jobs"/*; do [ ! -d "$job" ] || { section job "\${job##*/}"; job_state "$job"; }; done) 9<"$jobs"
+  fi
+}`;
+
+/** Each family prints its packages as "name version held|free whole|broken". */
+const PACKAGES = sh`apt_sections() {
+  packages=$(dpkg-query -W -f '\${Package} \${Version} \${db:Status-Abbrev}\n' | awk '
+    $3 ~ /^.[HUFWt]|R/ { print $1, $2, ($3 ~ /^h/ ? "held" : "free"), "broken"; next }
+    $1 ~ /^kube(adm|let|ctl)$/ && $3 ~ /^.i/ { print $1, $2, ($3 ~ /^h/ ? "held" : "free"), "whole" }')
+  for update in /var/lib/dpkg/updates/[0-9]*; do [ ! -e "$update" ] || section interrupted; done
+  section digests; grep -h systemd/ /var/lib/dpkg/info/kubelet.md5sums /var/lib/dpkg/info/kubeadm.md5sums
+  section conffiles; cat /var/lib/dpkg/info/kubelet.conffiles /var/lib/dpkg/info/kubeadm.conffiles
+  find_repository || return 0
+  section key
+  case $repo_key in
+    /*) base64 "$repo_key" ;;
+    inline) sed -n "$repo_first,\${repo_last}p" "$repo_file" | sed -n '/BEGIN PGP/,/END PGP/p' | base64 ;;
+  esac
+}
+rpm_sections() {
+  packages=$(rpm -q --qf '%{NAME} %{VERSION}\n' kubeadm kubelet kubectl kubernetes-cni cri-tools | awk -v held=" $(rpm_held | tr '\n' ' ')" '
+    NF == 2 { count[$1]++; version[$1] = $2 }
+    END { for (name in count) print name, version[name], (index(held, " " name " ") ? "held" : "free"), (count[name] > 1 ? "broken" : "whole") }')
+  for transaction in /var/lib/yum/transaction-all*; do [ ! -e "$transaction" ] || section interrupted; done
+  section digests; rpm -q --dump kubelet kubeadm | awk '$1 ~ /systemd\// && $8 == 0 { print $4, $1 }'
+  find_repository || return 0
+  section key
+  for key in $(rpm -q gpg-pubkey --qf '%{NAME}-%{VERSION}-%{RELEASE} %{SUMMARY}\n' | awk 'tolower($0) ~ /kube/ { print $1 }'); do
+    rpm -q --qf '%{DESCRIPTION}\n' "$key"
+  done | base64
+}
+binary_sections() { packages=; }`;
+
+const NODE = sh`node_sections() {
+  find_owner
+  section owner; echo "$owner"
+  [ ! -e /kind/version ] || section kind
+  "\${family}_sections"
+  section packages; echo "$packages"
+  [ -z "\${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
+
+  # These programs are slow to start, so they start together, and only where a package cannot speak for them.
+  pid=$(unit_value MainPID)
+  section versions
+  echo "kubelet $(version_of kubelet "$kubelet")" &
+  for name in kubeadm kubectl; do
+    echo "$packages" | grep "^$name .* whole" || { path=$(path_of $name) && echo "$name $(version_of $name "$path")" & }
+  done
+  if [ "\${pid:-0}" != 0 ]; then
+    if [ "/proc/$pid/exe" -ef "$kubelet" ]; then echo "running same"; else echo "running $(version_of kubelet "/proc/$pid/exe")" & fi
+  fi
+  find_runtime
+  case $runtime in containerd) program=containerd ;; cri-o) program=crio ;; docker) program=dockerd ;; *) program=true ;; esac
+  echo "runtime $(timeout 20 $program --version | head -n 1)"
+  wait
+
+  section runtime "$runtime"; echo "$socket"
+  if has crictl; then section crictl; fi
+  section unit; printf '%s\n' "$unit"
+  [ "\${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
+  for file in $(unit_files); do file_section unit-file "$file"; done
+  for file in $(flag_values config | sort -u); do file_section config "$file"; done
+  for file in ${MANIFESTS_DIR}/*; do file_section manifest "$file"; done
+  for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
+  section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
+  if is_kubeadm_upgrading; then section kubeadm-running; fi
+
+  identity_sections /etc/kubernetes/kubelet.conf
+  ${FIND_PKI}
+  section certificates "$pki"
+  public_parts "$pki"/*.crt "$pki"/etcd/*.crt /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
+    /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
+  [ ! -f "$pki/ca.key" ] || section ca-key
+
+  case $runtime in
+    cri-o) store=/var/lib/containers ;;
+    docker) store=/var/lib/docker ;;
+    *) store=$(sed -n "s/^root *= *[\"']\(.*\)[\"'].*/\1/p" /etc/containerd/config.toml) ;;
+  esac
+  for path in /var/lib /usr /etc/kubernetes "\${store:-/var/lib/containerd}"; do section disk "$path"; df -Pk "$path"; done
+  data=$(sed -n 's/^ *- --data-dir=//p' ${MANIFESTS_DIR}/etcd.yaml)
+  [ ! -d "$data" ] || { section etcd-data; du -sb "$data/"; }
+}`;
+
+/** Asks everything at once. A question that fails leaves its section empty, and the rest go on. */
+export const FACTS_SCRIPT = sh`exec 2>/dev/null
+${BASICS}
+${SECTIONS}
+${OWNER}
+${REPOSITORY}
+${VERSION_LOCKS}
+${RUNTIME}
+${IDENTITY}
+${JOB_STATE}
+${KUBEADM_RUNNING}
+${SYSTEM}
+${PACKAGES}
+${NODE}
+section began; date +%s%3N
+system_sections
+if find_kubelet; then node_sections; fi
+section ended; date +%s%3N`;
