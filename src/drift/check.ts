@@ -73,8 +73,8 @@ function editFindings(comparison: Comparison, subject: string, { keepEdits }: Ed
       id: "config-pending",
       severity: "warning",
       subject,
-      message: `${label} lacks settings that ${source} has, and the upgrade will add them: ${namesOf(pending)}.`,
-      fix: `If they are not wanted, take them out of ${source}.`,
+      message: `${label} lacks settings from ${source} or a patch, and the upgrade will bring them in: ${namesOf(pending)}.`,
+      fix: `If they are not wanted, take them out of ${source}, or of the patch in ${PATCHES_DIR}.`,
       diff: diffOf(comparison.subject, current, pending),
     });
   }

@@ -71,6 +71,21 @@ function formWith({ plain, target, form }: Subject, files: readonly PatchFile[])
   }
 }
 
+/** A broken patch on the host can be mended by supplying one of the same name. */
+function thatApply(
+  subject: Subject,
+  onHost: readonly PatchFile[],
+  supplied: readonly PatchFile[],
+): readonly PatchFile[] {
+  try {
+    formWith(subject, onHost);
+    return onHost;
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return onHost.filter(({ name }) => !supplied.some((file) => file.name === name));
+  }
+}
+
 function keepersFor(subject: Subject, files: readonly PatchFile[], wanted: Doc): PatchFile[] {
   const { target } = subject;
   const others = files.filter((file) => !isOwn(file));
@@ -84,26 +99,27 @@ function keepersFor(subject: Subject, files: readonly PatchFile[], wanted: Doc):
   });
 }
 
+/** Whether it is a wish, in the cluster's configuration or in a user's patch, that kubeadm has yet to carry out. */
+function isPending(subject: Subject, change: Change, onHost: readonly PatchFile[]): boolean {
+  const plain = subject.form(subject.plain);
+  if (isDeepStrictEqual(valueAt(plain, ...change.path), change.from)) return subject.isPending(change);
+  if (!holds(plain, change)) return false;
+  // kuberoll's own patches were made from the file, so a file without their effect has been edited since.
+  const usersOnly = formWith(
+    subject,
+    onHost.filter((file) => !isOwn(file)),
+  ).doc;
+  return isDeepStrictEqual(valueAt(usersOnly, ...change.path), change.from);
+}
+
 /** Throws InputError if one of the user's patches does not apply. */
 export function compare(subject: Subject, onHost: readonly PatchFile[], supplied: readonly PatchFile[]): Comparison {
   const files = patchesFor(subject.target, overlay(onHost, supplied));
   const { doc: next, stale } = formWith(subject, files);
-  const replaced = new Set(supplied.map(({ name }) => name));
-  let current = next;
-  if (supplied.length > 0) {
-    try {
-      current = formWith(subject, onHost).doc;
-    } catch (error) {
-      // `next` was made, so what does not apply is a file that a supplied one replaces.
-      if (!(error instanceof InputError)) throw error;
-      const remaining = onHost.filter(({ name }) => !replaced.has(name));
-      current = formWith(subject, remaining).doc;
-    }
-  }
+  const inForce = supplied.length > 0 ? thatApply(subject, onHost, supplied) : onHost;
+  const current = supplied.length > 0 ? formWith(subject, inForce).doc : next;
   const differences = changesBetween(current, subject.form(subject.live)).filter((change) => !subject.isNoise(change));
-  const isUnpatched = ({ path, from }: Change): boolean =>
-    isDeepStrictEqual(valueAt(subject.form(subject.plain), ...path), from);
-  const pending = differences.filter((change) => subject.isPending(change) && isUnpatched(change));
+  const pending = differences.filter((change) => isPending(subject, change, inForce));
   const edits = differences.filter((change) => !pending.includes(change));
   const lost = edits.filter((change) => !subject.patchable || !holds(next, change));
   const comparison = { subject, current, next, edits, pending, lost, stale };

@@ -29,7 +29,7 @@ const KUBEADM_DEFAULTS: Doc = {
 
 const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
 
-/** kubeadm rewrites `5m` as `5m0s`. Only durations end in those units: `100m` of CPU is in a map of its own. */
+/** kubeadm rewrites `5m` as `5m0s`. */
 function duration(text: string): string | undefined {
   if (!/^(\d+(\.\d+)?(h|ms|m|s))+$/.test(text)) return text;
   const parts = [...text.matchAll(/([\d.]+)(h|ms|m|s)/g)];
@@ -47,24 +47,30 @@ function withoutUnset(value: unknown, path: readonly string[]): unknown {
   }
   if (value === null || value === "" || (Array.isArray(value) && value.length === 0)) return undefined;
   if (path[0] === "logging" && (value === 0 || value === "0")) return undefined;
+  // In these maps `100m` is an amount of CPU, and kubeadm leaves the text as it is.
   const isFreeMap = path.length > 1 && /^(eviction|kubeReserved|systemReserved|.*Options$)/.test(path[0] ?? "");
   return typeof value === "string" && !isFreeMap ? duration(value) : value;
 }
 
-const forms = new WeakMap<Doc, Doc>();
-
-function form(doc: Doc): Doc {
-  const known = forms.get(doc) ?? applyMerge(KUBEADM_DEFAULTS, (withoutUnset(doc, []) ?? {}) as Doc);
-  forms.set(doc, known);
-  return known;
+/** Thousands of nodes have the same few files. */
+function once(make: (doc: Doc) => Doc): (doc: Doc) => Doc {
+  const known = new WeakMap<Doc, Doc>();
+  return (doc) => {
+    const made = known.get(doc) ?? make(doc);
+    known.set(doc, made);
+    return made;
+  };
 }
+
+const form = once((doc) => (withoutUnset(doc, []) ?? {}) as Doc);
+const withDefaults = once((doc) => applyMerge(KUBEADM_DEFAULTS, doc));
 
 export function kubeletSubject(file: HostFile, shared: string, path: readonly string[]): Subject {
   const patchable = path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_PATCHES);
   return {
     target: "kubeletconfiguration",
     label: file.path,
-    plain: parseDocument(shared, "ConfigMap kube-system/kubelet-config"),
+    plain: withDefaults(parseDocument(shared, "ConfigMap kube-system/kubelet-config")),
     live: parseDocument(file.content, file.path),
     patchable,
     form,

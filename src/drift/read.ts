@@ -55,13 +55,18 @@ function renderRequest(survey: Survey, member: Member): RenderRequest {
 }
 
 function namedFolder({ host }: Member): string | undefined {
-  const name = ["kuberoll_patches_dir", "kubeadm_patches_dir"].find((variable) => host?.vars.has(variable));
-  const folder = name && host?.vars.get(name);
-  if (!name || folder === null || folder === undefined) return undefined;
-  if (typeof folder === "string" && folder.startsWith("/")) return folder;
-  throw new InputError(`${host?.vars.origin(name) ?? "inventory"}: ${name} is ${JSON.stringify(folder)}`, {
+  const folder = host?.vars.get("kuberoll_patches_dir") ?? undefined;
+  if (folder === undefined || (typeof folder === "string" && folder.startsWith("/"))) return folder;
+  const origin = host?.vars.origin("kuberoll_patches_dir") ?? "inventory";
+  throw new InputError(`${origin}: kuberoll_patches_dir is ${JSON.stringify(folder)}`, {
     fix: "Make it the absolute path of a folder on the host.",
   });
+}
+
+/** Its template may need a default from Kubespray's roles, which then comes to `PATCHES_DIR`. */
+async function kubesprayFolder({ host }: Member): Promise<string | undefined> {
+  const { value } = await attempt(async () => host?.vars.get("kubeadm_patches_dir"));
+  return typeof value === "string" && value.startsWith("/") ? value : undefined;
 }
 
 async function discoveredFolder(reader: HostReader): Promise<string | undefined> {
@@ -73,7 +78,10 @@ async function discoveredFolder(reader: HostReader): Promise<string | undefined>
 
 async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
   const patches = asPatches(member.facts?.node.patches ?? []);
-  const folder = namedFolder(member) ?? (member.isControlPlane ? await discoveredFolder(reader()) : undefined);
+  const folder =
+    namedFolder(member) ??
+    (await kubesprayFolder(member)) ??
+    (member.isControlPlane ? await discoveredFolder(reader()) : undefined);
   const path = folder?.replace(/(?<=.)\/+$/, "");
   if (!path || path === PATCHES_DIR) return { patches };
   const { value = [], error } = await attempt(() => reader().readFolder(path));

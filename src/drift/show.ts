@@ -15,10 +15,13 @@ export function maskText(text: string): string {
   return text
     .replace(/(:\/\/)[^\s/]*@/g, `$1${MASK}@`)
     .replace(/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g, MASK)
-    .replace(/(?<![\w-])([\w-]+)=(?!-)([^\s"&=]+={0,2}(?![^\s"&])|[^\s"&]*)/g, (whole, name: string, value: string) => {
-      if (SECRET_NAME.test(name) && !HARMLESS_VALUE.test(value)) return `${name}=${MASK}`;
-      return value.includes("=") ? `${name}=${maskText(value)}` : whole;
-    });
+    .replace(
+      /(?<![\w-])([\w-]+)=(?!--)([^\s"&=]+={0,2}(?![^\s"&])|[^\s"&]*)/g,
+      (whole, name: string, value: string) => {
+        if (SECRET_NAME.test(name) && !HARMLESS_VALUE.test(value)) return `${name}=${MASK}`;
+        return value.includes("=") ? `${name}=${maskText(value)}` : whole;
+      },
+    );
 }
 
 function maskValue(value: string, path: readonly string[]): string {

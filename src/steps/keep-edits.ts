@@ -10,6 +10,7 @@ import { addonOwners, type HostRecord, hostNote, hostRecord } from "../drift/rec
 import { KUBE_PROXY_VARIABLES_NOTE, kubeProxyContainer } from "../drift/restore-addons.js";
 import { keepersOf, type Review, reviewHost, suppliedTo } from "../drift/review.js";
 import { SAVED_NOTE, saveAddons } from "../drift/saved-addons.js";
+import { maskText } from "../drift/show.js";
 import { type HostDrift, PATCHES_DIR, type PatchFile } from "../drift/types.js";
 import { unitEdits } from "../drift/units.js";
 import type { Member } from "../survey/types.js";
@@ -98,6 +99,11 @@ export const keepEdits = defineStep({
 
     const drift = await driftOf(context, member, target);
     const review = drift && reviewHost(survey, member, drift, path, run.edits.patches);
+    // The plan of a resumed run says nothing of drift.
+    for (const { what, why } of (keeping && !survey.drift && review?.skipped) || []) {
+      const message = `Could not look again for hand edits in ${what}: ${maskText(why)}`;
+      context.emit({ type: "notice", level: "warning", host: member.name, message });
+    }
     const patch = review && minorOf(target) < FIRST_MINOR_PATCHING_COREDNS ? coreDnsPatchOf(review, keeping) : {};
     if (member.isControlPlane) await recordAddons(context, member, target);
     await recordHost(context, member, keeping, patch);
