@@ -14,17 +14,17 @@ const RESOLVED_CONF = "/run/systemd/resolve/resolv.conf";
 
 /** What kubeadm fills in where the ConfigMap is silent. */
 const KUBEADM_DEFAULTS: Doc = {
-  authentication: {
-    anonymous: { enabled: false },
-    webhook: { enabled: true },
-    x509: { clientCAFile: "/etc/kubernetes/pki/ca.crt" },
-  },
-  authorization: { mode: "Webhook" },
+  authentication: { x509: { clientCAFile: "/etc/kubernetes/pki/ca.crt" } },
   cgroupDriver: "systemd",
-  healthzBindAddress: "127.0.0.1",
-  healthzPort: 10248,
   rotateCertificates: true,
   staticPodPath: "/etc/kubernetes/manifests",
+};
+/** kubeadm fills these in too, but they are what the kubelet takes anyway. */
+const KUBELET_DEFAULTS: Doc = {
+  authentication: { anonymous: { enabled: false }, webhook: { enabled: true } },
+  authorization: { mode: "Webhook" },
+  healthzBindAddress: "127.0.0.1",
+  healthzPort: 10248,
 };
 
 const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
@@ -62,7 +62,7 @@ function once(make: (doc: Doc) => Doc): (doc: Doc) => Doc {
   };
 }
 
-const form = once((doc) => (withoutUnset(doc, []) ?? {}) as Doc);
+const form = once((doc) => applyMerge(KUBELET_DEFAULTS, (withoutUnset(doc, []) ?? {}) as Doc));
 const withDefaults = once((doc) => applyMerge(KUBEADM_DEFAULTS, doc));
 
 export function kubeletSubject(file: HostFile, shared: string, path: readonly string[]): Subject {

@@ -30,6 +30,8 @@ function isEmpty(value: object): boolean {
 /** A resumed run has no reading, and may have been cut short before this host's edits were made safe. */
 async function driftOf({ survey, host }: Context, member: Member, target: string): Promise<HostDrift | undefined> {
   if (survey.drift) return survey.drift.hosts.get(member.name);
+  // By a later version they have been, and the survey may show the first one's half-done work.
+  if (survey.unfinished?.path[0] !== target) return undefined;
   const version = member.isControlPlane ? member.components["kube-apiserver"] : member.kubeletVersion;
   if (!isOlder(version, target)) return undefined;
   return (await readDrift(survey, [member], () => host)).hosts.get(member.name);
