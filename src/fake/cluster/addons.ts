@@ -1,0 +1,136 @@
+import type { HostFile } from "../../host/facts.js";
+import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
+import type { Labels, Workload } from "../../kube/types.js";
+import { minorOf } from "../../util/version.js";
+import { applyPatches, type ClusterConfiguration } from "../machine/manifests.js";
+import { readYaml, writeYaml } from "../memo.js";
+import type { Model } from "../model.js";
+import { companionsOf } from "../releases.js";
+
+export const ENDPOINT = { address: "192.0.2.1", port: 6443 };
+export const ADDONS = ["coredns", "kube-proxy"] as const;
+export type Addon = (typeof ADDONS)[number];
+
+export function configData(model: Model, name: string): Labels | undefined {
+  return model.tables.configMaps.get(`${SYSTEM_NAMESPACE}/${name}`)?.data;
+}
+
+export function putConfig(model: Model, name: string, data: Labels): void {
+  model.tables.configMaps.put({ kind: "ConfigMap", metadata: { name, namespace: SYSTEM_NAMESPACE }, data });
+}
+
+export function clusterConfiguration(model: Model): ClusterConfiguration | undefined {
+  return readYaml(configData(model, "kubeadm-config")?.ClusterConfiguration ?? "") as ClusterConfiguration | undefined;
+}
+
+export function uploadConfiguration(model: Model, config: ClusterConfiguration, version: string): void {
+  const apiVersion = `kubeadm.k8s.io/${minorOf(version) >= 31 ? "v1beta4" : "v1beta3"}`;
+  const document = { ...config, apiVersion, kind: "ClusterConfiguration", kubernetesVersion: `v${version}` };
+  putConfig(model, "kubeadm-config", { ClusterConfiguration: writeYaml(document) });
+}
+
+export const KUBELET_CONFIGURATION = {
+  apiVersion: "kubelet.config.k8s.io/v1beta1",
+  kind: "KubeletConfiguration",
+  authentication: { anonymous: { enabled: false }, x509: { clientCAFile: "/etc/kubernetes/pki/ca.crt" } },
+  authorization: { mode: "Webhook" },
+  cgroupDriver: "systemd",
+  clusterDNS: ["10.96.0.10"],
+  clusterDomain: "cluster.local",
+  healthzPort: 10248,
+  rotateCertificates: true,
+  staticPodPath: "/etc/kubernetes/manifests",
+};
+
+const CORE_DNS_PLUGINS = [
+  "errors",
+  "health",
+  "ready",
+  "kubernetes cluster.local in-addr.arpa ip6.arpa",
+  "prometheus :9153",
+  "forward . /etc/resolv.conf",
+  "cache 30",
+  "loop",
+  "reload",
+  "loadbalance",
+];
+
+function addonWorkload(kind: string, name: string, app: string, spec: object, replicas?: number): Workload {
+  const labels = { "k8s-app": app };
+  const template = {
+    metadata: { labels },
+    spec: { nodeSelector: { "kubernetes.io/os": "linux" }, containers: [], ...spec },
+  };
+  const metadata = { name, namespace: SYSTEM_NAMESPACE, labels };
+  return { apiVersion: "apps/v1", kind, metadata, spec: { replicas, selector: { matchLabels: labels }, template } };
+}
+
+function coreDns(repository: string, version: string, replicas: number): Workload {
+  const folder = repository === "registry.k8s.io" ? `${repository}/coredns` : repository;
+  const container = {
+    name: "coredns",
+    image: `${folder}/coredns:${companionsOf(version).coreDns}`,
+    args: ["-conf", "/etc/coredns/Corefile"],
+    resources: { limits: { memory: "170Mi" }, requests: { cpu: "100m", memory: "70Mi" } },
+    volumeMounts: [{ name: "config-volume", mountPath: "/etc/coredns", readOnly: true }],
+  };
+  const apart = {
+    labelSelector: { matchExpressions: [{ key: "k8s-app", operator: "In", values: ["kube-dns"] }] },
+    topologyKey: "kubernetes.io/hostname",
+  };
+  const spec = {
+    containers: [container],
+    affinity: {
+      podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }] },
+    },
+    dnsPolicy: "Default",
+    priorityClassName: "system-cluster-critical",
+    serviceAccountName: "coredns",
+    tolerations: [
+      { key: "CriticalAddonsOnly", operator: "Exists" },
+      { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
+    ],
+    volumes: [
+      { name: "config-volume", configMap: { name: "coredns", items: [{ key: "Corefile", path: "Corefile" }] } },
+    ],
+  };
+  return addonWorkload("Deployment", "coredns", "kube-dns", spec, replicas);
+}
+
+function kubeProxy(repository: string, version: string): Workload {
+  const command = ["/usr/local/bin/kube-proxy", "--config=/var/lib/kube-proxy/config.conf"];
+  const containers = [{ name: "kube-proxy", image: `${repository}/kube-proxy:v${version}`, command }];
+  const spec = { containers, hostNetwork: true, tolerations: [{ operator: "Exists" }] };
+  return addonWorkload("DaemonSet", "kube-proxy", "kube-proxy", spec);
+}
+
+/** Writes the add-on as kubeadm does: all of it afresh, but for CoreDNS's replicas and Corefile. */
+export function installAddon(model: Model, addon: Addon, version: string, patches: HostFile[] = []): void {
+  const config = clusterConfiguration(model);
+  const repository = config?.imageRepository ?? "registry.k8s.io";
+  const table = addon === "coredns" ? model.tables.deployments : model.tables.daemonSets;
+  const old = table.get(`${SYSTEM_NAMESPACE}/${addon}`);
+  let workload: Workload;
+  if (addon === "coredns") {
+    const Corefile = `.:53 {\n${CORE_DNS_PLUGINS.map((plugin) => `    ${plugin}\n`).join("")}}\n`;
+    if (!configData(model, addon)) putConfig(model, addon, { Corefile });
+    workload = applyPatches(
+      coreDns(repository, version, old?.spec.replicas ?? 2),
+      "corednsdeployment",
+      patches,
+    ) as Workload;
+  } else {
+    const clusters = [{ name: "default", cluster: { server: `https://${config?.controlPlaneEndpoint}` } }];
+    const settings = writeYaml({
+      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+      kind: "KubeProxyConfiguration",
+      mode: "",
+    });
+    const kubeconfig = writeYaml({ apiVersion: "v1", kind: "Config", clusters });
+    putConfig(model, addon, { "config.conf": settings, ...configData(model, addon), "kubeconfig.conf": kubeconfig });
+    workload = kubeProxy(repository, version);
+  }
+  if (JSON.stringify(old?.spec) === JSON.stringify(workload.spec)) return;
+  const metadata = { ...workload.metadata, generation: (old?.metadata.generation ?? 0) + 1 };
+  table.put({ ...workload, metadata, status: old?.status });
+}

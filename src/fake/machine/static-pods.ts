@@ -1,0 +1,127 @@
+import { configHash, isMirror, isReady, keyOf } from "../../kube/objects.js";
+import type { Pod } from "../../kube/types.js";
+import { SECOND } from "../../util/duration.js";
+import { imageVersion, seriesOf } from "../../util/version.js";
+import { refreshControlPlane } from "../cluster/control-plane.js";
+import { hasBrokenImage, statusAt } from "../cluster/pods.js";
+import { digest, readYaml } from "../memo.js";
+import type { Model } from "../model.js";
+import type { Machine, StaticPod } from "../state.js";
+import { manifestsOf } from "./files.js";
+import { CERTIFICATES_OF } from "./manifests.js";
+
+const START_SECONDS = new Map([
+  ["etcd", 12],
+  ["kube-apiserver", 18],
+  ["kube-controller-manager", 10],
+  ["kube-scheduler", 10],
+]);
+
+/** Undefined for a file that a kubelet would refuse. */
+export function parseManifest(content: string): Pod | undefined {
+  const pod = readYaml(content) as Partial<Pod> | undefined;
+  const containers = pod?.spec?.containers;
+  const hasContainers =
+    Array.isArray(containers) && containers.length > 0 && containers.every((it) => typeof it?.image === "string");
+  return pod?.kind === "Pod" && typeof pod.metadata?.name === "string" && hasContainers ? (pod as Pod) : undefined;
+}
+
+export function versionIn(content: string | undefined): string | undefined {
+  return imageVersion(parseManifest(content ?? "")?.spec.containers[0]?.image);
+}
+
+/** The hash covers the kubelet's minor, which is why a new minor restarts pods whose manifests have not changed. */
+export function wantedStaticPods(machine: Machine): Map<string, StaticPod> {
+  const wanted = new Map<string, StaticPod>();
+  // Of two files with one pod, the later wins: that is how `x.yaml.bak` shadows `x.yaml`.
+  for (const { path, content } of manifestsOf(machine)) {
+    const pod = parseManifest(content);
+    if (!pod) continue;
+    const { name, namespace = "default" } = pod.metadata;
+    const hash = digest(JSON.stringify([pod, path, machine.nodeName, seriesOf(machine.kubelet.running ?? "")]));
+    wanted.set(`${namespace}/${name}`, { name, namespace, hash, content, containerId: "", ready: false, restarts: 0 });
+  }
+  return wanted;
+}
+
+export function syncStaticPods(model: Model, machine: Machine): void {
+  if (!machine.kubelet.running) return;
+  const wanted = wantedStaticPods(machine);
+  for (const key of Object.keys(machine.staticPods)) if (!wanted.has(key)) delete machine.staticPods[key];
+  for (const [key, pod] of wanted) {
+    const old = machine.staticPods[key];
+    if (old?.hash === pod.hash && old.containerId) {
+      old.content = pod.content;
+      continue;
+    }
+    machine.staticPods[key] = pod;
+    if (old?.hash === pod.hash) pod.restarts = old.restarts + 1;
+    if (!startContainer(model, machine, pod)) continue;
+    const ms = (START_SECONDS.get(pod.name) ?? 5) * SECOND;
+    model.later(ms, { type: "static-pod-ready", subject: machine.name, token: pod.containerId });
+  }
+  staticPodsChanged(model, machine);
+}
+
+export function startContainer(model: Model, machine: Machine, pod: StaticPod): boolean {
+  if (hasBrokenImage(parseManifest(pod.content)?.spec.containers ?? [])) return false;
+  pod.containerId = digest(model.uniqueId(), 56);
+  pod.certificateExpires = machine.certificates[CERTIFICATES_OF.get(pod.name)?.[0] ?? ""];
+  return true;
+}
+
+export function staticPodReady(model: Model, machine: Machine, containerId: string | undefined): void {
+  const pod = Object.values(machine.staticPods).find((it) => it.containerId === containerId);
+  if (!pod) return;
+  pod.ready = true;
+  staticPodsChanged(model, machine);
+}
+
+export function stopStaticPods(model: Model, machine: Machine, pods: StaticPod[]): void {
+  for (const pod of pods) Object.assign(pod, { ready: false, containerId: "" });
+  model.once(2 * SECOND, "sync-static-pods", machine.name);
+  staticPodsChanged(model, machine);
+}
+
+function staticPodsChanged(model: Model, machine: Machine): void {
+  if (machine.role === "control-plane") refreshControlPlane(model);
+  model.once(SECOND / 2, "publish-mirrors", machine.name);
+}
+
+export function publishMirrors(model: Model, machine: Machine): void {
+  if (machine.kubelet.running && machine.kubelet.stoppedAt === undefined) writeMirrors(model, machine);
+}
+
+export function writeMirrors(model: Model, machine: Machine): void {
+  const { pods } = model.tables;
+  const mirrors = Object.values(machine.staticPods).map((pod) => mirrorOf(model, machine, pod));
+  for (const old of model.index.podsOn(machine.nodeName).filter(isMirror)) {
+    if (!mirrors.some((mirror) => configHash(mirror) === configHash(old))) pods.remove(keyOf(old));
+  }
+  const restartsOf = (pod: Pod): number | undefined => pod.status.containerStatuses?.[0]?.restartCount;
+  for (const mirror of mirrors) {
+    const old = pods.get(keyOf(mirror));
+    if (!old || isReady(old) !== isReady(mirror) || restartsOf(old) !== restartsOf(mirror)) pods.put(mirror);
+  }
+}
+
+function mirrorOf(
+  model: Model,
+  { nodeName }: Machine,
+  { name, namespace, hash, content, ready, restarts }: StaticPod,
+): Pod {
+  const { metadata, spec } = parseManifest(content) as Pod;
+  const annotations = {
+    ...metadata.annotations,
+    "kubernetes.io/config.hash": hash,
+    "kubernetes.io/config.mirror": hash,
+  };
+  const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: nodeName, controller: true }];
+  const stage = ready ? "ready" : hasBrokenImage(spec.containers) ? "no-image" : "unready";
+  return {
+    kind: "Pod",
+    metadata: { name: `${name}-${nodeName}`, namespace, labels: metadata.labels, annotations, ownerReferences },
+    spec: { ...spec, nodeName },
+    status: statusAt(stage, spec.containers, model.timestamp(), restarts),
+  };
+}
