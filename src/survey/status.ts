@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { parse } from "yaml";
 import type { HostFile } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
+import { isOurCordon } from "../kube/marks.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
 import type { UnfinishedRun } from "../run/journal-state.js";
@@ -102,7 +103,7 @@ export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished
 
 export function cordonOwnerOf(node: Node): NodeStatus["cordonedBy"] {
   if (!node.spec.unschedulable) return undefined;
-  return node.metadata.annotations?.["kuberoll.io/cordoned"] === undefined ? "other" : "kuberoll";
+  return isOurCordon(node) ? "kuberoll" : "other";
 }
 
 function progressOf(note: unknown): NonNullable<RunStatus["run"]>["progress"] {

@@ -1,7 +1,7 @@
 import type { Plan } from "../plan/types.js";
 import type { RunEvent } from "../run/events.js";
 import { SECOND } from "../util/duration.js";
-import { playLabel, titleOf } from "./words.js";
+import { playLabel, titleOf, waitingFor } from "./words.js";
 
 export interface Row {
   host: string;
@@ -56,7 +56,7 @@ export class Board {
   }
 
   private applyToRun(event: RunEvent, time: number): void {
-    this.waiting = event.type === "waiting" ? event.reason : undefined;
+    this.waiting = event.type === "waiting" ? waitingFor(event.reason) : undefined;
     if (event.type === "run-started") this.begin(event.plan, time);
     else if (event.type === "play-started") {
       const label = playLabel(event.play, this.hasPasses ? event.version : undefined);
@@ -67,7 +67,7 @@ export class Board {
   }
 
   private applyToRow(row: Row, event: RunEvent, time: number): void {
-    row.waiting = event.type === "waiting" ? event.reason : undefined;
+    row.waiting = event.type === "waiting" ? waitingFor(event.reason) : undefined;
     if (event.type === "host-started") {
       this.waiting = undefined;
       Object.assign(row, { state: "running", step: { name: event.play, since: time } });

@@ -1,7 +1,16 @@
 import type { RunEvent } from "../run/events.js";
 import { plural } from "../util/text.js";
 import { bold, cyan, dim, green, type Line, red, toned, yellow } from "./line.js";
-import { formatBytes, formatEstimate, formatSeconds, namesOf, OUTCOME_NAMES, playLabel, titleOf } from "./words.js";
+import {
+  formatBytes,
+  formatEstimate,
+  formatSeconds,
+  namesOf,
+  OUTCOME_NAMES,
+  playLabel,
+  titleOf,
+  waitingFor,
+} from "./words.js";
 
 export function hostOf(event: RunEvent): string | undefined {
   return "host" in event ? event.host : undefined;
@@ -43,8 +52,4 @@ export function eventLine(event: RunEvent): Line {
     case "run-finished":
       return [bold(OUTCOME_NAMES[event.summary.outcome]), dim(` (exit code ${event.summary.exitCode})`)];
   }
-}
-
-export function waitingFor(reason: string): string {
-  return /^waiting\b/i.test(reason) ? reason : `waiting: ${reason}`;
 }

@@ -3,7 +3,7 @@ import { formatDuration, SECOND } from "../util/duration.js";
 import { plural } from "../util/text.js";
 import { groupsOf } from "./fold.js";
 import { bold, cyan, dim, type Line, red, type Span, table, toned } from "./line.js";
-import { runLines } from "./run-status.js";
+import { briefRunLines } from "./run-status.js";
 import { type NodeRow, nodeWords, type PodRow, type Tracked } from "./watch-rows.js";
 import { ROLE_NAMES, timeOfDay, versionLabel } from "./words.js";
 
@@ -24,14 +24,14 @@ export interface Picture {
 
 /** The cluster on one screen. Where that is too small, what is unhealthy or changing comes first. */
 export function watchFrame(picture: Picture, width: number, height: number): Line[] {
-  const top = header(picture, width);
+  const top = header(picture);
   if (!picture.hasSynced) return top;
   const room = height - top.length - 4;
   const nodeRoom = Math.min(picture.nodes.length, Math.max(Math.ceil(room * 0.55), room - picture.pods.length));
   return [...top, [], ...nodeTable(picture, width, nodeRoom), [], ...podTable(picture, width, room - nodeRoom)];
 }
 
-function header({ now, nodes, pods, hasSynced, away, run, runProblem }: Picture, width: number): Line[] {
+function header({ now, nodes, pods, hasSynced, away, run, runProblem }: Picture): Line[] {
   const versions = groupsOf(nodes, ({ row }) => row.version).map(
     (group) => `${group.length} at ${versionLabel(group[0].row.version)}`,
   );
@@ -47,7 +47,7 @@ function header({ now, nodes, pods, hasSynced, away, run, runProblem }: Picture,
     lines.push([alarm, red(stale)], [dim(`  ${away.problem}`)]);
   }
   if (runProblem) lines.push([toned(`! The run's state could not be read: ${runProblem}`, "yellow")]);
-  return [...lines, ...runLines(run, width)];
+  return [...lines, ...briefRunLines(run)];
 }
 
 function nodeTable({ nodes, now, run }: Picture, width: number, room: number): Line[] {

@@ -33,6 +33,11 @@ export function playLabel(play: string, version: string | undefined): string {
   return version && !play.includes(version) ? `${play} (${versionLabel(version)})` : play;
 }
 
+/** A reason names what is awaited, such as `the API to answer`. */
+export function waitingFor(reason: string): string {
+  return /^waiting\b/i.test(reason) ? reason : `waiting for ${reason}`;
+}
+
 export function formatSeconds(seconds: number): string {
   return formatDuration(seconds * SECOND);
 }

@@ -24,7 +24,7 @@ test("a line a node, with its step, its time and what it waits for", async () =>
   expect(terminal.text).toMatch(/\d+% · 11m \d+s · about 6m left/);
   expect(terminal.text).toContain("▸ Upgrade the workers  1 of 5");
   expect(terminal.text).toMatch(/✔ w1 +v1.33.4 +done/);
-  expect(terminal.text).toMatch(/w2 +v1.32.3 +Drain · 1 pod evicted · cordoned +5s\n +↳ shop\/db-0 cannot/);
+  expect(terminal.text).toMatch(/w2 +v1.32.3 +Drain · 1 pod evicted · cordoned +5s\n +↳ waiting for shop\/db-0/);
   expect(terminal.text).toMatch(/w3 +v1.32.3 +queued/);
   await view.close();
 });
