@@ -9,6 +9,7 @@ import { text } from "node:stream/consumers";
 import type { HttpRequest, HttpResponse } from "../host/types.js";
 import { SECOND } from "../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import { quote } from "../util/shell.js";
 import type { AdminHost, LocalCommand } from "./types.js";
 
 const TIMED_OUT = 124;
@@ -82,7 +83,7 @@ async function saveFile(path: string, content: AsyncIterable<Uint8Array>): Promi
 }
 
 async function run({ script, environment, directory, timeoutMs }: LocalCommand): ReturnType<AdminHost["run"]> {
-  const { $, quote } = await import("zx/core");
+  const { $ } = await import("zx/core");
   const folder = await mkdtemp(join(tmpdir(), "kuberoll-"));
   const timers: NodeJS.Timeout[] = [];
   try {

@@ -20,6 +20,7 @@ Dir::Cache::archives "$1/cache/archives";
 Dir::Cache::pkgcache "";
 Dir::Cache::srcpkgcache "";
 Acquire::Languages "none";
+Acquire::EnableSrvRecords "false";
 Acquire::Retries "2";
 Acquire::http::Timeout "20";
 APT::Keep-Downloaded-Packages "true";

@@ -1,0 +1,29 @@
+set -e
+state=/var/lib/kuberoll
+has() { command -v "$1" >/dev/null 2>&1; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
+# put_in_place TEMPORARY FILE
+put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+read_lock() {
+  now=$(date +%s%3N) epoch=
+  [ -s "$state/lock" ] || return 0
+  read -r epoch token status renewed record <"$state/lock"
+  # A clock that was set back must not make a dead run's lock last for ever.
+  age=$((now > renewed ? now - renewed : renewed - now))
+}
+write_lock() {
+  printf '%s %s %s %s %s\n' "$@" >"$state/.lock"
+  put_in_place "$state/.lock" "$state/lock"
+}
+show_lock() { read_lock; [ -z "$epoch" ] || printf '%s %s %s\n' "$status" "$age" "$record"; }
+take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; read_lock; }
+our_epoch=2 our_token=t
+may_claim() {
+  [ -n "$epoch" ] || return 0
+  if [ "$token" = "$our_token" ] && [ "$epoch" -le "$our_epoch" ]; then return 0; fi
+  [ "$epoch" -lt "$our_epoch" ] && { [ "$status" = released ] || [ "$age" -ge 30000 ]; }
+}
+take_turn
+if may_claim; then write_lock "$our_epoch" "$our_token" held "$now" '{"format":1,"token":"t","epoch":2,"holder":"a@b","command":"upgrade","since":"","renewals":0}'; fi
+show_lock

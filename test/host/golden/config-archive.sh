@@ -1,0 +1,2 @@
+cd /etc/kubernetes/ || exit 2
+tar --anchored --exclude=./tmp --transform='s,^\.,etc/kubernetes,S' -czf - .

@@ -1,0 +1,1 @@
+if [ -e '/etc/a file' ]; then echo yes; fi

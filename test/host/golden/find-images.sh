@@ -1,0 +1,107 @@
+state=/var/lib/kuberoll
+has() { command -v "$1" >/dev/null 2>&1; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
+# put_in_place TEMPORARY FILE
+put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+section() { printf '\000%s\000%s\000' "$1" "${2-}"; }
+file_section() {
+  [ -f "$2" ] || return 0
+  section "$1" "$2"
+  stat -L -c %a -- "$2" && tr -d '\000' <"$2"
+}
+# Sets unit to what systemd says of the kubelet, and kubelet to its binary.
+find_kubelet() {
+  unit=$(systemctl show kubelet -p MainPID,ActiveState,ExecStart,Environment,EnvironmentFiles,FragmentPath,DropInPaths 2>/dev/null) || true
+  kubelet=${unit#*ExecStart=\{ path=}
+  kubelet=${kubelet%% *}
+  case $kubelet in /*/kubelet) [ ! -f "$kubelet" ] || return 0 ;; esac
+  kubelet=$(command -v kubelet)
+}
+unit_value() { printf '%s\n' "$unit" | sed -n "s/^$1=//p"; }
+unit_files() {
+  printf '%s\n' "$unit" | sed -n -e 's/^EnvironmentFiles\{0,1\}=-\{0,1\}\(.*\) (.*/\1/p' -e 's/^FragmentPath=//p' -e 's/^DropInPaths=//p'
+}
+# Every value that the process, its unit or its environment files give to a flag.
+flag_values() {
+  {
+    tr '\000' ' ' <"/proc/$(unit_value MainPID)/cmdline" || true
+    printf '\n%s\n' "$unit"
+    cat $(unit_files) </dev/null || true
+  } 2>/dev/null | grep -v '^#' | grep -oE -e "--$1[= ][^ \"']+" | cut -c "$((${#1} + 4))-"
+}
+# Sets owner to apt, dnf, yum or binary, and family to the prefix of the functions that deal with it.
+find_owner() {
+  real=$(readlink -f "$kubelet")
+  if has dpkg-query && grep -qsxF "$real" /var/lib/dpkg/info/kubelet.list; then owner=apt family=apt
+  elif has rpm && rpm -qf "$real" >/dev/null 2>&1; then
+    family=rpm
+    if has dnf; then owner=dnf; else owner=yum; fi
+  else owner=binary family=binary
+  fi
+}
+path_of() {
+  if [ -f "${kubelet%/*}/$1" ]; then echo "${kubelet%/*}/$1"; else command -v "$1"; fi
+}
+# version_of NAME FILE
+version_of() {
+  case $1 in
+    kubelet) timeout 20 "$2" --version ;;
+    kubeadm) timeout 20 "$2" version -o short ;;
+    kubectl) KUBECONFIG=/dev/null timeout 20 "$2" version --client ;;
+  esac 2>/dev/null </dev/null | sed -n '1s/^[^.]*v\([0-9]*\.[0-9]*\.[0-9]*\).*/\1/p'
+}
+is_newer() { [ "$1" != "$2" ] && [ "$(printf '%s\n' "$1" "$2" | sort -V | tail -n 1)" = "$1" ]; }
+# Sets socket to the path of the kubelet's CRI socket, and runtime to its kind.
+find_runtime() {
+  socket=$(flag_values container-runtime-endpoint | head -n 1)
+  [ -n "$socket" ] || socket=$(sed -n 's/^containerRuntimeEndpoint: *//p' /var/lib/kubelet/instance-config.yaml \
+    $(flag_values config) 2>/dev/null </dev/null | tr -d "\"'" | grep . | head -n 1)
+  socket=${socket#unix://}
+  : "${socket:=/run/containerd/containerd.sock}"
+  case $socket in *crio*) runtime=cri-o ;; *docker*) runtime=docker ;; *containerd*) runtime=containerd ;; *) runtime= ;; esac
+}
+cri() { crictl --runtime-endpoint "unix://$socket" --image-endpoint "unix://$socket" "$@"; }
+use_proxy() {
+  [ -r /etc/environment ] || return 0
+  while IFS='=' read -r proxy_name proxy_value || [ -n "$proxy_name" ]; do
+    proxy_name=${proxy_name#export }
+    proxy_value=${proxy_value#[\"\']}
+    case $proxy_name in
+      http_proxy | https_proxy | no_proxy | all_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY | ALL_PROXY)
+        export "$proxy_name=${proxy_value%[\"\']}" ;;
+    esac
+  done </etc/environment
+}
+find_kubelet || die "this host has no kubelet"
+find_runtime
+has_ctr() { [ "$runtime" = containerd ] && has ctr; }
+local_images() {
+  if has_ctr; then ctr --address "$socket" -n k8s.io images ls -q
+  elif has crictl; then cri images -o json | tr '"' '\n'
+  else cat /var/lib/containers/storage/*-images/images.json 2>/dev/null | tr '"' '\n'
+  fi
+}
+containerd_settings() { cat /etc/containerd/config.toml /etc/containerd/conf.d/*.toml 2>/dev/null | grep -v '^ *#'; }
+hosts_folder=$(containerd_settings | sed -n "s/^ *config_path *= *[\"']\(\/[^\"':]*\).*/\1/p" | head -n 1)
+: "${hosts_folder:=/etc/containerd/certs.d}"
+has_inline_registries() { containerd_settings | grep -qE 'registry\.(mirrors|configs)\.'; }
+use_proxy
+present=$(local_images)
+has_mirror() {
+  [ -d "$hosts_folder/$1" ] || [ -d "$hosts_folder/_default" ] || has_inline_registries ||
+    grep -rqs '^ *\[\[registry' /etc/containers/registries.conf /etc/containers/registries.conf.d
+}
+# look_up IMAGE REGISTRY URL
+look_up() {
+  if printf '%s\n' "$present" | grep -qxF -e "$1"; then echo present; return; fi
+  case $(curl -q -gsIL -o /dev/null -w '%{http_code}' --max-time 5 -H 'Accept: application/vnd.oci.image.index.v1+json,application/vnd.oci.image.manifest.v1+json,application/vnd.docker.distribution.manifest.list.v2+json,application/vnd.docker.distribution.manifest.v2+json' "$3" 2>/dev/null) in
+    200) echo available ;;
+    404) if has_mirror "$2"; then echo unknown; else echo missing; fi ;;
+    *) echo unknown ;;
+  esac
+}
+section found
+echo 0 "$(look_up registry.example/pause:3.10 registry.example https://registry.example/v2/pause/manifests/3.10)" &
+echo 1 "$(look_up docker.io/library/nginx:latest docker.io https://registry-1.docker.io/v2/library/nginx/manifests/latest)" &
+wait

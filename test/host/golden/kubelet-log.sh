@@ -1,0 +1,1 @@
+journalctl -q -u kubelet -n 20 -o cat --no-pager

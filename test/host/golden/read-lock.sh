@@ -1,0 +1,20 @@
+state=/var/lib/kuberoll
+has() { command -v "$1" >/dev/null 2>&1; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
+# put_in_place TEMPORARY FILE
+put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+read_lock() {
+  now=$(date +%s%3N) epoch=
+  [ -s "$state/lock" ] || return 0
+  read -r epoch token status renewed record <"$state/lock"
+  # A clock that was set back must not make a dead run's lock last for ever.
+  age=$((now > renewed ? now - renewed : renewed - now))
+}
+write_lock() {
+  printf '%s %s %s %s %s\n' "$@" >"$state/.lock"
+  put_in_place "$state/.lock" "$state/lock"
+}
+show_lock() { read_lock; [ -z "$epoch" ] || printf '%s %s %s\n' "$status" "$age" "$record"; }
+take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; read_lock; }
+show_lock

@@ -1,0 +1,2 @@
+[ "$(cat /proc/sys/kernel/random/boot_id)" = boot-id ] || exit 0
+systemd-run --quiet --description="kuberoll reboot" /bin/sh -c 'sleep 1; exec systemctl reboot'

@@ -1,0 +1,79 @@
+set -e
+state=/var/lib/kuberoll
+has() { command -v "$1" >/dev/null 2>&1; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
+# put_in_place TEMPORARY FILE
+put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+section() { printf '\000%s\000%s\000' "$1" "${2-}"; }
+file_section() {
+  [ -f "$2" ] || return 0
+  section "$1" "$2"
+  stat -L -c %a -- "$2" && tr -d '\000' <"$2"
+}
+scratch=$(mktemp -d) || exit
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT PIPE TERM
+# Sets unit to what systemd says of the kubelet, and kubelet to its binary.
+find_kubelet() {
+  unit=$(systemctl show kubelet -p MainPID,ActiveState,ExecStart,Environment,EnvironmentFiles,FragmentPath,DropInPaths 2>/dev/null) || true
+  kubelet=${unit#*ExecStart=\{ path=}
+  kubelet=${kubelet%% *}
+  case $kubelet in /*/kubelet) [ ! -f "$kubelet" ] || return 0 ;; esac
+  kubelet=$(command -v kubelet)
+}
+unit_value() { printf '%s\n' "$unit" | sed -n "s/^$1=//p"; }
+unit_files() {
+  printf '%s\n' "$unit" | sed -n -e 's/^EnvironmentFiles\{0,1\}=-\{0,1\}\(.*\) (.*/\1/p' -e 's/^FragmentPath=//p' -e 's/^DropInPaths=//p'
+}
+# Every value that the process, its unit or its environment files give to a flag.
+flag_values() {
+  {
+    tr '\000' ' ' <"/proc/$(unit_value MainPID)/cmdline" || true
+    printf '\n%s\n' "$unit"
+    cat $(unit_files) </dev/null || true
+  } 2>/dev/null | grep -v '^#' | grep -oE -e "--$1[= ][^ \"']+" | cut -c "$((${#1} + 4))-"
+}
+# Sets owner to apt, dnf, yum or binary, and family to the prefix of the functions that deal with it.
+find_owner() {
+  real=$(readlink -f "$kubelet")
+  if has dpkg-query && grep -qsxF "$real" /var/lib/dpkg/info/kubelet.list; then owner=apt family=apt
+  elif has rpm && rpm -qf "$real" >/dev/null 2>&1; then
+    family=rpm
+    if has dnf; then owner=dnf; else owner=yum; fi
+  else owner=binary family=binary
+  fi
+}
+path_of() {
+  if [ -f "${kubelet%/*}/$1" ]; then echo "${kubelet%/*}/$1"; else command -v "$1"; fi
+}
+# version_of NAME FILE
+version_of() {
+  case $1 in
+    kubelet) timeout 20 "$2" --version ;;
+    kubeadm) timeout 20 "$2" version -o short ;;
+    kubectl) KUBECONFIG=/dev/null timeout 20 "$2" version --client ;;
+  esac 2>/dev/null </dev/null | sed -n '1s/^[^.]*v\([0-9]*\.[0-9]*\.[0-9]*\).*/\1/p'
+}
+is_newer() { [ "$1" != "$2" ] && [ "$(printf '%s\n' "$1" "$2" | sort -V | tail -n 1)" = "$1" ]; }
+alone() { printf '%s\n' '
+exec "$@" </dev/null' | env -i PATH="$PATH" HOME=/root /bin/sh -s -- "$@"; }
+find_kubelet || die "this host has no kubelet"
+kubeadm=$(path_of kubeadm) || die "this host has no kubeadm"
+mkdir "$scratch/patches" "$scratch/out"
+printf %s 'spec: {}' >"$scratch/patches/"etcd.yaml
+printf '%spatches:\n  directory: %s\n' 'apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+---
+kind: InitConfiguration
+' "$scratch/patches" >"$scratch/config.yaml"
+for phase in 'control-plane all' 'etcd local'; do
+  if "$kubeadm" init phase $phase --help | grep -q -e --dry-run; then
+    alone env KUBEADM_INIT_DRYRUN_DIR="$scratch/out" "$kubeadm" init phase $phase --dry-run --config "$scratch/config.yaml"
+  else
+    # This kubeadm can only write for real, so it is shown another folder in place of the live one.
+    alone unshare --mount /bin/sh -ec 'mount --make-rprivate /; mount --bind "$0" /etc/kubernetes/manifests; exec "$@"' \
+      "$scratch/out" "$kubeadm" init phase $phase --config "$scratch/config.yaml"
+  fi >/dev/null
+done
+for file in $(find "$scratch/out" -name '*.yaml'); do file_section manifest "$file"; done
