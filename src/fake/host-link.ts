@@ -96,9 +96,12 @@ export class HostLink {
       const deliver = (): void => {
         for (const item of queue.splice(0)) {
           if (isOver || line.state !== "open") return;
-          if (item === "end" || item instanceof LinkError) return finish(item === "end" ? undefined : item);
-          onEvent(item);
-          if (item.type === "ERROR") finish();
+          if (item === "end") finish();
+          else if (item instanceof LinkError) finish(item);
+          else {
+            onEvent(item);
+            if (item.type === "ERROR") finish();
+          }
         }
       };
       const send = (item: (typeof queue)[number]): void => {
