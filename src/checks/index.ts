@@ -1,15 +1,93 @@
+import { groupBy } from "../util/collections.js";
 import { messageOf } from "../util/errors.js";
-import { skipped } from "./findings.js";
-import type { Check, CheckInput, Finding } from "./types.js";
+import { listOf } from "../util/text.js";
+import { checkCertificates } from "./certificates.js";
+import { checkClocks } from "./clocks.js";
+import { checkDiskSpace } from "./disk-space.js";
+import { checkDrains } from "./drain-forecast.js";
+import { checkEtcdHealth } from "./etcd-health.js";
+import { checkEtcdVersion } from "./etcd-version.js";
+import { checkEvictions } from "./evictions.js";
+import { CLUSTER, skipped } from "./findings.js";
+import { checkHostActivity } from "./host-activity.js";
+import { checkHostRequirements } from "./host-requirements.js";
+import { checkImages } from "./images.js";
+import { checkLeftAlone } from "./left-alone.js";
+import { checkNodes } from "./nodes.js";
+import { checkPackages } from "./packages.js";
+import { checkReleases } from "./releases.js";
+import { checkRemovedApis } from "./removed-apis.js";
+import { checkRemovedSettings } from "./removed-settings.js";
+import { checkRemovedVolumes } from "./removed-volumes.js";
+import { checkSkew } from "./skew.js";
+import { checkStaticPods } from "./static-pods.js";
+import { checkStorage } from "./storage.js";
+import type { Check, CheckInput, Finding, Severity } from "./types.js";
+import { checkUndrained } from "./undrained.js";
 
-const CHECKS: Record<string, Check> = {};
+/** Each is named as in "Could not check ...". */
+const FOR_EVERY_RUN: Record<string, Check> = {
+  certificates: checkCertificates,
+  "the nodes": checkNodes,
+  "static pods": checkStaticPods,
+  "etcd's health": checkEtcdHealth,
+  "other work on the hosts": checkHostActivity,
+  "the clocks": checkClocks,
+  "the drains": checkDrains,
+  "the pods to evict": checkEvictions,
+  storage: checkStorage,
+  "which nodes are not drained": checkUndrained,
+};
 
+const FOR_UPGRADES: Record<string, Check> = {
+  "disk space": checkDiskSpace,
+  packages: checkPackages,
+  images: checkImages,
+  "version skew": checkSkew,
+  "the releases": checkReleases,
+  "for removed settings": checkRemovedSettings,
+  "for removed APIs": checkRemovedApis,
+  "for removed volume types": checkRemovedVolumes,
+  "runtimes, kernels and cgroups": checkHostRequirements,
+  "etcd's version path": checkEtcdVersion,
+  "what is left alone": checkLeftAlone,
+};
+
+const NEEDS_THE_API = "nodes, static pods, drains, version skew or the settings in ConfigMaps";
+const SEVERITIES: readonly Severity[] = ["blocker", "warning", "info"];
+const MOST_OF_A_KIND = 25;
+
+/** Blockers come first. There are none when nothing changes. */
 export function runChecks(input: CheckInput): Finding[] {
-  return Object.entries(CHECKS).flatMap(([name, check]) => {
+  const { survey, path, changing } = input;
+  const checks = path.length > 0 && changing.length > 0 ? { ...FOR_EVERY_RUN, ...FOR_UPGRADES } : FOR_EVERY_RUN;
+  const found = Object.entries(checks).flatMap(([name, check]) => {
     try {
       return check(input);
     } catch (error) {
       return [skipped(name, messageOf(error))];
     }
   });
+  if (!survey.cluster.value) found.push(skipped(NEEDS_THE_API, survey.cluster.error));
+  const bySeverity = groupBy(changing.length > 0 ? found : found.map(asWarning), ({ severity }) => severity);
+  return SEVERITIES.flatMap((severity) => {
+    const findings = bySeverity.get(severity) ?? [];
+    return severity === "blocker" ? findings : [...groupBy(findings, ({ id }) => id).values()].flatMap(abridge);
+  });
+}
+
+function asWarning(finding: Finding): Finding {
+  return finding.severity === "blocker" ? { ...finding, severity: "warning" } : finding;
+}
+
+/** Blockers are never abridged, since each may be accepted by its subject. */
+function abridge(findings: readonly Finding[]): Finding[] {
+  const rest = findings.slice(MOST_OF_A_KIND);
+  const [next] = rest;
+  if (!next || rest.length === 1) return [...findings];
+  const message = `${rest.length} more like these: ${listOf(
+    rest.map(({ subject }) => subject),
+    20,
+  )}.`;
+  return [...findings.slice(0, MOST_OF_A_KIND), { ...next, subject: CLUSTER, message }];
 }

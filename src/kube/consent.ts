@@ -45,11 +45,16 @@ function isScratch(pod: Pod, name: string): boolean {
   );
 }
 
+/** Longhorn recreates its instance and share managers, though not every release marks itself as their controller. */
+function isLonghorns({ metadata }: Pod): boolean {
+  return metadata.ownerReferences?.some(({ apiVersion }) => apiVersion?.startsWith("longhorn.io/")) ?? false;
+}
+
 /** What the user must have accepted before a drain may evict this pod. */
 export function consentNeeded(pod: Pod): Consent[] {
   if (!leavesInDrain(pod) || pod.metadata.deletionTimestamp) return [];
   const needed: Consent[] = [];
-  if (!controllerOf(pod)) needed.push({ id: "unmanaged-pod", subject: keyOf(pod) });
+  if (!controllerOf(pod) && !isLonghorns(pod)) needed.push({ id: "unmanaged-pod", subject: keyOf(pod) });
   if (dataVolumes(pod).length > 0) {
     const workload = workloadOf(pod);
     needed.push({ id: "emptydir-data", subject: workload ? `${workload.namespace}/${workload.name}` : keyOf(pod) });

@@ -1,0 +1,45 @@
+import { groupBy } from "../util/collections.js";
+import { listOf } from "../util/text.js";
+import { type Draft, perHost, type ReachedMember } from "./findings.js";
+import { ahead } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+const MIB = 2 ** 20;
+/** By default the kubelet evicts pods below this share of free space. */
+const EVICTION_SHARE = 0.1;
+
+function size(bytes: number): string {
+  return bytes < 1024 * MIB ? `${Math.round(bytes / MIB)} MiB` : `${(bytes / 1024 / MIB).toFixed(1)} GiB`;
+}
+
+/** Rough, and on the low side: a blocker should mean that the run would fail. */
+function bytesNeeded(path: string, { isControlPlane, facts }: ReachedMember, versions: number): number {
+  const etcd = facts.node.etcdDataBytes ?? 0;
+  // The new binaries sit beside the old for a moment.
+  if (path === "/usr") return 200 * MIB;
+  // Packages are staged here, and the etcd snapshot is written here.
+  if (path === "/var/lib") return 200 * MIB + etcd;
+  // kubeadm keeps a copy of etcd's data from every upgrade.
+  if (path === "/etc/kubernetes") return 10 * MIB + etcd * versions;
+  return (isControlPlane ? 500 : 100) * MIB * versions;
+}
+
+export function checkDiskSpace({ changing, path }: CheckInput): Finding[] {
+  return perHost(changing, (node, member) => {
+    const versions = ahead(path, member.kubeletVersion).length || 1;
+    return [...groupBy(node.disks, ({ mount }) => mount)].flatMap(([mount, disks]): Draft[] => {
+      const { freeBytes = 0, totalBytes = 0 } = disks[0] ?? {};
+      const needed = disks.reduce((sum, disk) => sum + bytesNeeded(disk.path, member, versions), 0);
+      const message = `${mount} on ${member.name} has ${size(freeBytes)} free, and the upgrade needs about ${size(needed)} there (for ${listOf(disks.map((disk) => disk.path))})`;
+      const fix = "Free some space. Unused images and old backups in /etc/kubernetes/tmp are the usual places.";
+      if (freeBytes < needed) {
+        const ifAccepted = "A download, an install or the etcd backup may fail on a full disk.";
+        return [{ id: "disk-space", severity: "blocker", message: `${message}.`, fix, ifAccepted, transient: true }];
+      }
+      const threshold = totalBytes * EVICTION_SHARE;
+      if (freeBytes < threshold || freeBytes - needed >= threshold) return [];
+      const crossing = `${message}. That leaves under 10%, where a kubelet begins to evict pods.`;
+      return [{ id: "disk-space", severity: "warning", message: crossing, fix }];
+    });
+  });
+}

@@ -1,0 +1,34 @@
+import { isOurCordon } from "../kube/marks.js";
+import type { Node } from "../kube/types.js";
+import { forecastDrains } from "../scheduling/forecast.js";
+import { budgetFindings } from "./drain-budgets.js";
+import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
+import { operatorFindings, operatorOf } from "./drain-operators.js";
+import { drained, hasNoNetworkPlugin } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+export function isCordonedByOthers(node: Node | undefined): boolean {
+  return node?.spec.unschedulable === true && !isOurCordon(node);
+}
+
+export function checkDrains(input: CheckInput): Finding[] {
+  const cluster = input.survey.cluster.value;
+  const members = drained(input);
+  if (!cluster || members.length === 0 || hasNoNetworkPlugin(input.survey)) return [];
+  const stops = members.map((member) => ({
+    nodeName: member.nodeName,
+    staysCordoned: isCordonedByOthers(member.node),
+    scaleUp: input.settingsOf(member).scaleUp,
+  }));
+  const forecast = forecastDrains(cluster, stops, {
+    isManaged: (budget) => operatorOf(budget) !== undefined,
+    retryPending: cluster.nodes.some(isOurCordon),
+  });
+  const drainedNodes = new Set(stops.map(({ nodeName }) => nodeName));
+  return [
+    ...budgetFindings(forecast),
+    ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, drainedNodes),
+    ...webhookFindings(forecast, cluster, drainedNodes),
+    ...downtimeFindings(forecast, drainedNodes),
+  ];
+}

@@ -1,0 +1,77 @@
+import { isOlder, plainVersion } from "../util/version.js";
+import { RELEASES } from "../versions/releases.js";
+import type { Release } from "../versions/types.js";
+import { baseName, dig, type Reader, sharedKubeletConfiguration, yamlReader } from "./documents.js";
+import { type Draft, perHost, type ReachedMember } from "./findings.js";
+import { enters } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+export function checkHostRequirements({ survey, changing, path, settingsOf }: CheckInput): Finding[] {
+  const read = yamlReader();
+  const shared = sharedKubeletConfiguration(survey, read);
+  return perHost(changing, (_, member) => {
+    const isWaived = settingsOf(member).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
+    return RELEASES.filter(({ minor }) => enters(path, member.kubeletVersion, minor)).flatMap((release) => [
+      ...oldContainerd(release, member),
+      ...oldKernel(release, member, isWaived),
+      ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared, read) : []),
+    ]);
+  });
+}
+
+function oldContainerd({ minor, containerd }: Release, { name, facts }: ReachedMember): Draft[] {
+  const version = plainVersion(facts.node.runtime.version);
+  if (!containerd || facts.node.runtime.name !== "containerd" || !version || !isOlder(version, containerd)) return [];
+  return [
+    {
+      id: "runtime-too-old",
+      severity: "blocker",
+      message: `${name} runs containerd ${version}, and a 1.${minor} kubelet needs ${containerd} or newer.`,
+      fix: "Upgrade containerd first.",
+      ifAccepted: "The run fails when the new kubelet does not start.",
+    },
+  ];
+}
+
+function oldKernel({ minor, kernel }: Release, { name, facts }: ReachedMember, isWaived: boolean): Draft[] {
+  const version = plainVersion(facts.kernel);
+  if (!kernel || !version || !isOlder(version, kernel)) return [];
+  const draft = {
+    id: "kernel-too-old",
+    message: `${name} runs kernel ${facts.kernel}, and the preflight of kubeadm 1.${minor} asks for ${kernel} or newer.`,
+    fix: "Upgrade the kernel, or accept this if your vendor backports what Kubernetes needs, as Red Hat does.",
+  };
+  if (isWaived) return [{ ...draft, severity: "warning" }];
+  const ifAccepted = "kubeadm's verification of the system is turned off.";
+  return [{ ...draft, severity: "blocker", ifAccepted, preflightIgnores: ["SystemVerification"] }];
+}
+
+/** kubeadm rewrites the host's own file, so a setting there counts only where Kubespray's kubelet reads another. */
+function cgroupV1(
+  { minor }: Release,
+  { name, facts: { node } }: ReachedMember,
+  shared: unknown,
+  read: Reader,
+): Draft[] {
+  const isKubespray = node.builder === "kubespray";
+  const patches = node.patches.filter((file) => baseName(file).startsWith("kubeletconfiguration"));
+  const configurations = isKubespray
+    ? [read(node.kubelet.config?.content)]
+    : [shared, ...patches.map(({ content }) => read(content))];
+  const isAllowed =
+    configurations.some((each) => dig(each, "failCgroupV1") === false) ||
+    node.kubelet.args.includes("--fail-cgroupv1=false");
+  if (isAllowed) return [];
+  const place = isKubespray ? "the kubelet's configuration file" : "ConfigMap kube-system/kubelet-config";
+  return [
+    {
+      id: "cgroup-v1",
+      severity: "blocker",
+      message: `${name} uses cgroup v1, on which a 1.${minor} kubelet refuses to start.`,
+      fix: `Boot the host with cgroup v2, or set failCgroupV1: false in ${place}.`,
+      ifAccepted:
+        "kubeadm's verification of the system is turned off, and the run fails if the kubelet does not start.",
+      preflightIgnores: ["SystemVerification"],
+    },
+  ];
+}

@@ -1,0 +1,108 @@
+import type { ClusterSnapshot } from "../survey/types.js";
+import { listOf } from "../util/text.js";
+import { imageTag, imageVersion, minorOf, plainVersion, seriesOf } from "../util/version.js";
+import { firstUnsupportedMinor, NETWORK_PLUGINS } from "../versions/companions.js";
+import { clusterConfiguration, dig } from "./documents.js";
+import { CLUSTER, reached } from "./findings.js";
+import type { CheckInput, Finding } from "./types.js";
+
+interface Companion {
+  role: string;
+  name: string;
+  version?: string;
+}
+
+/** What runs beside Kubernetes, and is not upgraded with it. */
+export function checkLeftAlone(input: CheckInput): Finding[] {
+  const { survey, changing, path } = input;
+  const last = path.at(-1);
+  if (changing.length === 0 || !last) return [];
+  const companions = [...networkPlugins(survey.cluster.value), ...runtimes(input), ...etcd(input), ...coreDns(input)];
+  const distinct = new Map(companions.map((each) => [`${each.name} ${each.version ?? "of unknown version"}`, each]));
+  const findings = [...distinct].map(([label, { role, name, version }]): Finding => {
+    const message = `The upgrade leaves alone ${role}, ${label}.`;
+    const limit = version ? firstUnsupportedMinor(name, version) : undefined;
+    const first = limit === undefined ? undefined : path.find((step) => minorOf(step) >= limit);
+    return first
+      ? {
+          id: "left-alone-unsupported",
+          severity: "warning",
+          subject: CLUSTER,
+          message: `${message} Its makers do not list Kubernetes ${seriesOf(first)} as supported by that release.`,
+          fix: `Upgrade ${name} too.`,
+        }
+      : {
+          id: "left-alone",
+          severity: "info",
+          subject: CLUSTER,
+          message,
+          fix: `Check that it supports Kubernetes ${seriesOf(last)}.`,
+        };
+  });
+  return [...findings, ...kubesprayReminder(input, last)];
+}
+
+function networkPlugins(cluster: ClusterSnapshot | undefined): Companion[] {
+  const images = (cluster?.workloads ?? [])
+    .filter(({ kind }) => kind === "DaemonSet")
+    .flatMap(({ spec }) => spec.template.spec.containers.map(({ image = "" }) => image));
+  return NETWORK_PLUGINS.flatMap(({ name, image }) =>
+    images
+      .filter((each) => image.test(each))
+      .map((each) => ({ role: "the network plugin", name, version: imageVersion(each) ?? imageTag(each) })),
+  );
+}
+
+function runtimes({ changing }: CheckInput): Companion[] {
+  return changing.flatMap(({ facts, node }) => {
+    const [reportedName, reportedVersion] = node?.status.nodeInfo.containerRuntimeVersion?.split("://") ?? [];
+    const name = reportedName ?? facts?.node.runtime.name;
+    const version = plainVersion(reportedVersion ?? facts?.node.runtime.version);
+    return name ? [{ role: "the container runtime", name, version }] : [];
+  });
+}
+
+function etcd({ survey }: CheckInput): Companion[] {
+  const pinned = dig(clusterConfiguration(survey), "etcd", "local", "imageTag");
+  if (pinned) return [{ role: "the etcd that kubeadm-config pins", name: "etcd", version: String(pinned) }];
+  if (survey.members.some(({ components }) => components.etcd)) return [];
+  return (survey.etcd.value?.members ?? []).map(({ version }) => ({
+    role: "the external etcd",
+    name: "etcd",
+    version,
+  }));
+}
+
+function coreDns({ survey }: CheckInput): Companion[] {
+  const cluster = survey.cluster.value;
+  const dns = dig(clusterConfiguration(survey), "dns");
+  const isTheirs =
+    dig(dns, "disabled") === true ||
+    dig(dns, "imageTag") !== undefined ||
+    survey.members.some(({ facts }) => facts?.node.builder === "kubespray");
+  return (cluster?.workloads ?? [])
+    .filter(({ metadata }) => metadata.namespace === "kube-system" && (isTheirs || metadata.name !== "coredns"))
+    .flatMap(({ spec }) => spec.template.spec.containers.filter(({ image = "" }) => /(^|\/)coredns[:@]/.test(image)))
+    .map(({ image }) => ({
+      role: "a DNS server that kubeadm does not version",
+      name: "CoreDNS",
+      version: imageVersion(image),
+    }));
+}
+
+function kubesprayReminder({ changing }: CheckInput, version: string): Finding[] {
+  const hosts = reached(changing).filter(({ facts }) => facts.node.builder === "kubespray");
+  if (hosts.length === 0) return [];
+  return [
+    {
+      id: "kubespray-version",
+      severity: "info",
+      subject: CLUSTER,
+      message: `Kubespray built ${listOf(
+        hosts.map(({ name }) => name),
+        3,
+      )}, and its next run installs whatever kube_version says.`,
+      fix: `Afterwards, make sure that kube_version in the inventory is ${version}, and use a Kubespray that supports it.`,
+    },
+  ];
+}

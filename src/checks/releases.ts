@@ -1,0 +1,52 @@
+import { isOlder, minorOf, oldest, seriesOf } from "../util/version.js";
+import { BAD_RELEASES, NEWEST_KNOWN_MINOR, RELEASES } from "../versions/releases.js";
+import { CLUSTER } from "./findings.js";
+import { controlPlanePath, enters } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+export function checkReleases(input: CheckInput): Finding[] {
+  const { path, changing } = input;
+  const from = oldest(changing.map(({ kubeletVersion }) => kubeletVersion));
+  const notes = RELEASES.filter(({ minor }) => changing.length > 0 && enters(path, from, minor)).flatMap(
+    ({ minor, notes = [] }) =>
+      notes.map(
+        ({ text, fix }): Finding => ({
+          id: "release-note",
+          severity: "info",
+          subject: CLUSTER,
+          message: `In 1.${minor}, ${text}`,
+          fix,
+        }),
+      ),
+  );
+  return [...badReleases(input), ...beyondTable(path), ...notes];
+}
+
+function badReleases(input: CheckInput): Finding[] {
+  const path = controlPlanePath(input);
+  const from = oldest(input.changing.map(({ components }) => components["kube-apiserver"]));
+  return BAD_RELEASES.flatMap(({ versions, when, problem, fix }): Finding[] => {
+    const finding = { id: "bad-release", subject: CLUSTER, fix };
+    const visited = path.find((step) => versions.includes(step));
+    if (when === "entering" && visited) {
+      const ifAccepted = "The run installs that release all the same.";
+      return [{ ...finding, severity: "blocker", message: `${visited} ${problem}`, ifAccepted }];
+    }
+    const left = [from, ...path].find((step) => step && versions.includes(step) && isOlder(step, path.at(-1) ?? step));
+    return when === "leaving" && left ? [{ ...finding, severity: "warning", message: `${left} ${problem}` }] : [];
+  });
+}
+
+function beyondTable(path: readonly string[]): Finding[] {
+  const unknown = path.find((step) => minorOf(step) > NEWEST_KNOWN_MINOR);
+  if (!unknown) return [];
+  return [
+    {
+      id: "version-unknown",
+      severity: "warning",
+      subject: CLUSTER,
+      message: `This kuberoll knows releases up to 1.${NEWEST_KNOWN_MINOR}, so it cannot tell what ${seriesOf(unknown)} and later remove or need.`,
+      fix: "Use a newer kuberoll, or read the release's urgent upgrade notes.",
+    },
+  ];
+}

@@ -1,0 +1,25 @@
+import { hasFinished } from "../kube/objects.js";
+import { RELEASES } from "../versions/releases.js";
+import { ownerSubject } from "./drain-budgets.js";
+import { enters } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+export function checkRemovedVolumes({ survey, changing, path }: CheckInput): Finding[] {
+  return RELEASES.flatMap(({ minor, volumeTypes = [] }) =>
+    volumeTypes.flatMap(({ type, consequence }) => {
+      if (!changing.some(({ kubeletVersion }) => enters(path, kubeletVersion, minor))) return [];
+      const pods = (survey.cluster.value?.pods ?? []).filter(
+        (pod) => !hasFinished(pod) && pod.spec.volumes?.some((volume) => volume[type]),
+      );
+      return [...new Set(pods.map(ownerSubject))].map(
+        (subject): Finding => ({
+          id: "removed-volume-type",
+          severity: "warning",
+          subject,
+          message: `${subject} has a ${type} volume. From 1.${minor}, ${consequence}.`,
+          fix: "Move the workload to another kind of volume first.",
+        }),
+      );
+    }),
+  );
+}

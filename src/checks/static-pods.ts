@@ -1,0 +1,93 @@
+import { MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
+import { isMirror, isReady } from "../kube/objects.js";
+import type { Pod } from "../kube/types.js";
+import { CONTROL_PLANE_COMPONENTS, type Member } from "../survey/types.js";
+import { groupBy } from "../util/collections.js";
+import { listOf } from "../util/text.js";
+import { baseName, dig, type Reader, yamlReader } from "./documents.js";
+import { type Draft, perHost, perMember } from "./findings.js";
+import { hasExpiredCertificate, hasNoNetworkPlugin, involved, isDown } from "./situation.js";
+import type { CheckInput, Finding } from "./types.js";
+
+const KUBEADM_PODS: readonly string[] = [...CONTROL_PLANE_COMPONENTS, "etcd"];
+
+export function checkStaticPods(input: CheckInput): Finding[] {
+  const { survey, path } = input;
+  const members = involved(input);
+  const read = yamlReader();
+  const awaitsNetwork = hasNoNetworkPlugin(survey);
+  const mirrors = groupBy(survey.cluster.value?.pods.filter(isMirror) ?? [], ({ spec }) => spec.nodeName);
+  const reporting = members.filter(
+    (member) => member.node && !isDown(member, awaitsNetwork) && !hasExpiredCertificate(member),
+  );
+  return [
+    ...perHost(members, (node) => [...strayFiles(node, read), ...missingManifests(node, path.length > 0)]),
+    ...perMember(reporting, (member) => unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork)),
+  ];
+}
+
+function strayFiles({ manifests }: NodeFacts, read: Reader): Draft[] {
+  const byPod = groupBy(manifests, ({ content }) => {
+    const metadata = dig(read(content), "metadata");
+    return dig(metadata, "name") && `${dig(metadata, "namespace") ?? "default"}/${dig(metadata, "name")}`;
+  });
+  return [...byPod].flatMap(([pod, files]): Draft[] => {
+    if (!pod) return [];
+    const component = KUBEADM_PODS.find((name) => pod === `kube-system/${name}`);
+    const own = component ? `${component}.yaml` : files.map(baseName).sort((a, b) => a.length - b.length)[0];
+    const strays = files.filter((file) => baseName(file) !== own).map(({ path }) => path);
+    if (strays.length === 0) return [];
+    return [
+      {
+        id: "stray-manifest",
+        severity: component ? "blocker" : "warning",
+        message: `${listOf(strays)} defines static pod ${pod}, as ${own} does. The kubelet reads every file there, so it may run the stray copy and ignore a change to ${own}.`,
+        fix: `Move the copy out of ${MANIFESTS_DIR}.`,
+        ifAccepted: component && "kubeadm may wait five minutes for a pod that never changes, and then fail.",
+      },
+    ];
+  });
+}
+
+function missingManifests({ isControlPlane, manifests, kubeadmBackups }: NodeFacts, isUpgrade: boolean): Draft[] {
+  if (!isControlPlane) return [];
+  const present = new Set(manifests.map(baseName));
+  return KUBEADM_PODS.flatMap((component): Draft[] => {
+    const file = `${component}.yaml`;
+    const backup = kubeadmBackups.find((path) => path.endsWith(`/${file}`));
+    if (present.has(file) || (component === "etcd" && !backup)) return [];
+    const message = `${MANIFESTS_DIR}/${file} is missing`;
+    if (backup && isUpgrade) {
+      const restored = `${message}, as after an interrupted kubeadm. The run puts back ${backup} first.`;
+      return [{ id: "manifest-missing", severity: "warning", message: restored, fix: "Nothing." }];
+    }
+    const fix = backup
+      ? `Copy ${backup} there.`
+      : "Restore it from a backup, or with `kubeadm init phase control-plane`.";
+    return [{ id: "manifest-missing", severity: "blocker", message: `${message}.`, fix, transient: true }];
+  });
+}
+
+function stateOf(pod: Pod): string {
+  const state = pod.status.containerStatuses?.find(({ ready }) => !ready)?.state;
+  return state?.waiting?.reason ?? state?.terminated?.reason ?? "not ready";
+}
+
+function unreadyPods({ name, nodeName, components }: Member, mirrors: readonly Pod[], awaitsNetwork: boolean): Draft[] {
+  const essential = new Set(Object.keys(components).map((component) => `${component}-${nodeName}`));
+  const problems = new Map([...essential].map((pod) => [pod, "not known to the API"]));
+  for (const pod of mirrors) {
+    if (isReady(pod) || (awaitsNetwork && !essential.has(pod.metadata.name))) problems.delete(pod.metadata.name);
+    else problems.set(pod.metadata.name, stateOf(pod));
+  }
+  return [...problems].map(([pod, state]) => ({
+    id: "static-pod-unready",
+    severity: essential.has(pod) ? "blocker" : "warning",
+    message: `Static pod ${pod} on ${name} is unhealthy: ${state}.`,
+    fix: "Read its log and the kubelet's on that host, and repair it.",
+    ...(essential.has(pod) && {
+      ifAccepted: "The run goes on, and fails if the pod does not become ready.",
+      transient: true,
+    }),
+  }));
+}
