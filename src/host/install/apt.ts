@@ -6,7 +6,8 @@ export const APT_LISTS = sh`export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SU
 apt_prepare() {
   require_repository "$2"
   mkdir -p "$1/sources" "$1/lists/partial" "$1/cache/archives/partial"
-  entry_for "$2" >"$1/sources/kuberoll.\${repo_file##*.}"
+  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
+  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.\${repo_file##*.}"
   cat >"$1/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
@@ -34,7 +35,7 @@ apt_offers() { apt-cache -c "$1/apt.conf" madison kubeadm kubelet kubectl | awk 
 
 export const APT = sh`apt_download() {
   apt-get -c "$stage/apt.conf" -q -y -o Debug::NoLocking=1 install --download-only --reinstall \
-    --no-install-recommends --no-remove --allow-change-held-packages --allow-downgrades "$@"
+    --no-install-recommends --no-remove --ignore-hold --allow-change-held-packages --allow-downgrades "$@"
 }
 # apt_stage NAME...
 apt_stage() {
@@ -89,7 +90,7 @@ apt_install() {
     wanted="$wanted $name=$revision"
   done
   keeping_config -c "$stage/apt.conf" install --no-download --reinstall --no-install-recommends --no-remove \
-    --allow-change-held-packages --allow-downgrades $wanted
+    --ignore-hold --allow-change-held-packages --allow-downgrades $wanted
 }
 # apt_hold NAME...: of the three, holds just these.
 apt_hold() {

@@ -36,9 +36,11 @@ rpm_held() {
 export const RPM = sh`${VERSION_LOCKS}
 rpm_version() { [ "$(rpm -q "$1" | grep -c "^$1-")" != 1 ] || rpm -q --qf '%{VERSION}\n' "$1"; }
 rpm_download() {
+  # Packages from a local folder never pass through the cache.
+  case $repo_url in file:*) set -- --downloaddir="$stage/rpms" ;; esac
   for verb in install reinstall downgrade; do
     wanted=$(sed -n "s/^$verb //p" "$work/wanted")
-    [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly $wanted || return
+    [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly "$@" $wanted || return
   done
 }
 # rpm_stage NAME...

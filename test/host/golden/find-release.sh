@@ -160,7 +160,8 @@ export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRON
 apt_prepare() {
   require_repository "$2"
   mkdir -p "$1/sources" "$1/lists/partial" "$1/cache/archives/partial"
-  entry_for "$2" >"$1/sources/kuberoll.${repo_file##*.}"
+  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
+  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.${repo_file##*.}"
   cat >"$1/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;

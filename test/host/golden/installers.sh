@@ -145,7 +145,8 @@ export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRON
 apt_prepare() {
   require_repository "$2"
   mkdir -p "$1/sources" "$1/lists/partial" "$1/cache/archives/partial"
-  entry_for "$2" >"$1/sources/kuberoll.${repo_file##*.}"
+  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
+  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.${repo_file##*.}"
   cat >"$1/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
@@ -172,7 +173,7 @@ CONF
 apt_offers() { apt-cache -c "$1/apt.conf" madison kubeadm kubelet kubectl | awk '{ print $1, $3 }'; }
 apt_download() {
   apt-get -c "$stage/apt.conf" -q -y -o Debug::NoLocking=1 install --download-only --reinstall \
-    --no-install-recommends --no-remove --allow-change-held-packages --allow-downgrades "$@"
+    --no-install-recommends --no-remove --ignore-hold --allow-change-held-packages --allow-downgrades "$@"
 }
 # apt_stage NAME...
 apt_stage() {
@@ -227,7 +228,7 @@ apt_install() {
     wanted="$wanted $name=$revision"
   done
   keeping_config -c "$stage/apt.conf" install --no-download --reinstall --no-install-recommends --no-remove \
-    --allow-change-held-packages --allow-downgrades $wanted
+    --ignore-hold --allow-change-held-packages --allow-downgrades $wanted
 }
 # apt_hold NAME...: of the three, holds just these.
 apt_hold() {
@@ -282,9 +283,11 @@ rpm_held() {
 }
 rpm_version() { [ "$(rpm -q "$1" | grep -c "^$1-")" != 1 ] || rpm -q --qf '%{VERSION}\n' "$1"; }
 rpm_download() {
+  # Packages from a local folder never pass through the cache.
+  case $repo_url in file:*) set -- --downloaddir="$stage/rpms" ;; esac
   for verb in install reinstall downgrade; do
     wanted=$(sed -n "s/^$verb //p" "$work/wanted")
-    [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly $wanted || return
+    [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly "$@" $wanted || return
   done
 }
 # rpm_stage NAME...
