@@ -6,7 +6,8 @@ import type { CheckInput, Finding } from "./types.js";
 export function checkEtcdHealth({ survey, changing }: CheckInput): Finding[] {
   const { etcd, members: hosts } = survey;
   if (!etcd.value) return [skipped("etcd's health", etcd.error)];
-  if (hosts.some((member) => member.isControlPlane && hasExpiredCertificate(member))) {
+  const hasExpired = hosts.some((member) => member.isControlPlane && hasExpiredCertificate(member));
+  if (hasExpired && etcd.value.members.some(({ healthy }) => !healthy)) {
     return [skipped("etcd's health", "a control plane's certificates have expired")];
   }
   const { members, alarms } = etcd.value;

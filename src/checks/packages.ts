@@ -8,10 +8,11 @@ const KEY_NOTICE_MS = 30 * DAY;
 
 export function checkPackages({ changing, target }: CheckInput): Finding[] {
   return perHost(changing, ({ install }, member) => {
-    const drafts = repository(install, member);
+    const offers = target?.packages.get(member.name);
+    const isOffered = offers !== undefined && [...offers.values()].every(({ value }) => value?.offered);
+    const drafts = repository(install, member, isOffered);
     if (drafts.some(({ severity }) => severity === "blocker")) return drafts;
     const what = "that the packages are on offer";
-    const offers = target?.packages.get(member.name);
     if (!offers) return [...drafts, skipped(what, "they were not looked up")];
     const errors = new Set([...offers.values()].flatMap(({ error }) => error ?? []));
     const missing = [...offers].flatMap(([version, { value }]) =>
@@ -35,7 +36,7 @@ function packageMissing(name: string, missing: readonly string[]): Draft {
   };
 }
 
-function repository({ kind, repository }: InstallFacts, { name, facts }: ReachedMember): Draft[] {
+function repository({ kind, repository }: InstallFacts, { name, facts }: ReachedMember, isOffered: boolean): Draft[] {
   if (kind === "binary") return [];
   if (!repository) {
     return [
@@ -51,8 +52,8 @@ function repository({ kind, repository }: InstallFacts, { name, facts }: Reached
     return [
       {
         id: "repository-legacy",
-        severity: "blocker",
-        message: `${repository.file} on ${name} names ${repository.url}, the legacy repository, which has been shut down.`,
+        severity: isOffered ? "warning" : "blocker",
+        message: `${repository.file} on ${name} names ${repository.url}, the legacy repository or a mirror of it, which ends at 1.28.`,
         fix: "Replace it with the pkgs.k8s.io repository of the host's present minor, and that repository's key.",
       },
     ];

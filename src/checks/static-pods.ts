@@ -18,7 +18,7 @@ export function checkStaticPods(input: CheckInput): Finding[] {
   const awaitsNetwork = hasNoNetworkPlugin(survey);
   const mirrors = groupBy(survey.cluster.value?.pods.filter(isMirror) ?? [], ({ spec }) => spec.nodeName);
   const reporting = members.filter(
-    (member) => member.node && !isDown(member, awaitsNetwork) && !hasExpiredCertificate(member),
+    (member) => survey.cluster.value && !isDown(member, awaitsNetwork) && !hasExpiredCertificate(member),
   );
   return [
     ...perHost(members, (node) => [...strayFiles(node, read), ...missingManifests(node, path.length > 0)]),
