@@ -80,9 +80,9 @@ export class Slot {
     if (cpu > 0 && cpu > this.free.cpu) return "CPU";
     if (memory > 0 && memory > this.free.memory) return "memory";
     for (const [resource, amount] of others) {
-      if ((this.used.get(resource) ?? 0) + amount > parseQuantity(this.node.status.allocatable?.[resource])) {
-        return resource;
-      }
+      const offer = this.node.status.allocatable?.[resource];
+      if (offer === undefined && resource === "ephemeral-storage") continue;
+      if ((this.used.get(resource) ?? 0) + amount > parseQuantity(offer)) return resource;
     }
     return ports.find((port) => this.used.get(port));
   }

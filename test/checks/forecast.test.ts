@@ -141,6 +141,14 @@ describe("what sticks a drain, and its near miss", () => {
     expect(scene.of("blocker")).toEqual([]);
   });
 
+  it("warns of a pod that cannot return to a node that stays cordoned", () => {
+    const scene = new Scene();
+    pin(scene, scene.app("db", ["w1", "w2"]));
+    expect(scene.of("warning")).toEqual([]);
+    scene.hosts.w1.node.spec.unschedulable = true;
+    expect(scene.of("warning")).toEqual(["pod-stranded shop/db"]);
+  });
+
   it("finds the one node with room in a full cluster", () => {
     const workers = Array.from({ length: 300 }, (_, at) => `w${at}`);
     const scene = new Scene({ hosts: ["cp1", ...workers] });
