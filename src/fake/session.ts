@@ -20,7 +20,11 @@ export class FakeSession implements BackendSession {
     hooks: Hooks,
   ) {
     this.line = new Line(model, this, hooks);
-    this.clock = { now: () => model.now, after: (ms, callback) => this.line.after(ms, callback) };
+    this.clock = {
+      now: () => model.now,
+      after: (ms, callback) => this.line.after(ms, callback),
+      hold: () => this.line.untilEnd(model.timeline.hold()),
+    };
     this.admin = fakeAdmin(model, this.line);
   }
 

@@ -4,6 +4,8 @@ export interface Clock {
   now(): number;
   /** Calls back once, unless the returned function is called first. */
   after(ms: number, callback: () => void): () => void;
+  /** Stops virtual time until the returned function is called, as while a person is asked something. */
+  hold?(): () => void;
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -55,14 +55,14 @@ const CORE_DNS_PLUGINS = [
   "loadbalance",
 ];
 
-function addonWorkload(kind: string, name: string, app: string, spec: object, replicas?: number): Workload {
+function addonWorkload(kind: string, name: string, app: string, spec: object, rollout?: object): Workload {
   const labels = { "k8s-app": app };
   const template = {
     metadata: { labels },
     spec: { nodeSelector: { "kubernetes.io/os": "linux" }, containers: [], ...spec },
   };
   const metadata = { name, namespace: SYSTEM_NAMESPACE, labels };
-  return { apiVersion: "apps/v1", kind, metadata, spec: { replicas, selector: { matchLabels: labels }, template } };
+  return { apiVersion: "apps/v1", kind, metadata, spec: { ...rollout, selector: { matchLabels: labels }, template } };
 }
 
 function coreDns(repository: string, version: string, replicas: number): Workload {
@@ -70,7 +70,25 @@ function coreDns(repository: string, version: string, replicas: number): Workloa
   const container = {
     name: "coredns",
     image: `${folder}/coredns:${companionsOf(version).coreDns}`,
+    imagePullPolicy: "IfNotPresent",
     args: ["-conf", "/etc/coredns/Corefile"],
+    ports: [
+      { containerPort: 53, name: "dns", protocol: "UDP" },
+      { containerPort: 53, name: "dns-tcp", protocol: "TCP" },
+      { containerPort: 9153, name: "metrics", protocol: "TCP" },
+    ],
+    livenessProbe: {
+      failureThreshold: 5,
+      httpGet: { path: "/health", port: 8080 },
+      initialDelaySeconds: 60,
+      timeoutSeconds: 5,
+    },
+    readinessProbe: { httpGet: { path: "/ready", port: 8181 } },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      capabilities: { add: ["NET_BIND_SERVICE"], drop: ["ALL"] },
+      readOnlyRootFilesystem: true,
+    },
     resources: { limits: { memory: "170Mi" }, requests: { cpu: "100m", memory: "70Mi" } },
     volumeMounts: [{ name: "config-volume", mountPath: "/etc/coredns", readOnly: true }],
   };
@@ -94,7 +112,10 @@ function coreDns(repository: string, version: string, replicas: number): Workloa
       { name: "config-volume", configMap: { name: "coredns", items: [{ key: "Corefile", path: "Corefile" }] } },
     ],
   };
-  return addonWorkload("Deployment", "coredns", "kube-dns", spec, replicas);
+  return addonWorkload("Deployment", "coredns", "kube-dns", spec, {
+    replicas,
+    strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 1 } },
+  });
 }
 
 function kubeProxy(repository: string, version: string): Workload {
