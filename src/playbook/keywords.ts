@@ -2,29 +2,26 @@ import { z } from "zod";
 
 export const TEMPLATE = /\{[{%]/;
 
-const template = z.string().regex(TEMPLATE);
+function numberOrTemplate(number: z.ZodNumber, digits: RegExp, error: string): z.ZodType<number | string> {
+  const text = z.string().regex(new RegExp(`${digits.source}|${TEMPLATE.source}`), { error });
+  return z
+    .union([number.min(0, { error }), text], { error })
+    .transform((value) => (digits.test(String(value)) ? Number(value) : value));
+}
+
 const label = z.union([z.string(), z.number()], { error: "must be text" }).transform(String).nullish();
 const condition = z.union([z.string(), z.boolean()]);
 const conditions = z
   .union([condition, z.array(condition)], { error: "must be an expression, or a list of them" })
   .transform((value) => [value].flat().map(String));
-const count = z.union([z.int().min(0), z.string().regex(/^\d+$/).transform(Number), template], {
-  error: "must be a whole number",
-});
-const seconds = z.union(
-  [
-    z.number().min(0),
-    z
-      .string()
-      .regex(/^\d+(\.\d+)?$/)
-      .transform(Number),
-    template,
-  ],
-  { error: "must be a number of seconds" },
+const NOT_BATCHES = { error: "must be a count from 1, a share such as 25%, or a list of them" };
+const NOT_HOSTS = { error: "must be a host pattern, such as kuberoll_workers" };
+const count = numberOrTemplate(z.int(), /^\d+$/, "must be a whole number");
+const seconds = numberOrTemplate(z.number(), /^\d+(\.\d+)?$/, "must be a number of seconds");
+const batch = z.union(
+  [z.int().min(1, NOT_BATCHES), z.string().regex(/^([1-9]\d*|([1-9]\d?|100)%)$|\{[{%]/, NOT_BATCHES)],
+  NOT_BATCHES,
 );
-const batch = z.union([z.int().min(1), z.string().regex(/^([1-9]\d*|([1-9]\d?|100)%)$/), template], {
-  error: "must be a count from 1, a share such as 25%, or a list of them",
-});
 const become = z
   .literal(true, { error: "can only be true: steps run as root on hosts" })
   .optional()
@@ -59,13 +56,11 @@ export const taskKeywords = z.object({
 export const playKeywords = z.object({
   name: label.describe("What the plan and the log call this play."),
   hosts: z
-    .union([z.string().trim().min(1), z.array(z.string().min(1)).min(1)], {
-      error: "must be a host pattern, such as kuberoll_workers",
-    })
+    .union([z.string().trim().min(1, NOT_HOSTS), z.array(z.string().min(1, NOT_HOSTS)).min(1, NOT_HOSTS)], NOT_HOSTS)
     .transform((value) => [value].flat().join(","))
     .describe("An Ansible pattern. It may name kuberoll_control_planes and kuberoll_workers."),
   serial: z
-    .union([batch, z.array(batch).min(1)], { error: "must be a count from 1, a share such as 25%, or a list of them" })
+    .union([batch, z.array(batch).min(1, NOT_BATCHES)], NOT_BATCHES)
     .optional()
     .describe("How many hosts go at once. The last size in a list repeats."),
   vars: z.record(z.string(), z.unknown(), { error: "must be a map" }).nullish().describe("Variables for this play."),
