@@ -56,7 +56,8 @@ export class Table<T extends Kube.KubeObject> {
     const key = keyOf(object);
     const before = this.items.get(key);
     const version = ++this.store.version;
-    const metadata = { ...object.metadata, resourceVersion: String(version) };
+    // Several times faster than a spread that adds fields, which tells with 150,000 pods.
+    const metadata: Kube.Metadata = Object.assign({}, object.metadata, { resourceVersion: String(version) });
     metadata.uid ??= before?.metadata.uid ?? `00000000-0000-4000-8000-${version.toString(16).padStart(12, "0")}`;
     metadata.creationTimestamp ??= before?.metadata.creationTimestamp ?? this.store.timestamp();
     const after = { ...object, metadata };

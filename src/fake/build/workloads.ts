@@ -27,7 +27,8 @@ const statuses = new WeakMap<object, Pod["status"]>();
 
 /** Puts a pod straight into the state that it would have reached long ago. */
 function settle(model: Model, pod: Omit<Pod, "status">, on?: string, volume?: WorkloadSpec["volume"]): void {
-  const pending = { ...pod, status: unschedulableStatus(model) };
+  const { kind, metadata, spec } = pod;
+  const pending = { kind, metadata, spec, status: unschedulableStatus(model) };
   const nodeName = on ?? pod.spec.nodeName ?? model.placement.choose(pending);
   if (volume) provision(model, pending, volume === "local" ? nodeName : undefined);
   if (!nodeName) {
@@ -38,7 +39,7 @@ function settle(model: Model, pod: Omit<Pod, "status">, on?: string, volume?: Wo
   const stage = model.machineOf(nodeName)?.power === "dead" ? "unready" : finalStage(model, pending);
   const status = (stage === "ready" && statuses.get(containers)) || statusAt(stage, containers, model.timestamp());
   if (stage === "ready") statuses.set(containers, status);
-  attachVolumes(model, model.tables.pods.put({ ...pod, spec: { ...pod.spec, nodeName }, status }));
+  attachVolumes(model, model.tables.pods.put({ kind, metadata, spec: { ...spec, nodeName }, status }));
 }
 
 function provision({ tables }: Model, { metadata: { namespace }, spec }: Pod, localTo: string | undefined): void {
@@ -79,6 +80,8 @@ function podSpecOf(spec: WorkloadSpec, name: string, matchLabels: Record<string,
   ];
   const apart = [{ labelSelector: { matchLabels }, topologyKey: HOSTNAME }];
   return {
+    // Present from the start: V8 copies an object much faster when the copy gains no field.
+    nodeName: undefined,
     containers: [{ name, image, resources: { requests } }],
     terminationGracePeriodSeconds: Math.max(30, Math.ceil(stopSeconds)),
     nodeSelector,

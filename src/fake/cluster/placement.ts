@@ -16,7 +16,9 @@ import {
 import { type Indexes, include, ownerKey } from "./indexes.js";
 
 /** How many nodes that fit are compared. As in the real scheduler, a large cluster is only sampled. */
-const SAMPLE = 8;
+function sampleSize(nodes: number): number {
+  return nodes <= 16 ? nodes : 2;
+}
 
 interface Seat {
   node: Node;
@@ -79,7 +81,7 @@ export class Placement {
     const pools = [...this.pools.values()].map((pool) => ({ pool, dislike: aversion(pod, pool) }));
     for (const { pool, dislike } of pools.filter((it) => it.dislike < Infinity).sort((a, b) => a.dislike - b.dislike)) {
       if (best && dislike > best.aversion) break;
-      for (let seen = 0, found = 0; seen < pool.seats.length && found < SAMPLE; seen++) {
+      for (let seen = 0, found = 0; seen < pool.seats.length && found < sampleSize(pool.seats.length); seen++) {
         pool.cursor = (pool.cursor + 1) % pool.seats.length;
         const seat = pool.seats[pool.cursor] as Seat;
         if (!fits(seat)) continue;
