@@ -23,7 +23,7 @@ export interface Patience {
   /** How long to keep trying while no API server answers. */
   timeoutMs: number;
   /** Called between tries. It may throw, to give up early. */
-  onOutage?: (reason: string) => void;
+  onOutage?: (isFirst: boolean) => void;
 }
 
 export function statusOf({ body }: ApiResponse): Status {
@@ -48,17 +48,17 @@ function isPassing(request: ApiRequest, response: ApiResponse): boolean {
 
 /** Reads from whichever control plane answers, and stays with it until it stops. */
 export class ApiReader<Server extends HostReader = HostReader> {
-  private current = 0;
-
   constructor(
     protected readonly servers: readonly Server[],
     protected readonly patience?: Patience,
+    /** Which server is asked first. Clients that share it turn away from a server together. */
+    private readonly preference: { at: number } = { at: 0 },
   ) {}
 
   /** Turns to another control plane before this one is disturbed. True if that was a change. */
   avoid(name: string): boolean {
-    if (this.servers.length < 2 || this.servers[this.current]?.name !== name) return false;
-    this.current = (this.current + this.servers.length - 1) % this.servers.length;
+    if (this.servers.length < 2 || this.servers[this.preference.at]?.name !== name) return false;
+    this.preference.at = (this.preference.at + this.servers.length - 1) % this.servers.length;
     return true;
   }
 
@@ -92,7 +92,7 @@ export class ApiReader<Server extends HostReader = HostReader> {
 
   /** One watch on one server: it ends when that server ends it. */
   async watch(path: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void> {
-    const at = this.current;
+    const at = this.preference.at;
     try {
       await this.servers[at]?.apiWatch(path, onEvent, signal);
     } catch (error) {
@@ -102,15 +102,15 @@ export class ApiReader<Server extends HostReader = HostReader> {
   }
 
   private leave(at: number): void {
-    if (this.current === at) this.current = (at + 1) % this.servers.length;
+    if (this.preference.at === at) this.preference.at = (at + 1) % this.servers.length;
   }
 
   protected async exchange(request: ApiRequest, send: (server: Server) => Promise<ApiResponse>): Promise<ApiResponse> {
     const { patience } = this;
     const deadline = patience ? patience.clock.now() + patience.timeoutMs : 0;
-    for (;;) {
+    for (let round = 1; ; round++) {
       const reasons: string[] = [];
-      const start = this.current;
+      const start = this.preference.at;
       for (let tried = 0; tried < this.servers.length; tried++) {
         const at = (start + tried) % this.servers.length;
         const server = this.servers[at] as Server;
@@ -124,10 +124,10 @@ export class ApiReader<Server extends HostReader = HostReader> {
         }
         this.leave(at);
       }
-      if (!patience || patience.clock.now() >= deadline) {
+      if (!patience || (patience.clock.now() >= deadline && round > 1)) {
         throw new ApiDownError(`No API server answers: ${reasons.join("; ") || "no control plane was reached"}`);
       }
-      patience.onOutage?.(reasons[0] ?? "");
+      patience.onOutage?.(round === 1);
       await sleep(patience.clock, RETRY_MS);
     }
   }
@@ -138,9 +138,10 @@ export class ApiClient extends ApiReader<Host> {
   constructor(
     servers: readonly Host[],
     patience?: Patience,
+    preference?: { at: number },
     private readonly beforeWrite?: () => Promise<void>,
   ) {
-    super(servers, patience);
+    super(servers, patience, preference);
   }
 
   /** Returns refusals too. */

@@ -10,6 +10,8 @@ const headerSchema = z.object({
   path: z.array(z.string()),
   /** The hosts that it set out to change. */
   hosts: z.array(z.string()),
+  /** How many the cluster has, so that a majority can be told while the API is down. */
+  controlPlanes: z.number().optional(),
   accepted: z.array(z.string()),
   startedAt: z.string(),
   startedBy: z.string(),

@@ -1,7 +1,30 @@
+import type { EditOptions } from "../drift/index.js";
+import type { Host } from "../host/types.js";
+import type { Acceptance } from "../plan/accept.js";
 import type { Plan } from "../plan/types.js";
+import type { Backup } from "./events.js";
 
-/** What steps share across one run. */
+/** What the runner offers a step, beyond its host and the cluster. */
 export interface RunServices {
   readonly id: string;
   readonly plan: Plan;
+  readonly edits: EditOptions;
+  readonly acceptance: Acceptance;
+  /** The names of the Nodes that the user has accepted as dead. */
+  readonly givenUp: ReadonlySet<string>;
+  /** For each node in its turn, how many pods of each workload it has evicted. */
+  readonly displaced: Map<string, Record<string, number>>;
+  /** On the admin host. */
+  readonly backupDir: string;
+  recordBackup(backup: Backup): Promise<void>;
+  /** The host without retries, for a gate that must not hang on it. */
+  directHost(name: string): Host;
+  /** Tries `call` again while the step's host is out of reach, making sure of the lock each time. */
+  persist<T>(call: () => Promise<T>): Promise<T>;
+  /** Whether the job that `runJob` last returned had ended before this command began. */
+  lastJobWasStale(): boolean;
+  /** Records that the turn's upgrade steps are about to be undone, so that a later run does them again. */
+  forgetUpgrade(): Promise<void>;
+  /** Records that the node is as it was before its turn, so that it may go back into service. */
+  markRestored(): Promise<void>;
 }

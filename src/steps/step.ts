@@ -35,6 +35,8 @@ export interface WaitOptions {
   timeoutMs?: number;
   /** For a condition that asks a host or the API. Without it, it is tried whenever the live cluster changes. */
   pollMs?: number;
+  /** Starts the timeout afresh whenever the awaited thing changes, for a long wait that shows its progress. */
+  whileProgressing?: boolean;
   /** The next move, should the wait run out. */
   fix?: string;
 }
@@ -111,6 +113,8 @@ export interface Step<Args = unknown> {
   worksOffline?: boolean;
   /** For the plan's estimate. */
   typicalSeconds?(context: PlanContext<Args>): number;
+  /** False leaves it out of the host's turn altogether, as a drain on a one-node cluster. */
+  appliesTo?(context: Omit<PlanContext<Args>, "args">): boolean;
   /** Judged from the survey. The default is true. */
   isNeeded?(context: PlanContext<Args>): boolean | Promise<boolean>;
   /** For the plan. Throwing InputError here refuses the playbook before any change. */

@@ -1,0 +1,50 @@
+# The procedure for one minor version. kuberoll runs it once for each version on the path,
+# and gives a host a turn in a play only if it has something to upgrade there.
+
+- name: Stage packages and images
+  hosts: kuberoll_control_planes:kuberoll_workers
+  tasks:
+    - stage:
+    - keep_edits:
+
+- name: Back up etcd
+  hosts: kuberoll_control_planes
+  serial: 1
+  tasks:
+    - back_up:
+
+# Every API server goes before any kubelet: a newer kubelet cannot start pods through an older API server.
+- name: Upgrade the control plane
+  hosts: kuberoll_control_planes
+  serial: 1
+  tasks:
+    - install_kubeadm:
+    - kubeadm_upgrade:
+    - restore_edits: { of: addons }
+
+- name: Upgrade the control planes' kubelets
+  hosts: kuberoll_control_planes
+  serial: 1
+  tasks:
+    - cordon:
+    - drain:
+    - install_kubelet:
+    - restore_edits: { of: kubelet }
+    - restart_kubelet:
+    - settle:
+    - uncordon:
+    - wait_for_workloads:
+
+- name: Upgrade the workers
+  hosts: kuberoll_workers
+  serial: [1, "{{ kuberoll_max_unavailable }}"]
+  tasks:
+    - kubeadm_upgrade:
+    - cordon:
+    - drain:
+    - install_kubelet:
+    - restore_edits: { of: kubelet }
+    - restart_kubelet:
+    - settle:
+    - uncordon:
+    - wait_for_workloads:

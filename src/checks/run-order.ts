@@ -1,0 +1,137 @@
+import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
+import type { Scope } from "../plan/scope.js";
+import { fulfils } from "../plan/version-path.js";
+import type { UnfinishedRun } from "../run/journal-state.js";
+import { controlPlaneVersions } from "../survey/components.js";
+import { controlPlanesOf } from "../survey/members.js";
+import type { Member, Survey } from "../survey/types.js";
+import { listOf } from "../util/text.js";
+import { isOlder } from "../util/version.js";
+import type { Finding } from "./types.js";
+
+/** Whether this run may follow what has gone before: another run, an interrupted kubeadm, or an earlier window. */
+
+export function isSameRun(unfinished: UnfinishedRun, playbook: string, wanted: string | undefined): boolean {
+  const target = unfinished.path.at(-1);
+  return unfinished.playbook === playbook && (target && wanted ? fulfils(target, wanted) : target === wanted);
+}
+
+/** A cluster whose API is down for a reason that a run knows how to mend. */
+export function isRecoverable(survey: Survey): boolean {
+  const isHalfDone = ({ facts }: Member): boolean =>
+    facts !== undefined && (facts.node.kubeadmBackups.length > 0 || facts.node.kubeadmRunning);
+  return survey.unfinished !== undefined || controlPlanesOf(survey).some(isHalfDone);
+}
+
+export function checkApi(survey: Survey, worksOffline: boolean): Finding[] {
+  const { error } = survey.cluster;
+  if (error === undefined || !controlPlanesOf(survey).some((member) => member.facts)) return [];
+  const finding = { id: "api-down", subject: "cluster", message: error };
+  if (worksOffline) return [{ ...finding, severity: "info", fix: "Nothing: this playbook works over SSH alone." }];
+  if (isRecoverable(survey)) {
+    return [
+      {
+        ...finding,
+        severity: "warning",
+        fix: "The run first finishes what was cut short and waits for the API, then checks the cluster again.",
+      },
+    ];
+  }
+  return [
+    { ...finding, severity: "blocker", fix: "See `kuberoll status`, and the kubelet's journal on a control plane." },
+  ];
+}
+
+export function checkOtherRun(survey: Survey, other: UnfinishedRun | undefined, scope: Scope): Finding[] {
+  const findings: Finding[] = [];
+  if (survey.lock) {
+    const { holder, command, since } = survey.lock.record;
+    const message = `${holder} has held the cluster's lock since ${since}, for \`${command}\`. What follows may be that run's passing state.`;
+    findings.push({
+      id: "run-in-progress",
+      severity: "warning",
+      subject: "cluster",
+      message,
+      fix: "Follow it with `kuberoll status --watch`.",
+    });
+  }
+  if (other) {
+    findings.push({
+      id: "unfinished-run",
+      severity: "blocker",
+      subject: "cluster",
+      message: `${other.startedBy} began \`${other.command}\` at ${other.startedAt}, and it has not finished.`,
+      fix: "Run that command again to finish it, or give it up with `kuberoll abort`.",
+    });
+  }
+  const covered = new Set([...scope.eligible, ...scope.givenUp].map(({ name }) => name));
+  for (const { host, step } of survey.unfinished?.inProgress ?? []) {
+    if (covered.has(host) || !survey.outsideLimit?.has(host)) continue;
+    const message = `The unfinished run stopped at ${step} on ${host}, which --limit leaves out.`;
+    findings.push({
+      id: "unfinished-run",
+      severity: "blocker",
+      subject: host,
+      message,
+      fix: `Add ${host} to --limit, or run \`kuberoll abort\`.`,
+    });
+  }
+  return findings;
+}
+
+/** Any kubelet's upgrade, and any second minor, needs every control plane to have come along. */
+export function checkControlPlanesFirst(
+  survey: Survey,
+  scope: Scope,
+  path: readonly string[],
+  upgradesKubelets: boolean,
+): Finding[] {
+  const target = path.at(-1);
+  if (!target || !upgradesKubelets) return [];
+  const isBehind = (member: Member): boolean =>
+    controlPlaneVersions(member).some((version) => isOlder(version, target));
+  const behind = controlPlanesOf(survey).filter((member) => !member.selected && member.host && isBehind(member));
+  if (behind.length === 0 || scope.eligible.length === 0) return [];
+  const names = behind.map(({ name }) => name);
+  return [
+    {
+      id: "control-plane-first",
+      severity: "blocker",
+      subject: names[0] ?? "cluster",
+      message: `No kubelet may be newer than an API server, and --limit leaves out ${listOf(names)}, which ${names.length === 1 ? "is" : "are"} not yet at v${target}.`,
+      fix: `Upgrade all control planes first, with --limit ${controlPlanesOf(survey)
+        .map(({ name }) => name)
+        .join(",")}.`,
+    },
+  ];
+}
+
+/** With nothing to change, exit 0 still promises that every selected node is healthy. */
+export function checkIdleHealth(scope: Scope): Finding[] {
+  return scope.eligible
+    .filter(({ node }) => node && !isReady(node) && !lacksNetworkPlugin(node))
+    .map(({ name, isControlPlane }) => ({
+      id: isControlPlane ? "control-plane-not-ready" : "dead-worker",
+      severity: "blocker",
+      subject: name,
+      message: `There is nothing to upgrade, but ${name} is not Ready.`,
+      fix: `Look at its kubelet: journalctl -u kubelet on ${name}.`,
+      ifAccepted: isControlPlane ? undefined : `${name} is left out.`,
+      transient: true,
+    }));
+}
+
+export function explainSeries(wanted: string, path: readonly string[]): Finding[] {
+  const target = path.at(-1);
+  if (!target || wanted === target) return [];
+  const message = `The control plane is at ${wanted} already, so --to ${wanted} means its patch, ${target}.`;
+  return [
+    {
+      id: "patch-kept",
+      severity: "info",
+      subject: "cluster",
+      message,
+      fix: "For a newer patch, give its full version.",
+    },
+  ];
+}

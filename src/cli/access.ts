@@ -1,0 +1,47 @@
+import { loadInventory } from "../inventory/load.js";
+import type { Inventory } from "../inventory/types.js";
+import { InputError } from "../util/errors.js";
+import { readText } from "../util/read-text.js";
+import { printable } from "../util/text.js";
+import type { AccessOptions } from "./options.js";
+import { print, type Questions, type Terminal } from "./terminal.js";
+
+async function password(
+  questions: Questions | undefined,
+  what: string,
+  asks: boolean | undefined,
+  file?: string,
+): Promise<string | undefined> {
+  if (file !== undefined) return readText(file).replace(/\n+$/, "");
+  if (!asks) return undefined;
+  if (questions) return questions.secret(`${what} password`);
+  throw new InputError(`There is no terminal to ask for the ${what} password`, {
+    fix: "Give it in a file, with --connection-password-file, --become-password-file or --vault-password-file.",
+  });
+}
+
+export async function readInventory(
+  terminal: Terminal,
+  options: AccessOptions,
+  questions: Questions | undefined,
+): Promise<Inventory> {
+  const inventory = await loadInventory({
+    sources: options.inventory ?? [],
+    extraVars: options.extraVars,
+    vaultPasswordFiles: [...(options.vaultPasswordFile ?? []), ...(options.vaultId ?? [])],
+    defaults: {
+      user: options.user,
+      identityFile: options.privateKey ?? options.keyFile,
+      become: options.become,
+      sshArgs: [options.sshCommonArgs, options.sshExtraArgs].filter(Boolean).join(" ") || undefined,
+      password: await password(questions, "SSH", options.askPass, options.connectionPasswordFile),
+      becomePassword: await password(questions, "sudo", options.askBecomePass, options.becomePasswordFile),
+    },
+    vaultPassword: await password(questions, "vault", options.askVaultPass),
+    env: terminal.env,
+  });
+  // Matching is what finds a misspelt name in the pattern.
+  if (options.limit !== undefined) inventory.match(options.limit);
+  for (const warning of inventory.warnings) print(terminal.stderr, `warning: ${printable(warning)}`);
+  return inventory;
+}

@@ -1,0 +1,128 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseShare } from "../plan/settings.js";
+import { parseDuration } from "../util/duration.js";
+
+export interface AccessOptions {
+  inventory?: string[];
+  limit?: string;
+  extraVars?: string[];
+  json?: boolean;
+  verbose?: boolean;
+  user?: string;
+  privateKey?: string;
+  keyFile?: string;
+  become?: boolean;
+  askPass?: boolean;
+  askBecomePass?: boolean;
+  connectionPasswordFile?: string;
+  becomePasswordFile?: string;
+  sshCommonArgs?: string;
+  sshExtraArgs?: string;
+  vaultPasswordFile?: string[];
+  vaultId?: string[];
+  askVaultPass?: boolean;
+}
+
+export interface PlanOptions extends AccessOptions {
+  to?: string;
+  accept?: string[];
+  maxUnavailable?: string;
+  drainTimeout?: number;
+  soak?: number;
+  scaleUp?: string[];
+  keepEdits?: boolean;
+  patches?: string;
+  /** A saved plan to follow. */
+  plan?: string;
+  out?: string;
+  writePatches?: string;
+}
+
+export interface RunOptions extends PlanOptions {
+  yes?: boolean;
+  dryRun?: boolean;
+  check?: boolean;
+  confirmEach?: boolean;
+  deadline?: string;
+  outputDir?: string;
+  report?: string;
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function commaList(value: string, earlier: string[] = []): string[] {
+  return [
+    ...earlier,
+    ...value
+      .split(",")
+      .map((item) => item.trim())
+      .filter(Boolean),
+  ];
+}
+
+function duration(value: string): number {
+  const ms = parseDuration(value);
+  if (ms === undefined) throw new InvalidArgumentError("Give a duration such as 90s, 5m or 1h.");
+  return ms;
+}
+
+function share(value: string): string {
+  if (parseShare(value)) return value;
+  throw new InvalidArgumentError("Give a count or a share, such as 3 or 10%.");
+}
+
+export function withAccessOptions(command: Command): Command {
+  return command
+    .optionsGroup("Inventory:")
+    .option("-i, --inventory <path>", "an inventory file or folder, kind:NAME or vagrant:DIR (repeatable)", repeated)
+    .option("-l, --limit <pattern>", "change only these hosts")
+    .option("-e, --extra-vars <vars>", "KEY=VALUE or @FILE (repeatable)", repeated)
+    .option("--vault-password-file <file>", "the vault's password", repeated)
+    .option("--vault-id <id@file>", "a vault's password, by its id", repeated)
+    .option("-J, --ask-vault-pass", "ask for the vault's password")
+    .optionsGroup("Connecting:")
+    .option("-u, --user <name>", "log in as this user")
+    .option("--private-key <file>", "log in with this key")
+    .addOption(new Option("--key-file <file>").hideHelp())
+    .addOption(new Option("-b, --become").hideHelp())
+    .option("-k, --ask-pass", "ask for the SSH password")
+    .option("-K, --ask-become-pass", "ask for the sudo password")
+    .option("--connection-password-file <file>", "read the SSH password from a file")
+    .option("--become-password-file <file>", "read the sudo password from a file")
+    .option("--ssh-common-args <args>", "ssh options, such as '-J bastion'")
+    .addOption(new Option("--ssh-extra-args <args>").hideHelp())
+    .optionsGroup("Output:")
+    .option("--json", "print JSON alone on standard output")
+    .option("-v, --verbose", "list every node, step and finding");
+}
+
+export function withPlanOptions(command: Command): Command {
+  return command
+    .optionsGroup("What to do:")
+    .option("--to <version>", "1.33.4, or 1.33 for its newest patch")
+    .option("--max-unavailable <n>", "workers out at once, N or N% (default: 1)", share)
+    .option("--drain-timeout <time>", "give a drain up after this (default: 5m)", duration)
+    .option("--soak <time>", "after each node, wait this long and check it again", duration)
+    .option("--accept <id>", "waive a kind of blocker, or ID:SUBJECT for one (repeatable)", commaList)
+    .option(
+      "--scale-up <name>",
+      "give a guarded single replica, NAMESPACE/NAME or all, a second during its drain",
+      commaList,
+    )
+    .option("--keep-edits", "carry hand edits through the upgrade, as kubeadm patches")
+    .option("--patches <dir>", "apply these kubeadm patches, and keep them on the hosts");
+}
+
+export function withRunOptions(command: Command): Command {
+  return command
+    .optionsGroup("Running:")
+    .option("-y, --yes", "do not ask before starting")
+    .option("--dry-run", "show the plan and change nothing")
+    .option("-C, --check", "the same as --dry-run")
+    .option("--confirm-each", "ask before each node")
+    .option("--deadline <time>", "begin no node after this: 04:30, an ISO time, or a duration such as 3h")
+    .option("--output-dir <dir>", "where the log, report and backups go (default: under ~/.local/state/kuberoll)")
+    .option("--report <file>", "write the HTML report here");
+}

@@ -1,0 +1,46 @@
+import type { Site } from "../backend/types.js";
+import { writePatchesDir } from "../drift/index.js";
+import { planRun } from "../engine.js";
+import { blockersOf, wantedVersion } from "../plan/prepare.js";
+import type { PlanRequest } from "../plan/request.js";
+import { loadPlaybook } from "../playbook/load.js";
+import { ExitCode } from "../util/errors.js";
+import { plural, printable } from "../util/text.js";
+import { jsonLine } from "../view/json-lines.js";
+import { formatPlan } from "../view/plan.js";
+import { styleFor } from "../view/style.js";
+import type { RunOptions } from "./options.js";
+import { commandText, planRequestOf } from "./request.js";
+import { print, type Terminal } from "./terminal.js";
+import { withSite } from "./with-site.js";
+
+async function showPlan(terminal: Terminal, site: Site, request: PlanRequest, options: RunOptions): Promise<number> {
+  const { plan, survey } = await planRun(site, request);
+  print(
+    terminal.stdout,
+    options.json ? jsonLine(plan) : formatPlan(plan, styleFor(terminal.stdout, terminal.env), options),
+  );
+  if (options.writePatches !== undefined) {
+    const written = writePatchesDir(options.writePatches, survey);
+    print(
+      terminal.stderr,
+      printable(
+        written.length > 0
+          ? `Wrote ${plural(written.length, "patch", "patches")}:\n  ${written.join("\n  ")}`
+          : "There is no edit to write a patch for.",
+      ),
+    );
+  }
+  return blockersOf(plan).length > 0 ? ExitCode.blocked : ExitCode.done;
+}
+
+/** `plan`, `upgrade` and `run` are one command, with or without the doing. */
+export async function playbookCommand(terminal: Terminal, playbookName: string, options: RunOptions): Promise<number> {
+  const request = planRequestOf(loadPlaybook(playbookName), options);
+  wantedVersion(request);
+  return withSite(terminal, options, async (site, questions) => {
+    if (options.dryRun || options.check) return showPlan(terminal, site, request, options);
+    const { runAndShow } = await import("./run.js");
+    return runAndShow({ terminal, site, questions, options, request, command: commandText(playbookName, options) });
+  });
+}

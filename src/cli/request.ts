@@ -1,0 +1,43 @@
+import { readPatchesDir } from "../drift/index.js";
+import type { PlanRequest } from "../plan/request.js";
+import type { Playbook } from "../playbook/types.js";
+import { DAY, parseDuration } from "../util/duration.js";
+import { InputError } from "../util/errors.js";
+import { quote } from "../util/shell.js";
+import type { PlanOptions } from "./options.js";
+
+export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanRequest {
+  const { to, limit, accept, maxUnavailable, drainTimeout, soak, scaleUp, keepEdits, patches } = options;
+  return {
+    playbook,
+    to,
+    limit,
+    accept,
+    flags: { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp },
+    edits: { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) },
+  };
+}
+
+/** The command as others see it in the lock and the journal. Variables are left out, since they may be secret. */
+export function commandText(playbook: string, { to, limit, plan }: PlanOptions): string {
+  const flags = Object.entries({ plan, to, limit }).flatMap(([flag, value]) =>
+    value === undefined ? [] : [`--${flag}`, value],
+  );
+  return ["kuberoll", ...(playbook === "upgrade" ? [] : ["run"]), playbook, ...flags].map(quote).join(" ");
+}
+
+/** A time of day means its next occurrence, in the local zone. */
+export function parseDeadline(text: string, now: number): number {
+  const timeOfDay = text.match(/^([01]?\d|2[0-3]):([0-5]\d)$/);
+  if (timeOfDay) {
+    const today = new Date(now).setHours(Number(timeOfDay[1]), Number(timeOfDay[2]), 0, 0);
+    return today > now ? today : new Date(now + DAY).setHours(Number(timeOfDay[1]), Number(timeOfDay[2]), 0, 0);
+  }
+  const duration = /[a-z]$/.test(text) ? parseDuration(text) : undefined;
+  if (duration !== undefined) return now + duration;
+  const moment = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/.test(text) ? Date.parse(text) : Number.NaN;
+  if (!Number.isNaN(moment)) return moment;
+  throw new InputError(`--deadline ${text} is not a time`, {
+    fix: "Give 04:30, 2026-12-26T04:30Z, or a duration such as 3h.",
+  });
+}

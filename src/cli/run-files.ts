@@ -1,0 +1,43 @@
+import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { RunEvent } from "../run/events.js";
+import { InputError, messageOf } from "../util/errors.js";
+import type { ReportOptions } from "../view/report.js";
+import type { RunOptions } from "./options.js";
+
+/** Where one command's log, report and backups go on the admin host. */
+export interface RunFiles {
+  directory: string;
+  log: string;
+  report: string;
+}
+
+export function runFilesFor(
+  name: string,
+  { outputDir, report }: Pick<RunOptions, "outputDir" | "report">,
+  env: NodeJS.ProcessEnv,
+): RunFiles {
+  const stamp = `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${name.replace(/[^\w.-]/g, "_")}-${process.pid}`;
+  const stateHome = env.XDG_STATE_HOME || join(env.HOME || homedir(), ".local", "state");
+  const directory = resolve(outputDir ?? join(stateHome, "kuberoll"), stamp);
+  return { directory, log: join(directory, "run.log"), report: resolve(report ?? join(directory, "report.html")) };
+}
+
+/** Finds out before any change whether the files can be written. */
+export function prepareRunFiles({ directory, report }: RunFiles): void {
+  try {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    mkdirSync(dirname(report), { recursive: true });
+    accessSync(dirname(report), constants.W_OK);
+  } catch (error) {
+    throw new InputError(`The log and the report cannot be written: ${messageOf(error)}`, {
+      fix: "Choose another place with --output-dir or --report.",
+    });
+  }
+}
+
+export async function writeReport(path: string, events: readonly RunEvent[], options?: ReportOptions): Promise<void> {
+  const { renderReport } = await import("../view/report.js");
+  writeFileSync(path, renderReport(events, options), { mode: 0o600 });
+}

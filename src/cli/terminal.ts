@@ -1,0 +1,100 @@
+import { createInterface } from "node:readline";
+import { Writable } from "node:stream";
+import type { Backend } from "../backend/types.js";
+import type { Prompter } from "../transport/types.js";
+import { InterruptedError } from "../util/errors.js";
+import { printable } from "../util/text.js";
+import type { OutputStream } from "../view/style.js";
+
+/** The process around a command. Tests and embedding programs bring their own. */
+export interface Terminal {
+  stdin: NodeJS.ReadableStream & { isTTY?: boolean };
+  stdout: OutputStream;
+  stderr: OutputStream;
+  env: NodeJS.ProcessEnv;
+  /** Calls back on Ctrl-C, SIGTERM and SIGHUP, until the returned function is called. */
+  onSignal(listener: (signal: string) => void): () => void;
+  exit(code: number): void;
+  backends?: readonly Backend[];
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export function processTerminal(): Terminal {
+  return {
+    get stdin() {
+      return process.stdin;
+    },
+    stdout: process.stdout,
+    stderr: process.stderr,
+    env: process.env,
+    onSignal(listener) {
+      for (const signal of STOP_SIGNALS) process.on(signal, listener);
+      return () => {
+        for (const signal of STOP_SIGNALS) process.off(signal, listener);
+      };
+    },
+    exit: (code) => process.exit(code),
+  };
+}
+
+export function print(stream: OutputStream, text: string): void {
+  stream.write(text.endsWith("\n") ? text : `${text}\n`);
+}
+
+/** Asks on the terminal, one question at a time. */
+export class Questions implements Prompter {
+  /** Set while a view has the screen, to take it back for a question. */
+  around: <T>(work: () => Promise<T>) => Promise<T> = (work) => work();
+  private queue: Promise<unknown> = Promise.resolve();
+  private giveUp: (() => void) | undefined;
+
+  constructor(private readonly terminal: Terminal) {}
+
+  /** Ctrl-C and the end of input count as no. */
+  async confirm(question: string): Promise<boolean> {
+    return /^y(es)?$/i.test((await this.ask(`${question} [y/N] `, true))?.trim() ?? "");
+  }
+
+  async secret(question: string): Promise<string> {
+    const answer = await this.ask(/[:?]\s*$/.test(question) ? `${question.trimEnd()} ` : `${question}: `, false);
+    if (answer === undefined) throw new InterruptedError("Interrupted at a prompt");
+    return answer;
+  }
+
+  /** Ends the open question, unanswered. */
+  cancel(): void {
+    this.giveUp?.();
+  }
+
+  private ask(prompt: string, echoes: boolean): Promise<string | undefined> {
+    const answer = this.queue.then(() => this.around(() => this.readLine(printable(prompt), echoes)));
+    this.queue = answer.catch(() => {});
+    return answer;
+  }
+
+  private readLine(prompt: string, echoes: boolean): Promise<string | undefined> {
+    const { stdin, stderr } = this.terminal;
+    const output = echoes ? stderr : new Writable({ write: (_chunk, _encoding, done) => done() });
+    const reader = createInterface({ input: stdin, output, terminal: true });
+    if (!echoes) stderr.write(prompt);
+    return new Promise((resolve) => {
+      let answer: string | undefined;
+      this.giveUp = () => reader.close();
+      reader.on("SIGINT", this.giveUp);
+      reader.on("close", () => {
+        this.giveUp = undefined;
+        if (!echoes || answer === undefined) stderr.write("\n");
+        resolve(answer);
+      });
+      reader.question(prompt, (line) => {
+        answer = line;
+        reader.close();
+      });
+    });
+  }
+}
+
+export function questionsFor(terminal: Terminal): Questions | undefined {
+  return terminal.stdin.isTTY ? new Questions(terminal) : undefined;
+}

@@ -1,0 +1,21 @@
+import { openSite } from "../backend/site.js";
+import type { Site } from "../backend/types.js";
+import { readInventory } from "./access.js";
+import type { AccessOptions } from "./options.js";
+import { type Questions, questionsFor, type Terminal } from "./terminal.js";
+
+/** Opens the inventory's hosts for the length of `work`. */
+export async function withSite<T>(
+  terminal: Terminal,
+  options: AccessOptions,
+  work: (site: Site, questions: Questions | undefined) => Promise<T>,
+): Promise<T> {
+  const questions = questionsFor(terminal);
+  const inventory = await readInventory(terminal, options, questions);
+  const site = await openSite(inventory, { backends: terminal.backends, prompter: questions });
+  try {
+    return await work(site, questions);
+  } finally {
+    await site.close();
+  }
+}

@@ -1,0 +1,50 @@
+import type { HostReader } from "../host/types.js";
+import type { LiveCluster } from "../kube/live-cluster.js";
+import { SYSTEM_NAMESPACE } from "../kube/paths.js";
+import { COMPONENTS } from "../survey/components.js";
+import type { Component, Member } from "../survey/types.js";
+import { SECOND } from "../util/duration.js";
+import { attempt } from "../util/reading.js";
+import { awaitedNode, awaitedStaticPods } from "./node-health.js";
+
+export function mirrorKey(component: Component, { nodeName }: Member): string {
+  return `${SYSTEM_NAMESPACE}/${component}-${nodeName}`;
+}
+
+/** etcd is among them only where it is stacked. */
+export function componentsOn(member: Member): Component[] {
+  return COMPONENTS.filter((component) => component !== "etcd" || member.components.etcd !== undefined);
+}
+
+export async function awaitedApiServer(host: HostReader): Promise<string | undefined> {
+  const reply = await attempt(() => host.apiGet("/readyz"));
+  return reply.value?.status === 200 ? undefined : `the API server on ${host.name} to be ready`;
+}
+
+/** `excused` names a member that is known to be changing. */
+export async function awaitedEtcd(host: HostReader, excused?: string): Promise<string | undefined> {
+  const { value: health, error } = await attempt(() => host.etcdHealth());
+  if (!health) return `etcd to answer (${error})`;
+  if (health.alarms.length > 0) return `etcd's alarm to be cleared (${health.alarms.join(", ")})`;
+  const ailing = health.members.find((member) => !member.healthy && member.name !== excused);
+  return ailing && `etcd member ${ailing.name} to be healthy${ailing.problem ? ` (${ailing.problem})` : ""}`;
+}
+
+/** Its Node, its mirror pods and, since those can be stale, its API server's own word. */
+export async function awaitedControlPlane(
+  cluster: LiveCluster,
+  member: Member,
+  host: HostReader,
+): Promise<string | undefined> {
+  if (cluster.problem !== undefined) return "the API to answer";
+  const keys = componentsOn(member).map((component) => mirrorKey(component, member));
+  return awaitedNode(cluster, member.nodeName) ?? awaitedStaticPods(cluster, keys) ?? awaitedApiServer(host);
+}
+
+/** Any reply shows that the way there works, a refusal of anonymous callers too. */
+export async function endpointAnswers(host: HostReader, endpoint: string): Promise<boolean> {
+  const reply = await attempt(() =>
+    host.http({ url: `${endpoint}/readyz`, verifyCertificate: false, timeoutMs: 5 * SECOND }),
+  );
+  return [200, 401, 403].includes(reply.value?.status ?? 0);
+}

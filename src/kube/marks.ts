@@ -1,0 +1,85 @@
+import type { ApiClient } from "./client.js";
+import { Collection, objectPath } from "./paths.js";
+import type { Node } from "./types.js";
+
+/** Everything that kuberoll puts on a Node says so on the Node itself, so that any later run can take it off. */
+
+export const MARK_FORMAT = 1;
+export const OUR_CORDON = "kuberoll.io/cordoned";
+const OUR_SCALE_DOWN_BAN = "kuberoll.io/scale-down-disabled";
+const SCALE_DOWN_BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+export const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
+
+function has(node: Node, annotation: string): boolean {
+  return node.metadata.annotations?.[annotation] !== undefined;
+}
+
+export function isOurCordon(node: Node): boolean {
+  return node.spec.unschedulable === true && has(node, OUR_CORDON);
+}
+
+export function isSteered(node: Node): boolean {
+  return node.spec.taints?.some((taint) => taint.key === STEERING_TAINT) ?? false;
+}
+
+export function isTakenOut(node: Node): boolean {
+  return has(node, OUR_CORDON) || has(node, OUR_SCALE_DOWN_BAN);
+}
+
+function nodePath(name: string): string {
+  return objectPath(Collection.nodes, { name });
+}
+
+function withoutSteering(node: Node): object {
+  if (!isSteered(node)) return {};
+  const taints = node.spec.taints?.filter((taint) => taint.key !== STEERING_TAINT) ?? [];
+  return { taints: taints.length > 0 ? taints : null };
+}
+
+/** Someone else's cordon is left unmarked, and so is never released. */
+export function cordonNode(api: ApiClient, name: string, run: string): Promise<Node | undefined> {
+  return api.update<Node>(nodePath(name), (node) => {
+    const annotations: Record<string, string> = {};
+    if (!node.spec.unschedulable) annotations[OUR_CORDON] = JSON.stringify({ format: MARK_FORMAT, run });
+    const ban = node.metadata.annotations?.[SCALE_DOWN_BAN];
+    if (ban !== "true") {
+      annotations[SCALE_DOWN_BAN] = "true";
+      annotations[OUR_SCALE_DOWN_BAN] = JSON.stringify({ format: MARK_FORMAT, run, was: ban });
+    }
+    return Object.keys(annotations).length > 0
+      ? { metadata: { annotations }, spec: { unschedulable: true } }
+      : undefined;
+  });
+}
+
+function formerBan(node: Node): string | null {
+  try {
+    return JSON.parse(node.metadata.annotations?.[OUR_SCALE_DOWN_BAN] ?? "").was ?? null;
+  } catch {
+    return null;
+  }
+}
+
+/** Takes off all of kuberoll's marks, and its cordon. */
+export function releaseNode(api: ApiClient, name: string): Promise<Node | undefined> {
+  return api.update<Node>(nodePath(name), (node) => {
+    if (!isTakenOut(node) && !isSteered(node)) return undefined;
+    const ban = has(node, OUR_SCALE_DOWN_BAN) ? { [OUR_SCALE_DOWN_BAN]: null, [SCALE_DOWN_BAN]: formerBan(node) } : {};
+    return {
+      metadata: { annotations: { [OUR_CORDON]: null, ...ban } },
+      spec: { ...(has(node, OUR_CORDON) ? { unschedulable: null } : {}), ...withoutSteering(node) },
+    };
+  });
+}
+
+/** Asks the scheduler to prefer other nodes, so that an evicted pod lands where it will not be evicted again. */
+export function steerAwayFrom(api: ApiClient, name: string): Promise<Node | undefined> {
+  return api.update<Node>(nodePath(name), (node) => {
+    const taint = { key: STEERING_TAINT, value: String(MARK_FORMAT), effect: "PreferNoSchedule" };
+    return isSteered(node) ? undefined : { spec: { taints: [...(node.spec.taints ?? []), taint] } };
+  });
+}
+
+export function stopSteering(api: ApiClient, name: string): Promise<Node | undefined> {
+  return api.update<Node>(nodePath(name), (node) => (isSteered(node) ? { spec: withoutSteering(node) } : undefined));
+}

@@ -1,0 +1,167 @@
+import type { Finding } from "../checks/types.js";
+import { expectedAddons } from "../drift/index.js";
+import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
+import { keyOf, leavesInDrain } from "../kube/objects.js";
+import type { Workload } from "../kube/types.js";
+import { controlPlanesOf } from "../survey/members.js";
+import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
+import { groupBy } from "../util/collections.js";
+import { plural } from "../util/text.js";
+import { imageVersion, isOlder } from "../util/version.js";
+import { estimateSeconds } from "./estimate.js";
+import { type Schedule, type Turn, turnsOf, willRun } from "./schedule-types.js";
+import type { Scope } from "./scope.js";
+import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
+
+export interface PlanParts {
+  playbook: string;
+  survey: Survey;
+  scope: Scope;
+  path: readonly string[];
+  schedule: Schedule;
+  findings: Finding[];
+}
+
+const KUBEADMS_CHOICE = "kubeadm's choice";
+
+export function addonVersion(addon: Workload | undefined): string | undefined {
+  return imageVersion(addon?.spec.template.spec.containers[0]?.image);
+}
+
+function stepsOf(schedule: Schedule): PlanStep[] {
+  return schedule.flatMap((play) =>
+    turnsOf(play).flatMap(({ hostName, slots }) =>
+      slots
+        .filter((slot) => slot.pending)
+        .map(({ step, name, task, hook, description }) => ({
+          host: hostName,
+          step: step.name,
+          name,
+          play: play.name,
+          version: play.version,
+          ...description,
+          when: task.when.length > 0 ? task.when.join(" and ") : undefined,
+          hook,
+        })),
+    ),
+  );
+}
+
+function versionsOf(member: Member, target: string | undefined): VersionChange[] {
+  const change = (component: string, from: string | undefined): VersionChange => ({
+    component,
+    from,
+    to: target && isOlder(from, target) ? target : undefined,
+  });
+  if (!member.isControlPlane) return [change("kubelet", member.kubeletVersion)];
+  const components = CONTROL_PLANE_COMPONENTS.map((component) => change(component, member.components[component]));
+  const { etcd } = member.components;
+  const etcdTo = components.some(({ to }) => to) ? KUBEADMS_CHOICE : undefined;
+  return [
+    change("kubelet", member.kubeletVersion),
+    ...components,
+    ...(etcd ? [{ component: "etcd", from: etcd, to: etcdTo }] : []),
+  ];
+}
+
+function nodesOf({ survey, schedule, path }: PlanParts, turns: readonly Turn[]): PlanNode[] {
+  const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(turnsOf);
+  const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
+  const drained = new Set(turns.filter((turn) => willRun(turn, "drain")).map(({ member }) => member));
+  const podsByNode = groupBy(survey.cluster.value?.pods.filter(leavesInDrain) ?? [], (pod) => pod.spec.nodeName);
+  return [...new Set([...changing, ...survey.members])].map((member) => ({
+    host: member.name,
+    node: member.nodeName,
+    role: member.isControlPlane ? "control-plane" : "worker",
+    changes: changing.has(member),
+    versions: versionsOf(member, changing.has(member) ? path.at(-1) : undefined),
+    podsToMove: drained.has(member) ? (podsByNode.get(member.nodeName) ?? []).map(keyOf) : [],
+  }));
+}
+
+function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionChange[] {
+  const target = path.at(-1);
+  const addons = survey.cluster.value?.addons;
+  const upgraded = new Set(
+    turns.filter((turn) => turn.member?.isControlPlane && willRun(turn, "kubeadm_upgrade")).map(({ member }) => member),
+  );
+  if (!target || !addons || upgraded.size === 0) return [];
+  // kubeadm leaves the add-ons to the last control plane.
+  if (
+    controlPlanesOf(survey).some(
+      (member) => !upgraded.has(member) && isOlder(member.components["kube-apiserver"], target),
+    )
+  )
+    return [];
+  const expected = expectedAddons(survey);
+  return [
+    ...(expected.kubeProxy ? [{ component: "kube-proxy", from: addonVersion(addons.kubeProxy), to: target }] : []),
+    ...(expected.coreDns ? [{ component: "coredns", from: addonVersion(addons.coreDns), to: KUBEADMS_CHOICE }] : []),
+  ];
+}
+
+function unavailabilityOf({ survey, scope }: PlanParts, turns: readonly Turn[]): string[] {
+  const disturbed = turns.filter(({ slots }) => slots.some(({ pending, step }) => pending && step.disrupts));
+  const controlPlaneTurns = disturbed.filter(({ member }) => member?.isControlPlane);
+  const controlPlanes = controlPlanesOf(survey).length;
+  const sentences: string[] = [];
+  if (controlPlaneTurns.length > 0 && controlPlanes === 1) {
+    const times = controlPlaneTurns.length > 1 ? `, up to ${controlPlaneTurns.length} times` : "";
+    sentences.push(
+      `With one control plane, the API is away for a minute or more while its static pods restart${times}. Running pods keep serving, but nothing is scheduled or scaled meanwhile.`,
+    );
+  } else if (controlPlaneTurns.length > 0) {
+    sentences.push(
+      `One of the ${controlPlanes} control planes is away at a time. Requests that are under way on it may fail.`,
+    );
+  }
+  if (turns.some((turn) => willRun(turn, "cordon") || willRun(turn, "drain"))) {
+    sentences.push(
+      `${scope.budget === 1 ? "One node" : `Up to ${plural(scope.budget, "worker")}`} at a time will be cordoned.`,
+    );
+  }
+  return sentences;
+}
+
+export function leftBehindBy(survey: Survey, scope: Scope, target: string | undefined): LeftBehind[] {
+  const eligible = new Set(scope.eligible);
+  const givenUp = new Set(scope.givenUp);
+  const reasonFor = (member: Member): string => {
+    if (givenUp.has(member)) return member.facts ? "accepted as dead" : "accepted as unreachable or dead";
+    if (!member.host) return "in no inventory";
+    return member.selected ? "not reached" : "outside --limit";
+  };
+  return survey.members
+    .filter(
+      (member) => !eligible.has(member) && (target ? isOlder(member.kubeletVersion, target) : givenUp.has(member)),
+    )
+    .map((member) => ({ host: member.name, version: member.kubeletVersion, reason: reasonFor(member) }));
+}
+
+/** The schedule as plain data. */
+export function describePlan(parts: PlanParts): Plan {
+  const { survey, scope, path, schedule } = parts;
+  const turns = schedule.flatMap(turnsOf);
+  const { unfinished } = survey;
+  const endpoint = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.endpoint;
+  return {
+    format: PLAN_FORMAT,
+    createdAt: new Date(survey.takenAt).toISOString(),
+    playbook: parts.playbook,
+    cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
+    path: [...path],
+    nodes: nodesOf(parts, turns),
+    addons: addonsOf(parts, turns),
+    unavailable: unavailabilityOf(parts, turns),
+    maxUnavailable: scope.budget,
+    estimatedSeconds: estimateSeconds(schedule),
+    leftBehind: leftBehindBy(survey, scope, path.at(-1)),
+    resumes: unfinished && {
+      startedAt: unfinished.startedAt,
+      startedBy: unfinished.startedBy,
+      stoppedAt: unfinished.inProgress,
+    },
+    findings: parts.findings,
+    steps: stepsOf(schedule),
+  };
+}

@@ -1,0 +1,177 @@
+import type { AdminHost } from "../backend/types.js";
+import { runChecks } from "../checks/index.js";
+import { checkMembership } from "../checks/membership.js";
+import {
+  checkApi,
+  checkControlPlanesFirst,
+  checkIdleHealth,
+  checkOtherRun,
+  explainSeries,
+  isSameRun,
+} from "../checks/run-order.js";
+import type { CheckInput, Finding } from "../checks/types.js";
+import { checkDrift, readDrift } from "../drift/index.js";
+import type { ReadOnlySite } from "../survey/contact.js";
+import { ReleaseFinder, readTarget } from "../survey/read-target.js";
+import type { Member, Survey } from "../survey/types.js";
+import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
+import { describePlan } from "./describe.js";
+import { findPushedRelease } from "./pushed-binaries.js";
+import type { PlanRequest } from "./request.js";
+import { schedulePlaybook, upgrades, worksOffline } from "./schedule.js";
+import { NoteKey, type Schedule, type Turn, turnsOf, willRun } from "./schedule-types.js";
+import { type Scope, scopeOf } from "./scope.js";
+import type { Settings } from "./settings.js";
+import type { Plan } from "./types.js";
+import { parseTarget, versionPath } from "./version-path.js";
+
+export interface PlanningSite extends ReadOnlySite {
+  readonly admin: Pick<AdminHost, "readFile" | "exists">;
+}
+
+/** A plan, with what the runner needs to carry it out. */
+export interface Prepared {
+  plan: Plan;
+  /** Its `unfinished` is set only if this request continues that run. */
+  survey: Survey;
+  scope: Scope;
+  schedule: Schedule;
+}
+
+export function blockersOf(plan: Plan): Finding[] {
+  return plan.findings.filter((finding) => finding.severity === "blocker");
+}
+
+/** Checks what can be checked before any host is contacted, and returns the version asked for. */
+export function wantedVersion({ playbook, to }: PlanRequest): string | undefined {
+  if (!upgrades(playbook)) {
+    if (to === undefined) return undefined;
+    throw new InputError(`The playbook ${playbook.name} upgrades nothing, so --to has no meaning for it`, {
+      fix: "Leave --to out.",
+    });
+  }
+  if (to !== undefined) return parseTarget(to);
+  throw new InputError("No version to upgrade to", {
+    fix: "Give one, as in --to 1.33.4, or --to 1.33 for its newest patch.",
+  });
+}
+
+function membersOf(turns: readonly Turn[]): Member[] {
+  return [...new Set(turns.flatMap(({ member }) => member ?? []))];
+}
+
+function settingsLookup(site: PlanningSite, scope: Scope): (member: Member) => Settings {
+  return ({ host = site.inventory.hosts[0] }) => {
+    if (!host) throw new InputError("The inventory has no hosts");
+    return scope.settingsOf(host);
+  };
+}
+
+async function choosePath(
+  survey: Survey,
+  scope: Scope,
+  finder: ReleaseFinder,
+  request: PlanRequest,
+  wanted: string,
+): Promise<string[]> {
+  const asker = survey.members.find((member) => member.facts);
+  if (!asker) return [];
+  return versionPath({
+    survey,
+    eligible: scope.eligible,
+    wanted,
+    pinned: survey.unfinished?.path ?? request.path ?? [],
+    findRelease: (asked) =>
+      finder.find(asker, asked).catch((error: unknown) => {
+        const { details, fix } = error instanceof KuberollError ? error : { details: [], fix: undefined };
+        throw new BlockedError(`Could not look up version ${asked}: ${messageOf(error)}`, {
+          details,
+          fix: fix ?? `Check the version, and that ${asker.name} reaches its repository or mirror.`,
+        });
+      }),
+  });
+}
+
+/** The members on which kubeadm has yet to run, and whose edits no earlier attempt has recorded. */
+function awaitingKubeadm(survey: Survey, turns: readonly Turn[]): Member[] {
+  const recorded = new Set(survey.unfinished?.notes.has(NoteKey.touched) ? survey.unfinished.hosts : []);
+  return membersOf(turns.filter((turn) => willRun(turn, "kubeadm_upgrade") && !recorded.has(turn.hostName)));
+}
+
+function unusedAcceptance(entries: readonly string[]): Finding[] {
+  return entries.map((entry) => ({
+    id: "accept-unused",
+    severity: "info",
+    subject: "cluster",
+    message: `--accept ${entry} matches no finding.`,
+    fix: "Check its spelling, or leave it out.",
+  }));
+}
+
+/** Turns a survey into a plan. It reads a little more, about the versions on the path, and changes nothing. */
+export async function preparePlan(site: PlanningSite, request: PlanRequest, found: Survey): Promise<Prepared> {
+  const { playbook } = request;
+  const wanted = wantedVersion(request);
+  const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, playbook.name, wanted);
+  const survey: Survey = { ...found, unfinished: isResuming ? found.unfinished : undefined };
+  // A run that only ever staged files has nothing to finish, so another may take its place.
+  const otherRun = !isResuming && found.unfinished?.notes.has(NoteKey.touched) ? found.unfinished : undefined;
+  const scope = scopeOf(survey, request);
+  const settingsOf = settingsLookup(site, scope);
+  const finder = new ReleaseFinder(
+    site,
+    (member) => settingsOf(member).binarySource,
+    (member, asked) =>
+      findPushedRelease(site.admin, settingsOf(member).binaryDir ?? "", asked, member.facts?.architecture ?? ""),
+  );
+
+  const membership = checkMembership(survey);
+  const isHopeless = membership.some(({ id }) => id === "not-kubeadm" || id === "no-control-plane");
+  const path = wanted && !isHopeless ? await choosePath(survey, scope, finder, request, wanted) : [];
+  const readFile: AdminHost["readFile"] = (file) => site.admin.readFile(file);
+  const schedule = isHopeless
+    ? []
+    : await schedulePlaybook({ playbook, inventory: site.inventory, survey, scope, path, readFile });
+  const turns = schedule.flatMap(turnsOf);
+  const changing = membersOf(turns);
+
+  const toCompare = survey.cluster.value ? awaitingKubeadm(survey, turns) : [];
+  const [target, drift] = await Promise.all([
+    path.length > 0 ? readTarget(site, finder, survey, changing, path) : undefined,
+    toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
+  ]);
+  survey.drift = drift;
+  const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
+  const input: CheckInput = { survey, path, target, changing, draining, settingsOf };
+  const isIdle = wanted !== undefined && turns.length === 0;
+  const idleHealth = isIdle ? checkIdleHealth(scope) : [];
+  const findings = [
+    ...membership,
+    ...checkApi(survey, worksOffline(playbook)),
+    ...checkOtherRun(survey, otherRun, scope),
+    ...checkControlPlanesFirst(
+      survey,
+      scope,
+      path,
+      turns.some((turn) => willRun(turn, "restart_kubelet")),
+    ),
+    ...(isIdle ? explainSeries(wanted, path) : []),
+    ...idleHealth,
+    ...(isHopeless ? [] : runChecks(input)).filter(
+      (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),
+    ),
+    ...(drift ? checkDrift(input, request.edits ?? { keepEdits: false }) : []),
+  ];
+  findings.push(...(isResuming || isIdle ? [] : unusedAcceptance(scope.acceptance.unused(findings))));
+
+  const plan = describePlan({
+    playbook: playbook.name,
+    survey,
+    scope,
+    path,
+    schedule,
+    findings: scope.acceptance.apply(findings, isResuming),
+  });
+  return { plan: maskSecrets(plan, site.inventory.secrets()), survey, scope, schedule };
+}

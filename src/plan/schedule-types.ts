@@ -1,0 +1,68 @@
+import type { Variables } from "../inventory/types.js";
+import type { HookName, Task } from "../playbook/types.js";
+import type { Description, Step } from "../steps/step.js";
+import type { Member } from "../survey/types.js";
+import type { Settings } from "./settings.js";
+
+/** A task's place in one host's turn. */
+export interface Slot {
+  /** Its name in the journal. It stays the same when other tasks are added to the playbook. */
+  key: string;
+  task: Task;
+  step: Step;
+  hook?: HookName;
+  /** False when it is not needed, or was finished by the run being resumed. */
+  pending: boolean;
+  name: string;
+  description: Description;
+  seconds: number;
+}
+
+/** One host's pass through one play. */
+export interface Turn {
+  key: string;
+  hostName: string;
+  member?: Member;
+  vars: Variables;
+  settings: Settings;
+  slots: Slot[];
+  /** The run being resumed had begun it. */
+  begun: boolean;
+}
+
+export interface ScheduledPlay {
+  key: string;
+  name: string;
+  version?: string;
+  /** It takes nodes out or restarts their static pods, so the invariants decide who goes when. */
+  disruptive: boolean;
+  /** Each batch ends before the next begins. Within one, `width` turns run at a time. */
+  batches: { turns: Turn[]; width: number }[];
+}
+
+export type Schedule = ScheduledPlay[];
+
+export function turnsOf(play: ScheduledPlay): Turn[] {
+  return play.batches.flatMap((batch) => batch.turns);
+}
+
+export function willRun(turn: Turn, stepName: string): boolean {
+  return turn.slots.some((slot) => slot.pending && slot.step.name === stepName);
+}
+
+/** Names of the journal's notes. */
+export const NoteKey = {
+  /** `begun` or `done`. */
+  turn: (turnKey: string): string => `turn/${turnKey}`,
+  turnNotes: (turnKey: string): string => `turn/${turnKey}/`,
+  done: (slotKey: string): string => `done/${slotKey}`,
+  attempt: (slotKey: string): string => `attempt/${slotKey}`,
+  taskNotes: (slotKey: string, attempt: number): string => `task/${slotKey}/${attempt}/`,
+  /** A host's registered results, by variable. */
+  registered: (hostName: string): string => `registered/${hostName}`,
+  runNotes: "run/",
+  /** Set before the first step that changes anything that runs. */
+  touched: "touched",
+  progress: "progress",
+  backups: "backups",
+} as const;

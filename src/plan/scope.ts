@@ -1,0 +1,50 @@
+import type { InventoryHost } from "../inventory/types.js";
+import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
+import type { Member, Survey } from "../survey/types.js";
+import { Acceptance } from "./accept.js";
+import type { PlanRequest } from "./request.js";
+import { readSettings, resolveShare, type Settings } from "./settings.js";
+
+/** Which nodes a run may change, with what settings, and what it has been told to overlook. */
+export interface Scope {
+  /** Selected, reached, and not given up as dead. */
+  eligible: Member[];
+  /** Workers that the user has accepted as dead or unreachable: outside the budget and the gates. */
+  givenUp: Member[];
+  acceptance: Acceptance;
+  /** How many nodes may be out at once. */
+  budget: number;
+  settingsOf(host: InventoryHost): Settings;
+}
+
+export function scopeOf(survey: Survey, request: PlanRequest): Scope {
+  const known = new Map<InventoryHost, Settings>();
+  function settingsOf(host: InventoryHost): Settings {
+    const settings = known.get(host) ?? readSettings(host.vars, request.flags);
+    known.set(host, settings);
+    return settings;
+  }
+
+  const acceptance = new Acceptance(
+    [...new Set([...(request.accept ?? []), ...(survey.unfinished?.accepted ?? [])])],
+    new Map(survey.members.flatMap(({ name, host }) => (host ? [[name, settingsOf(host).accept]] : []))),
+  );
+  const underWay = new Set(survey.unfinished?.inProgress.map(({ host }) => host));
+  function isGivenUp({ name: subject, node, facts, selected, isControlPlane }: Member): boolean {
+    if (isControlPlane) return false;
+    const isDead = node !== undefined && !isReady(node) && !lacksNetworkPlugin(node);
+    // A node that our own run left NotReady is mended, not abandoned, as long as it can be reached.
+    if (isDead && !(facts && underWay.has(subject)) && acceptance.covers({ id: "dead-worker", subject })) return true;
+    return selected && !facts && acceptance.covers({ id: "host-unreachable", subject });
+  }
+
+  const givenUp = new Set(survey.members.filter(isGivenUp));
+  const eligible = survey.members.filter((member) => member.selected && member.facts && !givenUp.has(member));
+  const workerCount = survey.members.filter((member) => !member.isControlPlane).length;
+  const budget = eligible.reduce(
+    (most, { host, isControlPlane }) =>
+      host && !isControlPlane ? Math.max(most, resolveShare(settingsOf(host).maxUnavailable, workerCount)) : most,
+    1,
+  );
+  return { eligible, givenUp: [...givenUp], acceptance, budget, settingsOf };
+}

@@ -1,0 +1,125 @@
+import type { Site } from "../backend/types.js";
+import type { PackageName } from "../host/facts.js";
+import { isSteered, isTakenOut } from "../kube/marks.js";
+import { NoteKey } from "../plan/schedule-types.js";
+import { holdsNote } from "../steps/packages.js";
+import { undoScaleUps } from "../steps/scale-up.js";
+import { surveyCluster } from "../survey/survey.js";
+import type { Member, Survey } from "../survey/types.js";
+import { KuberollError } from "../util/errors.js";
+import { lastLines, listOf } from "../util/text.js";
+import type { Control, Tools } from "./context.js";
+import { takeControl } from "./control.js";
+import type { NodeOutcome, RunIo } from "./events.js";
+import { followJob, hasSucceeded } from "./jobs.js";
+import { recover } from "./recover.js";
+import { openJournal } from "./runner.js";
+import { describeMix, nodeOutcomes, skewProblem } from "./summary.js";
+import { removeMarks, tidyHosts } from "./tidy.js";
+
+export interface AbortResult {
+  format: 1;
+  /** The command that was given up, if a run was unfinished. */
+  aborted?: string;
+  uncordoned: string[];
+  /** Whether Kubernetes supports the mix of versions that is left. */
+  supported: boolean;
+  nodes: NodeOutcome[];
+  /** A sentence each. */
+  notes: string[];
+}
+
+export function hasAnythingToAbort({ unfinished, members }: Survey): boolean {
+  return unfinished !== undefined || members.some(({ node }) => node && (isTakenOut(node) || isSteered(node)));
+}
+
+export function nothingToAbort({ members }: Survey): AbortResult {
+  const nodes = nodeOutcomes(members);
+  return {
+    format: 1,
+    uncordoned: [],
+    supported: skewProblem(nodes) === undefined,
+    nodes,
+    notes: ["No run is unfinished.", describeMix(nodes)],
+  };
+}
+
+/** Finishes a package transaction that was cut short, and puts back the holds that it lifted. */
+async function mendPackages(
+  tools: Tools,
+  { name, facts }: Member,
+  hold: PackageName[] | undefined,
+  jobId: string,
+): Promise<void> {
+  const install = facts?.node.install;
+  if (!install || !hold || (!install.interrupted && hold.every((held) => install.held.includes(held)))) return;
+  const host = tools.host(name);
+  await host.startJob(jobId, { kind: "repair-packages", hold });
+  const status = await followJob(host, jobId, () => {});
+  if (hasSucceeded(status)) return;
+  throw new KuberollError(`${name}: its interrupted package transaction could not be finished`, {
+    details: lastLines(`${status.stdout}\n${status.stderr}`, 10),
+    fix: "Mend its packages by hand, then run `kuberoll abort` again.",
+  });
+}
+
+function leftovers({ members, unfinished }: Survey): string[] {
+  const unrestarted = members
+    .filter(({ facts, kubeletVersion }) => facts && facts.node.versions.kubelet !== kubeletVersion)
+    .map(({ name }) => name);
+  const unreached = members
+    .filter(({ name, facts }) => !facts && unfinished?.hosts.includes(name))
+    .map(({ name }) => name);
+  const midHooks = unfinished?.inProgress.map(({ host }) => host) ?? [];
+  return [
+    ...(unrestarted.length > 0
+      ? [`${listOf(unrestarted)}: the installed kubelet is not the one that runs, and takes over at its next restart.`]
+      : []),
+    ...(unreached.length > 0 ? [`${listOf(unreached)} could not be reached, so nothing was tidied there.`] : []),
+    ...(midHooks.length > 0
+      ? [`No hook was run for ${listOf(midHooks)}: undo by hand whatever earlier hooks did for it.`]
+      : []),
+  ];
+}
+
+async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
+  const { site, cluster, settings } = control;
+  await recover(control, before, true, io.stop);
+  const survey = await surveyCluster(site, { depth: "system" });
+  const { unfinished } = survey;
+  const tools = control.tools({ settings, mustStop: () => io.stop?.aborted === true });
+  const journal = openJournal(control, unfinished?.run ?? site.admin.uniqueId(), unfinished?.notes);
+  const notes = journal.notes(NoteKey.runNotes);
+
+  const involved = survey.members.filter(({ name, facts }) => facts && unfinished?.hosts.includes(name));
+  for (const member of involved)
+    await mendPackages(tools, member, notes.get(holdsNote(member.name)), `repair-packages-${site.admin.uniqueId()}`);
+  await undoScaleUps(tools.api, notes);
+  await tools.waitUntil(() => undefined);
+  const uncordoned = await removeMarks(tools.api, cluster, () => true);
+  await tidyHosts(
+    control,
+    involved.map(({ name }) => name),
+  );
+  if (unfinished) await journal.end();
+
+  const nodes = nodeOutcomes(survey.members, cluster);
+  return {
+    format: 1,
+    aborted: unfinished?.command,
+    uncordoned,
+    supported: skewProblem(nodes) === undefined,
+    nodes,
+    notes: [...leftovers(survey), describeMix(nodes)],
+  };
+}
+
+/** Gives up the unfinished run and tidies up after it. Nothing is downgraded. */
+export async function abortRun(site: Site, survey: Survey, io: RunIo): Promise<AbortResult> {
+  const control = await takeControl(site, survey, "kuberoll abort", io);
+  try {
+    return await tidyUp(control, survey, io);
+  } finally {
+    await control.release();
+  }
+}

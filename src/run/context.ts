@@ -1,0 +1,68 @@
+import type { Site } from "../backend/types.js";
+import type { Host } from "../host/types.js";
+import type { ApiClient } from "../kube/client.js";
+import type { LiveCluster } from "../kube/live-cluster.js";
+import type { Prepared } from "../plan/prepare.js";
+import type { PlanRequest } from "../plan/request.js";
+import type { Settings } from "../plan/settings.js";
+import type { RunEventBody } from "./events.js";
+import type { Journal } from "./journal.js";
+import type { ClusterLock } from "./lock.js";
+import type { Persistence } from "./reliable-host.js";
+import type { WaitUntil } from "./wait.js";
+
+export interface RunRequest extends PlanRequest {
+  /** For whoever finds the lock or the journal. It must hold no secret. */
+  command?: string;
+  /** Where backups go, on the admin host. */
+  backupDir: string;
+  /** Ask before each node. */
+  confirmEach?: boolean;
+  /** No node is begun after this time. */
+  deadline?: number;
+}
+
+/** What one actor, a host's turn or the run itself, uses to reach things and to wait. */
+export interface Tools {
+  host(name: string): Host;
+  api: ApiClient;
+  waitUntil: WaitUntil;
+  persistence: Persistence;
+}
+
+export interface ToolOptions {
+  /** Absent for the run as a whole. */
+  hostName?: string;
+  settings: Pick<Settings, "readyTimeoutMs" | "reconnectTimeoutMs">;
+  mustStop(): boolean;
+}
+
+/** A held lock, with everything that needs it. */
+export interface Control {
+  site: Site;
+  lock: ClusterLock;
+  controlPlanes: Host[];
+  clusterSize: number;
+  cluster: LiveCluster;
+  /** The first control plane's, for what concerns no one host. */
+  settings: Settings;
+  emit(event: RunEventBody): void;
+  tools(options: ToolOptions): Tools;
+  release(): Promise<void>;
+}
+
+/** One run's state. */
+export interface Run extends Control, Prepared {
+  id: string;
+  request: RunRequest;
+  journal: Journal;
+  confirm?: (question: string) => Promise<boolean>;
+  /** Aborted by an interruption or the first failure: nothing new begins, and turns stop where it is safe. */
+  halt: AbortController;
+  /** The names of the Nodes that this run has out of service. */
+  takenOut: Set<string>;
+  givenUp: ReadonlySet<string>;
+  displaced: Map<string, Record<string, number>>;
+  /** Hosts that may hold stages or job records. */
+  used: Set<string>;
+}

@@ -1,0 +1,76 @@
+import type { Site } from "../backend/types.js";
+import { ApiClient, ApiReader } from "../kube/client.js";
+import { LiveCluster } from "../kube/live-cluster.js";
+import { readSettings } from "../plan/settings.js";
+import { controlPlanesOf } from "../survey/members.js";
+import { reachedControlPlanes } from "../survey/survey.js";
+import type { Survey } from "../survey/types.js";
+import { BlockedError, InterruptedError } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
+import type { Control, ToolOptions, Tools } from "./context.js";
+import type { RunEventBody, RunIo } from "./events.js";
+import { ClusterLock } from "./lock.js";
+import { type Persistence, reliableHost } from "./reliable-host.js";
+import { waiter } from "./wait.js";
+
+export function emitter({ clock, inventory }: Site, io: RunIo): (event: RunEventBody) => void {
+  return (event) => io.emit({ time: new Date(clock.now()).toISOString(), ...maskSecrets(event, inventory.secrets()) });
+}
+
+/** Takes the cluster's lock, and starts watching the cluster. */
+export async function takeControl(site: Site, survey: Survey, command: string, io: RunIo): Promise<Control> {
+  const { clock, admin } = site;
+  const emit = emitter(site, io);
+  const controlPlanes = reachedControlPlanes(site, survey);
+  const first = controlPlanesOf(survey).find((member) => member.facts)?.host;
+  if (!first) throw new BlockedError("No control plane could be reached", { fix: "See `kuberoll status`." });
+  const settings = readSettings(first.vars);
+  const clusterSize = Math.max(controlPlanesOf(survey).length, survey.unfinished?.controlPlanes ?? 0);
+  const lock = await ClusterLock.acquire({
+    controlPlanes,
+    clusterSize,
+    clock,
+    stop: io.stop,
+    identity: { token: admin.uniqueId(), holder: admin.identity, command },
+    patienceMs: settings.reconnectTimeoutMs,
+    onWait: (reason) => emit({ type: "waiting", reason }),
+  });
+  const preference = { at: 0 };
+  const cluster = new LiveCluster(new ApiReader(controlPlanes, undefined, preference), clock);
+  cluster.start();
+
+  function tools({
+    hostName,
+    settings: { readyTimeoutMs, reconnectTimeoutMs: patienceMs },
+    mustStop,
+  }: ToolOptions): Tools {
+    const subject = hostName ?? "The run";
+    const onWait = (reason: string): void => emit({ type: "waiting", host: hostName, reason });
+    const stops = (): boolean => {
+      if (lock.isLost) throw lock.lost();
+      return mustStop();
+    };
+    const persistence: Persistence = { clock, patienceMs, mustStop: stops, onWait, beforeWrite: () => lock.confirm() };
+    const onOutage = (isFirst: boolean): void => {
+      if (stops()) throw new InterruptedError(`${subject}: stopped while the API was away`);
+      if (isFirst) onWait("the API to answer");
+    };
+    return {
+      host: (name) => reliableHost(site.host(name), persistence),
+      api: new ApiClient(
+        controlPlanes,
+        { clock, timeoutMs: patienceMs, onOutage },
+        preference,
+        persistence.beforeWrite,
+      ),
+      waitUntil: waiter({ clock, cluster, subject, timeoutMs: readyTimeoutMs, patienceMs, mustStop: stops, onWait }),
+      persistence,
+    };
+  }
+
+  async function release(): Promise<void> {
+    cluster.stop();
+    await lock.release();
+  }
+  return { site, lock, controlPlanes, clusterSize, cluster, settings, emit, tools, release };
+}

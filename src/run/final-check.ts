@@ -1,0 +1,119 @@
+import { expectedAddons } from "../drift/index.js";
+import { awaitedControlPlane } from "../gates/control-plane.js";
+import { awaitedNode } from "../gates/node-health.js";
+import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
+import { kubeletVersionOf } from "../kube/objects.js";
+import { addonVersion } from "../plan/describe.js";
+import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
+import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
+import { StepError } from "../steps/step.js";
+import { controlPlaneVersions } from "../survey/components.js";
+import { controlPlanesOf } from "../survey/members.js";
+import { surveyCluster } from "../survey/survey.js";
+import type { Member, Survey } from "../survey/types.js";
+import { SECOND } from "../util/duration.js";
+import { listOf } from "../util/text.js";
+import { isOlder } from "../util/version.js";
+import type { Run, Tools } from "./context.js";
+
+function shortfalls(member: Member, target: string): string[] {
+  const { name, node, facts } = member;
+  const found: [string, string | undefined][] = [
+    ["running kubelet", node && kubeletVersionOf(node)],
+    ...Object.entries(facts?.node.versions ?? {}),
+    ...(member.isControlPlane ? controlPlaneVersions(member) : []).map((version): [string, string | undefined] => [
+      "control plane",
+      version,
+    ]),
+  ];
+  return found
+    .filter(([, version]) => isOlder(version, target))
+    .map(([what, version]) => `${name}: its ${what} is at ${version ?? "no known version"}.`);
+}
+
+function clusterShortfalls(before: Survey, after: Survey, target: string): string[] {
+  const { configuredVersion, addons } = after.cluster.value ?? {};
+  if (controlPlanesOf(after).some((member) => controlPlaneVersions(member).some((version) => isOlder(version, target))))
+    return [];
+  const proxy = addonVersion(addons?.kubeProxy);
+  return [
+    ...(isOlder(configuredVersion, target) ? [`kubeadm-config is at ${configuredVersion}.`] : []),
+    ...(expectedAddons(before).kubeProxy && proxy && isOlder(proxy, target) ? [`kube-proxy is at ${proxy}.`] : []),
+  ];
+}
+
+/** Turns that overlap each excuse the pods that the others have moved, so all are counted once more at the end. */
+async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<void> {
+  if (run.scope.budget === 1) return;
+  const workloads = new Map<string, Evicted>();
+  for (const turn of run.schedule.flatMap(turnsOf)) {
+    const evicted = run.journal.notes(NoteKey.turnNotes(turn.key)).get<Record<string, Evicted>>(EVICTED_NOTE) ?? {};
+    for (const [key, workload] of Object.entries(evicted))
+      if (isReplicated(workload) && workload.ready > (workloads.get(key)?.ready ?? 0)) workloads.set(key, workload);
+  }
+  const foreignCordon = run.scope.eligible.find(({ nodeName }) => run.cluster.node(nodeName)?.spec.unschedulable);
+  const excused = foreignCordon ? excusedPods(run.cluster, run.displaced, foreignCordon) : () => 0;
+  await waitUntil(
+    workloadsReady({ cluster: run.cluster, api, clock: run.site.clock, workloads: [...workloads.values()], excused }),
+  );
+}
+
+/** Success is what a fresh look shows: every selected node healthy and, after an upgrade, at the target. */
+export async function finalCheck(run: Run, tools: Tools): Promise<void> {
+  const { cluster, scope, site, plan, request, schedule } = run;
+  if (!schedule.some((play) => play.disruptive) && plan.path.length === 0) return;
+  await awaitAllWorkloads(run, tools);
+  await tools.waitUntil(
+    async () => {
+      if (cluster.problem) return "the API to answer";
+      for (const member of scope.eligible) {
+        const awaited = member.isControlPlane
+          ? await awaitedControlPlane(cluster, member, site.host(member.name))
+          : awaitedNode(cluster, member.nodeName);
+        if (awaited) return awaited;
+      }
+      return undefined;
+    },
+    {
+      pollMs: SECOND,
+      fix: "Every step is done, but that node is not healthy. Mend it, then run the same command again.",
+    },
+  );
+
+  const target = plan.path.at(-1);
+  const finishesNodes = request.playbook.plays.some((play) =>
+    play.tasks.some((task) => task.step === "restart_kubelet"),
+  );
+  if (!target || !finishesNodes) return;
+  const eligible = new Set(scope.eligible.map(({ name }) => name));
+  const changed = new Set(
+    schedule
+      .flatMap(turnsOf)
+      .filter((turn) => willRun(turn, "install_kubelet"))
+      .map(({ hostName }) => hostName),
+  );
+  let after = run.survey;
+  await tools.waitUntil(
+    async () => {
+      after = await surveyCluster(site, { limit: request.limit, depth: "system" });
+      const silent = after.members
+        .filter((member) => eligible.has(member.name) && !member.facts)
+        .map(({ name }) => name);
+      if (silent.length > 0) return `${listOf(silent)} to answer`;
+      return after.cluster.value ? undefined : "the API to answer";
+    },
+    { pollMs: 2 * SECOND },
+  );
+  const problems = [
+    ...after.members
+      .filter(({ name }) => eligible.has(name))
+      .flatMap((member) => shortfalls(changed.has(member.name) ? member : { ...member, facts: undefined }, target)),
+    ...clusterShortfalls(run.survey, after, target),
+  ];
+  if (problems.length > 0) {
+    throw new StepError(`Every step is done, but the cluster is not at v${target}`, {
+      details: problems.slice(0, 20),
+      fix: "Run the same command again, to do what is missing.",
+    });
+  }
+}

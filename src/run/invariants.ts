@@ -1,0 +1,124 @@
+import { awaitedControlPlane, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
+import { awaitedLeader } from "../gates/leaders.js";
+import { devicesOf, isUp, type NodeBaseline, observedPods } from "../gates/node-health.js";
+import { kubeletVersionOf } from "../kube/objects.js";
+import { Collection, objectPath } from "../kube/paths.js";
+import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
+import type { CsiNode } from "../kube/types.js";
+import { NoteKey } from "../plan/schedule-types.js";
+import { controlPlanesOf } from "../survey/members.js";
+import { readStorage } from "../survey/read-cluster.js";
+import type { Member } from "../survey/types.js";
+import { HOUR, SECOND } from "../util/duration.js";
+import { listOf } from "../util/text.js";
+import type { Run, Tools } from "./context.js";
+
+/** What the runner makes sure of before a disruptive step, whatever the playbook says. */
+
+const STORAGE_NOTE = `${NoteKey.runNotes}storage-health`;
+/** Rebuilding replicas takes far longer than starting a pod. */
+const STORAGE_PATIENCE_MS = HOUR;
+
+/** The Nodes that count against the budget, whoever is to blame. */
+export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<string> {
+  const down = [...cluster.notReady].filter((name) => {
+    const node = cluster.node(name);
+    return node !== undefined && !isUp(node);
+  });
+  return new Set([...takenOut, ...down].filter((name) => !givenUp.has(name)));
+}
+
+/** Waits until the budget has room for the node, and takes that room. */
+export async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Promise<void> {
+  if (run.takenOut.has(nodeName)) return;
+  await waitUntil(
+    () => {
+      const others = unavailableNodes(run);
+      const isOutAnyway = others.delete(nodeName);
+      if (!isOutAnyway && others.size >= run.scope.budget)
+        return `${listOf([...others])} to be back: at most ${run.scope.budget} may be unavailable`;
+      run.takenOut.add(nodeName);
+      return undefined;
+    },
+    {
+      fix: "Mend that node or, if it is a worker that will not come back, run the same command with --accept dead-worker:NAME.",
+    },
+  );
+}
+
+export async function recordStorageHealth({ journal, survey }: Run): Promise<void> {
+  const operators = survey.cluster.value?.operators.value;
+  if (!operators || operators.cephClusters.length + operators.longhornVolumes.length === 0) return;
+  await journal.notes("").remember(STORAGE_NOTE, () => storageHealth(operators));
+}
+
+/** Storage pods read Ready while their replicas are still rebuilding, so the operators' own word is asked. */
+export async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promise<void> {
+  const atStart = journal.get<StorageHealth>(STORAGE_NOTE);
+  if (!atStart) return;
+  await waitUntil(
+    async () => {
+      const regression = storageRegression(atStart, storageHealth(await readStorage(api)));
+      return regression && `storage to be as healthy as at the start (${regression})`;
+    },
+    {
+      pollMs: 5 * SECOND,
+      timeoutMs: STORAGE_PATIENCE_MS,
+      fix: "Let the storage recover, then run the same command again.",
+    },
+  );
+}
+
+export function awaitLeaders({ cluster, survey, site }: Run, { waitUntil }: Tools): Promise<void> {
+  return waitUntil(() => awaitedLeader(cluster, survey, site.clock), {
+    fix: "Look at that component's pods in kube-system.",
+  });
+}
+
+/** A control plane changes only while all others are whole. Its own health is asked too, until we have disturbed it. */
+export function awaitControlPlanes(
+  run: Run,
+  { waitUntil }: Tools,
+  member: Member,
+  isDisturbed: boolean,
+): Promise<void> {
+  const { cluster, site, survey } = run;
+  const required = controlPlanesOf(survey).filter((other) => other.facts && (other !== member || !isDisturbed));
+  const asked = required.find((other) => other !== member) ?? required[0];
+  return waitUntil(
+    async () => {
+      const reasons = await Promise.all([
+        asked && awaitedEtcd(site.host(asked.name), isDisturbed ? member.nodeName : undefined),
+        ...required.map((other) => awaitedControlPlane(cluster, other, site.host(other.name))),
+      ]);
+      return reasons.find((reason) => reason !== undefined);
+    },
+    { pollMs: SECOND / 2, fix: "Mend that control plane first: with it down, changing another could stop etcd." },
+  );
+}
+
+async function findWitness({ survey, site, givenUp }: Run, member: Member): Promise<NodeBaseline["witness"]> {
+  if (!member.isControlPlane || controlPlanesOf(survey).length < 2) return undefined;
+  const worker = survey.members.find((other) => !other.isControlPlane && other.facts && !givenUp.has(other.nodeName));
+  const endpoint = worker?.facts?.node.apiServer;
+  return worker && endpoint && (await endpointAnswers(site.host(worker.name), endpoint))
+    ? { host: worker.name, endpoint }
+    : undefined;
+}
+
+export async function observeBaseline(run: Run, { api, waitUntil }: Tools, member: Member): Promise<NodeBaseline> {
+  const { cluster } = run;
+  const [csiNode, witness] = await Promise.all([
+    api.find<CsiNode>(objectPath(Collection.csiNodes, { name: member.nodeName })),
+    findWitness(run, member),
+  ]);
+  await waitUntil(() => undefined);
+  const node = cluster.node(member.nodeName);
+  return {
+    kubeletVersion: node && kubeletVersionOf(node),
+    ...observedPods(cluster, member.nodeName),
+    devices: devicesOf(node),
+    csiDrivers: csiNode?.spec.drivers?.map(({ name }) => name) ?? [],
+    witness,
+  };
+}

@@ -1,0 +1,172 @@
+import type { Host } from "../host/types.js";
+import type { Notes } from "../steps/step.js";
+import { type Clock, sleep } from "../util/clock.js";
+import { SECOND } from "../util/duration.js";
+import { KuberollError, messageOf } from "../util/errors.js";
+import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "./journal-state.js";
+import type { ClusterLock } from "./lock.js";
+import { onMajority } from "./majority.js";
+
+export interface JournalOptions {
+  run: string;
+  controlPlanes: readonly Host[];
+  clusterSize: number;
+  lock: ClusterLock;
+  clock: Clock;
+  patienceMs: number;
+}
+
+/** One control plane's copy. Lines that it missed are sent with the next, so every copy is whole up to some point. */
+class Copy {
+  private written = 0;
+  private queue: Promise<boolean> = Promise.resolve(true);
+  private failedAt = Number.NEGATIVE_INFINITY;
+  problem: string | undefined;
+
+  constructor(
+    private readonly host: Host,
+    private readonly options: JournalOptions,
+  ) {}
+
+  /** `lines` only ever grows. Its first line replaces whatever the host had. */
+  catchUp(lines: readonly string[], mode: "append" | "replace"): Promise<boolean> {
+    const askedAt = this.options.clock.now();
+    const wanted = lines.length;
+    this.queue = this.queue.then(async () => {
+      if (this.written >= wanted) return true;
+      // Whoever queued up behind a failure shares it, or a dead host would collect a backlog of timeouts.
+      if (this.failedAt > askedAt) return false;
+      const end = lines.length;
+      try {
+        const fresh = mode === "replace" && this.written === 0;
+        if (
+          !(await this.host.writeJournal(
+            this.options.lock.epoch,
+            lines.slice(this.written, end),
+            fresh ? "replace" : "append",
+          ))
+        ) {
+          this.problem = `${this.host.name} knows of a later run`;
+          return false;
+        }
+        this.written = end;
+        return true;
+      } catch (error) {
+        this.problem = messageOf(error);
+        this.failedAt = this.options.clock.now();
+        return false;
+      }
+    });
+    return this.queue;
+  }
+
+  idle(): Promise<unknown> {
+    return this.queue;
+  }
+}
+
+/** A run's progress, kept on the control planes. A write returns once a majority has it. */
+export class Journal {
+  private readonly values: Map<string, unknown>;
+  private lines: string[] = [];
+  private copies: Copy[];
+  private mode: "append" | "replace";
+  private sequence = 0;
+
+  /** `earlier` holds the notes of the run being resumed. */
+  constructor(
+    private readonly options: JournalOptions,
+    earlier?: ReadonlyMap<string, unknown>,
+  ) {
+    this.values = new Map(earlier);
+    this.mode = earlier ? "append" : "replace";
+    this.copies = options.controlPlanes.map((host) => new Copy(host, options));
+  }
+
+  /** A resumed run writes again what it read, since some of that may have reached only a minority. */
+  begin(header: RunHeader): Promise<void> {
+    return this.write([
+      { type: "begin", header },
+      ...[...this.values].map(([key, value]): JournalChange => ({ type: "set", key, value })),
+    ]);
+  }
+
+  /** Leaves one line, which outranks any copy that missed the end. */
+  async end(): Promise<void> {
+    await this.settled();
+    [this.lines, this.mode] = [[], "replace"];
+    this.copies = this.options.controlPlanes.map((host) => new Copy(host, this.options));
+    await this.write([{ type: "end" }]);
+    await this.settled();
+  }
+
+  async settled(): Promise<void> {
+    await Promise.all(this.copies.map((copy) => copy.idle()));
+  }
+
+  get<T>(key: string): T | undefined {
+    return this.values.get(key) as T | undefined;
+  }
+
+  /** Sets a note that can do without a write of its own: it goes out with the next. */
+  jot(key: string, value: unknown): void {
+    this.values.set(key, value);
+    this.queue([{ type: "set", key, value }]);
+  }
+
+  /** Sets several notes in one write. Undefined removes a note. */
+  async update(changes: Record<string, unknown>): Promise<void> {
+    const real = Object.entries(changes).filter(([key, value]) => value !== undefined || this.values.has(key));
+    for (const [key, value] of real) {
+      if (value === undefined) this.values.delete(key);
+      else this.values.set(key, value);
+    }
+    if (real.length > 0)
+      await this.write(
+        real.map(([key, value]) => (value === undefined ? { type: "unset", key } : { type: "set", key, value })),
+      );
+  }
+
+  notes(prefix: string): Notes {
+    const get = <T>(key: string): T | undefined => this.get<T>(prefix + key);
+    const set = (key: string, value: unknown): Promise<void> => this.update({ [prefix + key]: value });
+    return {
+      get,
+      set,
+      unset: (key) => set(key, undefined),
+      async remember<T>(key: string, find: () => T | Promise<T>): Promise<T> {
+        const known = get<T>(key);
+        if (known !== undefined) return known;
+        const found = await find();
+        await set(key, found);
+        return found;
+      },
+    };
+  }
+
+  private queue(changes: readonly JournalChange[]): void {
+    const { run, lock } = this.options;
+    for (const change of changes) {
+      this.lines.push(
+        JSON.stringify({ format: JOURNAL_FORMAT, run, epoch: lock.epoch, sequence: ++this.sequence, ...change }),
+      );
+    }
+  }
+
+  private async write(changes: readonly JournalChange[]): Promise<void> {
+    const { lock, clusterSize, clock, patienceMs } = this.options;
+    this.queue(changes);
+    const deadline = clock.now() + patienceMs;
+    for (;;) {
+      await lock.confirm();
+      if (await onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode))) return;
+      if (clock.now() >= deadline) {
+        throw new KuberollError("The run's progress could not be written to a majority of the control planes", {
+          details: this.copies.flatMap((copy) => copy.problem ?? []),
+          fix: "Bring them back or free space in /var/lib, then run the same command again.",
+        });
+      }
+      await sleep(clock, SECOND);
+    }
+  }
+}

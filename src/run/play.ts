@@ -1,0 +1,132 @@
+import PQueue from "p-queue";
+import { steerAwayFrom } from "../kube/marks.js";
+import { type ScheduledPlay, type Turn, turnsOf, willRun } from "../plan/schedule-types.js";
+import { HOSTS_AT_ONCE } from "../survey/contact.js";
+import { mapLimited } from "../util/collections.js";
+import { InterruptedError } from "../util/errors.js";
+import type { Run } from "./context.js";
+import { unavailableNodes } from "./invariants.js";
+import { type SharedResults, TurnError, TurnRunner } from "./turn.js";
+import { Window } from "./window.js";
+
+const API_WRITES_AT_ONCE = 8;
+
+/** The run stops between nodes, because its deadline has passed or the operator said no. */
+export class PausedError extends InterruptedError {}
+
+type Batch = ScheduledPlay["batches"][number];
+
+/** Of all that went wrong in a batch, the cause: the turns that merely stopped followed from it. */
+function causeAmong(errors: readonly unknown[]): unknown {
+  return (
+    errors.find((error) => !((error instanceof TurnError ? error.cause : error) instanceof InterruptedError)) ??
+    errors[0]
+  );
+}
+
+/** As Ansible does it: every host finishes a task before any begins the next. */
+async function runInStep(run: Run, play: ScheduledPlay, { turns }: Batch, onDone: (turn: Turn) => void): Promise<void> {
+  const shared: SharedResults = new Map();
+  const runners = turns.map((turn) => new TurnRunner(run, play, turn, shared));
+  const errors: unknown[] = [];
+  async function everyHost(concurrency: number, work: (runner: TurnRunner) => Promise<void>): Promise<void> {
+    const queue = new PQueue({ concurrency });
+    await queue.addAll(runners.map((runner) => () => work(runner).catch((error: unknown) => errors.push(error))));
+    if (errors.length === 0) return;
+    for (const runner of runners) runner.abandon();
+    throw causeAmong(errors);
+  }
+
+  const taskCount = turns.reduce((most, { slots }) => Math.max(most, slots.length), 0);
+  for (let index = 0; index < taskCount; index++) {
+    const downloads = turns[0]?.slots[index]?.step.name === "stage";
+    await everyHost(downloads && turns[0] ? turns[0].settings.downloadConcurrency : HOSTS_AT_ONCE, (runner) =>
+      runner.runSlot(index),
+    );
+  }
+  await everyHost(HOSTS_AT_ONCE, async (runner) => {
+    await runner.finish();
+    onDone(runner.turn);
+  });
+}
+
+async function mayBegin({ request, site, confirm, halt }: Run, play: ScheduledPlay, turn: Turn): Promise<void> {
+  // A node that an earlier run left half done is always finished.
+  if (turn.begun && turn.member?.node?.spec.unschedulable) return;
+  if (request.confirmEach && !(await confirm?.(`${play.name}: go on with ${turn.hostName}?`)) && !halt.signal.aborted) {
+    throw new PausedError(`Stopped before ${turn.hostName}, as asked`);
+  }
+  if (request.deadline !== undefined && site.clock.now() >= request.deadline) {
+    throw new PausedError(`The deadline has passed, so ${turn.hostName} was not begun`);
+  }
+}
+
+/** A sliding window: the next node starts as soon as any one finishes. */
+async function runSliding(
+  run: Run,
+  play: ScheduledPlay,
+  { turns, width }: Batch,
+  onDone: (turn: Turn) => void,
+): Promise<void> {
+  const queue = [...turns];
+  const window = new Window(run.cluster);
+  const running = new Set<Promise<void>>();
+  const errors: unknown[] = [];
+  const hasRoom = (): boolean =>
+    window.size === 0 ||
+    (window.size < width && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.budget);
+  let shared: SharedResults = new Map();
+
+  for (let begun = 0; queue.length > 0 && errors.length === 0 && !run.halt.signal.aborted; ) {
+    const turn = hasRoom() ? window.admit(queue) : undefined;
+    if (!turn) {
+      await Promise.race(running);
+      continue;
+    }
+    if (begun++ % width === 0) shared = new Map();
+    await mayBegin(run, play, turn).catch((error: unknown) => errors.push(error));
+    if (errors.length > 0) break;
+    const work: Promise<void> = new TurnRunner(run, play, turn, shared)
+      .runAll()
+      .then(
+        () => onDone(turn),
+        (error: unknown) => void errors.push(error),
+      )
+      .finally(() => {
+        window.leave(turn);
+        running.delete(work);
+      });
+    running.add(work);
+  }
+  await Promise.all(running);
+  if (errors.length > 0) throw causeAmong(errors);
+  if (queue.length > 0) throw new InterruptedError("Stopped between nodes");
+}
+
+/** Marks the workers that have yet to be drained, so that evicted pods prefer those that are done. */
+async function steer(run: Run, play: ScheduledPlay): Promise<void> {
+  const waiting = turnsOf(play).filter(
+    (turn) => turn.member && !turn.member.isControlPlane && turn.settings.steer && willRun(turn, "drain"),
+  );
+  if (waiting.length < 2) return;
+  const { api } = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
+  const errors: unknown[] = [];
+  await mapLimited(waiting, API_WRITES_AT_ONCE, async ({ member }) => {
+    if (!member || errors.length > 0) return;
+    const node = await steerAwayFrom(api, member.nodeName).catch((error: unknown) => void errors.push(error));
+    if (node) run.cluster.observeNode(node);
+  });
+  if (errors.length > 0) throw errors[0];
+}
+
+export async function runPlay(run: Run, play: ScheduledPlay, onDone: (turn: Turn) => void): Promise<void> {
+  if (run.halt.signal.aborted) throw new InterruptedError(`Stopped before "${play.name}"`);
+  run.emit({
+    type: "play-started",
+    play: play.name,
+    version: play.version,
+    hosts: turnsOf(play).map(({ hostName }) => hostName),
+  });
+  await steer(run, play);
+  for (const batch of play.batches) await (play.disruptive ? runSliding : runInStep)(run, play, batch, onDone);
+}

@@ -1,0 +1,185 @@
+import { isTakenOut } from "../kube/marks.js";
+import type { Prepared } from "../plan/prepare.js";
+import { worksOffline } from "../plan/schedule.js";
+import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
+import { undoScaleUps } from "../steps/scale-up.js";
+import { SECOND } from "../util/duration.js";
+import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
+import type { Control, Run, RunRequest, Tools } from "./context.js";
+import type { Backup, RunEventBody, RunIo, RunSummary } from "./events.js";
+import { finalCheck } from "./final-check.js";
+import { recordStorageHealth } from "./invariants.js";
+import { Journal } from "./journal.js";
+import { LockLostError } from "./lock.js";
+import { nodeEventWriter } from "./node-events.js";
+import { PausedError, runPlay } from "./play.js";
+import { trackProgress } from "./progress.js";
+import { describeCordons, describeMix, failureOf, nodeOutcomes } from "./summary.js";
+import { removeMarks, tidyHosts } from "./tidy.js";
+import { TurnError } from "./turn.js";
+
+/** How long a run that is stopping waits for the API, to take its marks off. */
+const PARTING_PATIENCE = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
+
+export function openJournal(
+  { controlPlanes, clusterSize, lock, site, settings }: Control,
+  run: string,
+  earlier?: ReadonlyMap<string, unknown>,
+): Journal {
+  return new Journal(
+    { run, controlPlanes, clusterSize, lock, clock: site.clock, patienceMs: settings.reconnectTimeoutMs },
+    earlier,
+  );
+}
+
+async function begin(run: Run, tools: Tools, command: string): Promise<void> {
+  const { survey, schedule, plan, site, cluster } = run;
+  const turns = schedule.flatMap(turnsOf);
+  const { unfinished } = survey;
+  await run.journal.begin({
+    run: run.id,
+    playbook: plan.playbook,
+    path: plan.path,
+    hosts: [...new Set([...(unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)])],
+    controlPlanes: run.clusterSize,
+    accepted: [...run.scope.acceptance.entries],
+    startedAt: unfinished?.startedAt ?? new Date(site.clock.now()).toISOString(),
+    startedBy: unfinished?.startedBy ?? site.admin.identity,
+    command,
+  });
+  if (!survey.cluster.value && worksOffline(run.request.playbook)) return;
+  await recordStorageHealth(run);
+  await tools.waitUntil(() => undefined);
+
+  // A cordon of ours that no turn is going to release must not use up the budget.
+  const awaited = new Set(
+    turns.filter((turn) => turn.begun && willRun(turn, "uncordon")).map(({ member }) => member?.nodeName),
+  );
+  await removeMarks(
+    tools.api,
+    cluster,
+    ({ metadata }) => !awaited.has(metadata.name) && !run.givenUp.has(metadata.name),
+  );
+  for (const node of cluster.nodes()) if (isTakenOut(node)) run.takenOut.add(node.metadata.name);
+}
+
+async function carryOut(run: Run, command: string): Promise<void> {
+  const tools = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
+  await begin(run, tools, command);
+  const onTurnDone = trackProgress(run);
+  const afterRun = run.schedule.filter((play) => play.key === "kuberoll_after_run");
+  for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onTurnDone);
+  await finalCheck(run, tools);
+  for (const play of afterRun) await runPlay(run, play, onTurnDone);
+
+  if (run.cluster.hasSynced) {
+    await undoScaleUps(tools.api, run.journal.notes(NoteKey.runNotes));
+    await removeMarks(tools.api, run.cluster, () => true);
+  }
+  const reachable = new Set(run.scope.eligible.map(({ name }) => name));
+  await tidyHosts(
+    run,
+    new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
+  );
+  await run.journal.end();
+}
+
+async function windDown(run: Run): Promise<void> {
+  try {
+    const { api } = run.tools({ settings: PARTING_PATIENCE, mustStop: () => false });
+    await removeMarks(api, run.cluster, () => false);
+    await run.journal.settled();
+  } catch (error) {
+    run.emit({
+      type: "notice",
+      level: "warning",
+      message: `kuberoll's taint could not be taken off the nodes: ${messageOf(error)}`,
+    });
+  }
+}
+
+function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" | "podsMoved">): RunSummary {
+  const { survey, cluster, plan } = run;
+  const nodes = nodeOutcomes(survey.members, cluster);
+  const common = {
+    ...tally,
+    nodes,
+    leftBehind: plan.leftBehind,
+    backups: run.journal.get<Backup[]>(NoteKey.backups) ?? [],
+  };
+  if (error === undefined)
+    return {
+      outcome: "done",
+      exitCode: ExitCode.done,
+      ...common,
+      notes: plan.leftBehind.length > 0 ? [describeMix(nodes)] : [],
+    };
+
+  const cause = error instanceof TurnError ? error.cause : error;
+  const state = [...describeCordons(survey.members, cluster), ...(plan.path.length > 0 ? [describeMix(nodes)] : [])];
+  const goOn = "To go on, run the same command again, from any admin host. To give up, run `kuberoll abort`.";
+  if (cause instanceof InterruptedError) {
+    const outcome = cause instanceof PausedError ? "paused" : "interrupted";
+    return { outcome, exitCode: ExitCode.interrupted, ...common, notes: [`${cause.message}.`, ...state, goOn] };
+  }
+  const wasTakenOver = cause instanceof LockLostError && run.lock.isLost;
+  const exitCode = wasTakenOver ? ExitCode.locked : ExitCode.failed;
+  return {
+    outcome: "failed",
+    exitCode,
+    ...common,
+    failure: failureOf(error),
+    notes: wasTakenOver ? [] : [...state, goOn],
+  };
+}
+
+/** Carries out a plan under a held lock. A failure or an interruption is reported in the summary, not thrown. */
+export async function runPrepared(
+  control: Control,
+  prepared: Prepared,
+  request: RunRequest,
+  command: string,
+  io: RunIo,
+): Promise<RunSummary> {
+  const { site } = control;
+  const { unfinished } = prepared.survey;
+  const id = unfinished?.run ?? site.admin.uniqueId();
+  const nodeEvents = nodeEventWriter({ ...control, ...prepared, id });
+  let podsMoved = 0;
+  function emit(event: RunEventBody): void {
+    if (event.type === "pod-evicted") podsMoved++;
+    nodeEvents.observe(event);
+    control.emit(event);
+  }
+  const run: Run = {
+    ...control,
+    ...prepared,
+    id,
+    request,
+    emit,
+    journal: openJournal(control, id, unfinished?.notes),
+    confirm: io.confirm,
+    halt: new AbortController(),
+    takenOut: new Set(),
+    givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
+    displaced: new Map(),
+    used: new Set(),
+  };
+  const halt = (): void => run.halt.abort();
+  io.stop?.addEventListener("abort", halt);
+  if (io.stop?.aborted) halt();
+
+  const startedAt = site.clock.now();
+  emit({ type: "run-started", run: id, plan: prepared.plan });
+  const error = await carryOut(run, command).then(
+    () => undefined,
+    (thrown: unknown) => thrown ?? new Error("unknown failure"),
+  );
+  io.stop?.removeEventListener("abort", halt);
+  if (error !== undefined && !run.lock.isLost) await windDown(run);
+  await nodeEvents.flush();
+  const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });
+  emit({ type: "run-finished", summary });
+  return maskSecrets(summary, site.inventory.secrets());
+}

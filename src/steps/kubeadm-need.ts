@@ -1,0 +1,32 @@
+import { expectedAddons } from "../drift/index.js";
+import { controlPlaneVersions } from "../survey/components.js";
+import { controlPlanesOf } from "../survey/members.js";
+import type { Member } from "../survey/types.js";
+import { imageVersion, isOlder, minorOf, newest } from "../util/version.js";
+import { isKubeletBehind } from "./packages.js";
+import { type PlanContext, requireMember, requireTarget } from "./step.js";
+
+export function hasOldManifests(member: Pick<Member, "components">, target: string): boolean {
+  return controlPlaneVersions(member).some((version) => isOlder(version, target));
+}
+
+/** Whether `kubeadm upgrade` has anything left to do on this host, after a whole run of it or part of one. */
+export function needsKubeadm(context: PlanContext<unknown>): boolean {
+  const { survey } = context;
+  const member = requireMember(context);
+  const target = requireTarget(context);
+  if (!member.isControlPlane) return isKubeletBehind(member, target);
+  const own = newest(controlPlaneVersions(member));
+  if (own !== undefined && minorOf(own) > minorOf(target)) return false;
+  if (hasOldManifests(member, target)) return true;
+
+  // New manifests, with the cluster-wide part unfinished: that falls to the first such control plane.
+  const cluster = survey.cluster.value;
+  const controlPlanes = controlPlanesOf(survey);
+  if (!cluster || controlPlanes.find((other) => other.selected && !hasOldManifests(other, target)) !== member)
+    return false;
+  if (isOlder(cluster.configuredVersion, target)) return true;
+  const proxy = imageVersion(cluster.addons.kubeProxy?.spec.template.spec.containers[0]?.image);
+  const isProxyBehind = proxy !== undefined && isOlder(proxy, target) && expectedAddons(survey).kubeProxy;
+  return isProxyBehind && !controlPlanes.some((other) => hasOldManifests(other, target));
+}

@@ -1,0 +1,168 @@
+import { kubeadmChoices } from "../drift/index.js";
+import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
+import { awaitedLeader } from "../gates/leaders.js";
+import type { NodeFacts } from "../host/facts.js";
+import type { Job, JobStatus } from "../host/types.js";
+import { readClusterConfiguration } from "../kube/kubeadm-config.js";
+import { hasSucceeded } from "../run/jobs.js";
+import { componentImage, componentVersions, manifestImage, manifestOf } from "../survey/components.js";
+import type { Member } from "../survey/types.js";
+import { HOUR, SECOND } from "../util/duration.js";
+import { isOlder } from "../util/version.js";
+import { awaitAddons } from "./addons.js";
+import { explained, jobOutput, kubeletJournal, staticPodLog } from "./evidence.js";
+import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
+import { type NoArgs, noArgs } from "./node-state.js";
+import { nodeFacts } from "./packages.js";
+import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
+import { awaitEndpoint } from "./settle.js";
+import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
+
+type Context = StepContext<NoArgs>;
+
+const MOST_TRIES = 3;
+const PASSING_TROUBLE =
+  /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
+const ROLLED_BACK = /rolled back|recovered everything/i;
+
+function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
+  return !hasOldManifests(
+    { components: componentVersions((component) => manifestImage(manifests, component)) },
+    target,
+  );
+}
+
+/** `upgrade node` follows kubeadm-config, so until `apply` has finished on this host it would render the old version. */
+async function chooseAction(context: Context, member: Member, target: string): Promise<"apply" | "node"> {
+  const { api, notes, hostName } = context;
+  const isConfigured = !isOlder((await readClusterConfiguration(api))?.version, target);
+  if (member.isControlPlane) return notes.turn.remember("action", () => (isConfigured ? "node" : "apply"));
+  if (isConfigured) return "node";
+  throw new StepError(`${hostName}: the control plane is not at v${target} yet`, {
+    fix: "Upgrade the control planes first, as the built-in playbook does.",
+  });
+}
+
+async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<Job> {
+  const choices = await kubeadmChoices(context);
+  const waived = context.run.plan.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
+  const ignorePreflightErrors = [
+    ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
+  ];
+  return { kind: "kubeadm-upgrade", action, version, ...choices, ignorePreflightErrors };
+}
+
+/** kubeadm's preflight runs a Job and reads every control plane's Node, so it needs the cluster at work. */
+async function awaitFitness(context: Context, member: Member): Promise<NodeFacts> {
+  const { cluster, survey, clock, host, waitUntil } = context;
+  let facts = await nodeFacts(context);
+  if (facts.kubeadmRunning) {
+    await waitUntil(
+      async () => {
+        facts = await nodeFacts(context);
+        return facts.kubeadmRunning ? "a kubeadm that is running to end" : undefined;
+      },
+      { pollMs: 2 * SECOND, timeoutMs: HOUR },
+    );
+  }
+  if (member.isControlPlane) {
+    await waitUntil(
+      async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedLeader(cluster, survey, clock),
+      { pollMs: SECOND / 2 },
+    );
+  }
+  return facts;
+}
+
+async function failure({ host, hostName }: Context, action: string, status: JobStatus): Promise<StepError> {
+  const command = `kubeadm upgrade ${action}`;
+  const component = [
+    ...`${status.stdout}${status.stderr}`.matchAll(/Moving new manifest to "[^"]*\/([a-z-]+)\.yaml"/g),
+  ].at(-1)?.[1];
+  const context = component ? [...(await staticPodLog(host, component)), ...(await kubeletJournal(host))] : [];
+  return new StepError(
+    `${hostName}: ${command} ${status.state === "exited" ? `failed with code ${status.code}` : "was cut short again and again"}`,
+    {
+      logs: [...jobOutput(command, status), ...context],
+      fix: "Mend what kubeadm reports, then run the same command again.",
+    },
+  );
+}
+
+async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
+  const { host, emit, hostName, run } = context;
+  const action = await chooseAction(context, member, target);
+  for (let tries = 1; ; tries++) {
+    const before = await awaitFitness(context, member);
+    const apiManifest = manifestOf(before.manifests, "kube-apiserver");
+    if (
+      apiManifest &&
+      isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target)
+    ) {
+      await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
+    }
+    const status = await context.runJob(await jobFor(context, action, target));
+    if (hasSucceeded(status)) return;
+
+    const wasCutShort = status.state !== "exited" || (status.code ?? 0) > 128 || run.lastJobWasStale();
+    const gotThere = member.isControlPlane && hasNewManifests(await nodeFacts(context), target);
+    const wasPassing = PASSING_TROUBLE.test(status.stderr) && !ROLLED_BACK.test(status.stderr);
+    // Its later phases may not have run, and running it again is kubeadm's documented way to finish.
+    if (tries === MOST_TRIES || !(wasCutShort || gotThere || wasPassing)) throw await failure(context, action, status);
+    emit({
+      type: "notice",
+      level: "warning",
+      host: hostName,
+      message: `kubeadm ${status.state === "exited" ? `ended with code ${status.code}` : "was cut short"}; running it again.`,
+    });
+    if (member.isControlPlane) await reviveControlPlane(context);
+  }
+}
+
+async function verifyControlPlane(context: Context, member: Member, target: string): Promise<void> {
+  const { cluster, api, host, hostName, waitUntil } = context;
+  const facts = await nodeFacts(context);
+  if (!hasNewManifests(facts, target) || isOlder((await readClusterConfiguration(api))?.version, target)) {
+    throw new StepError(
+      `${hostName}: kubeadm reported success, but ${hasNewManifests(facts, target) ? "kubeadm-config is" : "its manifests are"} not at v${target}`,
+      {
+        logs: await kubeletJournal(host),
+        fix: "Read kubeadm's output in the log, and look for a patch that pins an image. Then run the same command again.",
+      },
+    );
+  }
+  await waitUntil(
+    async () => {
+      const stale = componentsOn(member).find(
+        (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
+      );
+      if (stale) return `static pod ${mirrorKey(stale, member)} to run its new image`;
+      return (await awaitedControlPlane(cluster, member, host)) ?? awaitedEtcd(host);
+    },
+    { pollMs: SECOND / 2, fix: "Mend what the log shows, then run the same command again." },
+  );
+  await host.removeFile(SPARE_API_MANIFEST);
+  await awaitEndpoint(context);
+  await awaitAddons(context);
+}
+
+export const kubeadmUpgrade = defineStep<NoArgs>({
+  name: "kubeadm_upgrade",
+  summary: "Run kubeadm upgrade",
+  args: noArgs,
+  role: "upgrade",
+  disrupts: "static-pods",
+  typicalSeconds: ({ member }) => (member?.isControlPlane ? 120 : 2),
+  isNeeded: needsKubeadm,
+  async apply(context) {
+    await runKubeadm(context, requireMember(context), requireTarget(context));
+    return { changed: true };
+  },
+  async verify(context) {
+    const member = requireMember(context);
+    if (!member.isControlPlane) return;
+    await verifyControlPlane(context, member, requireTarget(context)).catch(async (error: unknown) => {
+      throw await explained(error, context.host, member.nodeName);
+    });
+  },
+});

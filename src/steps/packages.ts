@@ -1,0 +1,60 @@
+import { type NodeFacts, PACKAGE_NAMES, type PackageName } from "../host/facts.js";
+import type { Job } from "../host/types.js";
+import { hasSucceeded } from "../run/jobs.js";
+import type { Member } from "../survey/types.js";
+import { KuberollError } from "../util/errors.js";
+import { isOlder } from "../util/version.js";
+import { jobOutput } from "./evidence.js";
+import { type StepContext, StepError } from "./step.js";
+
+const MOST_TRIES = 3;
+
+export function holdsNote(hostName: string): string {
+  return `holds/${hostName}`;
+}
+
+export async function nodeFacts({ host }: Pick<StepContext<unknown>, "host">): Promise<NodeFacts> {
+  const { node } = await host.facts();
+  if (!node)
+    throw new KuberollError(`${host.name} no longer has a kubelet`, {
+      fix: "Install it again, then run the same command.",
+    });
+  return node;
+}
+
+/** kubectl is upgraded where it is installed, and never added. */
+export function outdatedPackages(
+  { versions }: Pick<NodeFacts, "versions">,
+  target: string,
+  among: readonly PackageName[] = PACKAGE_NAMES,
+): PackageName[] {
+  return among.filter(
+    (name) => (name !== "kubectl" || versions.kubectl !== undefined) && isOlder(versions[name], target),
+  );
+}
+
+export function isKubeletBehind({ kubeletVersion }: Member, target: string): boolean {
+  return isOlder(kubeletVersion, target);
+}
+
+/** An install lifts the holds while it works, so they are recorded before the first. */
+export function recordedHolds({ notes, hostName }: StepContext<unknown>, facts: NodeFacts): Promise<PackageName[]> {
+  return notes.run.remember(holdsNote(hostName), () => facts.install.held);
+}
+
+/** Runs a job to success. One that a reboot cut short, or that failed under an earlier command, is run again. */
+export async function completeJob(context: StepContext<unknown>, job: Job, what: string, fix: string): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    const status = await context.runJob(job);
+    if (hasSucceeded(status)) return;
+    const wasKilled = status.state !== "exited" || (status.code ?? 0) > 128;
+    if (tries < MOST_TRIES && (wasKilled || context.run.lastJobWasStale())) continue;
+    throw new StepError(
+      `${context.hostName}: ${what} ${status.state === "exited" ? `failed with code ${status.code}` : "was cut short again and again"}`,
+      {
+        logs: jobOutput(what, status),
+        fix: `${fix}, then run the same command again.`,
+      },
+    );
+  }
+}

@@ -1,0 +1,158 @@
+import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
+import {
+  awaitedDevices,
+  awaitedNode,
+  awaitedStaticPods,
+  daemonSetOf,
+  type NodeBaseline,
+  podTrouble,
+} from "../gates/node-health.js";
+import { configHash, isServing, keyOf, kubeletVersionOf } from "../kube/objects.js";
+import { Collection, objectPath } from "../kube/paths.js";
+import type { CsiNode, Workload } from "../kube/types.js";
+import { steadily } from "../run/wait.js";
+import { MINUTE, SECOND } from "../util/duration.js";
+import { attempt } from "../util/reading.js";
+import { minorOf } from "../util/version.js";
+import { explained } from "./evidence.js";
+import { BASELINE_NOTE, type NoArgs, noArgs } from "./node-state.js";
+import { type Condition, defineStep, requireMember, type StepContext } from "./step.js";
+
+type Context = StepContext<unknown>;
+
+/** How long a kubelet of another minor is given to replace the static pods, should it turn out not to. */
+const REPLACEMENT_MS = MINUTE;
+/** A kubelet reports Ready before it has looked at its pods, so their readiness counts only once it has lasted. */
+const STEADY_MS = 3 * SECOND;
+const STEADY_WITH_RESTARTS_MS = 12 * SECOND;
+/** The container hash changed in this minor, so its kubelet restarts every container. */
+const RESTARTS_EVERYTHING = 31;
+const RECHECK_MS = 10 * SECOND;
+
+const NOTHING: NodeBaseline = { staticPods: {}, daemonSets: [], devices: {}, csiDrivers: [] };
+
+function baselineOf({ notes }: Context): NodeBaseline {
+  return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NOTHING;
+}
+
+/** A DaemonSet that has no pod here any more is waited for only while it exists and lacks one somewhere. */
+function daemonsReady({ cluster, api, clock }: Context, nodeName: string, daemonSets: readonly string[]): Condition {
+  const gone = new Set<string>();
+  let checkedAt = clock.now();
+  return async () => {
+    const pods = cluster.podsOn(nodeName);
+    for (const name of daemonSets.filter((daemonSet) => !gone.has(daemonSet))) {
+      const own = pods.filter((pod) => daemonSetOf(pod) === name);
+      if (own.some(isServing)) continue;
+      if (own[0]) return `DaemonSet pod ${keyOf(own[0])} (${podTrouble(own[0])})`;
+      if (clock.now() - checkedAt < RECHECK_MS) return `a pod of DaemonSet ${name}`;
+      checkedAt = clock.now();
+      const [namespace, short = ""] = name.split("/");
+      const status = (await api.find<Workload>(objectPath(Collection.daemonSets, { namespace, name: short })))?.status;
+      if (status && (status.numberReady ?? 0) < (status.desiredNumberScheduled ?? 0))
+        return `a pod of DaemonSet ${name}`;
+      gone.add(name);
+    }
+    return undefined;
+  };
+}
+
+/** The static pods' UIDs hash the kubelet's own Pod type, so a new minor replaces them, some time after it reads Ready. */
+function staticPodsReplaced({ cluster, clock }: Context, before: NodeBaseline["staticPods"]): Condition {
+  const began = clock.now();
+  return () => {
+    const stale = Object.entries(before).find(([key, hash]) => {
+      const pod = cluster.pod(key);
+      return pod !== undefined && configHash(pod) === hash;
+    });
+    return stale && clock.now() - began < REPLACEMENT_MS
+      ? `the new kubelet to restart static pod ${stale[0]}`
+      : undefined;
+  };
+}
+
+async function awaitCsiDrivers(
+  { api, waitUntil }: Context,
+  nodeName: string,
+  drivers: readonly string[],
+): Promise<void> {
+  if (drivers.length === 0) return;
+  await waitUntil(
+    async () => {
+      const registered =
+        (await api.find<CsiNode>(objectPath(Collection.csiNodes, { name: nodeName })))?.spec.drivers ?? [];
+      const missing = drivers.find((driver) => !registered.some(({ name }) => name === driver));
+      return missing && `CSI driver ${missing} to register`;
+    },
+    { pollMs: SECOND, fix: "Look at that driver's pod on the node, then run the same command again." },
+  );
+}
+
+/** With several control planes, the cluster's own endpoint must still lead to one. */
+export async function awaitEndpoint(context: Context): Promise<void> {
+  const { witness } = baselineOf(context);
+  if (!witness) return;
+  const host = context.run.directHost(witness.host);
+  const worker = context.survey.members.find(({ name }) => name === witness.host);
+  await context.waitUntil(
+    async () => {
+      const isWitnessDown =
+        worker !== undefined &&
+        context.cluster.notReady.has(worker.nodeName) &&
+        (await attempt(() => host.exists("/"))).error !== undefined;
+      return isWitnessDown || (await endpointAnswers(host, witness.endpoint))
+        ? undefined
+        : `${witness.endpoint} to answer from ${witness.host}`;
+    },
+    {
+      pollMs: SECOND,
+      fix: "Look at the load balancer or virtual IP in front of the API servers, then run the same command again.",
+    },
+  );
+}
+
+/** Waits until everything that worked on the node before works again. */
+export async function awaitSettled(context: Context): Promise<void> {
+  const { cluster, clock, host, waitUntil } = context;
+  const { nodeName, isControlPlane } = requireMember(context);
+  const baseline = baselineOf(context);
+  const staticPods = Object.keys(baseline.staticPods);
+  const fix = "Mend what the log shows, then run the same command again.";
+
+  await waitUntil(() => awaitedNode(cluster, nodeName), { fix });
+  const node = cluster.node(nodeName);
+  const [from, to] = [baseline.kubeletVersion, node && kubeletVersionOf(node)].map((version) =>
+    version ? minorOf(version) : undefined,
+  );
+  const isNewMinor = from !== undefined && from !== to;
+  if (isNewMinor) await waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix });
+
+  const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
+  const daemons = daemonsReady(context, nodeName, baseline.daemonSets);
+  const everything: Condition = async () =>
+    awaitedNode(cluster, nodeName) ??
+    awaitedStaticPods(cluster, staticPods) ??
+    (await daemons()) ??
+    awaitedDevices(cluster.node(nodeName), baseline.devices);
+  await waitUntil(
+    steadily(clock, restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS, "its pods to stay ready", everything),
+    { fix },
+  );
+  await awaitCsiDrivers(context, nodeName, baseline.csiDrivers);
+  if (!isControlPlane) return;
+  await waitUntil(async () => (await awaitedApiServer(host)) ?? awaitedEtcd(host), { pollMs: SECOND / 2, fix });
+  await awaitEndpoint(context);
+}
+
+export const settle = defineStep<NoArgs>({
+  name: "settle",
+  summary: "Wait until the node has settled",
+  args: noArgs,
+  role: "support",
+  typicalSeconds: ({ member }) => (member?.isControlPlane ? 35 : 4),
+  apply: async () => ({ changed: false }),
+  verify: (context) =>
+    awaitSettled(context).catch(async (error: unknown) => {
+      throw await explained(error, context.host, requireMember(context).nodeName);
+    }),
+});

@@ -1,0 +1,54 @@
+import type { HostReader } from "../host/types.js";
+import type { Inventory, InventoryHost } from "../inventory/types.js";
+import type { Clock } from "../util/clock.js";
+import { mapLimited } from "../util/collections.js";
+import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import type { Contact } from "./types.js";
+
+export const HOSTS_AT_ONCE = 50;
+const CONTROL_PLANE_NAME = /control|master|(^|[^a-z])cp([^a-z]|$)/i;
+
+/** All that the survey is given: nothing here can change a host. */
+export interface ReadOnlySite {
+  readonly inventory: Inventory;
+  readonly clock: Clock;
+  host(name: string): HostReader;
+}
+
+export function selectHosts(inventory: Inventory, limit: string | undefined): readonly InventoryHost[] {
+  if (limit === undefined) return inventory.hosts;
+  const selected = inventory.match(limit);
+  if (selected.length > 0) return selected;
+  throw new InputError(`--limit ${limit} matches no host`, {
+    fix: "See the hosts and groups with `kuberoll inventory`.",
+  });
+}
+
+export function contactHosts(site: ReadOnlySite, hosts: readonly InventoryHost[]): Promise<Contact[]> {
+  return mapLimited(hosts, HOSTS_AT_ONCE, async (host) => {
+    try {
+      return { host, facts: await site.host(host.name).facts() };
+    } catch (error) {
+      if (error instanceof InputError) throw error;
+      const failure = error instanceof KuberollError ? error : new KuberollError(`${host.name}: ${messageOf(error)}`);
+      return { host, failure };
+    }
+  });
+}
+
+export function isControlPlane({ facts }: Contact): boolean {
+  return facts?.node?.isControlPlane === true;
+}
+
+/** Only a hint at which hosts outside `--limit` are worth asking. */
+export function looksLikeControlPlane(host: InventoryHost): boolean {
+  return [host.name, ...host.groups].some((name) => CONTROL_PLANE_NAME.test(name));
+}
+
+/** The cluster that most control planes belong to. */
+export function mainClusterId(contacts: readonly Contact[]): string | undefined {
+  const voters = contacts.some(isControlPlane) ? contacts.filter(isControlPlane) : contacts;
+  const votes = new Map<string, number>();
+  for (const id of voters.map(({ facts }) => facts?.node?.clusterId)) if (id) votes.set(id, (votes.get(id) ?? 0) + 1);
+  return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
+}

@@ -1,0 +1,118 @@
+import type { BinarySource, HostReader, ReleaseOffer } from "../host/types.js";
+import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
+import { groupBy, mapLimited } from "../util/collections.js";
+import { attempt, type Reading } from "../util/reading.js";
+import { isOlder, seriesOf } from "../util/version.js";
+import { HOSTS_AT_ONCE, type ReadOnlySite } from "./contact.js";
+import { reachedControlPlanes } from "./survey.js";
+import {
+  CONTROL_PLANE_COMPONENTS,
+  type DeprecatedApiUse,
+  type Member,
+  type Survey,
+  type TargetReadings,
+} from "./types.js";
+
+/** Asks each distinct repository or mirror once, however many hosts use it. */
+export class ReleaseFinder {
+  private readonly offers = new Map<string, Promise<ReleaseOffer>>();
+
+  constructor(
+    private readonly site: ReadOnlySite,
+    private readonly sourceOf: (member: Member) => BinarySource,
+    private readonly findPushed: (member: Member, wanted: string) => Promise<ReleaseOffer>,
+  ) {}
+
+  sourceKey(member: Member): string {
+    const { install } = member.facts?.node ?? {};
+    const place = install?.kind === "binary" ? this.sourceOf(member) : install?.repository?.url;
+    return JSON.stringify([install?.kind, place, member.facts?.architecture]);
+  }
+
+  find(member: Member, wanted: string): Promise<ReleaseOffer> {
+    const source = this.sourceOf(member);
+    const isBinary = member.facts?.node.install.kind === "binary";
+    if (isBinary && source.kind === "pushed") return this.findPushed(member, wanted);
+    // A repository lists a whole minor at once.
+    const asked = isBinary ? wanted : seriesOf(wanted);
+    const key = `${this.sourceKey(member)} ${asked}`;
+    const offer = this.offers.get(key) ?? this.site.host(member.name).findRelease(asked, source);
+    this.offers.set(key, offer);
+    return offer;
+  }
+}
+
+async function readPackages(
+  finder: ReleaseFinder,
+  members: readonly Member[],
+  path: readonly string[],
+): Promise<TargetReadings["packages"]> {
+  const packages: TargetReadings["packages"] = new Map();
+  const alike = groupBy(members, (member) => `${finder.sourceKey(member)} ${member.kubeletVersion}`);
+  await mapLimited([...alike.values()], HOSTS_AT_ONCE, async (group) => {
+    const [first] = group;
+    if (!first) return;
+    const ahead = path.filter((version) => isOlder(first.kubeletVersion, version));
+    const readings = await Promise.all(
+      ahead.map(async (version) => {
+        const reading = await attempt(async () => {
+          const { versions, source } = await finder.find(first, version);
+          return { offered: versions.includes(version), source };
+        });
+        return [version, reading] as const;
+      }),
+    );
+    const byVersion = new Map(readings);
+    for (const { name } of group) packages.set(name, byVersion);
+  });
+  return packages;
+}
+
+async function readDeprecatedApis(host: HostReader): Promise<DeprecatedApiUse[]> {
+  const { status, body } = await host.apiGet("/metrics");
+  if (status !== 200) throw new Error(`/metrics answered ${status}`);
+  return [...String(body).matchAll(/^apiserver_requested_deprecated_apis\{(.*)\} [1-9]/gm)].map(([, labels = ""]) => {
+    const label = (name: string): string => labels.match(new RegExp(`(?:^|,)${name}="([^"]*)"`))?.[1] ?? "";
+    return {
+      group: label("group"),
+      version: label("version"),
+      resource: label("resource"),
+      removedIn: label("removed_release"),
+    };
+  });
+}
+
+/** Looks up whether the path's packages and images are there, and which removed APIs are still in use. */
+export async function readTarget(
+  site: ReadOnlySite,
+  finder: ReleaseFinder,
+  survey: Survey,
+  changing: readonly Member[],
+  path: readonly string[],
+): Promise<TargetReadings> {
+  const controlPlanes = reachedControlPlanes(site, survey);
+  const repository = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.imageRepository;
+  const [packages, images, deprecatedApis] = await Promise.all([
+    readPackages(
+      finder,
+      changing.filter((member) => member.facts),
+      path,
+    ),
+    attempt(async () => {
+      if (!repository || !controlPlanes[0]) throw new Error("kubeadm-config could not be read");
+      const ahead = path.filter((version) => isOlder(survey.cluster.value?.configuredVersion, version));
+      const names = [...CONTROL_PLANE_COMPONENTS, ...(survey.cluster.value?.addons.kubeProxy ? ["kube-proxy"] : [])];
+      const wanted = ahead.flatMap((version) => names.map((name) => `${repository}/${name}:v${version}`));
+      return wanted.length > 0 ? controlPlanes[0].findImages(wanted) : {};
+    }),
+    Promise.all(
+      controlPlanes.map(
+        async (host): Promise<[string, Reading<DeprecatedApiUse[]>]> => [
+          host.name,
+          await attempt(() => readDeprecatedApis(host)),
+        ],
+      ),
+    ),
+  ]);
+  return { packages, images, deprecatedApis: new Map(deprecatedApis) };
+}

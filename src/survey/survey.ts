@@ -1,0 +1,102 @@
+import type { EtcdHealth, HostReader } from "../host/types.js";
+import type { InventoryHost } from "../inventory/types.js";
+import { ApiReader } from "../kube/client.js";
+import { SECOND } from "../util/duration.js";
+import { attempt, type Reading } from "../util/reading.js";
+import {
+  contactHosts,
+  isControlPlane,
+  looksLikeControlPlane,
+  mainClusterId,
+  type ReadOnlySite,
+  selectHosts,
+} from "./contact.js";
+import { joinMembers } from "./members.js";
+import { type Depth, readCluster } from "./read-cluster.js";
+import { readRunState } from "./read-run.js";
+import type { Contact, Member, Survey } from "./types.js";
+
+export interface SurveyOptions {
+  limit?: string;
+  depth?: Depth;
+}
+
+const API_PATIENCE_MS = 2 * SECOND;
+
+export async function readEtcdHealth(controlPlanes: readonly HostReader[]): Promise<Reading<EtcdHealth>> {
+  let reading: Reading<EtcdHealth> = { error: "no control plane was reached" };
+  for (const host of controlPlanes) {
+    reading = await attempt(() => host.etcdHealth());
+    if (reading.value) break;
+  }
+  return reading;
+}
+
+/** The control planes that answered, as a way to the API, the lock and the journal. */
+export function reachedControlPlanes<H>(site: { host(name: string): H }, { members }: Survey): H[] {
+  return members.filter((member) => member.isControlPlane && member.facts).map(({ name }) => site.host(name));
+}
+
+/** Looks at the selected hosts, at every control plane, and at the API. Changes nothing. */
+export async function surveyCluster(
+  site: ReadOnlySite,
+  { limit, depth = "everything" }: SurveyOptions = {},
+): Promise<Survey> {
+  const { inventory, clock } = site;
+  const selected = new Set(selectHosts(inventory, limit).map((host) => host.name));
+  const reached = new Map<InventoryHost, Contact>();
+  const contactsSoFar = (): Contact[] => inventory.hosts.flatMap((host) => reached.get(host) ?? []);
+  async function contact(isWanted: (host: InventoryHost) => boolean): Promise<void> {
+    const hosts = inventory.hosts.filter((host) => !reached.has(host) && isWanted(host));
+    for (const found of await contactHosts(site, hosts)) reached.set(found.host, found);
+  }
+
+  await contact((host) => selected.has(host.name));
+  const selectedCluster = mainClusterId(contactsSoFar());
+  await contact(looksLikeControlPlane);
+  const clusterId = selectedCluster ?? mainClusterId(contactsSoFar());
+  const isOurs = (found: Contact): boolean =>
+    isControlPlane(found) && found.facts?.node?.clusterId === (clusterId ?? found.facts?.node?.clusterId);
+  if (!contactsSoFar().some(isOurs)) await contact(() => true);
+  const controlPlanes = (): HostReader[] =>
+    contactsSoFar()
+      .filter(isOurs)
+      .map(({ host }) => site.host(host.name));
+
+  const api = new ApiReader(
+    controlPlanes(),
+    controlPlanes().length > 0 ? { clock, timeoutMs: API_PATIENCE_MS } : undefined,
+  );
+  const [cluster, etcd, earlyRun] = await Promise.all([
+    attempt(() => readCluster(api, depth)),
+    readEtcdHealth(controlPlanes()),
+    readRunState(controlPlanes()),
+  ]);
+  const id = clusterId ?? mainClusterId(contactsSoFar());
+  const join = (): Member[] =>
+    joinMembers({ hosts: inventory.hosts, selected, contacts: contactsSoFar(), clusterId: id, ...cluster.value });
+
+  // The API may know of control planes outside --limit that their names did not give away.
+  let members = join();
+  const known = reached.size;
+  const guessed = new Set(members.filter((member) => member.isControlPlane && !member.facts).map(({ host }) => host));
+  await contact((host) => guessed.has(host));
+  if (guessed.has(undefined)) {
+    const matched = new Set(members.map((member) => member.host));
+    await contact((host) => !matched.has(host));
+  }
+  if (reached.size > known) members = join();
+  const run = reached.size > known ? await readRunState(controlPlanes()) : earlyRun;
+
+  const outsideLimit = new Set(inventory.hosts.map(({ name }) => name).filter((name) => !selected.has(name)));
+  return {
+    takenAt: clock.now(),
+    clusterId: id,
+    outsideLimit,
+    contacts: contactsSoFar(),
+    members,
+    cluster,
+    etcd,
+    ...run,
+  };
+}

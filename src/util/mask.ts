@@ -1,0 +1,42 @@
+/** Shorter ones would blot out ordinary words, and protect nothing. */
+const SHORTEST_SECRET = 4;
+
+/** The fields of plans and events that can hold outside text. Names of hosts and steps are never masked. */
+const FREE_TEXT = new Set([
+  "message",
+  "fix",
+  "details",
+  "detail",
+  "diff",
+  "name",
+  "when",
+  "reason",
+  "line",
+  "lines",
+  "notes",
+  "title",
+]);
+
+export function maskText(text: string, secrets: readonly string[]): string {
+  return secrets.reduce(
+    (masked, secret) => (secret.length < SHORTEST_SECRET ? masked : masked.replaceAll(secret, "********")),
+    text,
+  );
+}
+
+function maskWithin(value: unknown, secrets: readonly string[], isFreeText: boolean): unknown {
+  if (typeof value === "string") return isFreeText ? maskText(value, secrets) : value;
+  if (Array.isArray(value)) return value.map((item) => maskWithin(item, secrets, isFreeText));
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, maskWithin(item, secrets, FREE_TEXT.has(key))]),
+  );
+}
+
+/** Blots the secrets out of a plan or an event. */
+export function maskSecrets<T>(data: T, secrets: readonly string[]): T {
+  if (secrets.length === 0) return data;
+  // Output arrives a line at a time, and one secret may contain another.
+  const pieces = secrets.flatMap((secret) => secret.split("\n")).sort((a, b) => b.length - a.length);
+  return maskWithin(data, pieces, false) as T;
+}
