@@ -6,7 +6,10 @@ import { ExitCode, KuberollError, LinkError } from "../../util/errors.js";
 import { defineStep, type StepContext } from "../step.js";
 import { amount, flag } from "./argument-types.js";
 import { refuseUnguardedHost, surveyedFacts } from "./place-of-work.js";
-import { letTimePass } from "./waiting.js";
+import { letTimePass, timeLimit } from "./waiting.js";
+
+/** A task's own notes go when it fails, as it does if the host is slow to return. This one stays until it has. */
+const UNFINISHED = "unfinished-reboot";
 
 export const reboot = defineStep({
   name: "reboot",
@@ -28,16 +31,20 @@ export const reboot = defineStep({
     const { args, host, clock, notes, member } = context;
     const began = clock.now();
     const oldBoot = await notes.task.remember("boot", async () => {
+      const unfinished = notes.turn.get<string>(UNFINISHED);
+      if (unfinished) return unfinished;
       const { bootId, rebootRequired } = await host.facts();
       return args.only_if_required && !rebootRequired ? "" : bootId;
     });
     if (!oldBoot) return { changed: false, rebooted: false, elapsed: 0, msg: "no reboot is required" };
 
+    await notes.turn.set(UNFINISHED, oldBoot);
     context.cluster.avoid(host.name);
     await host.reboot(oldBoot);
-    const newBoot = await awaitNewBoot(context, oldBoot, args.reboot_timeout * SECOND);
+    const newBoot = await awaitNewBoot(context, oldBoot, timeLimit(context, args.reboot_timeout));
     await letTimePass(context, args.post_reboot_delay * SECOND, "post_reboot_delay to pass");
     if (member?.name === host.name) await awaitNode(context, member.nodeName, newBoot);
+    await notes.turn.unset(UNFINISHED);
     return { changed: true, rebooted: true, elapsed: Math.round((clock.now() - began) / SECOND) };
   },
 });

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { HttpRequest } from "../../host/types.js";
-import { SECOND } from "../../util/duration.js";
 import { listOf } from "../../util/text.js";
 import { isPlainMap } from "../../util/yaml.js";
 import { defineStep } from "../step.js";
 import { amount, flag, oneOf, scalar, text, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
+import { timeLimit } from "./waiting.js";
 
 const CONTENT_TYPES = { json: "application/json", "form-urlencoded": "application/x-www-form-urlencoded" };
 const NOT_CODES = { error: "must be an HTTP status, or a list of them" };
@@ -58,7 +58,7 @@ export const uri = defineStep({
   async apply(context) {
     const { args } = context;
     const server = new URL(args.url).host;
-    const reply = await placeOfWork(context).http(requestOf(args));
+    const reply = await placeOfWork(context).http(requestOf(args, timeLimit(context, args.timeout)));
     const status = reply.status === 0 ? -1 : reply.status;
     const result = { changed: false, status, failed: !args.status_code.includes(status) };
     if (status === -1)
@@ -72,7 +72,7 @@ export const uri = defineStep({
   },
 });
 
-function requestOf(args: Args): HttpRequest {
+function requestOf(args: Args, timeoutMs: number): HttpRequest {
   const { url, method, body_format, url_username, url_password = "" } = args;
   const headers = { ...args.headers };
   const addUnlessGiven = (name: string, value: string): void => {
@@ -82,7 +82,6 @@ function requestOf(args: Args): HttpRequest {
   if (url_username !== undefined) {
     addUnlessGiven("Authorization", `Basic ${Buffer.from(`${url_username}:${url_password}`).toString("base64")}`);
   }
-  const timeoutMs = args.timeout * SECOND;
   return { url, method, headers, body: bodyOf(args), verifyCertificate: args.validate_certs, timeoutMs };
 }
 

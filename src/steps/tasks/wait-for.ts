@@ -4,7 +4,7 @@ import { formatDuration, SECOND } from "../../util/duration.js";
 import { defineStep, type StepContext } from "../step.js";
 import { amount, oneOf, text, wholeNumber, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
-import { letTimePass, waitAtMost } from "./waiting.js";
+import { letTimePass, timeLimit, waitAtMost } from "./waiting.js";
 
 const args = z
   .strictObject({
@@ -41,16 +41,17 @@ export const waitFor = defineStep({
     const goal = goalOf(args);
     await letTimePass(context, args.delay * SECOND, goal);
 
+    const limitMs = timeLimit(context, args.timeout);
     let unmet: string | undefined;
     if (args.port === undefined && args.path === undefined) await letTimePass(context, args.timeout * SECOND, goal);
     else {
       const condition = async (): Promise<string | undefined> =>
         (await isThere(context)) === isWanted(args) ? undefined : goal;
-      unmet = await waitAtMost(context, condition, args.timeout * SECOND, Math.max(args.sleep, 0.1) * SECOND);
+      unmet = await waitAtMost(context, condition, limitMs, Math.max(args.sleep, 0.1) * SECOND);
     }
     const result = { changed: false, elapsed: Math.round((clock.now() - began) / SECOND) };
     if (unmet === undefined) return result;
-    return { ...result, failed: true, msg: args.msg ?? `waited ${formatDuration(args.timeout * SECOND)} for ${goal}` };
+    return { ...result, failed: true, msg: args.msg ?? `waited ${formatDuration(limitMs)} for ${goal}` };
   },
 });
 

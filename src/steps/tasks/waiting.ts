@@ -42,3 +42,8 @@ export function allOf(conditions: readonly Condition[]): Condition {
     return awaited;
   };
 }
+
+/** A step's own limit in milliseconds, unless the task's `timeout` is shorter. */
+export function timeLimit({ timeoutMs }: StepContext<unknown>, seconds: number): number {
+  return Math.min(seconds * SECOND, timeoutMs ?? Number.POSITIVE_INFINITY);
+}

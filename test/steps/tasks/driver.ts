@@ -51,7 +51,7 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
       member: survey.members.find((member) => member.name === hostName),
       onAdminHost: false,
       run: { id: "run1" },
-      notes: { task: notesUnder(`${task}/`), run: notesUnder("run/") },
+      notes: { task: notesUnder(`${task}/`), turn: notesUnder(`${hostName}/`), run: notesUnder("run/") },
       emit: (event) => notices.push(event),
       waitUntil: waiter({ ...patient, cluster, subject: hostName, timeoutMs: settings.readyTimeoutMs }),
       async runJob(job) {

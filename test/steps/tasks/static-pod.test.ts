@@ -124,3 +124,13 @@ it("refuses in the plan what would go wrong", async () => {
     /proxy.yaml.bak declares default\/proxy too/,
   );
 });
+
+it("leaves etcd alone while its quorum cannot spare the member", async () => {
+  const { apply, world, writesOf } = stepDriver(3);
+  world.writeFile("cp3", `${FOLDER}/etcd.yaml`, undefined);
+  await world.advance(60_000);
+  const stopped = writesOf("stopContainer");
+  await expect(apply("cp1", "static_pod", { name: "etcd", state: "restarted" })).rejects.toThrow(/etcd on cp3/);
+  await expect(apply("cp1", "renew_certificates")).rejects.toThrow(/etcd on cp3/);
+  expect(stopped).toEqual([]);
+});

@@ -5,6 +5,7 @@ import { MINUTE, SECOND } from "../../../util/duration.js";
 import { attempt } from "../../../util/reading.js";
 import { lastLines, listOf } from "../../../util/text.js";
 import { type Condition, defineStep, requireMember, type StepContext, StepError } from "../../step.js";
+import { requireSpareEtcd } from "../spare-etcd.js";
 import { type DeclaredPod, declaredPod, podKey } from "../static-pod/manifest.js";
 import { awaitPod, requireRunningKubelet, stopOnce } from "../static-pod/restart.js";
 import { isKubeadmPod } from "../static-pod/target.js";
@@ -83,6 +84,8 @@ async function requireWorkingKubelet(context: Context): Promise<void> {
 
 async function lookBefore(context: Context): Promise<Before> {
   const { host, survey } = context;
+  // Only before the first change: half way through a rescue, the quorum is bare until this host's turn is over.
+  if (standingOf(context, context.hostName) === undefined) await requireSpareEtcd(context);
   const isRescue = survey.members.some(
     (member) => isStillExpired(context, member) || standingOf(context, member.name) === "unproven",
   );

@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import { STATE_DIR } from "../../../host/facts.js";
 import { MINUTE } from "../../../util/duration.js";
 import { type Condition, type StepContext, StepError } from "../../step.js";
+import { requireSpareEtcd } from "../spare-etcd.js";
 import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, declaredPod, declareTheSame, podKey } from "./manifest.js";
 import { requireRunningKubelet, timeFor } from "./restart.js";
@@ -84,6 +85,7 @@ export async function makeChange(context: Context, wanted: Wanted): Promise<stri
 
 async function prepare(context: Context, { path, pod, content }: Wanted): Promise<Change> {
   await requireRunningKubelet(context);
+  if (pod?.name === "etcd") await requireSpareEtcd(context);
   const old = await context.host.readFile(path);
   // The kubelet would run a backup that lay in its folder.
   const backup = old && { path: `${BACKUP_DIR}/${posix.basename(path)}.${context.run.id}`, mode: old.mode ?? "600" };
@@ -116,7 +118,7 @@ async function awaitNewPod(
     hopeless = awaited;
     return undefined;
   };
-  return (await waitAtMost(context, condition, timeFor(context, pod))) ?? hopeless;
+  return (await waitAtMost(context, condition, context.timeoutMs ?? timeFor(context, pod))) ?? hopeless;
 }
 
 /** Returns what it waited for in vain, if anything. */

@@ -1,5 +1,6 @@
 import { SECOND } from "../../../util/duration.js";
 import { type Condition, type StepContext, StepError } from "../../step.js";
+import { requireSpareEtcd } from "../spare-etcd.js";
 import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
 import { evidenceOf, podIsUp, runningContainers, type Sighting, sight } from "./watch.js";
@@ -39,6 +40,7 @@ export async function awaitPod(context: Context, pod: DeclaredPod, condition: Co
 
 export async function restartPod(context: Context, pod: DeclaredPod): Promise<void> {
   await requireRunningKubelet(context);
+  if (pod.name === "etcd") await requireSpareEtcd(context);
   const before = await stopOnce(context, pod);
   const needsApi = before.apiUp || pod.name === "kube-apiserver";
   await awaitPod(context, pod, podIsUp(context, pod, { restartedSince: before, needsApi }));
