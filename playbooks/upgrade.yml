@@ -19,6 +19,7 @@
   serial: 1
   tasks:
     - install_kubeadm:
+    - restore_edits: { of: kubelet }
     - kubeadm_upgrade:
     - restore_edits: { of: addons }
 

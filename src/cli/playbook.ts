@@ -21,7 +21,7 @@ async function showPlan(terminal: Terminal, site: Site, request: PlanRequest, op
     options.json ? jsonLine(plan) : formatPlan(plan, styleFor(terminal.stdout, terminal.env), options),
   );
   if (options.writePatches !== undefined) {
-    const written = writePatchesDir(options.writePatches, survey);
+    const written = writePatchesDir(options.writePatches, survey, plan.path);
     print(
       terminal.stderr,
       printable(

@@ -12,7 +12,7 @@ async function replacedUnitFiles(context: StepContext<unknown>): Promise<HostFil
 
 export const restoreEdits = defineStep({
   name: "restore_edits",
-  summary: "Puts back what no patch can carry: the add-ons' settings, or the kubelet's unit files.",
+  summary: "Put back hand edits",
   args: z.strictObject({ of: z.enum(["addons", "kubelet"]) }),
   freeForm: "of",
   role: "support",

@@ -1,3 +1,4 @@
+import { stockCoreDns } from "../../drift/coredns.js";
 import type { HostFile } from "../../host/facts.js";
 import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
 import type { Labels, Workload } from "../../kube/types.js";
@@ -66,56 +67,9 @@ function addonWorkload(kind: string, name: string, app: string, spec: object, ro
 }
 
 function coreDns(repository: string, version: string, replicas: number): Workload {
-  const folder = repository === "registry.k8s.io" ? `${repository}/coredns` : repository;
-  const container = {
-    name: "coredns",
-    image: `${folder}/coredns:${companionsOf(version).coreDns}`,
-    imagePullPolicy: "IfNotPresent",
-    args: ["-conf", "/etc/coredns/Corefile"],
-    ports: [
-      { containerPort: 53, name: "dns", protocol: "UDP" },
-      { containerPort: 53, name: "dns-tcp", protocol: "TCP" },
-      { containerPort: 9153, name: "metrics", protocol: "TCP" },
-    ],
-    livenessProbe: {
-      failureThreshold: 5,
-      httpGet: { path: "/health", port: 8080 },
-      initialDelaySeconds: 60,
-      timeoutSeconds: 5,
-    },
-    readinessProbe: { httpGet: { path: "/ready", port: 8181 } },
-    securityContext: {
-      allowPrivilegeEscalation: false,
-      capabilities: { add: ["NET_BIND_SERVICE"], drop: ["ALL"] },
-      readOnlyRootFilesystem: true,
-    },
-    resources: { limits: { memory: "170Mi" }, requests: { cpu: "100m", memory: "70Mi" } },
-    volumeMounts: [{ name: "config-volume", mountPath: "/etc/coredns", readOnly: true }],
-  };
-  const apart = {
-    labelSelector: { matchExpressions: [{ key: "k8s-app", operator: "In", values: ["kube-dns"] }] },
-    topologyKey: "kubernetes.io/hostname",
-  };
-  const spec = {
-    containers: [container],
-    affinity: {
-      podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }] },
-    },
-    dnsPolicy: "Default",
-    priorityClassName: "system-cluster-critical",
-    serviceAccountName: "coredns",
-    tolerations: [
-      { key: "CriticalAddonsOnly", operator: "Exists" },
-      { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
-    ],
-    volumes: [
-      { name: "config-volume", configMap: { name: "coredns", items: [{ key: "Corefile", path: "Corefile" }] } },
-    ],
-  };
-  return addonWorkload("Deployment", "coredns", "kube-dns", spec, {
-    replicas,
-    strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 1 } },
-  });
+  const stock = structuredClone(stockCoreDns({ imageRepository: repository })) as unknown as Workload;
+  for (const container of stock.spec.template.spec.containers) container.image += `:${companionsOf(version).coreDns}`;
+  return { ...stock, spec: { ...stock.spec, replicas } };
 }
 
 function kubeProxy(repository: string, version: string): Workload {
