@@ -100,11 +100,13 @@ function excerpt(board: Board, all: Row[], busy: Row[], height: number): { shown
   const atWork = [...troubled, ...running].slice(0, Math.max(0, height));
   const context = Math.max(0, Math.min(CONTEXT_ROWS, Math.floor((height - 2 * atWork.length) / 2)));
   const latest = context > 0 ? done.sort((a, b) => a.finishedAs - b.finishedAs).slice(-context) : [];
+  const others = all.length - busy.length - done.length - queued.length;
   const counts = [
     `${done.length} done`,
     `${running.length} at work`,
     ...(troubled.length > 0 ? [`${troubled.length} failed or stopped`] : []),
     `${queued.length} queued`,
+    ...(others > 0 ? [`${others} not in this play`] : []),
   ];
   return { shown: [...latest, ...atWork, ...queued.slice(0, context)], footer: [[dim(`  … ${counts.join(" · ")}`)]] };
 }

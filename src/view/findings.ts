@@ -56,7 +56,7 @@ function addGroup(page: Page, group: readonly [Finding, ...Finding[]], mark: Spa
   }
   if (first.diff) page.diff(4, first.diff, verbose ? Number.POSITIVE_INFINITY : MOST_DIFF_LINES);
   if (first.accepted && first.ifAccepted) page.prose(["    ", dim("Then ")], first.ifAccepted);
-  else if (first.fix) page.prose(["    ", dim("Fix  ")], first.fix);
+  else if (first.fix) page.prose(["    ", dim(first.severity === "info" ? "" : "Fix  ")], first.fix);
   if (!isWaivable(first)) return;
   for (const [at, subject] of subjects.slice(0, MOST_OF_A_KIND).entries()) {
     const waiver = quote(`${first.id}:${subject}`.replaceAll("\0", ""));

@@ -22,7 +22,7 @@ footer { margin-top: 20px; font-size: 13px }
   vertical-align: middle; white-space: nowrap }
 .figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 12px; margin: 20px 0 0 }
 .figures div { padding: 12px 20px } dt { color: var(--soft); font-size: 13px } dd { margin: 0; font-size: 22px; font-weight: 600 }
-.scroll { overflow-x: auto }
+.scroll { overflow-x: auto } .whole { white-space: nowrap }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th { color: var(--soft); font-size: 12px; font-weight: 600; text-align: left }
 th, td { padding: 6px 16px 6px 0; vertical-align: top } td { border-top: 1px solid var(--rule) }

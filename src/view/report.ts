@@ -161,7 +161,7 @@ function backups(all: readonly Backup[]): Html | false {
   const rows = all.map(({ kind, host, path, bytes, sha256 }) => [
     kind === "etcd" ? "etcd snapshot" : "Configuration",
     host,
-    formatBytes(bytes),
+    html`<span class="whole">${formatBytes(bytes)}</span>`,
     html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>`,
   ]);
   return rows.length > 0 && section("Backups", longTable(["What", "From", "Size", "File on the admin host"], rows));

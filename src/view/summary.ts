@@ -71,14 +71,13 @@ function addBackups(page: Page, backups: readonly Backup[]): void {
   const folders = backups.map(({ path }) => path.slice(0, path.lastIndexOf("/") + 1));
   const folder = new Set(folders).size === 1 ? (folders[0] ?? "") : "";
   if (folder) page.line("  ", folder);
-  page.table(
-    folder ? 4 : 2,
-    backups
-      .slice(0, MOST_BACKUPS)
-      .map(({ kind, host, path, bytes }) => [
-        path.slice(folder.length),
-        dim(`${kind === "etcd" ? "etcd snapshot" : "configuration"} of ${host}, ${formatBytes(bytes)}`),
-      ]),
-  );
+  for (const { host, path, bytes } of backups.slice(0, MOST_BACKUPS)) {
+    const name = path.slice(folder.length);
+    page.wrapped(
+      [folder ? "    " : "  "],
+      name,
+      dim(`  ${formatBytes(bytes)}${name.includes(host) ? "" : `, of ${host}`}`),
+    );
+  }
   if (backups.length > MOST_BACKUPS) page.line("  ", dim(`… and ${backups.length - MOST_BACKUPS} more, in the log`));
 }

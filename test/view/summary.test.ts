@@ -26,7 +26,7 @@ test("a success lists nodes, those left behind and backups", () => {
   expect(text).toMatch(/^✔ Done in 17m 15s · 8 nodes upgraded · 8 pods moved/);
   expect(text).toMatch(/w5 +worker +v1.32.3 → v1.33.4 +Ready/);
   expect(text).toContain("w9: outside --limit");
-  expect(text).toMatch(/\/backups\/r-1\/\n +etcd.db +etcd snapshot of cp1, 5.2 MiB/);
+  expect(text).toMatch(/\/backups\/r-1\/\n +etcd.db +5.2 MiB, of cp1/);
 });
 
 test("a failure ends with its cause, evidence, state and next move", () => {
