@@ -19,9 +19,9 @@
   serial: 1
   tasks:
     - install_kubeadm:
-    - restore_edits: { of: kubelet }
+    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
     - kubeadm_upgrade:
-    - restore_edits: { of: addons }
+    - { name: Keep the add-ons' own settings, restore_edits: addons }
 
 - name: Upgrade the control planes' kubelets
   hosts: kuberoll_control_planes
@@ -30,7 +30,7 @@
     - cordon:
     - drain:
     - install_kubelet:
-    - restore_edits: { of: kubelet }
+    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
     - restart_kubelet:
     - settle:
     - uncordon:
@@ -44,7 +44,7 @@
     - cordon:
     - drain:
     - install_kubelet:
-    - restore_edits: { of: kubelet }
+    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
     - restart_kubelet:
     - settle:
     - uncordon:

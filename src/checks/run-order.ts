@@ -79,6 +79,22 @@ export function checkOtherRun(survey: Survey, other: UnfinishedRun | undefined, 
   return findings;
 }
 
+/** Resuming never repeats a finished task, so hosts that had it with other arguments would silently differ. */
+export function checkAltered(altered: readonly { host: string; task: string }[]): Finding[] {
+  if (!altered[0]) return [];
+  const hosts = listOf([...new Set(altered.map(({ host }) => host))]);
+  return [
+    {
+      id: "run-altered",
+      severity: "blocker",
+      subject: "cluster",
+      message: `The unfinished run did "${altered[0].task}" on ${hosts} with other arguments than it has now.`,
+      fix: "Give the same variables as before to finish that run, or `kuberoll abort` to start afresh on every host.",
+      ifAccepted: `The task is not run again on ${hosts}.`,
+    },
+  ];
+}
+
 /** Any kubelet's upgrade, and any second minor, needs every control plane to have come along. */
 export function checkControlPlanesFirst(
   survey: Survey,

@@ -2,6 +2,7 @@ import type { AdminHost } from "../backend/types.js";
 import { runChecks } from "../checks/index.js";
 import { checkMembership } from "../checks/membership.js";
 import {
+  checkAltered,
   checkApi,
   checkControlPlanesFirst,
   checkIdleHealth,
@@ -130,9 +131,11 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const isHopeless = membership.some(({ id }) => id === "not-kubeadm" || id === "no-control-plane");
   const path = wanted && !isHopeless ? await choosePath(survey, scope, finder, request, wanted) : [];
   const readFile: AdminHost["readFile"] = (file) => site.admin.readFile(file);
+  const altered: { host: string; task: string }[] = [];
+  const onAltered = (host: string, task: string): void => void altered.push({ host, task });
   const schedule = isHopeless
     ? []
-    : await schedulePlaybook({ playbook, inventory: site.inventory, survey, scope, path, readFile });
+    : await schedulePlaybook({ playbook, inventory: site.inventory, survey, scope, path, readFile, onAltered });
   const turns = schedule.flatMap(turnsOf);
   const changing = membersOf(turns);
 
@@ -149,6 +152,7 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const findings = [
     ...membership,
     ...checkApi(survey, worksOffline(playbook)),
+    ...checkAltered(altered),
     ...checkOtherRun(survey, otherRun, scope),
     ...checkControlPlanesFirst(
       survey,

@@ -11,6 +11,8 @@ export interface Slot {
   task: Task;
   step: Step;
   hook?: HookName;
+  /** Of a playbook's own task's arguments, so that a resumed run notices when they are no longer the same. */
+  digest?: string;
   /** False when it is not needed, or was finished by the run being resumed. */
   pending: boolean;
   name: string;

@@ -21,6 +21,8 @@ export interface ScheduleInput {
   scope: Scope;
   path: readonly string[];
   readFile: AdminHost["readFile"];
+  /** Called for a task that the run being resumed finished with other arguments. */
+  onAltered(hostName: string, taskName: string): void;
 }
 
 export const ADMIN_HOST_NAMES: ReadonlySet<string> = new Set(["localhost", "127.0.0.1"]);
@@ -165,7 +167,9 @@ class Scheduler {
     const settings = scope.settingsOf(host);
     const readLocalFile = (path: string): Promise<Uint8Array> => buffer(readFile(resolve(playbook.directory, path)));
     const context = { hostName: host.name, member, survey, target, settings, vars, readLocalFile };
-    const slots = await fillSlots(key, placed, context, [...this.registered]);
+    const slots = await fillSlots(key, placed, context, [...this.registered], (slot) =>
+      this.input.onAltered(host.name, slot.name),
+    );
     const begun = survey.unfinished?.notes.get(NoteKey.turn(key)) === "begun";
     return slots && { key, hostName: host.name, member, vars, settings, slots, begun };
   }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Variables } from "../inventory/types.js";
 import { readHook } from "../playbook/hooks.js";
 import type { HookName, Task } from "../playbook/types.js";
@@ -76,6 +77,10 @@ function planContext(
   }
 }
 
+function digestOf(args: unknown): string {
+  return createHash("sha256").update(JSON.stringify(args)).digest("hex").slice(0, 8);
+}
+
 interface Assessed {
   slot: Slot;
   context?: PlanContext<unknown>;
@@ -109,11 +114,11 @@ export async function fillSlots(
   placed: readonly Placed[],
   context: TurnContext,
   registered: readonly string[],
+  onAltered: (slot: Slot) => void,
 ): Promise<Slot[] | undefined> {
   const notes = context.survey.unfinished?.notes;
   const state = notes?.get(NoteKey.turn(turnKey));
   const isUpgrade = placed.some(({ task }) => stepOf(task).role === "upgrade");
-  if (state === "done" && !isUpgrade) return undefined;
 
   const seen = new Map<string, number>();
   const assessed: Assessed[] = [];
@@ -127,13 +132,17 @@ export async function fillSlots(
       ...entry,
       key,
       step,
+      digest: known && step.role === "task" && !entry.hook ? digestOf(known.args) : undefined,
       pending: true,
       name: entry.task.name,
       description: {},
       seconds: DEFAULT_STEP_SECONDS,
     };
+    const doneWith = notes?.get(NoteKey.done(key));
+    if (typeof doneWith === "string" && slot.digest && doneWith !== slot.digest) onAltered(slot);
     assessed.push({ slot, context: known, isNeeded: known && step.isNeeded ? await step.isNeeded(known) : true });
   }
+  if (state === "done" && !isUpgrade) return undefined;
   if (state !== "begun" && !hasWork(assessed)) return undefined;
 
   for (const { slot, isNeeded } of assessed) {

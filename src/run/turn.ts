@@ -230,7 +230,7 @@ export class TurnRunner {
     const next = turn.slots.find((later, at) => at > index && later.pending) ?? slot;
     await run.journal.update({
       ...(register && { [registeredKey]: { ...run.journal.get<object>(registeredKey), [register]: result } }),
-      ...(this.isJournaled && { [NoteKey.done(slot.key)]: true, [this.positionKey]: next.step.name }),
+      ...(this.isJournaled && { [NoteKey.done(slot.key)]: slot.digest ?? true, [this.positionKey]: next.step.name }),
       ...(slot.step.name === "uncordon" && this.cleared(DISTURBED_NOTE)),
     });
   }

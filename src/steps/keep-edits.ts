@@ -87,7 +87,7 @@ async function install({ host, hostName }: Context, files: readonly PatchFile[])
 
 export const keepEdits = defineStep({
   name: "keep_edits",
-  summary: "Installs the host's kubeadm patches, and records what the upgrade must put back.",
+  summary: "Keep patches and note hand edits",
   args: z.strictObject({}),
   role: "support",
   typicalSeconds: () => 0,
