@@ -3,6 +3,11 @@ import { SECOND } from "../util/duration.js";
 
 const LONG_POLL_MS = 3 * SECOND;
 
+/** What a terminal would be left showing of a line that redraws itself. */
+function asShown(line: string): string {
+  return line.trimEnd().split("\r").at(-1) ?? "";
+}
+
 /** Hands on each line once, as a job's output grows. */
 function lineFollower(onLine: (line: string) => void): (text: string, isLast: boolean) => void {
   let seen = "";
@@ -11,7 +16,11 @@ function lineFollower(onLine: (line: string) => void): (text: string, isLast: bo
     // Only the tail of a long output comes back, so what was seen is found by its end.
     const tail = seen.slice(-200);
     const from = whole.startsWith(seen) ? seen.length : whole.lastIndexOf(tail) + tail.length;
-    for (const line of whole.slice(whole.includes(tail) ? from : 0).split("\n")) if (line.trim() !== "") onLine(line);
+    for (const line of whole
+      .slice(whole.includes(tail) ? from : 0)
+      .split("\n")
+      .map(asShown))
+      if (line.trim() !== "") onLine(line);
     seen = whole;
   };
 }

@@ -118,20 +118,17 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
 
   const cause = error instanceof TurnError ? error.cause : error;
   const state = [...describeCordons(survey.members, cluster), ...(plan.path.length > 0 ? [describeMix(nodes)] : [])];
-  const goOn = "To go on, run the same command again, from any admin host. To give up, run `kuberoll abort`.";
+  const giveUp = "To give the run up, run `kuberoll abort`.";
+  const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`;
   if (cause instanceof InterruptedError) {
     const outcome = cause instanceof PausedError ? "paused" : "interrupted";
     return { outcome, exitCode: ExitCode.interrupted, ...common, notes: [`${cause.message}.`, ...state, goOn] };
   }
   const wasTakenOver = cause instanceof LockLostError && run.lock.isLost;
   const exitCode = wasTakenOver ? ExitCode.locked : ExitCode.failed;
-  return {
-    outcome: "failed",
-    exitCode,
-    ...common,
-    failure: failureOf(error),
-    notes: wasTakenOver ? [] : [...state, goOn],
-  };
+  const failure = failureOf(error);
+  const notes = wasTakenOver ? [] : [...state, failure.fix?.includes("same command") ? giveUp : goOn];
+  return { outcome: "failed", exitCode, ...common, failure, notes };
 }
 
 /** Carries out a plan under a held lock. A failure or an interruption is reported in the summary, not thrown. */

@@ -6,6 +6,7 @@ import type { Job, JobStatus } from "../host/types.js";
 import { readClusterConfiguration } from "../kube/kubeadm-config.js";
 import { hasSucceeded } from "../run/jobs.js";
 import { componentImage, componentVersions, manifestImage, manifestOf } from "../survey/components.js";
+import { controlPlanesOf } from "../survey/members.js";
 import type { Member } from "../survey/types.js";
 import { HOUR, SECOND } from "../util/duration.js";
 import { isOlder } from "../util/version.js";
@@ -152,7 +153,11 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   args: noArgs,
   role: "upgrade",
   disrupts: "static-pods",
-  typicalSeconds: ({ member }) => (member?.isControlPlane ? 120 : 2),
+  typicalSeconds({ member, survey }) {
+    if (!member?.isControlPlane) return 2;
+    const rollsKubeProxy = survey.cluster.value?.addons.kubeProxy && controlPlanesOf(survey).at(-1) === member;
+    return 130 + (rollsKubeProxy ? 2.5 * survey.members.length : 0);
+  },
   isNeeded: needsKubeadm,
   async apply(context) {
     await runKubeadm(context, requireMember(context), requireTarget(context));
