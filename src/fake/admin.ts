@@ -34,7 +34,7 @@ export function fakeAdmin(model: Model, line: Line): AdminHost {
       const bytes = await collect(content);
       return call("saveFile", [path], true, () => {
         files[path] = bytes.toString("base64");
-        return `${path} (on the fake admin host)`;
+        return `fake:${path}`;
       });
     },
     run: (command) =>

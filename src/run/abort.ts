@@ -2,6 +2,7 @@ import type { Site } from "../backend/types.js";
 import type { PackageName } from "../host/facts.js";
 import { isSteered, isTakenOut } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
+import { HOOK_NAMES } from "../playbook/types.js";
 import { holdsNote } from "../steps/packages.js";
 import { undoScaleUps } from "../steps/scale-up.js";
 import { surveyCluster } from "../survey/survey.js";
@@ -70,7 +71,10 @@ function leftovers({ members, unfinished }: Survey): string[] {
   const unreached = members
     .filter(({ name, facts }) => !facts && unfinished?.hosts.includes(name))
     .map(({ name }) => name);
-  const midHooks = unfinished?.inProgress.map(({ host }) => host) ?? [];
+  const underWay = new Set(unfinished?.inProgress.map(({ host }) => host));
+  const midHooks = members
+    .filter(({ name, host }) => underWay.has(name) && HOOK_NAMES.some((hook) => host?.vars.has(hook)))
+    .map(({ name }) => name);
   return [
     ...(unrestarted.length > 0
       ? [`${listOf(unrestarted)}: the installed kubelet is not the one that runs, and takes over at its next restart.`]

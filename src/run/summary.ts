@@ -10,6 +10,7 @@ import { KuberollError, messageOf } from "../util/errors.js";
 import { listOf } from "../util/text.js";
 import { imageVersion, minorOf, newest, oldest } from "../util/version.js";
 import type { Failure, NodeOutcome } from "./events.js";
+import { scrubLogLine } from "./scrub.js";
 import { TurnError } from "./turn.js";
 
 /** Without a live cluster, it is as the survey found it. */
@@ -87,7 +88,10 @@ export function failureOf(error: unknown): Failure {
     step,
     message: host && !message.startsWith(host) ? `${host}: ${message}` : message,
     details: [...(known?.details ?? [])],
-    logs: cause instanceof StepError ? cause.logs : [],
+    logs: (cause instanceof StepError ? cause.logs : []).map(({ title, lines }) => ({
+      title,
+      lines: lines.map(scrubLogLine),
+    })),
     fix: known?.fix,
   };
 }

@@ -12,6 +12,8 @@ const BURST_MS = 25;
 /** One try counts for no more than this against a timeout: the rest was a dead link or a sleeping laptop. */
 const LONGEST_TRY_MS = 20 * SECOND;
 
+const FIRST_LIST_MS = 2 * SECOND;
+
 export class WaitTimeoutError extends StepError {}
 
 export interface WaiterOptions {
@@ -73,8 +75,10 @@ export function waiter({
       const began = clock.now();
       const { awaited, isOutage } = await tryOnce(condition, pollMs === undefined);
       if (awaited === undefined) return;
-      if (awaited !== shown) onWait(awaited);
-      shown = awaited;
+      // The watches' first list is not an outage, unless it drags on.
+      const isNews = awaited !== shown && (cluster.hasSynced || !isOutage || outageMs >= FIRST_LIST_MS);
+      if (isNews) onWait(awaited);
+      if (isNews) shown = awaited;
       if (!isOutage && awaited !== lastAwaited && whileProgressing) waitedMs = 0;
       if (!isOutage) lastAwaited = awaited;
       if (mustStop()) throw new InterruptedError(`${subject}: stopped while waiting for ${awaited}`);

@@ -102,7 +102,7 @@ describe.skipIf(!source)(`an upgrade to ${target}`, () => {
 
   test("left a private etcd snapshot whose checksum holds", ({ skip }) => {
     const { path } = events.find(({ type, kind }) => type === "backup" && kind === "etcd");
-    skip(path.endsWith("(on the fake admin host)"));
+    skip(path.startsWith("fake:"));
     const snapshot = readFileSync(path);
     expect(statSync(path).mode & 0o777).toBe(0o600);
     expect(createHash("sha256").update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
