@@ -25,6 +25,8 @@ const FIRST_CONTACT_PATIENCE_MS = 12 * SECOND;
 export interface ExecuteIo extends RunIo {
   /** Called with the plan before anything is changed, blocked or not. It may throw to refuse it. */
   onPlan?(plan: Plan): void | Promise<void>;
+  /** Called when a new survey, under the lock, has replaced that plan. It may throw to refuse it. */
+  onReplan?(plan: Plan): void;
   /** Asked once there is something to do and nothing blocks it. Without it, the run goes ahead. */
   approve?(plan: Plan): Promise<boolean>;
 }
@@ -122,6 +124,7 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
       if (blockersOf(prepared.plan).length > 0) await io.onPlan?.(prepared.plan);
       refuseBlocked(prepared.plan);
       refuseNewSteps(plan, prepared.plan);
+      io.onReplan?.(prepared.plan);
     }
     return await runPrepared(control, prepared, request, command, io);
   } finally {

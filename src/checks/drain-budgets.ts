@@ -66,8 +66,10 @@ function neverMet({ guard, pod, reason }: Obstacle, stuck: string): Pick<Finding
     };
   }
   const message = `${stuck} needs ${guard.desired} of its ${plural(guard.expected, "pod")} healthy, so it never allows an eviction.`;
-  if (reason) return { message: `${message} A second replica would not help: ${reason}.`, fix: "Relax the budget." };
-  const couldScale = guard.expected === 1 && guard.budget.spec.minAvailable === 1 && workloadOf(pod);
+  if (reason)
+    return { message: `${message} A temporary scale-up would not help: ${reason}.`, fix: "Relax the budget." };
+  const couldScale =
+    guard.expected === 1 && guard.budget.spec.minAvailable === 1 && workloadOf(pod)?.kind === "Deployment";
   return {
     message,
     fix: couldScale

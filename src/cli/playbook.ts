@@ -3,6 +3,7 @@ import { writePatchesDir } from "../drift/index.js";
 import { planRun } from "../engine.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
+import type { Plan } from "../plan/types.js";
 import { loadPlaybook } from "../playbook/load.js";
 import { ExitCode } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
@@ -14,12 +15,24 @@ import { commandText, planRequestOf } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
 import { withSite } from "./with-site.js";
 
-async function showPlan(terminal: Terminal, site: Site, request: PlanRequest, options: RunOptions): Promise<number> {
-  const { plan, survey } = await planRun(site, request);
+async function showPlan(
+  terminal: Terminal,
+  site: Site,
+  request: PlanRequest,
+  options: RunOptions,
+  checkPlan: (plan: Plan) => void,
+): Promise<number> {
+  const prepared = await planRun(site, request);
+  const { plan, survey } = prepared;
+  checkPlan(plan);
   print(
     terminal.stdout,
     options.json ? jsonLine(plan) : formatPlan(plan, styleFor(terminal.stdout, terminal.env), options),
   );
+  if (options.out !== undefined) {
+    (await import("./saved-plan.js")).savePlan(options.out, prepared, site.inventory, request, options);
+    print(terminal.stderr, printable(`Saved the plan as ${options.out}.`));
+  }
   if (options.writePatches !== undefined) {
     const written = writePatchesDir(options.writePatches, survey, plan.path);
     print(
@@ -35,12 +48,27 @@ async function showPlan(terminal: Terminal, site: Site, request: PlanRequest, op
 }
 
 /** `plan`, `upgrade` and `run` are one command, with or without the doing. */
-export async function playbookCommand(terminal: Terminal, playbookName: string, options: RunOptions): Promise<number> {
-  const request = planRequestOf(loadPlaybook(playbookName), options);
+export async function playbookCommand(terminal: Terminal, playbookName: string, given: RunOptions): Promise<number> {
+  const saved =
+    given.plan === undefined ? undefined : new (await import("./saved-plan.js")).FollowedPlan(given.plan, given);
+  const options = saved?.options ?? given;
+  const asked = planRequestOf(loadPlaybook(playbookName), options);
+  const request = saved?.pin(asked) ?? asked;
   wantedVersion(request);
   return withSite(terminal, options, async (site, questions) => {
-    if (options.dryRun || options.check) return showPlan(terminal, site, request, options);
+    const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
+    if (options.dryRun || options.check) return showPlan(terminal, site, request, options, checkPlan);
     const { runAndShow } = await import("./run.js");
-    return runAndShow({ terminal, site, questions, options, request, command: commandText(playbookName, options) });
+    return runAndShow({
+      terminal,
+      site,
+      questions,
+      options,
+      request,
+      checkPlan,
+      command: commandText(playbookName, given),
+    });
+  }).catch((error: unknown) => {
+    throw saved?.explain(error) ?? error;
   });
 }

@@ -4,7 +4,14 @@ import { ExitCode, KuberollError } from "../util/errors.js";
 import { printable } from "../util/text.js";
 import { formatError } from "../view/error.js";
 import { styleFor } from "../view/style.js";
-import { type AccessOptions, type RunOptions, withAccessOptions, withPlanOptions, withRunOptions } from "./options.js";
+import {
+  type AccessOptions,
+  type RunOptions,
+  repeated,
+  withAccessOptions,
+  withPlanOptions,
+  withRunOptions,
+} from "./options.js";
 import { print, processTerminal, type Terminal } from "./terminal.js";
 
 const EXIT_CODES = `
@@ -103,6 +110,27 @@ function defineProgram(terminal: Terminal, finish: (code: Promise<number>) => Pr
       ),
     )
     .action(playbookCommand);
+
+  withAccessOptions(
+    withPlanOptions(program.command("rehearse"))
+      .option("--plan <file>", "rehearse a saved plan; needs no inventory and no connection")
+      .option(
+        "--fault <host:kind>",
+        "never-returns, bad-kubelet, kubeadm-fails, reboots or link-drops (repeatable)",
+        repeated,
+      )
+      .option("--output-dir <dir>", "where the report goes (default: under ~/.local/state/kuberoll)")
+      .option("--report <file>", "write the HTML report here")
+      .addOption(new Option("-y, --yes").hideHelp()),
+  )
+    .description("run the upgrade on a fake copy of the cluster; changes nothing")
+    .addHelpText(
+      "after",
+      examples("rehearse -i inventory.ini --to 1.33", "rehearse --plan plan.json --fault w3:never-returns"),
+    )
+    .action((options: RunOptions) =>
+      finish(import("./rehearse.js").then(({ rehearseCommand }) => rehearseCommand(terminal, options))),
+    );
 
   withAccessOptions(
     program

@@ -93,6 +93,7 @@ export async function runAndShow(call: RunCall): Promise<number> {
     emit: (event) => display.handle(event),
     stop: stopping.signal,
     confirm: questions && ((question) => questions.confirm(question)),
+    onReplan: call.checkPlan,
     onPlan(plan) {
       call.checkPlan?.(plan);
       const isFinal = plan.steps.length === 0 || blockersOf(plan).length > 0;

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Backend } from "../backend/types.js";
 import type { Prompter } from "../transport/types.js";
+import type { Clock } from "../util/clock.js";
 import { InterruptedError } from "../util/errors.js";
 import { printable } from "../util/text.js";
 import type { OutputStream } from "../view/style.js";
@@ -46,6 +47,8 @@ export function print(stream: OutputStream, text: string): void {
 export class Questions implements Prompter {
   /** Set while a view has the screen, to take it back for a question. */
   around: <T>(work: () => Promise<T>) => Promise<T> = (work) => work();
+  /** Stops a fake cluster's time, which would race on while a person thinks. */
+  holdTime: Clock["hold"];
   private queue: Promise<unknown> = Promise.resolve();
   private giveUp: (() => void) | undefined;
 
@@ -70,7 +73,7 @@ export class Questions implements Prompter {
   private ask(prompt: string, echoes: boolean): Promise<string | undefined> {
     const answer = this.queue.then(() => this.around(() => this.readLine(printable(prompt), echoes)));
     this.queue = answer.catch(() => {});
-    return answer;
+    return answer.finally(this.holdTime?.());
   }
 
   private readLine(prompt: string, echoes: boolean): Promise<string | undefined> {

@@ -13,6 +13,7 @@ export async function withSite<T>(
   const questions = questionsFor(terminal);
   const inventory = await readInventory(terminal, options, questions);
   const site = await openSite(inventory, { backends: terminal.backends, prompter: questions });
+  if (questions) questions.holdTime = site.clock.hold?.bind(site.clock);
   try {
     return await work(site, questions);
   } finally {

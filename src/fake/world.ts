@@ -1,5 +1,5 @@
 import type { Backend } from "../backend/types.js";
-import type { ApiRequest, ApiResponse } from "../kube/types.js";
+import type { ApiRequest, ApiResponse, Pod } from "../kube/types.js";
 import type { LinkFault } from "../util/errors.js";
 import { ApiServer } from "./api/server.js";
 import { buildModel } from "./build/model.js";
@@ -83,6 +83,11 @@ export class FakeWorld {
   observe(observer: (happening: Happening) => void): () => void {
     this.observers.add(observer);
     return () => this.observers.delete(observer);
+  }
+
+  /** Calls back after each change to a pod, with the pod as it is or, if it is gone, as it was. */
+  observePods(observer: (pod: Pod) => void): void {
+    this.model.tables.pods.listeners.add(({ before, after }) => observer((after ?? before) as Pod));
   }
 
   /** Someone else's request. It takes no time, and works even while no API server does. */

@@ -30,6 +30,8 @@ export interface PathInput {
   findRelease(wanted: string): Promise<ReleaseOffer>;
 }
 
+export class DowngradeError extends InputError {}
+
 function refuseDowngrade(survey: Survey, wanted: string): void {
   const isSeries = wanted === seriesOf(wanted);
   const newerThanWanted = (version: string | undefined): boolean =>
@@ -41,7 +43,7 @@ function refuseDowngrade(survey: Survey, wanted: string): void {
     }))
     .filter(({ version }) => newerThanWanted(version));
   if (ahead.length === 0) return;
-  throw new InputError(`${wanted} would be a downgrade, which kubeadm does not support`, {
+  throw new DowngradeError(`${wanted} would be a downgrade, which kubeadm does not support`, {
     details: [`Newer already: ${listOf(ahead.map(({ member, version }) => `${member.name} (v${version})`))}.`],
     fix: `Give --to ${newest(ahead.map(({ version }) => version))} or later.`,
   });

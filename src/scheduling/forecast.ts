@@ -199,6 +199,7 @@ class Simulation {
       return undefined;
     if (this.model.workloadOf(replica.pod)?.spec.replicas !== 1) return undefined;
     const refuse = (reason: string): Pick<Obstacle, "cause" | "reason"> => ({ cause: "never-met", reason });
+    if (owner.kind !== "Deployment") return refuse("only a Deployment is scaled up");
     if (desiredHealthy(guard.budget, guard.expected + 1) > guard.healthy) return refuse("the budget would need it too");
     return this.scheduler.find(replica) ? { cause: "scaled-up" } : refuse(this.scheduler.explain(replica, slot));
   }

@@ -14,6 +14,7 @@ import {
   UNSCHEDULABLE,
 } from "./fit.js";
 import { type Indexes, include, ownerKey } from "./indexes.js";
+import { spreadOf } from "./spread.js";
 
 /** How many nodes that fit are compared. As in the real scheduler, a large cluster is only sampled. */
 function sampleSize(nodes: number): number {
@@ -65,10 +66,12 @@ export class Placement {
     const neighbourly = this.affinityRules(pod);
     const demand = demandOf(pod.spec);
     const owner = ownerKey(pod);
+    const spread = spreadOf(pod, () => this.tables.nodes.all(), this.index);
     const fits = (seat: Seat): boolean =>
       hasRoom(seat, demand) &&
       isChosenBy(seat.node, pod.spec) &&
       volumes.every((selector) => satisfies(seat.node, selector)) &&
+      spread.allows(seat.node) &&
       neighbourly.every((rule) => rule(seat.node));
 
     const hostname = pod.spec.nodeSelector?.[HOSTNAME] ?? volumes.map(onlyHostname).find(Boolean);
@@ -86,7 +89,9 @@ export class Placement {
         const seat = pool.seats[pool.cursor] as Seat;
         if (!fits(seat)) continue;
         found++;
-        const cost = (seat.owners.get(owner) ?? 0) * 1000 * ONE + (seat.used.get("pods") ?? 0);
+        const cost =
+          (spread.crowding(seat.node) * 1000 + (seat.owners.get(owner) ?? 0)) * 1000 * ONE +
+          (seat.used.get("pods") ?? 0);
         if (!best || cost < best.cost) best = { seat, cost, aversion: dislike };
       }
     }

@@ -1,0 +1,96 @@
+import { stringify } from "yaml";
+import { openSite } from "../backend/site.js";
+import type { Site } from "../backend/types.js";
+import { createFakeWorld, type FakeWorld, type HostSpec } from "../fake/index.js";
+import { inventoryFromText } from "../inventory/load.js";
+import type { Inventory } from "../inventory/types.js";
+import { type Schedule, turnsOf } from "../plan/schedule-types.js";
+import type { Plan } from "../plan/types.js";
+import { groupBy } from "../util/collections.js";
+import type { ClusterCopy, HookCopy, HostCopy } from "./copy-schema.js";
+
+/** The group of the hosts that were within `--limit`. */
+export const SELECTED = "kuberoll_rehearsed";
+
+/** A hook's task only takes its time: nothing else of it was copied, so nothing of it can run or fail. */
+function standIn({ name, seconds, runOnce = false, skipped }: HookCopy): object {
+  return {
+    name,
+    pause: { seconds, prompt: "a hook, which is not run" },
+    run_once: runOnce,
+    ...(skipped && { when: "false" }),
+  };
+}
+
+function variablesOf({ nodeName, settings, hooks }: HostCopy): object {
+  const lists = [...groupBy(hooks, ({ hook }) => hook)].map(([hook, tasks]) => [hook, tasks.map(standIn)]);
+  return { ...settings, ...Object.fromEntries(lists), ansible_connection: "fake", ansible_host: nodeName };
+}
+
+function inventoryOf({ hosts }: ClusterCopy): Inventory {
+  const listed = (members: readonly HostCopy[]): Map<string, object> => new Map(members.map(({ name }) => [name, {}]));
+  const limits = [...groupBy(hosts, ({ groupLimit }) => groupLimit?.group)].flatMap(([group, members]) => {
+    const vars = { kuberoll_group_max_unavailable: members[0]?.groupLimit?.most };
+    return group === undefined ? [] : [[`limited_${group}`, { hosts: listed(members), vars }]];
+  });
+  const children = {
+    [SELECTED]: { hosts: listed(hosts.filter(({ selected }) => selected)) },
+    kube_control_plane: { hosts: listed(hosts.filter(({ role }) => role === "control-plane")) },
+    ...Object.fromEntries(limits),
+  };
+  const all = { hosts: new Map(hosts.map((host) => [host.name, variablesOf(host)])), children };
+  return inventoryFromText(
+    stringify(
+      { all },
+      { version: "1.1", schema: "core", defaultStringType: "QUOTE_DOUBLE", aliasDuplicateObjects: false },
+    ),
+  );
+}
+
+function hostSpec({
+  name,
+  nodeName,
+  role,
+  version,
+  controlPlaneVersion,
+  install,
+  builder,
+  unreachable,
+}: HostCopy): HostSpec {
+  return {
+    name,
+    nodeName,
+    role,
+    version,
+    controlPlaneVersion,
+    install,
+    builder,
+    refuses: unreachable ? "unreachable" : undefined,
+  };
+}
+
+/** The copy as a fake cluster, and a site that can reach nothing else. */
+export async function stageCopy(copy: ClusterCopy, plan: Plan): Promise<{ world: FakeWorld; site: Site }> {
+  const world = createFakeWorld({
+    objects: copy.objects,
+    hosts: copy.hosts.map(hostSpec),
+    releases: plan.path,
+    externalEtcd: copy.externalEtcd,
+    startTime: Date.parse(plan.createdAt),
+  });
+  return { world, site: await openSite(inventoryOf(copy), { backends: [world.backend()] }) };
+}
+
+/** Gives each stand-in the kind of the task that it stands for, so that the events read as the real run's. */
+export function nameStandIns(schedule: Schedule, { hosts }: ClusterCopy): void {
+  const hooksByHost = new Map(hosts.map(({ name, hooks }) => [name, hooks]));
+  for (const { hostName, slots } of schedule.flatMap(turnsOf)) {
+    for (const [hook, standIns] of groupBy(slots, (slot) => slot.hook)) {
+      const tasks = hooksByHost.get(hostName)?.filter((task) => task.hook === hook) ?? [];
+      for (const [at, slot] of standIns.entries()) {
+        const task = tasks[at];
+        if (task) slot.step = { ...slot.step, name: task.step };
+      }
+    }
+  }
+}
