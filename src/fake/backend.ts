@@ -1,5 +1,6 @@
+import { writeFileSync } from "node:fs";
 import type { BackendContext, BackendSession } from "../backend/types.js";
-import { InputError } from "../util/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 import { specFromInventory } from "./inventory.js";
 import type { HostSpec } from "./spec.js";
 import { StateFile } from "./state-file.js";
@@ -20,6 +21,25 @@ function applyFaults(world: FakeWorld, hosts: HostSpec[], path: string | undefin
   }
 }
 
+/** Counts the calls that reach the world. The returned function writes the counts to `path`. */
+function countCalls(world: FakeWorld, path: string): () => void {
+  const calls = { api: 0, host: 0, admin: 0 };
+  world.intercept = ({ target, phase }): undefined => {
+    if (phase === "before") calls[target]++;
+  };
+  function write(): void {
+    try {
+      writeFileSync(path, `${JSON.stringify({ apiRequests: calls.api, hostCalls: calls.host })}\n`);
+    } catch (error) {
+      throw new InputError(`${path}: the fake's counts cannot be written: ${messageOf(error)}`, {
+        fix: "Set fake_stats to a file in a folder that exists.",
+      });
+    }
+  }
+  write();
+  return write;
+}
+
 export function openFromInventory({ inventory }: BackendContext): BackendSession {
   const spec = specFromInventory(inventory);
   const file = spec.stateFile ? new StateFile(spec.stateFile) : undefined;
@@ -31,6 +51,7 @@ export function openFromInventory({ inventory }: BackendContext): BackendSession
     saved.setSpeed(spec.speed);
   } else file?.save(world);
   const flush = file?.follow(world);
+  const writeCounts = spec.statsFile ? countCalls(world, spec.statsFile) : undefined;
   const session = world.open();
   return {
     host: (host) => session.host(host),
@@ -39,6 +60,7 @@ export function openFromInventory({ inventory }: BackendContext): BackendSession
     async close(): Promise<void> {
       await session.close();
       flush?.();
+      writeCounts?.();
     },
   };
 }

@@ -96,6 +96,7 @@ const SCHEMAS = {
 
   fake_speed: number.pipe(z.number().min(0)),
   fake_state: text,
+  fake_stats: text,
   fake_workloads: z.array(workload),
   fake_pods_per_node: count,
   fake_operators: operators,
@@ -153,7 +154,9 @@ function hostSpec(host: InventoryHost, isControlPlane: boolean): HostSpec {
 }
 
 /** Settings of the whole cluster are taken from the first host that has them. */
-export function specFromInventory(inventory: Inventory): WorldSpec & { hosts: HostSpec[]; stateFile?: string } {
+export function specFromInventory(
+  inventory: Inventory,
+): WorldSpec & { hosts: HostSpec[]; stateFile?: string; statsFile?: string } {
   const members = inventory.hosts.filter(({ vars }) => vars.get("ansible_connection") === "fake");
   const first = members.find((host) => read(host, "fake_kubelet") !== false);
   const controlPlanes = new Set(inventory.groups.get("kube_control_plane") ?? [first?.name]);
@@ -187,6 +190,7 @@ export function specFromInventory(inventory: Inventory): WorldSpec & { hosts: Ho
     operators,
     speed: shared("fake_speed"),
     stateFile: shared("fake_state"),
+    statsFile: shared("fake_stats"),
     removedAddons: shared("fake_removed_addons"),
     externalEtcd: shared("fake_external_etcd"),
     noNetworkPlugin: shared("fake_network_plugin") === false,

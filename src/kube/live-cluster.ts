@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../util/clock.js";
 import type { ApiReader } from "./client.js";
 import { Informer } from "./informer.js";
@@ -13,6 +14,10 @@ class Index<T extends KubeObject> {
 
   get(group: string): T[] {
     return [...(this.groups.get(group)?.values() ?? [])];
+  }
+
+  find(group: string, key: string): T | undefined {
+    return this.groups.get(group)?.get(key);
   }
 
   replace(before: T | undefined, after: T | undefined): void {
@@ -41,6 +46,8 @@ export class LiveCluster {
     return workload && workloadKey(workload);
   });
   private readonly budgetsByNamespace = new Index<Budget>((budget) => budget.metadata.namespace);
+  /** The keys of the budgets that select each pod, until any selector changes. */
+  private guarding = new WeakMap<Pod, string[]>();
   private readonly renewals = new Map<string, Renewals>();
   private readonly listeners = new Set<() => void>();
   private readonly stopping = new AbortController();
@@ -76,7 +83,11 @@ export class LiveCluster {
     this.informers = [
       this.nodeInformer,
       this.podInformer,
-      inform<Budget>(Collection.budgets, slimObject, (before, after) => this.budgetsByNamespace.replace(before, after)),
+      inform<Budget>(Collection.budgets, slimObject, (before, after) => {
+        this.budgetsByNamespace.replace(before, after);
+        if (!before || !after || !isDeepStrictEqual(before.spec.selector, after.spec.selector))
+          this.guarding = new WeakMap();
+      }),
       inform<Lease>(inNamespace(Collection.leases, SYSTEM_NAMESPACE), slimObject, (before, after) =>
         this.noteRenewal(before, after),
       ),
@@ -143,7 +154,16 @@ export class LiveCluster {
   }
 
   budgetsOf(pod: Pod): Budget[] {
-    return this.budgetsByNamespace.get(pod.metadata.namespace ?? "").filter((budget) => guards(budget, pod));
+    const namespace = pod.metadata.namespace ?? "";
+    let keys = this.guarding.get(pod);
+    if (!keys) {
+      keys = this.budgetsByNamespace
+        .get(namespace)
+        .filter((budget) => guards(budget, pod))
+        .map(keyOf);
+      this.guarding.set(pod, keys);
+    }
+    return keys.map((key) => this.budgetsByNamespace.find(namespace, key)).filter((budget) => budget !== undefined);
   }
 
   /** Undefined when kube-system has no such Lease. */

@@ -63,7 +63,16 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
         preference,
         persistence.beforeWrite,
       ),
-      waitUntil: waiter({ clock, cluster, subject, timeoutMs: readyTimeoutMs, patienceMs, mustStop: stops, onWait }),
+      waitUntil: waiter({
+        clock,
+        cluster,
+        subject,
+        timeoutMs: readyTimeoutMs,
+        patienceMs,
+        mustStop: stops,
+        onWait,
+        onWaited: (timing) => emit({ type: "waited", host: hostName, ...timing }),
+      }),
       persistence,
     };
   }

@@ -41,9 +41,21 @@ export interface RunSummary {
   leftBehind: LeftBehind[];
   backups: Backup[];
   podsMoved: number;
+  /** The time during which anything waited for a write to the journal. */
+  journalSeconds?: number;
   failure?: Failure;
   /** The state that things are in and how to go on, a sentence each. */
   notes: string[];
+}
+
+export interface WaitTiming {
+  /** The last thing that was waited for. */
+  reason: string;
+  seconds: number;
+  /** At most this much of the wait came after its condition was true. */
+  lateSeconds: number;
+  /** How long the condition had to hold without a break. */
+  steadySeconds: number;
 }
 
 export type RunEventBody =
@@ -53,6 +65,7 @@ export type RunEventBody =
   | { type: "step-started"; host: string; step: string; name: string; version?: string; hook?: string }
   /** Holds until the host's next event other than `output`. Without a host, the whole run is waiting. */
   | { type: "waiting"; host?: string; reason: string }
+  | ({ type: "waited"; host?: string } & WaitTiming)
   | { type: "output"; host: string; line: string }
   | { type: "step-finished"; host: string; step: string; name: string; outcome: StepOutcome; seconds: number }
   | { type: "host-finished"; host: string; play: string; outcome: "done" | "failed" | "stopped"; seconds: number }

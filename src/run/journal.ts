@@ -72,6 +72,10 @@ export class Journal {
   private copies: Copy[];
   private mode: "append" | "replace";
   private sequence = 0;
+  private writers = 0;
+  private busySince = 0;
+  /** The time during which at least one write was awaited. */
+  busyMs = 0;
 
   /** `earlier` holds the notes of the run being resumed. */
   constructor(
@@ -154,8 +158,18 @@ export class Journal {
   }
 
   private async write(changes: readonly JournalChange[]): Promise<void> {
-    const { lock, clusterSize, clock, patienceMs } = this.options;
+    const { clock } = this.options;
     this.queue(changes);
+    if (this.writers++ === 0) this.busySince = clock.now();
+    try {
+      await this.reachMajority();
+    } finally {
+      if (--this.writers === 0) this.busyMs += clock.now() - this.busySince;
+    }
+  }
+
+  private async reachMajority(): Promise<void> {
+    const { lock, clusterSize, clock, patienceMs } = this.options;
     const deadline = clock.now() + patienceMs;
     for (;;) {
       await lock.confirm();

@@ -104,6 +104,7 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
   const nodes = nodeOutcomes(survey.members, cluster);
   const common = {
     ...tally,
+    journalSeconds: run.journal.busyMs / SECOND,
     nodes,
     leftBehind: plan.leftBehind,
     backups: run.journal.get<Backup[]>(NoteKey.backups) ?? [],

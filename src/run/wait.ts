@@ -4,6 +4,7 @@ import { type Condition, StepError, type WaitOptions } from "../steps/step.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { formatDuration, SECOND } from "../util/duration.js";
 import { InterruptedError, LinkError } from "../util/errors.js";
+import type { WaitTiming } from "./events.js";
 
 /** Conditions that depend on time, such as "steady for 3 s", are tried this often even if nothing changes. */
 const TICK_MS = SECOND / 2;
@@ -27,21 +28,46 @@ export interface WaiterOptions {
   /** Whether to give up now, because the run is stopping and this is a safe point. */
   mustStop(): boolean;
   onWait(reason: string): void;
+  /** Called as a wait ends well, unless its first try held. */
+  onWaited?(timing: WaitTiming): void;
 }
 
 export type WaitUntil = (condition: Condition, options?: WaitOptions) => Promise<void>;
 
-async function nextChange(cluster: LiveCluster, clock: Clock): Promise<void> {
-  await new Promise<void>((resolve) => {
-    const wake = (): void => {
-      cancel();
-      unsubscribe();
-      resolve();
-    };
-    const cancel = clock.after(TICK_MS, wake);
-    const unsubscribe = cluster.onChange(wake);
-  });
-  await sleep(clock, BURST_MS);
+/** Notes the first change to the cluster since `reset`, so that one that comes during a try is not slept through. */
+class Changes {
+  firstAt: number | undefined;
+  readonly close: () => void;
+  private wake: (() => void) | undefined;
+
+  constructor(
+    cluster: LiveCluster,
+    private readonly clock: Clock,
+  ) {
+    this.close = cluster.onChange(() => {
+      this.firstAt ??= clock.now();
+      this.wake?.();
+    });
+  }
+
+  reset(): void {
+    this.firstAt = undefined;
+  }
+
+  async next(): Promise<void> {
+    if (this.firstAt === undefined) {
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          this.wake = undefined;
+          cancel();
+          resolve();
+        };
+        const cancel = this.clock.after(TICK_MS, wake);
+        this.wake = wake;
+      });
+    }
+    await sleep(this.clock, BURST_MS);
+  }
 }
 
 export function waiter({
@@ -51,6 +77,7 @@ export function waiter({
   patienceMs,
   mustStop,
   onWait,
+  onWaited,
   ...defaults
 }: WaiterOptions): WaitUntil {
   async function tryOnce(condition: Condition, readsCache: boolean): Promise<{ awaited?: string; isOutage: boolean }> {
@@ -66,15 +93,24 @@ export function waiter({
     }
   }
 
-  return async (condition, { timeoutMs = defaults.timeoutMs, pollMs, whileProgressing, fix } = {}) => {
+  async function wait(condition: Condition, options: WaitOptions, changes: Changes | undefined): Promise<void> {
+    const { timeoutMs = defaults.timeoutMs, pollMs, whileProgressing, fix, steadyMs = 0 } = options;
+    const startedAt = clock.now();
+    /** The earliest that the condition can have come true. */
+    let trueSince = startedAt;
     let waitedMs = 0;
     let outageMs = 0;
     let shown: string | undefined;
     let lastAwaited: string | undefined;
     for (;;) {
       const began = clock.now();
+      changes?.reset();
       const { awaited, isOutage } = await tryOnce(condition, pollMs === undefined);
-      if (awaited === undefined) return;
+      if (awaited === undefined) {
+        const [seconds, lateSeconds] = [(clock.now() - startedAt) / SECOND, (clock.now() - trueSince) / SECOND];
+        if (shown !== undefined) onWaited?.({ reason: shown, seconds, lateSeconds, steadySeconds: steadyMs / SECOND });
+        return;
+      }
       // The watches' first list is not an outage, unless it drags on.
       const isNews = awaited !== shown && (cluster.hasSynced || !isOutage || outageMs >= FIRST_LIST_MS);
       if (isNews) onWait(awaited);
@@ -89,11 +125,18 @@ export function waiter({
           fix,
         });
       }
-      await (pollMs === undefined ? nextChange(cluster, clock) : sleep(clock, pollMs));
+      await (changes ? changes.next() : sleep(clock, pollMs ?? 0));
+      // The end of a steady period or of an outage is no change that a watch would bring.
+      trueSince = steadyMs > 0 || isOutage ? began : (changes?.firstAt ?? began);
       const elapsed = clock.now() - began;
       if (isOutage) outageMs += Math.min(elapsed, LONGEST_TRY_MS);
       else [waitedMs, outageMs] = [waitedMs + Math.min(elapsed, LONGEST_TRY_MS + (pollMs ?? 0)), 0];
     }
+  }
+
+  return (condition, options = {}) => {
+    const changes = options.pollMs === undefined ? new Changes(cluster, clock) : undefined;
+    return wait(condition, options, changes).finally(() => changes?.close());
   };
 }
 

@@ -17,9 +17,19 @@ interface Occupant {
   budgets: Map<string, { pods: number; room: number }>;
 }
 
+const knownRequests = new WeakMap<Pod, Resources>();
+
+function requestsOf(pod: Pod): Resources {
+  const requests = knownRequests.get(pod) ?? podRequests(pod);
+  knownRequests.set(pod, requests);
+  return requests;
+}
+
 /** Chooses which nodes are worked on together. The first is always let in; the budget is the runner's to enforce. */
 export class Window {
   private readonly occupants = new Map<Turn, Occupant>();
+  /** For each disruption budget, how many of the occupants' pods it guards. */
+  private readonly claimed = new Map<string, number>();
   /** Nodes that have had their turn, where evicted pods are steered, and so where room is looked for first. */
   private readonly finished: string[] = [];
 
@@ -44,14 +54,21 @@ export class Window {
       }
       queue.splice(at, 1);
       this.occupants.set(turn, candidate);
+      this.claim(candidate, 1);
       return turn;
     }
     return undefined;
   }
 
   leave(turn: Turn): void {
+    this.claim(this.occupants.get(turn), -1);
     this.occupants.delete(turn);
     if (turn.member) this.finished.push(turn.member.nodeName);
+  }
+
+  private claim(occupant: Occupant | undefined, sign: 1 | -1): void {
+    for (const [key, { pods }] of occupant?.budgets ?? [])
+      this.claimed.set(key, (this.claimed.get(key) ?? 0) + sign * pods);
   }
 
   private describe(turn: Turn): Occupant {
@@ -61,7 +78,8 @@ export class Window {
     const budgets: Occupant["budgets"] = new Map();
     for (const budget of pods.flatMap((pod) => this.cluster.budgetsOf(pod))) {
       const room = budget.status ? budget.status.expectedPods - budget.status.desiredHealthy : 0;
-      budgets.set(keyOf(budget), { pods: (budgets.get(keyOf(budget))?.pods ?? 0) + 1, room });
+      const key = keyOf(budget);
+      budgets.set(key, { pods: (budgets.get(key)?.pods ?? 0) + 1, room });
     }
     return { turn, zone: node && zoneOf(node), pods, budgets };
   }
@@ -75,7 +93,7 @@ export class Window {
     if (limit && present.filter(({ turn }) => turn.settings.groupLimit?.group === limit.group).length >= limit.most)
       return false;
     for (const [key, { pods, room }] of candidate.budgets) {
-      const claimed = present.reduce((sum, { budgets }) => sum + (budgets.get(key)?.pods ?? 0), 0);
+      const claimed = this.claimed.get(key) ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;
     }
     return this.canAbsorb(everyone);
@@ -94,7 +112,7 @@ export class Window {
       out.add(name);
       const free = this.freeOn(node);
       homeless = homeless.filter((pod) => {
-        const needs = podRequests(pod);
+        const needs = requestsOf(pod);
         if (RESOURCES.some((resource) => needs[resource] > free[resource]) || !mayRunOn(pod, node)) return true;
         for (const resource of RESOURCES) free[resource] -= needs[resource];
         return false;
@@ -122,7 +140,7 @@ export class Window {
     const free = allocatable(node);
     for (const pod of this.cluster.podsOn(node.metadata.name)) {
       if (hasFinished(pod)) continue;
-      const needs = podRequests(pod);
+      const needs = requestsOf(pod);
       for (const resource of RESOURCES) free[resource] -= needs[resource];
     }
     return free;

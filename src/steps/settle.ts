@@ -134,10 +134,8 @@ export async function awaitSettled(context: Context): Promise<void> {
     awaitedStaticPods(cluster, staticPods) ??
     (await daemons()) ??
     awaitedDevices(cluster.node(nodeName), baseline.devices);
-  await waitUntil(
-    steadily(clock, restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS, "its pods to stay ready", everything),
-    { fix },
-  );
+  const steadyMs = restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS;
+  await waitUntil(steadily(clock, steadyMs, "its pods to stay ready", everything), { fix, steadyMs });
   await awaitCsiDrivers(context, nodeName, baseline.csiDrivers);
   if (!isControlPlane) return;
   await waitUntil(async () => (await awaitedApiServer(host)) ?? awaitedEtcd(host), { pollMs: SECOND / 2, fix });

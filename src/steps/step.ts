@@ -37,6 +37,8 @@ export interface WaitOptions {
   pollMs?: number;
   /** Starts the timeout afresh whenever the awaited thing changes, for a long wait that shows its progress. */
   whileProgressing?: boolean;
+  /** For the record: how long the condition itself insists on having held. */
+  steadyMs?: number;
   /** The next move, should the wait run out. */
   fix?: string;
 }

@@ -29,6 +29,10 @@ export function eventLine(event: RunEvent): Line {
       return [event.name, dim(event.hook ? ` (hook ${event.hook})` : "")];
     case "waiting":
       return [dim(`  ${waitingFor(event.reason)}`)];
+    case "waited":
+      return [
+        dim(`  waited ${formatSeconds(event.seconds)}, at most ${Math.round(event.lateSeconds * 1000)}ms too long`),
+      ];
     case "output":
       return [dim("  │ "), event.line];
     case "step-finished": {

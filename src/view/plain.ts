@@ -58,7 +58,7 @@ class PlainView implements RunView {
   }
 
   private isNotable(event: RunEvent): boolean {
-    if (event.type === "run-finished") return false;
+    if (event.type === "run-finished" || event.type === "waited") return false;
     if (event.type === "step-finished") {
       return event.outcome === "failed" || event.outcome === "skipped" || event.seconds >= NOTABLE_STEP_SECONDS;
     }
