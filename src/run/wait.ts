@@ -8,6 +8,8 @@ import type { WaitTiming } from "./events.js";
 
 /** Conditions that depend on time, such as "steady for 3 s", are tried this often even if nothing changes. */
 const TICK_MS = SECOND / 2;
+/** Only time ends a steady period, and every node has one. */
+const STEADY_TICK_MS = 100;
 /** A burst of changes is taken as one. */
 const BURST_MS = 25;
 /** One try counts for no more than this against a timeout: the rest was a dead link or a sleeping laptop. */
@@ -54,7 +56,7 @@ class Changes {
     this.firstAt = undefined;
   }
 
-  async next(): Promise<void> {
+  async next(tickMs: number): Promise<void> {
     if (this.firstAt === undefined) {
       await new Promise<void>((resolve) => {
         const wake = (): void => {
@@ -62,7 +64,7 @@ class Changes {
           cancel();
           resolve();
         };
-        const cancel = this.clock.after(TICK_MS, wake);
+        const cancel = this.clock.after(tickMs, wake);
         this.wake = wake;
       });
     }
@@ -125,7 +127,7 @@ export function waiter({
           fix,
         });
       }
-      await (changes ? changes.next() : sleep(clock, pollMs ?? 0));
+      await (changes ? changes.next(steadyMs > 0 ? STEADY_TICK_MS : TICK_MS) : sleep(clock, pollMs ?? 0));
       // The end of a steady period or of an outage is no change that a watch would bring.
       trueSince = steadyMs > 0 || isOutage ? began : (changes?.firstAt ?? began);
       const elapsed = clock.now() - began;

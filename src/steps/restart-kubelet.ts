@@ -34,7 +34,7 @@ async function restartAs(context: Context, version: string): Promise<void> {
       if (foundDown >= DOWN_LOOKS) throw new StepError(`${hostName}: the v${version} kubelet keeps exiting`);
       return cluster.problem ? "the API to answer" : `its kubelet to report v${version} and Ready`;
     },
-    { pollMs: SECOND / 4 },
+    { pollMs: SECOND / 10 },
   );
 }
 

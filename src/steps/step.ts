@@ -37,7 +37,7 @@ export interface WaitOptions {
   pollMs?: number;
   /** Starts the timeout afresh whenever the awaited thing changes, for a long wait that shows its progress. */
   whileProgressing?: boolean;
-  /** For the record: how long the condition itself insists on having held. */
+  /** How long the condition itself insists on having held. It is tried more often, and the time is reported. */
   steadyMs?: number;
   /** The next move, should the wait run out. */
   fix?: string;
