@@ -51,7 +51,7 @@ export async function planRun(site: Site, request: PlanRequest): Promise<Prepare
 /** Hosts that may only be rebooting: those of the unfinished run or, with none to tell of it, any. */
 function awaitedHosts({ contacts, unfinished, members }: Survey): { names: string[]; patienceMs: number } {
   const silent = contacts
-    .filter(({ failure }) => failure instanceof LinkError && failure.isTransient)
+    .filter(({ failure, answersAsTalos }) => failure instanceof LinkError && failure.isTransient && !answersAsTalos)
     .map(({ host }) => host.name);
   if (!contacts.some(isControlPlane)) return { names: silent, patienceMs: FIRST_CONTACT_PATIENCE_MS };
   const needed = new Set([
@@ -120,6 +120,7 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
         site,
         pinned,
         await surveyWithApi(site, request, control.settings.readyTimeoutMs, io),
+        survey,
       );
       if (blockersOf(prepared.plan).length > 0) await io.onPlan?.(prepared.plan);
       refuseBlocked(prepared.plan);

@@ -12,6 +12,8 @@ export interface SiteOptions {
   /** Tried before the built-in ones. */
   backends?: readonly Backend[];
   prompter?: Prompter;
+  /** For `status --watch`. */
+  isWatching?: boolean;
 }
 
 function connectionOf(host: InventoryHost): string {
@@ -25,7 +27,7 @@ async function builtInBackend(connection: string): Promise<Backend | undefined> 
 }
 
 /** Chooses a backend for each host. Nothing is connected to until a host is used. */
-export async function openSite(inventory: Inventory, { backends = [], prompter }: SiteOptions = {}): Promise<Site> {
+export async function openSite(inventory: Inventory, { backends = [], ...context }: SiteOptions = {}): Promise<Site> {
   const hostsByConnection = groupBy(inventory.hosts, connectionOf);
   const sessions = new Map<Backend, BackendSession>();
   const sessionByConnection = new Map<string, BackendSession>();
@@ -35,7 +37,7 @@ export async function openSite(inventory: Inventory, { backends = [], prompter }
   for (const connection of hostsByConnection.keys()) {
     const backend = backends.find((own) => own.connections.includes(connection)) ?? (await builtInBackend(connection));
     if (!backend) continue;
-    const session = sessions.get(backend) ?? (await backend.open({ inventory, prompter }));
+    const session = sessions.get(backend) ?? (await backend.open({ inventory, ...context }));
     sessions.set(backend, session);
     sessionByConnection.set(connection, session);
   }

@@ -30,6 +30,8 @@ export interface AdminHost {
 export interface BackendContext {
   inventory: Inventory;
   prompter?: Prompter;
+  /** The session only looks on, in real time, while other processes make the changes. */
+  isWatching?: boolean;
 }
 
 export interface BackendSession {

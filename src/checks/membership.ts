@@ -22,8 +22,15 @@ const MANAGED_SIGNS: [string, RegExp][] = [
   ["DigitalOcean Kubernetes", /\.k8s\.ondigitalocean\.com|doks\.digitalocean\.com\//],
 ];
 
-function otherDistribution({ facts, host }: Contact): string | undefined {
-  if (!facts) return [host.name, ...host.groups].some((name) => /talos/i.test(name)) ? "Talos" : undefined;
+/** Behind a bastion Talos's port cannot be tried, so a silent host's names count too, unless it is a known Node. */
+function seemsTalos({ host, failure, answersAsTalos }: Contact, member: Member | undefined): boolean {
+  if (answersAsTalos) return true;
+  return !member && !!failure && isLinkDown(failure) && [host.name, ...host.groups].some((name) => /talos/i.test(name));
+}
+
+function otherDistribution(contact: Contact, member: Member | undefined): string | undefined {
+  const { facts } = contact;
+  if (!facts) return seemsTalos(contact, member) ? "Talos" : undefined;
   const clues = [facts.node?.apiServer, ...(facts.node?.kubelet.args ?? [])].join(" ");
   return (
     facts.otherDistribution ??
@@ -101,7 +108,7 @@ function contactFindings(survey: Survey): Finding[] {
     const subject = contact.host.name;
     const member = byName.get(subject);
     if (survey.outsideLimit?.has(subject) && !member?.isControlPlane) return [];
-    const distribution = otherDistribution(contact);
+    const distribution = otherDistribution(contact, member);
     if (distribution) return [notKubeadm(subject, distribution)];
     if (!contact.facts) return failureFinding(contact, member);
     if (member) return [];
@@ -188,5 +195,7 @@ function controlPlaneFindings(survey: Survey): Finding[] {
 }
 
 export function checkMembership(survey: Survey): Finding[] {
-  return [...contactFindings(survey), ...nodeFindings(survey), ...controlPlaneFindings(survey)];
+  const findings = [...contactFindings(survey), ...nodeFindings(survey)];
+  const isOtherDistribution = findings.some(({ id }) => id === "not-kubeadm");
+  return isOtherDistribution ? findings : [...findings, ...controlPlaneFindings(survey)];
 }

@@ -11,7 +11,8 @@ export function checkNodes({ survey, changing, path }: CheckInput): Finding[] {
   // Renewing certificates is what revives such a node, so only an upgrade is held up by it.
   const isRevivable = (member: Member): boolean => path.length === 0 && hasExpiredCertificate(member);
   const down = survey.members.filter((member) => isDown(member, awaitsNetwork) && !isRevivable(member));
-  const workers = down.filter((member) => !member.isControlPlane && !isInProgress(survey, member));
+  // The resumed run mends the worker that it left NotReady, but only one that it can reach.
+  const workers = down.filter((member) => !member.isControlPlane && !(member.facts && isInProgress(survey, member)));
   return [
     ...(awaitsNetwork ? [noNetworkPlugin(survey.cluster.value?.nodes.filter(lacksNetworkPlugin).length ?? 0)] : []),
     ...down.filter(({ isControlPlane }) => isControlPlane).map(unreadyControlPlane),

@@ -33,6 +33,8 @@ export interface CheckInput {
   changing: readonly Member[];
   /** The members that the plan drains, in its order, each once. */
   draining: readonly Member[];
+  /** The members in plays that drain, whether or not the drain applies to them. All of `changing`, if absent. */
+  disturbed?: readonly Member[];
   settingsOf(member: Member): Settings;
 }
 

@@ -1,9 +1,9 @@
 import { perMember } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";
 
-export function checkUndrained({ survey, changing, settingsOf }: CheckInput): Finding[] {
+export function checkUndrained({ survey, changing, disturbed = changing, settingsOf }: CheckInput): Finding[] {
   if (survey.members.length === 1) {
-    return perMember(changing, ({ name }) => [
+    return perMember(disturbed, ({ name }) => [
       {
         id: "single-node",
         severity: "warning",
@@ -13,7 +13,7 @@ export function checkUndrained({ survey, changing, settingsOf }: CheckInput): Fi
     ]);
   }
   return perMember(
-    changing.filter((member) => !settingsOf(member).drain),
+    disturbed.filter((member) => !settingsOf(member).drain),
     ({ name }) => [
       {
         id: "drain-disabled",

@@ -1,5 +1,5 @@
 import { surveyWhenFree } from "../engine.js";
-import { type AbortResult, abortRun, hasAnythingToAbort, nothingToAbort } from "../run/abort.js";
+import { type AbortResult, abortRun, hasAnythingToAbort, nothingToAbort, wouldAbort } from "../run/abort.js";
 import type { RunIo } from "../run/events.js";
 import { reachedControlPlanes } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
@@ -43,7 +43,12 @@ export function abortCommand(terminal: Terminal, options: RunOptions): Promise<n
     let result = nothingToAbort(survey);
     if (hasAnythingToAbort(survey)) {
       tell([describeUnfinished(survey)]);
-      if (options.dryRun) return ExitCode.done;
+      if (options.dryRun) {
+        const result = wouldAbort(survey);
+        if (options.json) print(terminal.stdout, jsonLine(result));
+        else tell(result.notes);
+        return ExitCode.done;
+      }
       if (!options.yes && !questions)
         throw new InputError("There is no terminal to ask, so nothing was changed", { fix: "Add --yes." });
       if (!options.yes && !(await questions?.confirm("Give it up, and uncordon what it cordoned?")))

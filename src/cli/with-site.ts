@@ -7,12 +7,16 @@ import { type Questions, questionsFor, type Terminal } from "./terminal.js";
 /** Opens the inventory's hosts for the length of `work`. */
 export async function withSite<T>(
   terminal: Terminal,
-  options: AccessOptions,
+  options: AccessOptions & { watch?: boolean },
   work: (site: Site, questions: Questions | undefined) => Promise<T>,
 ): Promise<T> {
   const questions = questionsFor(terminal);
   const inventory = await readInventory(terminal, options, questions);
-  const site = await openSite(inventory, { backends: terminal.backends, prompter: questions });
+  const site = await openSite(inventory, {
+    backends: terminal.backends,
+    prompter: questions,
+    isWatching: options.watch,
+  });
   if (questions) questions.holdTime = site.clock.hold?.bind(site.clock);
   try {
     return await work(site, questions);

@@ -13,5 +13,8 @@ export { createFakeWorld, FakeWorld, type Happening } from "./world.js";
 /** Builds its world from the inventory's `fake_*` variables. */
 export const fakeBackend: Backend = {
   connections: ["fake"],
-  open: async (context) => (await import("./backend.js")).openFromInventory(context),
+  open: async (context) =>
+    context.isWatching
+      ? (await import("./onlooker.js")).openOnlooker(context)
+      : (await import("./backend.js")).openFromInventory(context),
 };

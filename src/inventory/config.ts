@@ -14,6 +14,8 @@ const SETTINGS = {
   port: ["ANSIBLE_REMOTE_PORT", "defaults.remote_port"],
   identityFile: ["ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file"],
   become: ["ANSIBLE_BECOME", "privilege_escalation.become"],
+  becomeMethod: ["ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method"],
+  becomeUser: ["ANSIBLE_BECOME_USER", "privilege_escalation.become_user"],
   baseArgs: ["ANSIBLE_SSH_ARGS", "ssh_connection.ssh_args"],
   commonArgs: ["ANSIBLE_SSH_COMMON_ARGS", "ssh_connection.ssh_common_args"],
   extraArgs: ["ANSIBLE_SSH_EXTRA_ARGS", "ssh_connection.ssh_extra_args"],

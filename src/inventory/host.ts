@@ -13,6 +13,8 @@ const VARIABLES = {
   user: ["ansible_ssh_user", "ansible_user"],
   identityFile: ["ansible_ssh_private_key_file", "ansible_private_key_file"],
   become: ["ansible_become"],
+  becomeMethod: ["ansible_become_method"],
+  becomeUser: ["ansible_become_user"],
   baseArgs: ["ansible_ssh_args"],
   commonArgs: ["ansible_ssh_common_args"],
   extraArgs: ["ansible_ssh_extra_args"],
@@ -73,6 +75,15 @@ export class ResolvedHost implements InventoryHost {
 
   baseSshArgs(): string | null {
     return this.text("baseArgs");
+  }
+
+  unsupportedBecome(): string | undefined {
+    const [method, user] = [this.find("becomeMethod"), this.find("becomeUser")];
+    const found = [
+      /^((ansible\.(builtin|legacy)\.)?sudo)?$/.test(method?.text ?? "") ? undefined : method,
+      /^(root)?$/.test(user?.text ?? "") ? undefined : user,
+    ].find((setting) => setting !== undefined);
+    return found && `${found.blame} is "${found.text}"`;
   }
 
   private resolveConnection(): ConnectionSettings {

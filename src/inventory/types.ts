@@ -49,6 +49,8 @@ export interface InventoryHost {
   checksHostKey(): boolean;
   /** Ansible's `ssh_args`, which ssh is given before `sshArgs`. It may hold a ProxyJump or `-F`. */
   baseSshArgs?(): string | null;
+  /** The setting, with its place, that asks for another way than sudo or another user than root. */
+  unsupportedBecome?(): string | undefined;
 }
 
 export interface Inventory {

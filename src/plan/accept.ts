@@ -21,12 +21,12 @@ export class Acceptance {
     );
   }
 
-  /** Turns waived blockers into warnings, and likewise those that the run being resumed may have caused. */
-  apply(findings: readonly Finding[], isResuming: boolean): Finding[] {
+  /** Turns waived blockers into warnings, and likewise the passing states of subjects that the run will mend. */
+  apply(findings: readonly Finding[], willMend: (subject: string) => boolean): Finding[] {
     return findings.map((finding) => {
       if (finding.ifAccepted !== undefined && this.covers(finding))
         return { ...finding, severity: "warning", accepted: true };
-      return finding.severity === "blocker" && isResuming && finding.transient
+      return finding.severity === "blocker" && finding.transient && willMend(finding.subject)
         ? { ...finding, severity: "warning" }
         : finding;
     });

@@ -11,6 +11,7 @@ import {
   isSameRun,
 } from "../checks/run-order.js";
 import type { CheckInput, Finding } from "../checks/types.js";
+import { checkVariableNames } from "../checks/variable-names.js";
 import { checkDrift, readDrift } from "../drift/index.js";
 import type { ReadOnlySite } from "../survey/contact.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";
@@ -28,7 +29,7 @@ import type { Plan } from "./types.js";
 import { parseTarget, versionPath } from "./version-path.js";
 
 export interface PlanningSite extends ReadOnlySite {
-  readonly admin: Pick<AdminHost, "readFile" | "exists">;
+  readonly admin: Pick<AdminHost, "readFile" | "exists" | "canConnect">;
 }
 
 /** A plan, with what the runner needs to carry it out. */
@@ -111,7 +112,12 @@ function unusedAcceptance(entries: readonly string[]): Finding[] {
 }
 
 /** Turns a survey into a plan. It reads a little more, about the versions on the path, and changes nothing. */
-export async function preparePlan(site: PlanningSite, request: PlanRequest, found: Survey): Promise<Prepared> {
+export async function preparePlan(
+  site: PlanningSite,
+  request: PlanRequest,
+  found: Survey,
+  beforeRecovery: Survey = found,
+): Promise<Prepared> {
   const { playbook } = request;
   const wanted = wantedVersion(request);
   const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, playbook.name, wanted);
@@ -146,11 +152,13 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   ]);
   survey.drift = drift;
   const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
-  const input: CheckInput = { survey, path, target, changing, draining, settingsOf };
+  const disturbed = membersOf(schedule.filter((play) => play.drains).flatMap(turnsOf));
+  const input: CheckInput = { survey, path, target, changing, draining, disturbed, settingsOf };
   const isIdle = wanted !== undefined && turns.length === 0;
   const idleHealth = isIdle ? checkIdleHealth(scope) : [];
   const findings = [
     ...membership,
+    ...checkVariableNames(site.inventory.hosts),
     ...checkApi(survey, worksOffline(playbook)),
     ...checkAltered(altered),
     ...checkOtherRun(survey, otherRun, scope),
@@ -169,13 +177,17 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   ];
   findings.push(...(isResuming || isIdle ? [] : unusedAcceptance(scope.acceptance.unused(findings))));
 
+  // Where an interrupted kubeadm left a manifest missing, its pod is down until the run has put it back, and a little longer.
+  const revived = new Set(
+    beforeRecovery.members.flatMap(({ name, facts }) => (facts?.node.kubeadmBackups.length ? name : [])),
+  );
   const plan = describePlan({
     playbook: playbook.name,
     survey,
     scope,
     path,
     schedule,
-    findings: scope.acceptance.apply(findings, isResuming),
+    findings: scope.acceptance.apply(findings, (subject) => isResuming || revived.has(subject)),
   });
   return { plan: maskSecrets(plan, site.inventory.secrets()), survey, scope, schedule };
 }

@@ -38,6 +38,8 @@ export interface ScheduledPlay {
   version?: string;
   /** It takes nodes out or restarts their static pods, so the invariants decide who goes when. */
   disruptive: boolean;
+  /** It has a `drain` task, though that may apply to none of its hosts. */
+  drains?: boolean;
   /** Each batch ends before the next begins. Within one, `width` turns run at a time. */
   batches: { turns: Turn[]; width: number }[];
 }

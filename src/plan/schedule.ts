@@ -127,7 +127,8 @@ class Scheduler {
     const batches = disruptive
       ? inBatches(inSafeOrder(turns, this.input), sizes, this.input.scope.budget)
       : inBatches(turns, sizes, undefined);
-    return { key, name: play.name, version, disruptive, batches };
+    const drains = play.tasks.some((task) => task.step === "drain");
+    return { key, name: play.name, version, disruptive, drains, batches };
   }
 
   async hookPlay(hook: HookName, name: string, hostNames: ReadonlySet<string>): Promise<ScheduledPlay> {

@@ -43,8 +43,19 @@ export function withHooks(tasks: readonly Task[], vars: Variables): Placed[] {
   });
 }
 
+/** Names the task in an error about one of its templates. */
+export function inTask<T>({ source }: Task, render: () => T): T {
+  try {
+    return render();
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`${source}: ${error.message}`, error) : error;
+  }
+}
+
 export function renderArgs(task: Task, step: Step, vars: Variables, hostName: string): unknown {
-  const parsed = step.args.safeParse(Object.keys(task.args).length > 0 ? vars.render(task.args) : {});
+  const parsed = step.args.safeParse(
+    Object.keys(task.args).length > 0 ? inTask(task, () => vars.render(task.args)) : {},
+  );
   if (parsed.success) return parsed.data;
   throw new InputError(`${task.source}: ${step.name} has wrong arguments for ${hostName}`, {
     details: parsed.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": ")),

@@ -1,6 +1,6 @@
 import type { Site } from "../backend/types.js";
 import type { PackageName } from "../host/facts.js";
-import { isSteered, isTakenOut } from "../kube/marks.js";
+import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { HOOK_NAMES } from "../playbook/types.js";
 import { holdsNote } from "../steps/packages.js";
@@ -43,6 +43,17 @@ export function nothingToAbort({ members }: Survey): AbortResult {
     nodes,
     notes: ["No run is unfinished.", describeMix(nodes)],
   };
+}
+
+/** What a dry run shows. */
+export function wouldAbort(survey: Survey): AbortResult {
+  const standing = nothingToAbort(survey);
+  const uncordoned = survey.members.flatMap(({ node, nodeName }) => (node && isOurCordon(node) ? nodeName : []));
+  const notes = [
+    ...(uncordoned.length > 0 ? [`Giving it up would uncordon ${listOf(uncordoned, 20)}.`] : []),
+    describeMix(standing.nodes),
+  ];
+  return { ...standing, aborted: survey.unfinished?.command, uncordoned, notes };
 }
 
 /** Finishes a package transaction that was cut short, and puts back the holds that it lifted. */

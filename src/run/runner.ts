@@ -3,6 +3,7 @@ import type { Prepared } from "../plan/prepare.js";
 import { worksOffline } from "../plan/schedule.js";
 import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
 import { undoScaleUps } from "../steps/scale-up.js";
+import { holdingTime } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
@@ -157,7 +158,7 @@ export async function runPrepared(
     request,
     emit,
     journal: openJournal(control, id, unfinished?.notes),
-    confirm: io.confirm,
+    confirm: io.confirm && holdingTime(site.clock, io.confirm),
     halt: new AbortController(),
     takenOut: new Set(),
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),

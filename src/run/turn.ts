@@ -1,6 +1,7 @@
 import type { Variables } from "../inventory/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { NoteKey, type ScheduledPlay, type Slot, type Turn } from "../plan/schedule-types.js";
+import { inTask } from "../plan/turn-tasks.js";
 import { BASELINE_NOTE, returnToService } from "../steps/node-state.js";
 import type { Notes, StepResult } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
@@ -166,7 +167,8 @@ export class TurnRunner {
   private async resultOf(slot: Slot): Promise<StepResult> {
     const { run, tools, turn } = this;
     const vars = this.variables();
-    if (!slot.task.when.every((expression) => vars.test(expression))) return { changed: false, skipped: true };
+    if (!inTask(slot.task, () => slot.task.when.every((expression) => vars.test(expression))))
+      return { changed: false, skipped: true };
     if (turn.member) await this.checkInvariants(slot, turn.member);
     const perform = (): Promise<StepResult> =>
       runTask({

@@ -4,7 +4,14 @@ import { isOlder } from "../util/version.js";
 import { needsKubeadm } from "./kubeadm-need.js";
 import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
 import { type NoArgs, noArgs } from "./node-state.js";
-import { completeJob, isKubeletBehind, nodeFacts, outdatedPackages, recordedHolds } from "./packages.js";
+import {
+  completeJob,
+  isKubeletBehind,
+  nodeFacts,
+  outdatedPackages,
+  recordedHolds,
+  repairPackages,
+} from "./packages.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError, type StepResult } from "./step.js";
 
 async function install(context: StepContext<NoArgs>, among: readonly PackageName[]): Promise<StepResult> {
@@ -18,13 +25,7 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
   const packages = outdatedPackages(facts, version, among);
   if (packages.length === 0 && !facts.install.interrupted && !lacksHolds) return { changed: false };
 
-  if (facts.install.interrupted)
-    await completeJob(
-      context,
-      { kind: "repair-packages", hold },
-      "the repair of its packages",
-      "Mend its packages by hand",
-    );
+  if (facts.install.interrupted) await repairPackages(context, hold);
   // After an interruption the binaries may be new while their packages are not, so those are installed too.
   const again = among.filter((name) => facts.versions[name] === version);
   if (facts.install.interrupted || lacksHolds) packages.push(...again);

@@ -42,13 +42,22 @@ export function recordedHolds({ notes, hostName }: StepContext<unknown>, facts: 
   return notes.run.remember(holdsNote(hostName), () => facts.install.held);
 }
 
+export function repairPackages(context: StepContext<unknown>, hold: PackageName[]): Promise<void> {
+  const job: Job = { kind: "repair-packages", hold };
+  return completeJob(context, job, "the repair of its packages", "Mend its packages by hand");
+}
+
 /** Runs a job to success. One that a reboot cut short, or that failed under an earlier command, is run again. */
 export async function completeJob(context: StepContext<unknown>, job: Job, what: string, fix: string): Promise<void> {
   for (let tries = 1; ; tries++) {
     const status = await context.runJob(job);
     if (hasSucceeded(status)) return;
     const wasKilled = status.state !== "exited" || (status.code ?? 0) > 128;
-    if (tries < MOST_TRIES && (wasKilled || context.run.lastJobWasStale())) continue;
+    if (tries < MOST_TRIES && (wasKilled || context.run.lastJobWasStale())) {
+      if ("hold" in job && job.kind !== "repair-packages" && (await nodeFacts(context)).install.interrupted)
+        await repairPackages(context, job.hold);
+      continue;
+    }
     throw new StepError(
       `${context.hostName}: ${what} ${status.state === "exited" ? `failed with code ${status.code}` : "was cut short again and again"}`,
       {

@@ -1,17 +1,20 @@
+import type { AdminHost } from "../backend/types.js";
 import type { HostReader } from "../host/types.js";
 import type { Inventory, InventoryHost } from "../inventory/types.js";
 import type { Clock } from "../util/clock.js";
 import { mapLimited } from "../util/collections.js";
-import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import { InputError, KuberollError, messageOf, PortClosedError } from "../util/errors.js";
 import type { Contact } from "./types.js";
 
 export const HOSTS_AT_ONCE = 50;
+const TALOS_API_PORT = 50000;
 const CONTROL_PLANE_NAME = /control|master|(^|[^a-z])cp([^a-z]|$)/i;
 
 /** All that the survey is given: nothing here can change a host. */
 export interface ReadOnlySite {
   readonly inventory: Inventory;
   readonly clock: Clock;
+  readonly admin: Pick<AdminHost, "canConnect">;
   host(name: string): HostReader;
 }
 
@@ -34,6 +37,15 @@ export function contactHosts(site: ReadOnlySite, hosts: readonly InventoryHost[]
       return { host, failure };
     }
   });
+}
+
+/** Talos has no SSH, so a host that refuses that port is told by its own API's. Nothing is sent to it. */
+export function lookForTalos({ admin }: ReadOnlySite, contacts: readonly Contact[]): Promise<Contact[]> {
+  return mapLimited(contacts, HOSTS_AT_ONCE, async (contact) =>
+    contact.failure instanceof PortClosedError
+      ? { ...contact, answersAsTalos: await admin.canConnect(contact.failure.address, TALOS_API_PORT) }
+      : contact,
+  );
 }
 
 export function isControlPlane({ facts }: Contact): boolean {

@@ -6,6 +6,7 @@ import { attempt, type Reading } from "../util/reading.js";
 import {
   contactHosts,
   isControlPlane,
+  lookForTalos,
   looksLikeControlPlane,
   mainClusterId,
   type ReadOnlySite,
@@ -58,6 +59,8 @@ export async function surveyCluster(
   const isOurs = (found: Contact): boolean =>
     isControlPlane(found) && found.facts?.node?.clusterId === (clusterId ?? found.facts?.node?.clusterId);
   if (!contactsSoFar().some(isOurs)) await contact(() => true);
+  if (!contactsSoFar().some(isOurs))
+    for (const found of await lookForTalos(site, contactsSoFar())) reached.set(found.host, found);
   const controlPlanes = (): HostReader[] =>
     contactsSoFar()
       .filter(isOurs)

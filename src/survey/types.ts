@@ -26,6 +26,8 @@ export interface Contact {
   host: InventoryHost;
   facts?: HostFacts;
   failure?: KuberollError;
+  /** It has no SSH, and the port of Talos's API is open. */
+  answersAsTalos?: boolean;
 }
 
 /** A node of the cluster, joined with what its host showed. */

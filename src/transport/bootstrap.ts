@@ -12,12 +12,12 @@ function lineReader(markers: Markers): string {
   return `${markers.echo("begin")} >&2; ${markers.echo("begin")}; export LC_ALL=C; IFS= read -r line && eval "$line"`;
 }
 
-export function rootCommand(markers: Markers, hasPassword: boolean): string[] {
+export function rootCommand(markers: Markers, hasPassword: boolean, maySudo = true): string[] {
   const asking = hasPassword ? `-S -p ${markers.password}` : "-n";
   const becomeRoot = [
     `export LC_ALL=C ${EXTEND_PATH}`,
     '[ "$(id -u)" = 0 ] && exec /bin/sh -c "$1"',
-    `command -v sudo >/dev/null && exec sudo -H ${asking} -- /bin/sh -c "$1"`,
+    ...(maySudo ? [`command -v sudo >/dev/null && exec sudo -H ${asking} -- /bin/sh -c "$1"`] : []),
     `${markers.echo("nosudo")} >&2`,
   ];
   return ["/bin/sh", "-c", becomeRoot.join("; "), "sh", lineReader(markers)];

@@ -4,13 +4,15 @@ import { framedScriptLine, rootCommand } from "./bootstrap.js";
 import { type Channel, ignore, type Link, lastLines } from "./channel.js";
 import { deferred } from "./deferred.js";
 import { Frame, Markers } from "./framing.js";
-import { explainSudo, WrongSudoPassword } from "./sudo.js";
+import { explainSudo, onlySudo, WrongSudoPassword } from "./sudo.js";
 import type { ExecOptions, ExecResult } from "./types.js";
 
 export interface ExecRequest extends ExecOptions {
   host: string;
   script: string;
   sudoPassword: string | null;
+  /** With this, only a root login will do: the password may be root's own, and sudo would count it as a wrong one. */
+  unsupportedBecome?: string;
   signal: AbortSignal;
 }
 
@@ -18,7 +20,10 @@ export interface ExecRequest extends ExecOptions {
 export async function execute(link: Link, request: ExecRequest): Promise<ExecResult> {
   const markers = new Markers();
   const line = framedScriptLine(request.script, markers);
-  const channel = await link.start(rootCommand(markers, request.sudoPassword !== null), "exec");
+  const channel = await link.start(
+    rootCommand(markers, request.sudoPassword !== null, !request.unsupportedBecome),
+    "exec",
+  );
   if (request.signal.aborted) {
     channel.release();
     throw request.signal.reason;
@@ -122,6 +127,8 @@ function converse(
       });
     }
     if (hasSentPassword && /incorrect password/.test(err.noise)) return new WrongSudoPassword(host);
+    if (request.unsupportedBecome && err.noise.includes(markers.noSudo))
+      return onlySudo(host, request.unsupportedBecome);
     return explainSudo(host, err.noise, markers) ?? explainNoShell(host, link, `${out.noise}\n${err.noise}`);
   }
 

@@ -23,10 +23,11 @@ export class LinkTransport implements Transport {
   exec(script: string, options: ExecOptions = {}): Promise<ExecResult> {
     const { name } = this.host;
     return this.call(options, async (link, signal) => {
-      const sudoPassword = this.sudoPassword();
+      const unsupportedBecome = this.host.unsupportedBecome?.();
+      const sudoPassword = unsupportedBecome ? null : this.sudoPassword();
       if (sudoPassword !== null) await this.tryPassword(link, sudoPassword, signal);
       signal.throwIfAborted();
-      return execute(link, { ...options, host: name, script, sudoPassword, signal });
+      return execute(link, { ...options, host: name, script, sudoPassword, unsupportedBecome, signal });
     });
   }
 

@@ -10,6 +10,13 @@ export class WrongSudoPassword extends LinkError {
   }
 }
 
+export function onlySudo(host: string, setting: string): LinkError {
+  return new LinkError("sudo", `${host}: the login is not root, and kuberoll can only become root, with sudo`, {
+    details: [`${setting}.`],
+    fix: "Log in as root (ansible_user=root), or pass -e ansible_become_method=sudo -e ansible_become_user=root.",
+  });
+}
+
 /** Why sudo did not start the script, or undefined if what was printed is not sudo's. */
 export function explainSudo(host: string, stderr: string, markers: Markers): LinkError | undefined {
   if (stderr.includes(markers.noSudo)) {

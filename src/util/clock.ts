@@ -31,3 +31,11 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
     signal?.addEventListener("abort", wake);
   });
 }
+
+/** While a person thinks, virtual time would race ahead, past any deadline. */
+export function holdingTime(clock: Clock, ask: (question: string) => Promise<boolean>): typeof ask {
+  return (question) => {
+    const resume = clock.hold?.();
+    return ask(question).finally(resume);
+  };
+}

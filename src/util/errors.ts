@@ -57,6 +57,16 @@ export class LinkError extends KuberollError {
   }
 }
 
+/** The host is up, and nothing listens on its SSH port. */
+export class PortClosedError extends LinkError {
+  constructor(
+    readonly address: string,
+    { message, details, fix }: LinkError,
+  ) {
+    super("unreachable", message, { details, fix });
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -85,7 +85,12 @@ describe("an upgrade", () => {
         { match: "refused", code: 1, stderr: `bad password ${secret}` },
       ],
     });
-    const commands = [await s.plan(), await s.upgrade(), await s.run(`upgrade --to ${NEW} --yes`), await s.run("status --json")];
+    const commands = [
+      await s.plan(),
+      await s.upgrade(),
+      await s.run(`upgrade --to ${NEW} --yes`),
+      await s.run("status --json"),
+    ];
     expect(commands[1].exits(1).text).toContain("bad password");
     const files = commands.flatMap(({ home }) => filesUnder(home)).map((path) => readFileSync(path, "utf8"));
     expect(files).toHaveLength(4);
@@ -94,15 +99,19 @@ describe("an upgrade", () => {
 });
 
 describe("reading commands", () => {
-  it.each(["plan --to 1.33", "upgrade --to 1.33 --dry-run", "upgrade --to 1.33 --check --yes", "run reboot -C", "status", "abort --yes"])(
-    "%s writes nothing, and with --json prints one object",
-    async (line) => {
-      const s = scenario();
-      const command = (await s.run(`${line} --json`)).exits(0);
-      expect(command.json.format).toBe(1);
-      expect([s.writes(), filesUnder(command.home)]).toEqual([[], []]);
-    },
-  );
+  it.each([
+    "plan --to 1.33",
+    "upgrade --to 1.33 --dry-run",
+    "upgrade --to 1.33 --check --yes",
+    "run reboot -C",
+    "status",
+    "abort --yes",
+  ])("%s writes nothing, and with --json prints one object", async (line) => {
+    const s = scenario();
+    const command = (await s.run(`${line} --json`)).exits(0);
+    expect(command.json.format).toBe(1);
+    expect([s.writes(), filesUnder(command.home)]).toEqual([[], []]);
+  });
 
   it("gives a plan the contract's shape", async () => {
     const { json } = await scenario({ of: { w1: { cordoned: true } } }).plan("--to v1.33.4");
@@ -128,12 +137,22 @@ describe("reading commands", () => {
 
   it("shows status over SSH alone, with where a run stopped, while the API is down", async () => {
     const s = scenario();
-    await s.upgrade("", atStep("cp1", "kubeadm_upgrade", (command) => command.kill()));
+    await s.upgrade(
+      "",
+      atStep("cp1", "kubeadm_upgrade", (command) => command.kill()),
+    );
     s.world.writeFile("cp1", "/etc/kubernetes/manifests/kube-apiserver.yaml", undefined);
     await s.world.advance(60_000);
     const { json } = (await s.run("status --json")).exits(0);
-    expect(json).toMatchObject({ api: { reachable: false }, run: { inProgress: [{ host: "cp1", step: "kubeadm_upgrade" }] } });
-    expect(json.nodes.map(({ host, kubelet }) => `${host} ${kubelet}`)).toEqual([`cp1 ${OLD}`, `w1 ${OLD}`, `w2 ${OLD}`]);
+    expect(json).toMatchObject({
+      api: { reachable: false },
+      run: { inProgress: [{ host: "cp1", step: "kubeadm_upgrade" }] },
+    });
+    expect(json.nodes.map(({ host, kubelet }) => `${host} ${kubelet}`)).toEqual([
+      `cp1 ${OLD}`,
+      `w1 ${OLD}`,
+      `w2 ${OLD}`,
+    ]);
   });
 });
 

@@ -42,7 +42,10 @@ describe("the version path", () => {
     const seen = versionsSeen(s, "w2");
     const { plan } = (await s.upgrade()).exits(0).events[0];
     expect(new Set(plan.steps.map(({ host }) => host))).toEqual(new Set(["w2"]));
-    expect([...seen].map((version) => version.slice(0, 4)).filter((minor) => minor !== "1.31")).toEqual(["1.32", "1.33"]);
+    expect([...seen].map((version) => version.slice(0, 4)).filter((minor) => minor !== "1.31")).toEqual([
+      "1.32",
+      "1.33",
+    ]);
     s.expectUpgraded();
   });
 });
@@ -56,7 +59,9 @@ describe("--limit", () => {
 
     expect((await s.upgrade("--to 1.33 --limit w1")).exits(0).summary.leftBehind).toMatchObject([{ host: "w2" }]);
     expect(s.kubelets()).toEqual({ cp1: NEW, w1: NEW, w2: OLD });
-    expect(s.calls.filter(({ host, request, writes }) => host === "w2" || (writes && request?.path.includes("nodes/w2")))).toEqual([]);
+    expect(
+      s.calls.filter(({ host, request, writes }) => host === "w2" || (writes && request?.path.includes("nodes/w2"))),
+    ).toEqual([]);
 
     s.world.refuse("w2", undefined);
     (await s.upgrade("--to 1.33")).exits(0);
@@ -66,7 +71,9 @@ describe("--limit", () => {
   it("is blocked when it leaves out control planes that must go first", async () => {
     const s = scenario({ hosts: "cp1 cp2 cp3 w1 w2" });
     for (const limit of ["w1", "cp1"])
-      expect((await s.upgrade(`--limit ${limit}`)).exits(3).findings()).toEqual([expect.stringMatching(/^control-plane-first/)]);
+      expect((await s.upgrade(`--limit ${limit}`)).exits(3).findings()).toEqual([
+        expect.stringMatching(/^control-plane-first/),
+      ]);
     expect(s.writes()).toEqual([]);
   });
 
@@ -86,10 +93,15 @@ describe("the plan", () => {
     s.expectUpgraded();
   });
 
-  it.each([{ hosts: "cp1" }, { vars: { kuberoll_drain: false } }])("says nothing of drains for a playbook with none: %j", async (spec) => {
-    const s = scenario(spec);
-    const book = s.write("look.yml", [{ hosts: "all", tasks: [{ shell: "uptime" }] }]);
-    expect((await s.run(`run ${book} --dry-run --json`)).exits(0).findings("warning")).toEqual([]);
-    expect((await s.run("run reboot --dry-run --json")).findings("warning").join()).toMatch(/single-node|drain-disabled/);
-  });
+  it.each([{ hosts: "cp1" }, { vars: { kuberoll_drain: false } }])(
+    "says nothing of drains for a playbook with none: %j",
+    async (spec) => {
+      const s = scenario(spec);
+      const book = s.write("look.yml", [{ hosts: "all", tasks: [{ shell: "uptime" }] }]);
+      expect((await s.run(`run ${book} --dry-run --json`)).exits(0).findings("warning")).toEqual([]);
+      expect((await s.run("run reboot --dry-run --json")).findings("warning").join()).toMatch(
+        /single-node|drain-disabled/,
+      );
+    },
+  );
 });

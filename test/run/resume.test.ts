@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { BOOT_MS } from "../../src/fake/machine/power.js";
 import { kubeadmJob, stage } from "../fake/support.js";
 import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 
@@ -25,6 +26,7 @@ async function crashOwnRun(s, name: string, moment) {
     },
   );
   (await s.upgrade()).exits(KILLED);
+  await s.world.advance(BOOT_MS);
 }
 
 async function crashByHand(s, name: string, moment) {
@@ -32,7 +34,11 @@ async function crashByHand(s, name: string, moment) {
   for (const each of new Set(["cp1", name])) {
     const host = session.host({ name: each });
     await stage(host);
-    if (each === name) s.when(() => moment(s.truth.host(name), s.truth), () => s.world.crash(name));
+    if (each === name)
+      s.when(
+        () => moment(s.truth.host(name), s.truth),
+        () => s.world.crash(name),
+      );
     await host.startJob("by-hand", kubeadmJob(each === "cp1" ? "apply" : "node"));
     await s.world.advance(200_000);
   }
@@ -65,30 +71,70 @@ describe.each([
 describe("after kill -9", () => {
   it("picks up the kubeadm that is still running, within a minute, and says where the run stopped", async () => {
     const s = scenario();
-    s.when(() => s.truth.host("cp1").isKubeadmRunning, () => s.world.sessions[0].kill());
+    s.when(
+      () => s.truth.host("cp1").isKubeadmRunning,
+      () => s.world.sessions[0].kill(),
+    );
     (await s.upgrade()).exits(KILLED);
     const killedAt = s.world.now;
     let takenAt: number;
-    s.when(() => s.truth.host("cp1").lock?.record.epoch === 2, () => (takenAt = s.world.now));
-    expect((await s.run(`upgrade --yes --to ${NEW}`)).exits(0).text).toMatch(/stopped .{0,30}(kubeadm.{0,30}cp1|cp1.{0,30}kubeadm)/);
+    s.when(
+      () => s.truth.host("cp1").lock?.record.epoch === 2,
+      () => (takenAt = s.world.now),
+    );
+    expect((await s.run(`upgrade --yes --to ${NEW}`)).exits(0).text).toMatch(
+      /stopped .{0,30}(kubeadm.{0,30}cp1|cp1.{0,30}kubeadm)/,
+    );
     expect(takenAt - killedAt).toBeLessThan(60_000);
-    expect(s.calls.filter(({ host, args }) => host === "cp1" && args[1]?.kind === "kubeadm-upgrade").map(({ args }) => args[0])).toSatisfy((ids) => new Set(ids).size === 1);
+    expect(
+      s.calls
+        .filter(({ host, args }) => host === "cp1" && args[1]?.kind === "kubeadm-upgrade")
+        .map(({ args }) => args[0]),
+    ).toSatisfy((ids) => new Set(ids).size === 1);
     s.expectUpgraded();
   });
 
   it("releases its own cordon, and keeps someone else's on a node that it drains and upgrades", async () => {
-    const s = scenario({ hosts: "cp1 w1 w2 w3", of: { w2: { cordoned: true } }, workloads: [{ name: "shop/web", replicas: 3, nodes: ["w1", "w2", "w3"] }] });
+    const s = scenario({
+      hosts: "cp1 w1 w2 w3",
+      of: { w2: { cordoned: true } },
+      workloads: [{ name: "shop/web", replicas: 3, nodes: ["w1", "w2", "w3"] }],
+    });
     await s.upgrade("", atStep("w1", "drain", kill));
-    expect((await s.run("status --json")).json.nodes.map(({ cordonedBy }) => cordonedBy)).toEqual([undefined, "kuberoll", "other", undefined]);
+    expect((await s.run("status --json")).json.nodes.map(({ cordonedBy }) => cordonedBy)).toEqual([
+      undefined,
+      "kuberoll",
+      "other",
+      undefined,
+    ]);
     (await s.upgrade()).exits(0);
     s.expectUpgraded(NEW, { stillCordoned: ["w2"] });
     expect(s.truth.podsOn("w2").filter(({ metadata }) => metadata.namespace === "shop")).toEqual([]);
   });
 
+  it("finishes a package install that a crash cut short, holds included", async () => {
+    const s = scenario();
+    s.when(
+      () => s.truth.host("w1").held.length < 3,
+      () => {
+        s.world.sessions[0].kill();
+        s.world.crash("w1");
+      },
+    );
+    (await s.upgrade()).exits(KILLED);
+    (await s.upgrade()).exits(0);
+    s.expectUpgraded();
+    expect(s.truth.host("w1").held).toHaveLength(3);
+  });
+
   it("refuses a different run until the first is finished or given up", async () => {
     const s = scenario();
     await s.upgrade("", atStep("w1", "drain", kill));
-    for (const command of [await s.upgrade("--to 1.34"), await s.run("run reboot --yes --json"), await s.upgrade("--limit w2")])
+    for (const command of [
+      await s.upgrade("--to 1.34"),
+      await s.run("run reboot --yes --json"),
+      await s.upgrade("--limit w2"),
+    ])
       expect(command.exits(3).findings().join()).toContain("unfinished-run");
   });
 });
@@ -96,14 +142,20 @@ describe("after kill -9", () => {
 describe("within one run", () => {
   it("rides out a link that is cut during kubeadm", async () => {
     const s = scenario();
-    s.when(() => s.truth.host("cp1").isKubeadmRunning, () => s.world.cut("cp1", 60_000));
+    s.when(
+      () => s.truth.host("cp1").isKubeadmRunning,
+      () => s.world.cut("cp1", 60_000),
+    );
     (await s.upgrade()).exits(0);
     s.expectUpgraded();
   });
 
   it("finishes a package install that a crash cut short, holds included", async () => {
     const s = scenario();
-    s.when(() => s.truth.host("w1").held.length < 3, () => s.world.crash("w1"));
+    s.when(
+      () => s.truth.host("w1").held.length < 3,
+      () => s.world.crash("w1"),
+    );
     (await s.upgrade()).exits(0);
     s.expectUpgraded();
     expect(s.truth.host("w1").held).toHaveLength(3);
@@ -120,7 +172,12 @@ describe("within one run", () => {
 
   it("fails when a worker dies in its turn, and goes on without it once that is accepted", async () => {
     const s = scenario({ hosts: "cp1 w1 w2 w3", vars: { kuberoll_reconnect_timeout: "3m" } });
-    (await s.upgrade("", atStep("w1", "install_kubelet", () => s.world.die("w1")))).exits(1);
+    (
+      await s.upgrade(
+        "",
+        atStep("w1", "install_kubelet", () => s.world.die("w1")),
+      )
+    ).exits(1);
     expect((await s.upgrade()).exits(3).findings()).toEqual(["dead-worker w1"]);
     (await s.upgrade("--accept dead-worker:w1")).exits(0);
     expect(s.kubelets()).toMatchObject({ w2: NEW, w3: NEW });
@@ -128,39 +185,49 @@ describe("within one run", () => {
 });
 
 describe("the lock", () => {
-  it.each(["cp1 w1 w2", THREE])("gives a second run exit 4 and the holder, while the first finishes (%s)", async (hosts) => {
-    const s = scenario({ hosts });
-    const rivals = [];
-    s.when(
-      () => s.truth.host("cp1").isKubeadmRunning && !s.truth.host("cp1").servesApi,
-      () => rivals.push(s.upgrade(), s.run("abort --yes"), s.run("status --json")),
-    );
-    (await s.upgrade()).exits(0);
-    const [second, abort, status] = await Promise.all(rivals);
-    const { holder, since } = status.json.lock;
-    expect(second.exits(4).text).toContain(`${holder}, since ${since}`);
-    abort.exits(4);
-    s.expectUpgraded();
-  });
+  it.each(["cp1 w1 w2", THREE])(
+    "gives a second run exit 4 and the holder, while the first finishes (%s)",
+    async (hosts) => {
+      const s = scenario({ hosts });
+      const rivals = [];
+      s.when(
+        () => s.truth.host("cp1").isKubeadmRunning && !s.truth.host("cp1").servesApi,
+        () => rivals.push(s.upgrade(), s.run("abort --yes"), s.run("status --json")),
+      );
+      (await s.upgrade()).exits(0);
+      const [second, abort, status] = await Promise.all(rivals);
+      const { holder, since } = status.json.lock;
+      expect(second.exits(4).text).toContain(`${holder}, since ${since}`);
+      abort.exits(4);
+      s.expectUpgraded();
+    },
+  );
 
   it("stops a run that has lost it before its next change", async () => {
     const s = scenario();
     let isAsleep = false;
     let second;
-    s.intercept(({ session, phase }) => (isAsleep && session === s.world.sessions[0] && phase === "before" ? "drop" : undefined));
+    s.intercept(({ session, phase }) =>
+      isAsleep && session === s.world.sessions[0] && phase === "before" ? "drop" : undefined,
+    );
     const first = s.upgrade(
       "",
       atStep("w1", "install_kubelet", () => {
         isAsleep = true;
-        second = s.upgrade("", atStep("w2", "drain", () => {
-          isAsleep = false;
-          s.calls.length = 0;
-        }));
+        second = s.upgrade(
+          "",
+          atStep("w2", "drain", () => {
+            isAsleep = false;
+            s.calls.length = 0;
+          }),
+        );
       }),
     );
     expect((await first).exits(4).text).toContain("lost the cluster's lock");
     (await second).exits(0);
-    const late = s.calls.filter(({ session, writes, method }) => session === s.world.sessions[0] && writes && !/Lock$/.test(method));
+    const late = s.calls.filter(
+      ({ session, writes, method }) => session === s.world.sessions[0] && writes && !/Lock$/.test(method),
+    );
     expect(late.map(({ method }) => method)).toEqual([]);
     s.expectUpgraded();
   });
@@ -174,7 +241,10 @@ describe("a signal", () => {
     ["SIGINT", "w2", "stage", { cp1: OLD, w1: OLD, w2: OLD }],
   ])("%s at %s's %s stops at a safe point, uncordoned and unlocked", async (signal, host, step, kubelets) => {
     const s = scenario();
-    const command = await s.upgrade("", atStep(host, step, (it) => s.world.after(1000, () => it.signal(signal))));
+    const command = await s.upgrade(
+      "",
+      atStep(host, step, (it) => s.world.after(1000, () => it.signal(signal))),
+    );
     expect(command.exits(130).stderr).toContain("run the same command again");
     expect([s.kubelets(), s.cordoned(), s.marks(), s.truth.isApiUp]).toEqual([kubelets, [], [], true]);
     expect((await s.run("status --json")).json.lock).toBeUndefined();
@@ -193,7 +263,10 @@ describe("a signal", () => {
       }, 200);
     });
     const command = (await s.upgrade("", twice)).exits(130);
-    expect([command.summary, command.text]).toEqual([undefined, expect.stringMatching(/Left at once.*same command again/)]);
+    expect([command.summary, command.text]).toEqual([
+      undefined,
+      expect.stringMatching(/Left at once.*same command again/),
+    ]);
     (await s.upgrade()).exits(0);
     s.expectUpgraded();
   });

@@ -11,8 +11,12 @@ describe("hooks", () => {
     const s = scenario({ groups: { storage: { hosts: "w1", vars: hooks } } });
     const { events } = (await s.upgrade()).exits(0);
     expect(ran(s)).toEqual(HOOKS.map((name) => `w1: ${name}`));
-    const steps = events.filter(({ type, host }) => type === "step-started" && host === "w1").map(({ hook, step }) => hook?.slice(9) ?? step);
-    expect(steps.join(" ")).toMatch(/^before_run .*before_drain (cordon )?drain after_drain .* settle before_uncordon uncordon .*after_uncordon.* after_run$/);
+    const steps = events
+      .filter(({ type, host }) => type === "step-started" && host === "w1")
+      .map(({ hook, step }) => hook?.slice(9) ?? step);
+    expect(steps.join(" ")).toMatch(
+      /^before_run .*before_drain (cordon )?drain after_drain .* settle before_uncordon uncordon .*after_uncordon.* after_run$/,
+    );
     (await s.upgrade()).exits(0);
     expect(ran(s)).toHaveLength(HOOKS.length);
   });
@@ -33,7 +37,10 @@ describe("hooks", () => {
 
   it("are not repeated after a kill, and a node's remaining ones still run", async () => {
     const s = scenario({ groups: { storage: { hosts: "w1", vars: hooks } } });
-    await s.upgrade("", atStep("w1", "settle", (command) => command.kill()));
+    await s.upgrade(
+      "",
+      atStep("w1", "settle", (command) => command.kill()),
+    );
     (await s.upgrade()).exits(0);
     expect(ran(s)).toEqual(HOOKS.map((name) => `w1: ${name}`));
   });
@@ -74,7 +81,10 @@ describe("a task", () => {
 
   it("is retried until its condition holds, with the delay between", async () => {
     const until = { register: "out", until: "out.stdout == 'up'", retries: 5, delay: 10 };
-    const shell = [{ match: "poll", stdout: "down", times: 2 }, { match: "poll", stdout: "up" }];
+    const shell = [
+      { match: "poll", stdout: "down", times: 2 },
+      { match: "poll", stdout: "up" },
+    ];
     const { s, command } = await play([say("poll", until)], { hosts: "w1", shell });
     command.exits(0);
     const times = s.truth.shellRuns.map(({ time }) => time);
@@ -83,19 +93,27 @@ describe("a task", () => {
   });
 
   it("fails when its retries are used up", async () => {
-    const { s, command } = await play([say("poll", { retries: 2, delay: 1 }), say("next")], { hosts: "w1", shell: [{ match: "poll", code: 1 }] });
+    const { s, command } = await play([say("poll", { retries: 2, delay: 1 }), say("next")], {
+      hosts: "w1",
+      shell: [{ match: "poll", code: 1 }],
+    });
     expect(command.exits(1).summary.failure.message).toContain("failed 3 times");
     expect(ran(s)).toEqual(Array(3).fill("w1: poll"));
   });
 
   it("runs once with run_once, and every host sees the result", async () => {
-    const { s } = await play([say("once", { run_once: true, register: "out" }), say("{{ out.stdout }}")], { shell: [{ match: "once", stdout: "shared" }] });
+    const { s } = await play([say("once", { run_once: true, register: "out" }), say("{{ out.stdout }}")], {
+      shell: [{ match: "once", stdout: "shared" }],
+    });
     expect(ran(s)).toEqual(["w1: once", "w1: shared", "w2: shared", "w3: shared"]);
   });
 
   it("runs where delegate_to says, with its own host's variables and its environment", async () => {
     const environment = { WHO: "{{ inventory_hostname }}" };
-    const { s } = await play([say("{{ kuberoll_node }}", { delegate_to: "cp1" }), say("here", { delegate_to: "localhost", environment })], { hosts: "w2" });
+    const { s } = await play(
+      [say("{{ kuberoll_node }}", { delegate_to: "cp1" }), say("here", { delegate_to: "localhost", environment })],
+      { hosts: "w2" },
+    );
     expect(ran(s)).toEqual(["cp1: w2", "localhost: here"]);
     expect(s.truth.shellRuns[1].environment).toMatchObject({ WHO: "w2" });
   });
@@ -119,7 +137,12 @@ describe("a task", () => {
 describe("the operator's controls", () => {
   it("soaks each node, and fails if it falls ill meanwhile", async () => {
     const s = scenario();
-    const fallIll = atStep("w1", "wait_for_workloads", () => s.world.after(60_000, () => s.world.stopKubelet("w1")), "step-finished");
+    const fallIll = atStep(
+      "w1",
+      "wait_for_workloads",
+      () => s.world.after(60_000, () => s.world.stopKubelet("w1")),
+      "step-finished",
+    );
     const command = (await s.upgrade("--soak 3m", fallIll)).exits(1);
     expect(command.waits("cp1")).toContain("its soak time of 3m to pass");
     expect([command.summary.failure.host, s.kubelets().w2]).toEqual(["w1", OLD]);
@@ -147,7 +170,11 @@ describe("the operator's controls", () => {
 it("writes Kubernetes Events on the Nodes", async () => {
   const s = scenario({ of: { w2: { brokenKubelet: NEW } } });
   await s.upgrade();
-  const about = (name) => s.truth.objects("events").filter(({ involvedObject }) => involvedObject.name === name).map(({ type, reason }) => `${type} ${reason}`);
+  const about = (name) =>
+    s.truth
+      .objects("events")
+      .filter(({ involvedObject }) => involvedObject.name === name)
+      .map(({ type, reason }) => `${type} ${reason}`);
   expect(about("w1")).toEqual(["Normal MaintenanceStarted", "Normal MaintenanceFinished"]);
   expect(about("w2")).toEqual(["Normal MaintenanceStarted", "Warning MaintenanceFailed"]);
 });

@@ -32,7 +32,14 @@ it("takes one zone at a time", async () => {
 });
 
 it.each([
-  ["whose pods share a budget", { workloads: [{ name: "shop/db", replicas: 2, nodes: ["w2", "w3"], budget: { maxUnavailable: 1 }, stopSeconds: 20 }] }],
+  [
+    "whose pods share a budget",
+    {
+      workloads: [
+        { name: "shop/db", replicas: 2, nodes: ["w2", "w3"], budget: { maxUnavailable: 1 }, stopSeconds: 20 },
+      ],
+    },
+  ],
   ["of a group with a limit", { groups: { storage: { hosts: "w2 w3", vars: { kuberoll_group_max_unavailable: 1 } } } }],
 ])("keeps apart nodes %s", async (_which, spec) => {
   const s = workers(spec);
@@ -42,11 +49,15 @@ it.each([
 });
 
 it("takes out no more than the rest can absorb", async () => {
-  const workloads = [{ name: "shop/big", replicas: 5, nodes: WORKERS.slice(1), requests: { cpu: "7" }, stopSeconds: 20 }];
+  const workloads = [
+    { name: "shop/big", replicas: 5, nodes: WORKERS.slice(1), requests: { cpu: "7" }, stopSeconds: 20 },
+  ];
   const s = workers({ workloads });
   let mostPending = 0;
   s.world.observe(() => {
-    const pending = s.truth.pods().filter(({ status }) => status.conditions?.some((it) => it.type === "PodScheduled" && it.status === "False"));
+    const pending = s.truth
+      .pods()
+      .filter(({ status }) => status.conditions?.some((it) => it.type === "PodScheduled" && it.status === "False"));
     mostPending = Math.max(mostPending, pending.length);
   });
   (await s.upgrade("--max-unavailable 3")).exits(0);
@@ -55,7 +66,12 @@ it("takes out no more than the rest can absorb", async () => {
 
 it("counts a node that goes NotReady against the budget", async () => {
   const s = workers({ workloads: onEach(() => ({ stopSeconds: 70 })) });
-  const { failure } = (await s.upgrade("", atStep("w1", "drain", () => s.world.stopKubelet("w6")))).exits(1).summary;
+  const { failure } = (
+    await s.upgrade(
+      "",
+      atStep("w1", "drain", () => s.world.stopKubelet("w6")),
+    )
+  ).exits(1).summary;
   expect(failure.message).toContain("w6 to be back");
   expect(s.together()).toEqual(["w1"]);
 });
@@ -72,14 +88,29 @@ it("keeps the autoscaler off a node in progress, and leaves other people's taint
   s.patch("/api/v1/nodes/w2", { metadata: { annotations: { [BAN]: "true" } } });
   s.patch("/api/v1/nodes/w4", { metadata: { annotations: { [BAN]: "false" } } });
   let during: string[];
-  (await s.upgrade("", atStep("w1", "drain", () => (during = s.marks())))).exits(0);
+  (
+    await s.upgrade(
+      "",
+      atStep("w1", "drain", () => (during = s.marks())),
+    )
+  ).exits(0);
   expect(during).toEqual(expect.arrayContaining([`w1 ${BAN}`, "w6 kuberoll.io/awaiting-maintenance"]));
-  expect(WORKERS.map((name) => s.truth.node(name).metadata.annotations?.[BAN])).toEqual([undefined, "true", undefined, "false", undefined, undefined]);
+  expect(WORKERS.map((name) => s.truth.node(name).metadata.annotations?.[BAN])).toEqual([
+    undefined,
+    "true",
+    undefined,
+    "false",
+    undefined,
+    undefined,
+  ]);
   expect(s.truth.node("w3").spec.taints).toEqual(taints);
 });
 
 it("lets the nodes under way finish when one fails, begins no other, and takes its taint off", async () => {
-  const s = workers({ of: { w2: { brokenKubelet: NEW } }, workloads: onEach((node) => ({ stopSeconds: node === "w3" ? 600 : 1 })) });
+  const s = workers({
+    of: { w2: { brokenKubelet: NEW } },
+    workloads: onEach((node) => ({ stopSeconds: node === "w3" ? 600 : 1 })),
+  });
   (await s.upgrade("--max-unavailable 2")).exits(1);
   expect([s.cordoned(), s.marks()]).toEqual([[], []]);
   expect(s.kubelets()).toMatchObject({ w1: NEW, w2: OLD, w4: OLD, w5: OLD, w6: OLD });

@@ -1,9 +1,18 @@
 import { describe, expect, it } from "vitest";
 import { atStep, scenario } from "../support/scenario.js";
 
-const PLAY = { hosts: "w1", tasks: ["cordon", "drain", "uncordon", "wait_for_workloads"].map((step) => ({ [step]: null })) };
+const PLAY = {
+  hosts: "w1",
+  tasks: ["cordon", "drain", "uncordon", "wait_for_workloads"].map((step) => ({ [step]: null })),
+};
 const DB_BUDGET = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/db";
-const db = { name: "shop/db", kind: "StatefulSet", replicas: 3, nodes: ["w1", "w2", "w2"], budget: { minAvailable: 2 } };
+const db = {
+  name: "shop/db",
+  kind: "StatefulSet",
+  replicas: 3,
+  nodes: ["w1", "w2", "w2"],
+  budget: { minAvailable: 2 },
+};
 
 function draining(workloads, spec = {}) {
   const s = scenario({ workloads, ...spec });
@@ -33,7 +42,9 @@ it("retries a refusal, within the budget, and says which pod and budget hold it"
     fewest = Math.min(fewest, s.truth.readyPods("StatefulSet shop/db"));
   });
   const command = (await s.drain()).exits(0);
-  expect(command.waits("w1").join("\n")).toMatch(/shop\/db-\d cannot be evicted: PodDisruptionBudget shop\/db needs 2 healthy pods and has 2/);
+  expect(command.waits("w1").join("\n")).toMatch(
+    /shop\/db-\d cannot be evicted: PodDisruptionBudget shop\/db needs 2 healthy pods and has 2/,
+  );
   expect([fewest, s.truth.readyPods("StatefulSet shop/db")]).toEqual([2, 3]);
 });
 
@@ -63,8 +74,12 @@ it("gives up at once on a pod with two budgets", async () => {
     metadata: { namespace: "shop", name: "second" },
     spec: { maxUnavailable: 1, selector: { matchLabels: { app: "db" } } },
   };
-  const add = atStep("w1", "cordon", () => s.world.request({ method: "POST", path: DB_BUDGET.replace(/\/db$/, ""), body }));
-  expect((await s.drain("", add)).exits(1).summary.failure.details[0]).toMatch(/shop\/db-0 .*shop\/db and shop\/second/);
+  const add = atStep("w1", "cordon", () =>
+    s.world.request({ method: "POST", path: DB_BUDGET.replace(/\/db$/, ""), body }),
+  );
+  expect((await s.drain("", add)).exits(1).summary.failure.details[0]).toMatch(
+    /shop\/db-0 .*shop\/db and shop\/second/,
+  );
   expect([s.evictions().length, s.cordoned()]).toEqual([1, []]);
 });
 
@@ -76,7 +91,10 @@ describe("consent", () => {
 
   it("is needed for a bare pod and for emptyDir data, and a bare pod is not waited for", async () => {
     const s = draining(workloads);
-    expect((await s.drain()).exits(3).findings().toSorted()).toEqual(["emptydir-data shop/cache", "unmanaged-pod shop/bare"]);
+    expect((await s.drain()).exits(3).findings().toSorted()).toEqual([
+      "emptydir-data shop/cache",
+      "unmanaged-pod shop/bare",
+    ]);
     (await s.drain("--accept emptydir-data")).exits(3);
     expect(s.writes()).toEqual([]);
     (await s.drain("--accept emptydir-data --accept unmanaged-pod:shop/bare")).exits(0);
@@ -85,15 +103,23 @@ describe("consent", () => {
 
   it("is asked again for a pod that came after the plan", async () => {
     const s = draining([db]);
-    const body = { kind: "Pod", metadata: { namespace: "shop", name: "late" }, spec: { nodeName: "w1", containers: [{ name: "a", image: "a" }] } };
-    const add = atStep("w1", "cordon", () => s.world.request({ method: "POST", path: "/api/v1/namespaces/shop/pods", body }));
+    const body = {
+      kind: "Pod",
+      metadata: { namespace: "shop", name: "late" },
+      spec: { nodeName: "w1", containers: [{ name: "a", image: "a" }] },
+    };
+    const add = atStep("w1", "cordon", () =>
+      s.world.request({ method: "POST", path: "/api/v1/namespaces/shop/pods", body }),
+    );
     expect((await s.drain("", add)).exits(1).summary.failure.fix).toContain("--accept unmanaged-pod:shop/late");
     expect([s.evictions(), s.cordoned()]).toEqual([[], []]);
   });
 });
 
 it("cuts a grace period short only for drain_grace_period, and the plan says whose", async () => {
-  const s = draining([{ name: "shop/slow", replicas: 2, nodes: ["w1", "w2"], stopSeconds: 600 }], { vars: { drain_grace_period: 45 } });
+  const s = draining([{ name: "shop/slow", replicas: 2, nodes: ["w1", "w2"], stopSeconds: 600 }], {
+    vars: { drain_grace_period: 45 },
+  });
   expect((await s.drain()).exits(0).findings("warning")).toContain("grace-period-cut shop/slow");
   expect(s.evictions().map(({ request }) => request.body.deleteOptions.gracePeriodSeconds)).toEqual([45]);
 });
@@ -128,7 +154,10 @@ describe("--scale-up", () => {
 
   it.each(["the same command", "abort"])("is undone after a kill by %s", async (way) => {
     const s = draining(single);
-    s.when(() => s.replicas("one") === 2, () => s.world.sessions[0].kill());
+    s.when(
+      () => s.replicas("one") === 2,
+      () => s.world.sessions[0].kill(),
+    );
     await s.drain("--scale-up all");
     expect(s.replicas("one")).toBe(2);
     (await (way === "abort" ? s.run("abort --yes") : s.drain("--scale-up all"))).exits(0);

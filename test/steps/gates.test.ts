@@ -38,7 +38,10 @@ describe("a node is done", () => {
     let before: string;
     let atUncordon;
     const hadLeaders = [];
-    s.intercept(({ request, phase }) => void (phase === "before" && request?.path.endsWith("/eviction") && hadLeaders.push(s.truth.hasLeaders)));
+    s.intercept(
+      ({ request, phase }) =>
+        void (phase === "before" && request?.path.endsWith("/eviction") && hadLeaders.push(s.truth.hasLeaders)),
+    );
     const onEvent = (event) => {
       if (isStep(event, "cp1", "restart_kubelet")) before = s.truth.host("cp1").staticPods.etcd.hash;
       if (isStep(event, "cp1", "uncordon")) atUncordon = s.truth.host("cp1");
@@ -65,14 +68,21 @@ it("stops before the next node when an evicted workload does not come back, and 
   const s = scenario({ workloads: [{ name: "shop/web", replicas: 2, nodes: ["w1", "w2"], startSeconds: 3000 }] });
   for (const _attempt of [1, 2]) {
     const { failure } = (await s.upgrade()).exits(1).summary;
-    expect(failure.message).toMatch(/^w1: gave up after 5m waiting for Deployment shop\/web to be ready again \(1 of 2/);
+    expect(failure.message).toMatch(
+      /^w1: gave up after 5m waiting for Deployment shop\/web to be ready again \(1 of 2/,
+    );
     expect([s.kubelets().w2, s.cordoned()]).toEqual([OLD, []]);
   }
 });
 
 it("checks the cluster's endpoint from a worker after each of several control planes", async () => {
   const s = scenario({ hosts: THREE });
-  const breakEndpoint = atStep("cp1", "kubeadm_upgrade", () => s.when(() => s.truth.host("cp1").isKubeadmRunning, () => s.world.scriptHttp("/readyz", 0)));
+  const breakEndpoint = atStep("cp1", "kubeadm_upgrade", () =>
+    s.when(
+      () => s.truth.host("cp1").isKubeadmRunning,
+      () => s.world.scriptHttp("/readyz", 0),
+    ),
+  );
   expect((await s.upgrade("", breakEndpoint)).exits(1).summary.failure.message).toMatch(/^cp1: .* to answer from w1/);
   expect(s.truth.host("cp2").manifests["kube-apiserver"]).toBe(OLD);
 });
@@ -99,7 +109,10 @@ describe("etcd", () => {
     const s = scenario({ hosts: "cp1" });
     const { backups } = (await s.upgrade()).exits(0).summary;
     const saved = [...s.truth.adminFiles().values()].map((data) => createHash("sha256").update(data).digest("hex"));
-    expect(backups.map(({ kind, sha256 }) => [kind, sha256])).toEqual([["etcd", saved[0]], ["config", saved[1]]]);
+    expect(backups.map(({ kind, sha256 }) => [kind, sha256])).toEqual([
+      ["etcd", saved[0]],
+      ["config", saved[1]],
+    ]);
   });
 
   it("stops the run before kubeadm if the snapshot is damaged, and keeps no such file", async () => {
@@ -122,7 +135,10 @@ describe("a kubelet that cannot start", () => {
   ])("is rolled back on %s (to %s), the next node is untouched, and a rerun finishes", async (name, to, from) => {
     const s = scenario({ version: from, of: { [name]: { brokenKubelet: to } } });
     const { failure } = (await s.upgrade(`--to ${to}`)).exits(1).summary;
-    expect(failure).toMatchObject({ host: name, details: [expect.stringContaining(`v${from} kubelet and its configuration are back`)] });
+    expect(failure).toMatchObject({
+      host: name,
+      details: [expect.stringContaining(`v${from} kubelet and its configuration are back`)],
+    });
     expect(failure.logs[0].lines.length).toBeGreaterThan(0);
     expect(s.truth.host(name)).toMatchObject({ kubelet: from, installed: { kubelet: from } });
     expect(s.truth.host(name).held).toHaveLength(3);

@@ -152,13 +152,22 @@ export function atStep(host: string, step: string, act: (command: Command) => vo
 }
 
 /** A fake cluster, its inventory, and the command line to run on them. */
-export function scenario({ hosts = "cp1 w1 w2", of = {}, vars, groups = {}, listed = hosts, ...spec }: ScenarioSpec = {}) {
+export function scenario({
+  hosts = "cp1 w1 w2",
+  of = {},
+  vars,
+  groups = {},
+  listed = hosts,
+  ...spec
+}: ScenarioSpec = {}) {
   const directory = mkdtempSync(join(tmpdir(), "kuberoll-scenario-"));
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
   const world = createFakeWorld({
     version: OLD,
     ...spec,
-    hosts: hosts.split(" ").map((name) => ({ name, role: name.startsWith("cp") ? "control-plane" : "worker", ...of[name] })),
+    hosts: hosts
+      .split(" ")
+      .map((name) => ({ name, role: name.startsWith("cp") ? "control-plane" : "worker", ...of[name] })),
   });
   const { truth } = world;
   const write = (name: string, content: unknown) => {
@@ -170,7 +179,9 @@ export function scenario({ hosts = "cp1 w1 w2", of = {}, vars, groups = {}, list
     vars: own,
   });
   const children = Object.fromEntries(Object.entries(groups).map(([name, it]) => [name, group(it.hosts, it.vars)]));
-  const inventory = write("hosts.yml", { all: { ...group(listed, { ansible_connection: "fake", ...vars }), children } });
+  const inventory = write("hosts.yml", {
+    all: { ...group(listed, { ansible_connection: "fake", ...vars }), children },
+  });
 
   const calls: Interception[] = [];
   const traps = new Set<typeof world.intercept>();
@@ -191,11 +202,13 @@ export function scenario({ hosts = "cp1 w1 w2", of = {}, vars, groups = {}, list
   const kubelets = () => Object.fromEntries(truth.hosts().map(({ name, kubelet }) => [name, kubelet]));
   /** Whatever kuberoll has left on Nodes. */
   const marks = () =>
-    truth.nodes().flatMap(({ metadata, spec }) =>
-      [...Object.keys(metadata.annotations ?? {}), ...(spec.taints ?? []).map(({ key }) => key)]
-        .filter((key) => /kuberoll|autoscaler/.test(key))
-        .map((key) => `${metadata.name} ${key}`),
-    );
+    truth
+      .nodes()
+      .flatMap(({ metadata, spec }) =>
+        [...Object.keys(metadata.annotations ?? {}), ...(spec.taints ?? []).map(({ key }) => key)]
+          .filter((key) => /kuberoll|autoscaler/.test(key))
+          .map((key) => `${metadata.name} ${key}`),
+      );
   return {
     world,
     truth,

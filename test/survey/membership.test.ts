@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { LinkError, PortClosedError } from "../../src/util/errors.js";
 import { NEW, OLD, scenario } from "../support/scenario.js";
 
 function withNodeFacts(changes: Record<string, object>) {
@@ -44,7 +45,11 @@ it("names the trouble with every host at once, and changes nothing", async () =>
 
 it("is blocked when no host answers, and says why for each", async () => {
   const s = scenario({ hosts: "cp1 w1", of: { cp1: { refuses: "unreachable" }, w1: { refuses: "unreachable" } } });
-  expect((await s.upgrade()).exits(3).findings()).toEqual(["host-unreachable cp1", "host-unreachable w1", "no-control-plane cluster"]);
+  expect((await s.upgrade()).exits(3).findings()).toEqual([
+    "host-unreachable cp1",
+    "host-unreachable w1",
+    "no-control-plane cluster",
+  ]);
   (await s.run("abort --yes")).exits(3);
 });
 
@@ -66,6 +71,17 @@ it("refuses a managed cluster by name", async () => {
   const s = scenario({ listed: "w1" });
   const options = withNodeFacts({ w1: { apiServer: "https://abc.gr7.eu-west-1.eks.amazonaws.com" } });
   expect((await s.upgrade("", options)).exits(3).text).toContain("belongs to Amazon EKS");
+});
+
+it.each([
+  [200, "not-kubeadm a"],
+  [0, "host-unreachable a"],
+])("tells Talos by its API's port where SSH's is closed (%i)", async (status, finding) => {
+  const s = scenario({ hosts: "cp1 a", listed: "a" });
+  s.world.scriptHttp("127.0.0.1:50000", status);
+  const refused = new PortClosedError("127.0.0.1", new LinkError("unreachable", "a: connection refused"));
+  const command = (await s.upgrade("", { alter: () => ({ facts: () => Promise.reject(refused) }) })).exits(3);
+  expect([command.findings()[0], command.text.includes("belongs to Talos")]).toEqual([finding, status === 200]);
 });
 
 it("does not take a host that refuses sudo for Talos, whatever its name", async () => {

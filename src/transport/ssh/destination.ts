@@ -8,21 +8,31 @@ const BASTION = "bastion";
 // Flags that would give the command a terminal, take its input away, or hide why ssh failed.
 const UNWANTED_FLAGS = "tnNfqMS";
 
-/** The ssh command line that Ansible would use: the first value wins, so the inventory's own settings lead. */
-function directDestination(host: InventoryHost): Destination {
-  const { address, port, user, identityFile, sshArgs } = host.connection();
-  const { flags, operands } = parseArguments(splitWords(sshArgs ?? "") ?? ["an unclosed quote"]);
+/** kuberoll shares connections in its own way, so `Control*` options are dropped. */
+function argumentsIn(text: string | null | undefined, host: InventoryHost, settings: string): string[] {
+  const { flags, operands } = parseArguments(splitWords(text ?? "") ?? ["an unclosed quote"]);
   if (operands.length > 0) {
     throw new InputError(`${host.name}: its ssh arguments are not all options: found ${operands[0]}`, {
-      fix: "Check the quoting in ansible_ssh_common_args and ansible_ssh_extra_args.",
+      fix: `Check the quoting in ${settings}.`,
     });
   }
+  return formatFlags(
+    flags.filter(
+      ([letter, value = ""]) => !UNWANTED_FLAGS.includes(letter) && !(letter === "o" && /^Control/i.test(value)),
+    ),
+  );
+}
+
+/** The ssh command line that Ansible would use, in its order, since the first value wins. */
+function directDestination(host: InventoryHost): Destination {
+  const { address, port, user, identityFile, sshArgs } = host.connection();
   const args = [
+    ...argumentsIn(host.baseSshArgs?.(), host, "ssh_args or ansible_ssh_args"),
     ...(host.checksHostKey() ? [] : ["-o", "StrictHostKeyChecking=no"]),
     ...(port === null ? [] : ["-p", String(port)]),
     ...(user === null ? [] : ["-l", user]),
     ...(identityFile === null ? [] : ["-o", `IdentityFile=${JSON.stringify(identityFile)}`]),
-    ...formatFlags(flags.filter(([letter]) => !UNWANTED_FLAGS.includes(letter))),
+    ...argumentsIn(sshArgs, host, "ansible_ssh_common_args and ansible_ssh_extra_args"),
   ];
   return { alias: address.replace(/^\[(.*)\]$/, "$1"), args, password: host.credentials().password };
 }

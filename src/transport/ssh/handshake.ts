@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import ssh2, { type AnyAuthMethod } from "ssh2";
-import { KuberollError, LinkError, messageOf } from "../../util/errors.js";
+import { KuberollError, LinkError, messageOf, PortClosedError } from "../../util/errors.js";
 import { deferred } from "../deferred.js";
 import { type Connection, KEEPALIVE } from "./connection.js";
 import type { HostKeys } from "./host-keys.js";
@@ -82,7 +82,10 @@ export async function handshake(label: string, target: Target, socket: Duplex, t
       reject(new BeyondSsh2(login.failure(), login.offered));
     } else if (/no matching/.test(error.message)) reject(new BeyondSsh2(unreachable(label, target, error.message)));
     else if (/ECONNRESET|EPIPE|before handshake/.test(error.message)) reject(turnedAway(label, target));
-    else reject(unreachable(label, target, SOCKET_ERRORS[error.code ?? ""] ?? messageOf(error)));
+    else {
+      const failure = unreachable(label, target, SOCKET_ERRORS[error.code ?? ""] ?? messageOf(error));
+      reject(error.code === "ECONNREFUSED" ? new PortClosedError(target.hostname, failure) : failure);
+    }
   }
 
   client.on("error", onError).on("close", () => reject(turnedAway(label, target)));
