@@ -9,6 +9,7 @@ import { amend, ensureBudget } from "./resources.js";
 const OSD = "rook-ceph-osd";
 const HOST_LABEL = "topology-location-host";
 const API_VERSION = "ceph.rook.io/v1";
+const OSD_DOWN = { health: "HEALTH_WARN", details: { OSD_DOWN: { severity: "HEALTH_WARN" } } };
 const RECOVERY_MS = 60 * SECOND;
 
 /** Returns the OSDs' Deployments, for the caller to add. */
@@ -65,7 +66,7 @@ export function reconcileRook(model: Model): void {
       if (!isGuardedAsOne) model.once(RECOVERY_MS, "ceph-recovered", keyOf(cluster));
       continue;
     }
-    amend(model.tables.cephClusters, cluster, { status: { ceph: { health: "HEALTH_WARN" } } });
+    amend(model.tables.cephClusters, cluster, { status: { ceph: OSD_DOWN } });
     if (!isGuardedAsOne) continue;
     model.tables.budgets.remove(`${namespace}/${OSD}`);
     for (const host of [...hosts.keys()].filter((it) => it !== draining)) {
