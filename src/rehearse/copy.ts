@@ -28,11 +28,12 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
   };
 }
 
-function mayRun({ task }: Slot, { vars }: Turn): boolean {
+function mayRun({ task }: Slot, { vars }: Turn, registered: readonly string[]): boolean {
+  if (task.when.some((expression) => registered.some((name) => expression.includes(name)))) return true;
   try {
     return task.when.every((expression) => vars.test(expression));
   } catch {
-    // It depends on a result that only a real run has.
+    // Only a real run can tell.
     return true;
   }
 }
@@ -40,12 +41,13 @@ function mayRun({ task }: Slot, { vars }: Turn): boolean {
 /** Names are kept as written, since rendering one could bring a secret into it. */
 function hooksOf(turns: readonly Turn[], secrets: readonly string[]): HookCopy[] {
   const hooks = new Map<string, HookCopy>();
+  const registered = turns.flatMap(({ slots }) => slots.flatMap(({ task }) => task.register ?? []));
   for (const turn of turns) {
     for (const slot of turn.slots) {
       const { hook, task, seconds } = slot;
       if (!hook) continue;
       const key = slot.key.slice(turn.key.length);
-      const runs = mayRun(slot, turn) || (hooks.has(key) && !hooks.get(key)?.skipped);
+      const runs = mayRun(slot, turn, registered) || (hooks.has(key) && !hooks.get(key)?.skipped);
       hooks.set(key, {
         hook,
         name: maskText(task.name, secrets),

@@ -6,6 +6,7 @@ import { inventoryFromText } from "../inventory/load.js";
 import type { Inventory } from "../inventory/types.js";
 import { type Schedule, turnsOf } from "../plan/schedule-types.js";
 import type { Plan } from "../plan/types.js";
+import { escapeTemplate } from "../template/escape.js";
 import { groupBy } from "../util/collections.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "./copy-schema.js";
 
@@ -39,11 +40,15 @@ function inventoryOf({ hosts }: ClusterCopy): Inventory {
     ...Object.fromEntries(limits),
   };
   const all = { hosts: new Map(hosts.map((host) => [host.name, variablesOf(host)])), children };
+  // A saved plan may come from anyone, so none of its text is taken as a template.
+  const asText = (_: unknown, value: unknown): unknown => (typeof value === "string" ? escapeTemplate(value) : value);
   return inventoryFromText(
-    stringify(
-      { all },
-      { version: "1.1", schema: "core", defaultStringType: "QUOTE_DOUBLE", aliasDuplicateObjects: false },
-    ),
+    stringify({ all }, asText, {
+      version: "1.1",
+      schema: "core",
+      defaultStringType: "QUOTE_DOUBLE",
+      aliasDuplicateObjects: false,
+    }),
   );
 }
 

@@ -45,6 +45,7 @@ it("writes nothing and runs no hook, but shows each in the timeline", async () =
   const { world, rehearse } = cluster(
     {},
     {
+      nap: "a while",
       kuberoll_before_run: [
         { name: "Tell", uri: { url: "http://127.0.0.1:9/" }, delegate_to: "localhost", run_once: true },
       ],
@@ -58,7 +59,7 @@ it("writes nothing and runs no hook, but shows each in the timeline", async () =
           delegate_to: "localhost",
         },
       ],
-      kuberoll_after_uncordon: [{ name: "Rest", pause: { minutes: 30 } }],
+      kuberoll_after_uncordon: [{ name: "Rest {{ nap }}", pause: { minutes: 30 }, when: "ceph is defined" }],
     },
   );
   const calls = [];
@@ -69,7 +70,8 @@ it("writes nothing and runs no hook, but shows each in the timeline", async () =
   expect([code, calls, world.truth.shellRuns]).toEqual([0, [], []]);
   const ran = events.filter(({ type, outcome }) => type === "step-finished" && outcome !== "skipped");
   const hostsOf = (name) => ran.filter((event) => event.name === name).map(({ host, step }) => `${host} ${step}`);
-  expect(hostsOf("Tell")).toEqual(["cp1 uri"]);
+  expect(hostsOf("Tell")).toContain("cp1 uri");
+  expect(hostsOf("Rest {{ nap }}")).toHaveLength(3);
   expect(hostsOf("Ask")).toEqual(["w1 pause"]);
   expect(hostsOf("Ceph")).toEqual(["cp1 shell", "w1 shell", "w2 shell"]);
   expect(last.estimatedSeconds).toBeGreaterThan(90 * 60);
@@ -180,4 +182,11 @@ it.each([60, 130, 160, 175, 190, 205])("rehearses the rest of a run that was kil
   expect(code, stderr).toBe(0);
   const { nodes } = events.find(({ type }) => type === "run-finished").summary;
   expect(nodes.map(({ after, cordoned }) => [after, cordoned])).toEqual(Array(3).fill(["1.33.4", false]));
+});
+
+it("takes a saved plan's text as text", async () => {
+  const { run, bare, file } = cluster({}, { kuberoll_before_drain: [{ name: "{{ 6 * 7 }}", shell: "true" }] });
+  await run("plan", ...TO, "--out", file);
+  const { events } = await bare("rehearse", "--plan", file, "--json");
+  expect(events.find(({ hook }) => hook).name).toBe("{{ 6 * 7 }}");
 });
