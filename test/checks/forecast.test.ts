@@ -164,10 +164,11 @@ describe("ways past a blocker", () => {
     const blockers = (budget, options) => {
       const scene = new Scene();
       scene.settings.scaleUp = ["shop/db"];
-      scene.app("db", ["w1"], budget, options);
+      scene.app("db", ["w1"], budget, { owner: "Deployment", ...options });
       return [...scene.of("blocker"), ...scene.of("warning")];
     };
     expect(blockers(ONE)).toEqual(["temporary-scale-up shop/db"]);
+    expect(blockers(ONE, { owner: "StatefulSet" })).toEqual(NEVER);
     expect(blockers({ maxUnavailable: 0 })).toEqual(NEVER);
     expect(blockers(ONE, { nodeSelector: { [HOSTNAME]: "w1" } })).toEqual(NEVER);
   });

@@ -121,12 +121,12 @@ export class Scene {
     };
   }
 
-  /** A StatefulSet with a pod on each of `nodes`, and a budget of its name if one is given. */
+  /** A workload with a pod on each of `nodes`, and a budget of its name if one is given. */
   app(name, nodes, budget, options = {}) {
     const pods = nodes.map((on, at) => pod(`${name}-${at}`, on, { app: name, ...options }));
     this.cluster.pods.push(...pods);
     const spec = { replicas: nodes.length, template: { spec: { containers: [] } } };
-    this.cluster.workloads.push({ kind: "StatefulSet", metadata: { name, namespace: "shop" }, spec });
+    this.cluster.workloads.push({ kind: options.owner ?? "StatefulSet", metadata: { name, namespace: "shop" }, spec });
     if (budget) this.budget(name, { app: name }, budget);
     return pods;
   }
