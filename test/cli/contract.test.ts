@@ -70,7 +70,7 @@ describe("an upgrade", () => {
     expect([s.kubelets(), s.marks()]).toEqual([{ cp1: NEW, w1: OLD, w2: OLD }, []]);
   });
 
-  it("keeps secrets out of the screen, the log, the report and the journal", async () => {
+  it("keeps secrets out of the screen, the plan, the log and the report", async () => {
     const secret = "correct-horse-battery";
     const s = scenario({
       vars: {
