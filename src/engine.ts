@@ -3,6 +3,7 @@ import { blockersOf, type Prepared, preparePlan, wantedVersion } from "./plan/pr
 import type { PlanRequest } from "./plan/request.js";
 import { worksOffline } from "./plan/schedule.js";
 import type { Plan } from "./plan/types.js";
+import { hasAnythingToAbort } from "./run/abort.js";
 import type { RunRequest } from "./run/context.js";
 import { emitter, takeControl } from "./run/control.js";
 import type { RunIo, RunSummary } from "./run/events.js";
@@ -106,7 +107,7 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
   const { plan, survey } = prepared;
   await io.onPlan?.(plan);
   refuseBlocked(plan);
-  if (plan.steps.length === 0 && !needsRecovery(survey)) return undefined;
+  if (plan.steps.length === 0 && !needsRecovery(survey) && !hasAnythingToAbort(survey)) return undefined;
   if (io.approve && !(await io.approve(plan))) throw new InterruptedError("Not confirmed, so nothing was changed");
 
   const control = await takeControl(site, survey, command, io);

@@ -1,4 +1,4 @@
-import { execute, createFakeWorld, inventoryFromText, loadPlaybook, openSite, PlanBlockedError } from "kuberoll";
+import { createFakeWorld, execute, inventoryFromText, loadPlaybook, openSite, PlanBlockedError } from "kuberoll";
 import { expect, it, onTestFinished, vi } from "vitest";
 
 const request = () => ({ playbook: loadPlaybook("upgrade"), to: "1.33.4", backupDir: "/backups" });
@@ -28,7 +28,9 @@ async function openThroughAgent(world, restarted: string[] = []) {
       return { host, clock: session.clock, admin: session.admin, close: () => session.close() };
     },
   };
-  const site = await openSite(inventoryFromText("cp1\nw1\nw2\n[all:vars]\nansible_connection=agent\n"), { backends: [agent] });
+  const site = await openSite(inventoryFromText("cp1\nw1\nw2\n[all:vars]\nansible_connection=agent\n"), {
+    backends: [agent],
+  });
   onTestFinished(() => site.close());
   return site;
 }
@@ -44,7 +46,9 @@ it("upgrades through a backend that is plugged in", async () => {
 it("throws a blocked plan, and honours a refusal", async () => {
   const world = createFakeWorld();
   const site = await openThroughAgent(world);
-  await expect(execute(site, request(), { emit() {}, approve: async () => false })).rejects.toMatchObject({ exitCode: 130 });
+  await expect(execute(site, request(), { emit() {}, approve: async () => false })).rejects.toMatchObject({
+    exitCode: 130,
+  });
   world.setEtcdAlarms(["NOSPACE"]);
   await expect(execute(site, request(), { emit() {} })).rejects.toBeInstanceOf(PlanBlockedError);
 });

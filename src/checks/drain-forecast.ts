@@ -11,6 +11,11 @@ export function isCordonedByOthers(node: Node | undefined): boolean {
   return node?.spec.unschedulable === true && !isOurCordon(node);
 }
 
+/** A run gives back what an earlier one left cordoned before it takes out another node. */
+function withoutOurCordon(node: Node): Node {
+  return isOurCordon(node) ? { ...node, spec: { ...node.spec, unschedulable: false } } : node;
+}
+
 export function checkDrains(input: CheckInput): Finding[] {
   const cluster = input.survey.cluster.value;
   const members = drained(input);
@@ -20,7 +25,7 @@ export function checkDrains(input: CheckInput): Finding[] {
     staysCordoned: isCordonedByOthers(member.node),
     scaleUp: input.settingsOf(member).scaleUp,
   }));
-  const forecast = forecastDrains(cluster, stops, {
+  const forecast = forecastDrains({ ...cluster, nodes: cluster.nodes.map(withoutOurCordon) }, stops, {
     isManaged: (budget) => operatorOf(budget) !== undefined,
     retryPending: cluster.nodes.some(isOurCordon),
   });

@@ -101,7 +101,7 @@ export function withAccessOptions(command: Command): Command {
 export function withPlanOptions(command: Command): Command {
   return command
     .optionsGroup("What to do:")
-    .option("--to <version>", "1.33.4, or 1.33 for its newest patch")
+    .option("--to <version>", "1.33.4, or 1.33 for its newest patch (default: kube_version)")
     .option("--max-unavailable <n>", "workers out at once, N or N% (default: 1)", share)
     .option("--drain-timeout <time>", "give a drain up after this (default: 5m)", duration)
     .option("--soak <time>", "after each node, wait this long and check it again", duration)

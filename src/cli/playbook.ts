@@ -3,6 +3,7 @@ import { writePatchesDir } from "../drift/index.js";
 import { planRun } from "../engine.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
+import { upgrades } from "../plan/schedule.js";
 import type { Plan } from "../plan/types.js";
 import { loadPlaybook } from "../playbook/load.js";
 import { ExitCode } from "../util/errors.js";
@@ -11,7 +12,7 @@ import { jsonLine } from "../view/json-lines.js";
 import { formatPlan } from "../view/plan.js";
 import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
-import { commandText, planRequestOf } from "./request.js";
+import { commandText, inventoryTarget, planRequestOf } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
 import { withSite } from "./with-site.js";
 
@@ -53,9 +54,11 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
     given.plan === undefined ? undefined : new (await import("./saved-plan.js")).FollowedPlan(given.plan, given);
   const options = saved?.options ?? given;
   const asked = planRequestOf(loadPlaybook(playbookName), options);
-  const request = saved?.pin(asked) ?? asked;
-  wantedVersion(request);
+  const pinned = saved?.pin(asked) ?? asked;
+  if (pinned.to !== undefined) wantedVersion(pinned);
   return withSite(terminal, options, async (site, questions) => {
+    const to = pinned.to ?? (upgrades(pinned.playbook) ? inventoryTarget(site.inventory, pinned.limit) : undefined);
+    const request = { ...pinned, to };
     const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
     if (options.dryRun || options.check) return showPlan(terminal, site, request, options, checkPlan);
     const { runAndShow } = await import("./run.js");
@@ -66,7 +69,7 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
       options,
       request,
       checkPlan,
-      command: commandText(playbookName, given),
+      command: commandText(playbookName, saved ? given : { ...given, to }),
     });
   }).catch((error: unknown) => {
     throw saved?.explain(error) ?? error;

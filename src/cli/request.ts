@@ -1,6 +1,9 @@
 import { readPatchesDir } from "../drift/index.js";
+import type { Inventory } from "../inventory/types.js";
 import type { PlanRequest } from "../plan/request.js";
+import { parseTarget } from "../plan/version-path.js";
 import type { Playbook } from "../playbook/types.js";
+import { selectHosts } from "../survey/contact.js";
 import { DAY, parseDuration } from "../util/duration.js";
 import { InputError } from "../util/errors.js";
 import { quote } from "../util/shell.js";
@@ -16,6 +19,22 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
     flags: { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp },
     edits: { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) },
   };
+}
+
+/** Without `--to`, the target is Kubespray's `kube_version`. */
+export function inventoryTarget(inventory: Inventory, limit: string | undefined): string | undefined {
+  const origins = new Map<string, string>();
+  for (const { vars } of selectHosts(inventory, limit)) {
+    const written = vars.text("kube_version");
+    if (!written) continue;
+    const origin = vars.origin("kube_version") ?? "inventory";
+    origins.set(parseTarget(written, `${origin}: kube_version `), origin);
+  }
+  if (origins.size <= 1) return [...origins.keys()][0];
+  throw new InputError("The hosts differ in kube_version", {
+    details: [...origins].map(([version, origin]) => `${origin}: ${version}`),
+    fix: "Give them all the same, or choose the version with --to.",
+  });
 }
 
 /** The command as others see it in the lock and the journal. Variables are left out, since they may be secret. */

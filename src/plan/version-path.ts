@@ -7,10 +7,10 @@ import { listOf } from "../util/text.js";
 import { isOlder, minorOf, newest, oldest, seriesOf } from "../util/version.js";
 
 /** `1.33.4` or `1.33`, from what the user typed. */
-export function parseTarget(text: string): string {
+export function parseTarget(text: string, place = ""): string {
   const found = text.trim().match(/^v?(1\.(?:0|[1-9]\d{0,2})(?:\.(?:0|[1-9]\d{0,2}))?)$/)?.[1];
   if (found) return found;
-  throw new InputError(`"${text}" is not a Kubernetes version`, {
+  throw new InputError(`${place}"${text}" is not a Kubernetes version`, {
     fix: "Write it as 1.33.4, v1.33.4, or 1.33 for its newest patch.",
   });
 }

@@ -12,7 +12,7 @@ export function plural(count: number, one: string, many: string = `${one}s`): st
 
 /** "a, b and c", or "a, b, c and 7 more". */
 export function listOf(items: readonly string[], most: number = 5): string {
-  const shown = items.length > most ? [...items.slice(0, most), `${items.length - most} more`] : items;
+  const shown = items.length > most + 1 ? [...items.slice(0, most), `${items.length - most} more`] : items;
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`;
 }
 

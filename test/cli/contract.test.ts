@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { atStep, NEW, OLD, scenario } from "../support/scenario.js";
+import { atStep, isStep, NEW, OLD, scenario } from "../support/scenario.js";
 
 function filesUnder(folder: string) {
   return readdirSync(folder, { recursive: true })
@@ -23,6 +23,11 @@ describe("an upgrade", () => {
       "cp1:back cp2:back cp3:back cp1:kubeadm cp2:kubeadm cp3:kubeadm cp1:restart cp2:restart cp3:restart " +
         "w1:kubeadm w1:restart w2:kubeadm w2:restart",
     );
+    const at = (step: string) => events.findIndex((event) => isStep(event, "w1", step));
+    expect(at("install_kubelet")).toBeGreaterThan(at("drain"));
+    const installs = s.calls.filter(({ host, args }) => host === "w1" && args[1]?.kind === "install");
+    expect(installs).toHaveLength(1);
+    expect(events.findLast(({ type }) => type === "progress")).toMatchObject({ secondsLeft: 0 });
     for (const { held, staged, jobs } of s.truth.hosts())
       expect([held.toSorted(), staged, jobs]).toEqual([["kubeadm", "kubectl", "kubelet"], [], []]);
     const log = filesUnder(home).find((path) => path.endsWith("run.log"));

@@ -50,6 +50,30 @@ describe("the version path", () => {
   });
 });
 
+describe("Kubespray's kube_version", () => {
+  it("is the target unless --to gives another", async () => {
+    const s = scenario({ vars: { kube_version: `v${NEW}` } });
+    expect((await s.run("plan --json")).exits(0).json.path).toEqual([NEW]);
+    expect((await s.plan("--to 1.34.3")).json.path.at(-1)).toBe("1.34.3");
+    (await s.run("run reboot --dry-run")).exits(0);
+    const saved = s.write("plan.json", "");
+    (await s.run(`plan --out ${saved}`)).exits(0);
+    (await s.run(`upgrade --yes --plan ${saved}`)).exits(0);
+    s.expectUpgraded();
+  });
+
+  it.each([
+    ["1.34.3", /differ in kube_version.*hosts.yml:\d+: 1.34.3/],
+    ["newest", /hosts.yml:\d+: kube_version "newest" is not/],
+  ])("is refused where one group has %s", async (version, message) => {
+    const s = scenario({
+      vars: { kube_version: NEW },
+      groups: { odd: { hosts: "w2", vars: { kube_version: version } } },
+    });
+    expect((await s.run("plan")).exits(2).text).toMatch(message);
+  });
+});
+
 describe("--limit", () => {
   it("spreads an upgrade over windows, in which --to 1.33 means the control plane's patch", async () => {
     const s = scenario({ releases: ["1.33.90"], of: { w2: { refuses: "unreachable" } } });

@@ -127,6 +127,12 @@ describe("after kill -9", () => {
     expect(s.truth.host("w1").held).toHaveLength(3);
   });
 
+  it("does not take its own cordon for a lack of room", async () => {
+    const s = scenario();
+    await s.upgrade("", atStep("w1", "settle", kill));
+    expect((await s.plan()).findings("warning")).toEqual(["run-in-progress cluster"]);
+  });
+
   it("refuses a different run until the first is finished or given up", async () => {
     const s = scenario();
     await s.upgrade("", atStep("w1", "drain", kill));
