@@ -95,7 +95,7 @@ function strangerFinding({ host, facts }: Contact, survey: Survey, byNodeName: R
     id: "host-without-node",
     severity: "blocker",
     subject,
-    message: `${subject} has a kubelet that belongs to no Node: ${name ? `the cluster has none named ${name}` : "it has joined no cluster"}.`,
+    message: `${subject} has a kubelet that belongs to no Node: ${name ? `the cluster has none named ${name}` : "its kubelet.conf is missing or names no node"}.`,
     fix: "Join it to the cluster, take it out of the inventory, or leave it out with --limit.",
     ifAccepted: `${subject} is passed over.`,
   };
