@@ -59,7 +59,7 @@ function failureFinding({ host, failure }: Contact, member: Member | undefined):
       severity: "blocker",
       subject: host.name,
       message: [failure.message, ...failure.details].join(" "),
-      fix: failure.fix ?? "Bring the host back, or leave it out with --limit.",
+      fix: failure.fix ?? `Bring the host back${member?.isControlPlane ? "" : ", or leave it out with --limit"}.`,
       ifAccepted: member?.isControlPlane ? undefined : `${host.name} is left out of the run, and stays as it is.`,
     },
   ];

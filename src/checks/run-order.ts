@@ -123,17 +123,18 @@ export function checkControlPlanesFirst(
 }
 
 /** With nothing to change, exit 0 still promises that every selected node is healthy. */
-export function checkIdleHealth(scope: Scope): Finding[] {
-  return scope.eligible
+export function checkIdleHealth({ members }: Survey, scope: Scope): Finding[] {
+  return members
+    .filter((member) => member.selected && !scope.givenUp.includes(member))
     .filter(({ node }) => node && !isReady(node) && !lacksNetworkPlugin(node))
-    .map(({ name, isControlPlane }) => ({
+    .map(({ name, isControlPlane, facts }) => ({
       id: isControlPlane ? "control-plane-not-ready" : "dead-worker",
       severity: "blocker",
       subject: name,
-      message: `There is nothing to upgrade, but ${name} is not Ready.`,
-      fix: `Look at its kubelet: journalctl -u kubelet on ${name}.`,
+      message: `There is nothing else to upgrade, but ${name} is not Ready.`,
+      fix: facts ? `Look at its kubelet: journalctl -u kubelet on ${name}.` : "Bring the host back.",
       ifAccepted: isControlPlane ? undefined : `${name} is left out.`,
-      transient: true,
+      transient: facts !== undefined,
     }));
 }
 

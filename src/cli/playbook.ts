@@ -3,7 +3,6 @@ import { writePatchesDir } from "../drift/index.js";
 import { planRun } from "../engine.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import { upgrades } from "../plan/schedule.js";
 import type { Plan } from "../plan/types.js";
 import { loadPlaybook } from "../playbook/load.js";
 import { ExitCode } from "../util/errors.js";
@@ -12,7 +11,7 @@ import { jsonLine } from "../view/json-lines.js";
 import { formatPlan } from "../view/plan.js";
 import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
-import { commandText, inventoryTarget, planRequestOf } from "./request.js";
+import { commandText, planRequestOf, withTarget } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
 import { withSite } from "./with-site.js";
 
@@ -57,8 +56,7 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
   const pinned = saved?.pin(asked) ?? asked;
   if (pinned.to !== undefined) wantedVersion(pinned);
   return withSite(terminal, options, async (site, questions) => {
-    const to = pinned.to ?? (upgrades(pinned.playbook) ? inventoryTarget(site.inventory, pinned.limit) : undefined);
-    const request = { ...pinned, to };
+    const request = withTarget(pinned, site.inventory);
     const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
     if (options.dryRun || options.check) return showPlan(terminal, site, request, options, checkPlan);
     const { runAndShow } = await import("./run.js");
@@ -69,7 +67,7 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
       options,
       request,
       checkPlan,
-      command: commandText(playbookName, saved ? given : { ...given, to }),
+      command: commandText(playbookName, saved ? given : { ...given, to: request.to }),
     });
   }).catch((error: unknown) => {
     throw saved?.explain(error) ?? error;

@@ -12,7 +12,7 @@ import { formatPlan } from "../view/plan.js";
 import { formatRehearsal } from "../view/rehearsal.js";
 import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
-import { planRequestOf } from "./request.js";
+import { planRequestOf, withTarget } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { prepareRunFiles, runFilesFor, writeReport } from "./run-files.js";
 import { openSavedPlan } from "./saved-plan.js";
@@ -30,9 +30,9 @@ async function whatToRehearse(terminal: Terminal, options: RehearseOptions): Pro
     return { plan, copy, keepEdits: choices.keepEdits };
   }
   const request = planRequestOf(loadPlaybook("upgrade"), options);
-  wantedVersion(request);
+  if (request.to !== undefined) wantedVersion(request);
   return withSite(terminal, options, async (site) => {
-    const prepared = await planRun(site, request);
+    const prepared = await planRun(site, withTarget(request, site.inventory));
     return { plan: prepared.plan, copy: copyCluster(prepared, site.inventory), keepEdits: options.keepEdits };
   });
 }

@@ -1,6 +1,7 @@
 import { readPatchesDir } from "../drift/index.js";
 import type { Inventory } from "../inventory/types.js";
 import type { PlanRequest } from "../plan/request.js";
+import { upgrades } from "../plan/schedule.js";
 import { parseTarget } from "../plan/version-path.js";
 import type { Playbook } from "../playbook/types.js";
 import { selectHosts } from "../survey/contact.js";
@@ -21,8 +22,13 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
   };
 }
 
-/** Without `--to`, the target is Kubespray's `kube_version`. */
-export function inventoryTarget(inventory: Inventory, limit: string | undefined): string | undefined {
+/** Without `--to`, an upgrade's target is Kubespray's `kube_version`. */
+export function withTarget(request: PlanRequest, inventory: Inventory): PlanRequest {
+  if (request.to !== undefined || !upgrades(request.playbook)) return request;
+  return { ...request, to: inventoryTarget(inventory, request.limit) };
+}
+
+function inventoryTarget(inventory: Inventory, limit: string | undefined): string | undefined {
   const origins = new Map<string, string>();
   for (const { vars } of selectHosts(inventory, limit)) {
     const written = vars.text("kube_version");

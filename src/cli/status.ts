@@ -19,7 +19,7 @@ import { withSite } from "./with-site.js";
 function refuseBadInventory(survey: Survey): void {
   const blockers = checkMembership(survey).filter(({ severity }) => severity === "blocker");
   if (blockers.length === 0) return;
-  throw new BlockedError("The inventory and the cluster do not match up", {
+  throw new BlockedError("This is not the whole picture of the cluster", {
     details: blockers.slice(0, 20).map(({ message }) => message),
     fix: blockers[0]?.fix,
   });

@@ -1,5 +1,5 @@
 import type { Site } from "../backend/types.js";
-import type { PackageName } from "../host/facts.js";
+import { type PackageName, STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { HOOK_NAMES } from "../playbook/types.js";
@@ -75,10 +75,15 @@ async function mendPackages(
   });
 }
 
+function hasNoKubelet({ facts }: Member): boolean {
+  return facts?.node.kubelet.active === false;
+}
+
 function leftovers({ members, unfinished }: Survey): string[] {
   const unrestarted = members
-    .filter(({ facts, kubeletVersion }) => facts && facts.node.versions.kubelet !== kubeletVersion)
+    .filter(({ facts, kubeletVersion }) => facts?.node.kubelet.active && facts.node.versions.kubelet !== kubeletVersion)
     .map(({ name }) => name);
+  const stopped = members.filter(hasNoKubelet).map(({ name }) => name);
   const unreached = members
     .filter(({ name, facts }) => !facts && unfinished?.hosts.includes(name))
     .map(({ name }) => name);
@@ -89,6 +94,11 @@ function leftovers({ members, unfinished }: Survey): string[] {
   return [
     ...(unrestarted.length > 0
       ? [`${listOf(unrestarted)}: the installed kubelet is not the one that runs, and takes over at its next restart.`]
+      : []),
+    ...(stopped.length > 0
+      ? [
+          `${listOf(stopped)}: the kubelet is not running. See \`journalctl -u kubelet\` there. Any copy of the earlier one stays in ${STATE_DIR}.`,
+        ]
       : []),
     ...(unreached.length > 0 ? [`${listOf(unreached)} could not be reached, so nothing was tidied there.`] : []),
     ...(midHooks.length > 0
@@ -114,7 +124,7 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
   const uncordoned = await removeMarks(tools.api, cluster, () => true);
   await tidyHosts(
     control,
-    involved.map(({ name }) => name),
+    involved.filter((member) => !hasNoKubelet(member)).map(({ name }) => name),
   );
   if (unfinished) await journal.end();
 

@@ -56,6 +56,7 @@ describe("Kubespray's kube_version", () => {
     expect((await s.run("plan --json")).exits(0).json.path).toEqual([NEW]);
     expect((await s.plan("--to 1.34.3")).json.path.at(-1)).toBe("1.34.3");
     (await s.run("run reboot --dry-run")).exits(0);
+    (await s.run("rehearse")).exits(0);
     const saved = s.write("plan.json", "");
     (await s.run(`plan --out ${saved}`)).exits(0);
     (await s.run(`upgrade --yes --plan ${saved}`)).exits(0);

@@ -308,6 +308,16 @@ describe("abort", () => {
     expect(s.truth.isApiUp).toBe(true);
   });
 
+  it("says that a kubelet is down, and keeps the way back to the earlier one", async () => {
+    const s = scenario({ of: { w1: { brokenKubelet: NEW } } });
+    await s.upgrade(
+      "",
+      atStep("w1", "restart_kubelet", (command) => s.world.after(5000, () => command.kill())),
+    );
+    expect((await s.run("abort --yes")).exits(0).text).toContain("w1: the kubelet is not running");
+    expect(s.writes().filter((write) => write.endsWith("tidy"))).toEqual(["cp1 tidy", "w2 tidy"]);
+  });
+
   it("says when the mix is not supported", async () => {
     const s = scenario({ of: { w1: { version: "1.28.4" } } });
     expect((await s.run("abort --json")).json.supported).toBe(false);

@@ -106,6 +106,9 @@ it("goes round a dead worker once that is accepted, and lists it", async () => {
   const { summary } = (await s.upgrade("--accept dead-worker")).exits(0);
   expect(summary.leftBehind).toMatchObject([{ host: "w2", version: OLD }]);
   expect(s.kubelets()).toMatchObject({ cp1: NEW, w1: NEW, w3: NEW });
+  expect((await s.upgrade()).exits(3).findings()).toEqual(["dead-worker w2"]);
+  (await s.upgrade("--accept dead-worker")).exits(0);
+  (await s.upgrade("--limit !w2")).exits(0);
   expect((await s.plan("--accept dead-worker --to 1.35")).findings("warning")).toContain("dead-worker-skew w2");
 });
 
