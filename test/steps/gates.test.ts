@@ -28,6 +28,14 @@ describe("a node is done", () => {
     expect(seen).toEqual({ reported: `v${NEW}`, gpus: "2", drivers: 1, podsReady: true, web: 2 });
   });
 
+  it("only once its DaemonSet pods are ready again, after a reboot", async () => {
+    const s = scenario({ workloads: [{ name: "ops/agent", kind: "DaemonSet", startSeconds: 120 }] });
+    let ready: number;
+    const look = atStep("w1", "uncordon", () => (ready = s.truth.readyPods("DaemonSet ops/agent")));
+    (await s.run("run reboot --yes --json --limit w1", look)).exits(0);
+    expect(ready).toBe(3);
+  });
+
   it("only once a CSI driver is back, on a node with no devices", async () => {
     const s = scenario({ of: { w1: { csiDrivers: ["csi.example.com"] } } });
     expect((await s.upgrade()).exits(0).waits("w1")).toContain("CSI driver csi.example.com to register");
@@ -148,6 +156,14 @@ describe("a kubelet that cannot start", () => {
     s.world.breakKubelet(name, undefined);
     (await s.upgrade(`--to ${to}`)).exits(0);
     s.expectUpgraded(to);
+  });
+
+  it("is not called rolled back on the word of a stale Ready", async () => {
+    const s = scenario({ of: { w1: { brokenKubelet: NEW } } });
+    const onEvent = ({ message }) => message?.includes("going back") && s.world.breakKubelet("w1", OLD);
+    const { failure } = (await s.upgrade("", { onEvent })).exits(1).summary;
+    expect(failure.details).toEqual([`Going back to v${OLD} failed too: w1: the v${OLD} kubelet keeps exiting`]);
+    expect(s.cordoned()).toEqual(["w1"]);
   });
 
   it("is not hidden by a Node that still reads Ready after a reboot", async () => {
