@@ -2,8 +2,11 @@ import { parse } from "yaml";
 import type { HostFile } from "../host/facts.js";
 import { cached } from "../scheduling/label-index.js";
 import type { Survey } from "../survey/types.js";
+import { memoize } from "../util/memoize.js";
 
 export type Reader = (text: string | undefined) => unknown;
+
+const readDocument = memoize((text): unknown => parse(text, { uniqueKeys: false, logLevel: "error" }));
 
 /** Parses each distinct text once, as thousands of hosts hold the same files. What does not parse is undefined. */
 export function yamlReader(): Reader {
@@ -11,7 +14,7 @@ export function yamlReader(): Reader {
   return (text) =>
     cached(documents, text, () => {
       try {
-        return parse(text ?? "", { uniqueKeys: false, logLevel: "error" });
+        return readDocument(text ?? "");
       } catch {
         return undefined;
       }

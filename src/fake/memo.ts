@@ -1,19 +1,6 @@
 import { createHash } from "node:crypto";
 import { parse, stringify } from "yaml";
-
-const MOST_ENTRIES = 2000;
-
-/** Thousands of simulated worlds share the same few documents, and YAML is the dearest thing that they do. */
-export function memoize<R>(compute: (key: string) => R): (key: string) => R {
-  const known = new Map<string, R>();
-  return (key) => {
-    if (known.has(key)) return known.get(key) as R;
-    if (known.size >= MOST_ENTRIES) known.clear();
-    const value = compute(key);
-    known.set(key, value);
-    return value;
-  };
-}
+import { memoize } from "../util/memoize.js";
 
 /** Undefined for text that is not YAML. The result is shared, so it must not be changed. */
 export const readYaml = memoize((text): unknown => {

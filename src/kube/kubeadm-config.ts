@@ -1,4 +1,5 @@
 import { parse } from "yaml";
+import { memoize } from "../util/memoize.js";
 import { plainVersion } from "../util/version.js";
 import type { ApiReader } from "./client.js";
 import { Collection, systemPath } from "./paths.js";
@@ -12,10 +13,14 @@ export interface ClusterConfiguration {
   imageRepository: string;
 }
 
+const readFields = memoize(
+  (text): Partial<Record<string, string>> => parse(text, { schema: "failsafe", logLevel: "silent" }) ?? {},
+);
+
 export function clusterConfigurationOf(configMap: ConfigMap | undefined): ClusterConfiguration | undefined {
   const text = configMap?.data?.ClusterConfiguration;
   if (text === undefined) return undefined;
-  const fields: Partial<Record<string, string>> = parse(text, { schema: "failsafe", logLevel: "silent" }) ?? {};
+  const fields = readFields(text);
   return {
     text,
     version: plainVersion(fields.kubernetesVersion),

@@ -1,6 +1,7 @@
 import { parse } from "yaml";
 import { type HostFile, MANIFESTS_DIR } from "../host/facts.js";
 import type { Pod } from "../kube/types.js";
+import { memoize } from "../util/memoize.js";
 import { imageVersion } from "../util/version.js";
 import { CONTROL_PLANE_COMPONENTS, type Component, type Member } from "./types.js";
 
@@ -20,9 +21,11 @@ export function componentImage(pod: Partial<Pod> | undefined, component: Compone
   return (containers.find((container) => container?.name === component) ?? containers[0])?.image;
 }
 
+const readManifest = memoize((text): Partial<Pod> | undefined => parse(text, { logLevel: "error" }));
+
 export function manifestImage(manifests: readonly HostFile[], component: Component): string | undefined {
   try {
-    return componentImage(parse(manifestOf(manifests, component)?.content ?? "", { logLevel: "error" }), component);
+    return componentImage(readManifest(manifestOf(manifests, component)?.content ?? ""), component);
   } catch {
     // The kubelet cannot read it either, so it counts as missing.
     return undefined;

@@ -35,7 +35,7 @@ export class ApiServer {
     const { model } = this;
     const [path] = request.path.split("?");
     const isServing = servesApi(model, machine);
-    const version = versionIn(componentOf(machine, "kube-apiserver")?.content) ?? "";
+    const version = versionIn(componentOf(machine, "kube-apiserver")?.content ?? "") ?? "";
     if (path === "/version")
       return { status: 200, body: { major: "1", minor: `${minorOf(version)}`, gitVersion: `v${version}` } };
     if (path === "/readyz" || path === "/livez" || path === "/healthz") {

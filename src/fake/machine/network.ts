@@ -67,7 +67,7 @@ export function etcdHealth(model: Model): EtcdHealth {
     if (!isWorking(model, machine, "etcd"))
       return { name, healthy: false, learner: false, problem: "connection refused" };
     const healthy = hasQuorum(model);
-    const version = versionIn(componentOf(machine, "etcd")?.content);
+    const version = versionIn(componentOf(machine, "etcd")?.content ?? "");
     return { name, healthy, version, ...common, problem: healthy ? undefined : "etcdserver: no leader" };
   });
   return { members, alarms };

@@ -1,6 +1,7 @@
 import { configHash, isMirror, isReady, keyOf } from "../../kube/objects.js";
 import type { Pod } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
+import { memoize } from "../../util/memoize.js";
 import { imageVersion, seriesOf } from "../../util/version.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
 import { hasBrokenImage, statusAt } from "../cluster/pods.js";
@@ -26,9 +27,7 @@ export function parseManifest(content: string): Pod | undefined {
   return pod?.kind === "Pod" && typeof pod.metadata?.name === "string" && hasContainers ? (pod as Pod) : undefined;
 }
 
-export function versionIn(content: string | undefined): string | undefined {
-  return imageVersion(parseManifest(content ?? "")?.spec.containers[0]?.image);
-}
+export const versionIn = memoize((content) => imageVersion(parseManifest(content)?.spec.containers[0]?.image));
 
 /** The hash covers the kubelet's minor, which is why a new minor restarts pods whose manifests have not changed. */
 export function wantedStaticPods(machine: Machine): Map<string, StaticPod> {
