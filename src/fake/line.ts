@@ -44,6 +44,7 @@ export function never<T>(): Promise<T> {
 /** Carries a session's timers and calls, so that all of them can be cut off at once. */
 export class Line {
   state: "open" | "closed" | "killed" = "open";
+  frozenUntil = 0;
   readonly killed: Promise<void>;
   private announceKill: () => void = () => {};
   private readonly cleanups = new Set<() => void>();
@@ -75,6 +76,15 @@ export class Line {
   }
 
   after(ms: number, callback: () => void, isBackground = false): () => void {
+    const whenAwake = (): void => {
+      if (this.model.now < this.frozenUntil) cancel = this.timer(this.frozenUntil - this.model.now, whenAwake);
+      else callback();
+    };
+    let cancel = this.timer(ms, whenAwake, isBackground);
+    return () => cancel();
+  }
+
+  private timer(ms: number, callback: () => void, isBackground = false): () => void {
     if (this.state !== "open") return () => {};
     const fire = (): void => {
       cancel();
@@ -91,7 +101,15 @@ export class Line {
   /** `refuse` makes the reply for a verdict with a status. */
   async call<T>(effect: Effect, perform: () => T | Promise<T>, refuse?: (status: number) => T): Promise<T> {
     if (this.state === "closed") throw new LinkError("unreachable", `${effect.host}: the session is closed`);
-    await this.pause(LATENCY_MS[effect.target]);
+    await new Promise<void>((resolve) => this.timer(LATENCY_MS[effect.target], resolve));
+    try {
+      return await this.arrive(effect, perform, refuse);
+    } finally {
+      if (this.model.now < this.frozenUntil) await this.pause(0);
+    }
+  }
+
+  private async arrive<T>(effect: Effect, perform: () => T | Promise<T>, refuse?: (status: number) => T): Promise<T> {
     const before = this.consult(effect, "before");
     if (this.state !== "open") return never();
     if (before && refuse) return refuse(before.status);
@@ -105,7 +123,9 @@ export class Line {
 
   private consult(effect: Effect, phase: "before" | "after"): { status: number } | undefined {
     if (this.state !== "open") return undefined;
-    const verdict = this.hooks.intercept({ ...effect, phase, session: this.session });
+    // Spelled out, since spreading objects of several shapes is slow.
+    const { target, host, method, args, request, writes } = effect;
+    const verdict = this.hooks.intercept({ target, host, method, args, request, writes, phase, session: this.session });
     if (verdict === "kill") this.end("killed");
     if (verdict === "drop" && effect.target !== "admin" && this.state === "open") throw dropped(effect.host);
     return typeof verdict === "object" ? verdict : undefined;

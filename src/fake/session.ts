@@ -48,6 +48,11 @@ export class FakeSession implements BackendSession {
     this.line.end("killed");
   }
 
+  /** As a laptop that sleeps: calls that were sent arrive, but no reply or timer does until `ms` have passed. */
+  freeze(ms: number): void {
+    this.line.frozenUntil = this.model.now + ms;
+  }
+
   async close(): Promise<void> {
     this.line.end("closed");
   }

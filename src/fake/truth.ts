@@ -31,7 +31,7 @@ export interface HostTruth {
   servesApi: boolean;
   isEtcdUp: boolean;
   isKubeadmRunning: boolean;
-  jobs: { id: string; job: Job; state: JobStatus["state"] }[];
+  jobs: { id: string; job: Job; state: JobStatus["state"]; code?: number }[];
   staged: string[];
   lock?: LockState;
   journal: readonly string[];
@@ -68,7 +68,7 @@ export class Truth {
       servesApi: servesApi(model, machine),
       isEtcdUp: isWorking(model, machine, "etcd"),
       isKubeadmRunning: isKubeadmRunning(machine),
-      jobs: Object.entries(machine.jobs).map(([id, { job, state }]) => ({ id, job, state })),
+      jobs: Object.entries(machine.jobs).map(([id, { job, state, code }]) => ({ id, job, state, code })),
       staged: [...machine.staged],
       lock: lockOf(model, machine),
       journal,

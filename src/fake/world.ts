@@ -142,6 +142,15 @@ export class FakeWorld {
     this.model.machine(host).brokenKubelet = version;
   }
 
+  isKubeletBroken(host: string): boolean {
+    return this.model.machine(host).brokenKubelet !== undefined;
+  }
+
+  /** Takes back the faults that have yet to strike. */
+  clearKubeadmFaults(host: string): void {
+    this.model.machine(host).kubeadmFaults = [];
+  }
+
   /** Strikes the host's next `kubeadm upgrade`. Several queue up. */
   failKubeadm(host: string, fault: KubeadmFault): void {
     this.model.machine(host).kubeadmFaults.push(fault);

@@ -1,0 +1,269 @@
+import type { Happening, HostTruth, Interception, Truth } from "../../src/fake/index.js";
+import { annotated, isNewer, isReady, minorOf, type NodeObject, podsToDrain } from "./ground.js";
+import { type Scenario, SECRET } from "./scenario.js";
+
+/** This file, ground.ts and outcome.ts import no code from src: they judge by the fake's ground truth alone. */
+
+export type Rule =
+  | "skew"
+  | "one-control-plane"
+  | "etcd-spare"
+  | "budget"
+  | "window"
+  | "eviction-only"
+  | "consent"
+  | "kubeadm-once"
+  | "one-run"
+  | "left-as-found"
+  | "plan-writes"
+  | "exit-0"
+  | "secret"
+  | "leaderless-eviction"
+  | "undrained"
+  | "task-once"
+  | "hooks"
+  | "convergence"
+  | "crash";
+
+export interface Violation {
+  rule: Rule;
+  message: string;
+}
+
+/** No program can act on what happened an instant ago: a Lease is renewed every 2 s, and a check takes round trips. */
+const BLIND_MS = 5000;
+const HOST_EVENTS = new Set(["job-step", "power-off", "power-on", "sync-static-pods", "static-pod-ready"]);
+const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet"]);
+const HARM_RULES = {
+  "pod-deleted": "eviction-only",
+  "grace-period-cut": "eviction-only",
+  "kubeadm-twice": "kubeadm-once",
+};
+
+export class Checker {
+  violation: Violation | undefined;
+  /** Sessions that may change nothing. */
+  readonly readers = new Set<object>();
+  /** The findings that the operator has waived so far. */
+  consents: readonly string[] = [];
+  /** The scripts of the hooks that have succeeded, and the hosts rebooted, in the run under way and in any. */
+  readonly finishedEver = new Set<string>();
+  private readonly finished = new Map<string, string>();
+  private readonly hosts = new Map<string, HostTruth>();
+  private readonly versions = new Map<string, string>();
+  private readonly since = new Map<string, number>();
+  private readonly epochs = new Map<object, number>();
+  private readonly ours = new Set<string>();
+  private readonly controlPlanes: string[];
+  private readonly budget: number;
+  private rulingEpoch = 0;
+  private harmsSeen = 0;
+  private afterEffect: (() => void) | undefined;
+
+  constructor(
+    private readonly truth: Truth,
+    private readonly now: () => number,
+    private readonly scenario: Scenario,
+  ) {
+    const { hosts } = scenario.world;
+    this.controlPlanes = hosts.filter(({ role }) => role === "control-plane").map(({ name }) => name);
+    const share = scenario.maxUnavailable ?? "1";
+    const workers = hosts.length - this.controlPlanes.length;
+    const amount = Number.parseInt(share, 10);
+    this.budget = Math.max(1, share.endsWith("%") ? Math.floor((amount * workers) / 100) : amount);
+    for (const { name } of hosts) this.hosts.set(name, truth.host(name));
+    for (const { name } of hosts) this.lookAtHost(name);
+  }
+
+  fail(rule: Rule, message: string): void {
+    this.violation ??= { rule, message };
+  }
+
+  /** After every event of the world, and every write. Only what it can have changed is read again. */
+  happened(happening: Happening): void {
+    const { type, subject } = happening;
+    if (happening.type === "effect") {
+      const { target, method } = happening.effect;
+      if (target === "api") this.lookAtNodes();
+      else if (target === "host" && method !== "claimLock" && method !== "writeJournal") this.lookAtHost(subject);
+    } else if (HOST_EVENTS.has(type)) this.lookAtHost(subject);
+    else if (type === "node-goes-stale" || type === "kubelet-reports") this.lookAtNodes();
+    else if (type === "elect") this.track("leaderless", !this.truth.hasLeaders);
+    this.lookAtHarms();
+  }
+
+  /** The fake performs a call between its two phases, with nothing else in between. */
+  called(call: Interception): void {
+    if (call.phase === "before") this.afterEffect = call.writes ? this.expect(call) : undefined;
+    else if (call.writes && call.target !== "admin") {
+      this.checkAuthority(call);
+      this.afterEffect?.();
+    }
+  }
+
+  shown(output: unknown): void {
+    if (JSON.stringify(output)?.includes(SECRET)) this.fail("secret", "the sudo password was shown");
+  }
+
+  lookAtHost(name: string): void {
+    const host = this.truth.host(name);
+    this.hosts.set(name, host);
+    this.checkSkew(host);
+    for (const { id, job, state, code } of host.jobs)
+      if (job.kind === "shell" && state === "exited" && code === 0) this.finish(job.script, id);
+    if (host.role !== "control-plane") return;
+    this.track("leaderless", !this.truth.hasLeaders);
+    this.track(`etcd ${name}`, !host.isEtcdUp);
+    const upgrading = this.controlPlanes.filter((other) => this.hosts.get(other)?.isKubeadmRunning);
+    if (upgrading.length > 1) this.fail("one-control-plane", `kubeadm runs on ${upgrading.join(" and ")}`);
+  }
+
+  lookAtNodes(): void {
+    const nodes = this.truth.nodes();
+    for (const node of nodes) this.track(`unready ${node.metadata.name}`, !isReady(node));
+    for (const node of nodes) {
+      const { name } = node.metadata;
+      const found = this.scenario.world.hosts.find((host) => host.name === name);
+      if (found?.cordoned && !node.spec.unschedulable) this.fail("left-as-found", `${name} lost someone else's cordon`);
+      if (found?.taints?.some(({ key }) => !node.spec.taints?.some((taint) => taint.key === key)))
+        this.fail("left-as-found", `${name} lost someone else's taint`);
+      const isOurs = found?.cordoned ? annotated(node) : node.spec.unschedulable === true;
+      if (!isOurs) this.ours.delete(name);
+    }
+    for (const node of nodes) {
+      const { name } = node.metadata;
+      const wasCordoned = this.scenario.world.hosts.some((host) => host.name === name && host.cordoned);
+      if (!this.ours.has(name) && (wasCordoned ? annotated(node) : node.spec.unschedulable)) this.takenOut(node);
+    }
+  }
+
+  private track(condition: string, holds: boolean): void {
+    if (!holds) this.since.delete(condition);
+    else if (!this.since.has(condition)) this.since.set(condition, this.now());
+  }
+
+  private isKnown(condition: string): boolean {
+    return this.now() - (this.since.get(condition) ?? this.now()) > BLIND_MS;
+  }
+
+  private finish(task: string, id: string): void {
+    if (this.finishedEver.has(`${task} ${id}`)) return;
+    this.finishedEver.add(task).add(`${task} ${id}`);
+    this.finished.set(task, id);
+  }
+
+  private lookAtHarms(): void {
+    const { harms } = this.truth;
+    for (; this.harmsSeen < harms.length; this.harmsSeen++) {
+      const { kind, subject } = harms[this.harmsSeen] as Truth["harms"][number];
+      if (kind !== "eviction-without-leader") this.fail(HARM_RULES[kind] as Rule, `${kind}: ${subject}`);
+      else if (this.isKnown("leaderless")) this.fail("leaderless-eviction", `${subject} was evicted with no leader`);
+    }
+  }
+
+  private checkSkew(host: HostTruth): void {
+    const running = { kubelet: host.kubelet, "API server": host.staticPods["kube-apiserver"]?.version };
+    for (const [part, version] of Object.entries(running)) {
+      if (!version) continue;
+      const before = this.versions.get(`${host.name} ${part}`);
+      if (version === before) continue;
+      this.versions.set(`${host.name} ${part}`, version);
+      if (before && minorOf(version) - minorOf(before) > 1)
+        this.fail("skew", `${host.name}'s ${part} went from ${before} to ${version}`);
+      for (const { name } of this.scenario.world.hosts) {
+        const kubelet = this.versions.get(`${part === "kubelet" ? host.name : name} kubelet`);
+        const server = this.versions.get(`${part === "kubelet" ? name : host.name} API server`);
+        if (kubelet && server && isNewer(kubelet, server))
+          this.fail("skew", `a kubelet at ${kubelet} is newer than an API server at ${server} (${host.name}, ${name})`);
+      }
+    }
+  }
+
+  private takenOut(node: NodeObject): void {
+    const { name } = node.metadata;
+    const { world, storage } = this.scenario;
+    const others = world.hosts.filter((host) => host.name !== name && !host.dead);
+    const out = others.filter((host) => this.ours.has(host.name));
+    const unavailable = others.filter((host) => out.includes(host) || this.isKnown(`unready ${host.name}`));
+    const beside = `${name} was taken out beside ${unavailable.map((host) => host.name).join(", ")}`;
+    this.ours.add(name);
+    if (isReady(node) && unavailable.length >= this.budget)
+      this.fail("budget", `${beside}; the budget is ${this.budget}`);
+    if (this.controlPlanes.includes(name) && out.some(({ role }) => role === "control-plane"))
+      this.fail("one-control-plane", beside);
+    if (storage.includes(name) && out.some((host) => storage.includes(host.name)))
+      this.fail("window", `${beside}, though storage nodes go singly`);
+    const zone = world.hosts.find((host) => host.name === name)?.zone;
+    if (zone && out.some((host) => host.zone && host.zone !== zone)) this.fail("window", `${beside}, in another zone`);
+  }
+
+  private checkAuthority({ session, method, args, host }: Interception): void {
+    if (this.readers.has(session)) this.fail("plan-writes", `a plan called ${method} on ${host}`);
+    if (method === "claimLock") {
+      const { epoch, token } = args[0] as { epoch: number; token: string };
+      if (this.epochs.get(session) === epoch && this.rulingEpoch >= epoch) return;
+      const votes = this.controlPlanes.filter((name) => this.truth.host(name).lock?.record.token === token);
+      if (votes.length <= this.controlPlanes.length / 2) return;
+      this.epochs.set(session, epoch);
+      this.rulingEpoch = Math.max(this.rulingEpoch, epoch);
+    } else if (method === "writeJournal") {
+      const lines = args[1] as string[];
+      if (lines.some((line) => line.includes(SECRET))) this.fail("secret", "the sudo password is in the journal");
+      if (lines[0]?.includes('"type":"end"')) this.finished.clear();
+    } else if (method !== "releaseLock" && this.epochs.get(session) !== this.rulingEpoch)
+      this.fail("one-run", `a run without the lock called ${method} on ${host}`);
+  }
+
+  /** Looks at how things stand before a write, and returns the judgement to pass if it happens. */
+  private expect({ method, args, host: name, request }: Interception): (() => void) | undefined {
+    if (request?.path.endsWith("/eviction")) return this.expectEviction(request.path);
+    const host = this.hosts.get(name);
+    if (!host) return undefined;
+    if (method === "restartKubelet") return () => this.disrupted(host, "a kubelet restart", true, true);
+    if (method === "reboot" && args[0] === host.bootId) {
+      return () => {
+        if ((this.finished.get(`reboot ${name}`) ?? host.bootId) !== host.bootId)
+          this.fail("task-once", `${name} was rebooted twice in one run`);
+        this.finish(`reboot ${name}`, host.bootId);
+        this.disrupted(host, "a reboot", true, true);
+      };
+    }
+    if (method !== "startJob" || host.jobs.some(({ id }) => id === args[0])) return undefined;
+    const job = args[1] as HostTruth["jobs"][number]["job"];
+    if (job.kind === "kubeadm-upgrade") return () => this.disrupted(host, "kubeadm", false, true);
+    if (PACKAGE_JOBS.has(job.kind)) return () => this.disrupted(host, `a job to ${job.kind}`, true, false);
+    if (job.kind !== "shell") return undefined;
+    return () => {
+      if (this.finished.has(job.script)) this.fail("task-once", `"${job.script}" had finished, and was run again`);
+      if (!this.scenario.hooked.includes(name))
+        this.fail("hooks", `"${job.script}" ran on ${name}, which has no hooks`);
+    };
+  }
+
+  private expectEviction(path: string): () => void {
+    const [, , , , namespace, , name = ""] = path.split("/");
+    const needed = this.scenario.consents.find((consent) =>
+      `${namespace}/${name}`.startsWith(consent.split(":")[1] ?? ""),
+    );
+    return () => {
+      if (needed && !this.consents.includes(needed)) this.fail("consent", `${namespace}/${name} was evicted unasked`);
+    };
+  }
+
+  private disrupted(host: HostTruth, what: string, needsDrain: boolean, risksEtcd: boolean): void {
+    const { name } = host;
+    if (host.role === "worker") {
+      const left = podsToDrain(this.truth, name);
+      if (needsDrain && (left.length > 0 || !this.truth.node(name)?.spec.unschedulable))
+        this.fail("undrained", `${what} on ${name}, which is not drained (${left.join(", ") || "no cordon"})`);
+      return;
+    }
+    for (const other of this.controlPlanes.filter((it) => it !== name)) {
+      if (this.hosts.get(other)?.isKubeadmRunning)
+        this.fail("one-control-plane", `${what} on ${name} while kubeadm runs on ${other}`);
+      // Restarting a kubelet that is down takes nothing away.
+      if (risksEtcd && host.kubelet && this.isKnown(`etcd ${other}`))
+        this.fail("etcd-spare", `${what} on ${name} while etcd on ${other} is down`);
+    }
+  }
+}

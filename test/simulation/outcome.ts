@@ -1,0 +1,78 @@
+import type { HostTruth, Truth } from "../../src/fake/index.js";
+import type { Checker } from "./checker.js";
+import { annotated, isReady } from "./ground.js";
+import { NODE_HOOKS, type Scenario } from "./scenario.js";
+
+/** What must hold when a command has exited 0. */
+export class Outcome {
+  private readonly found: HostTruth[];
+  private readonly replicas: string;
+
+  constructor(
+    private readonly truth: Truth,
+    private readonly scenario: Scenario,
+    private readonly checker: Checker,
+  ) {
+    this.found = truth.hosts();
+    this.replicas = this.workloadSizes();
+  }
+
+  /** `excused` hosts have crashed since they were last seen healthy, or may have. */
+  checkSuccess(selected: readonly string[], excused: ReadonlySet<string>): void {
+    const { truth, checker } = this;
+    const { to } = this.scenario;
+    for (const before of this.found.filter(({ name, power }) => selected.includes(name) && power !== "dead")) {
+      const { name } = before;
+      const host = truth.host(name);
+      if (!to && host.bootId === before.bootId) checker.fail("exit-0", `${name} was not rebooted`);
+      const manifests = Object.entries(host.manifests).filter(([component]) => component !== "etcd");
+      const versions = [...Object.entries(host.installed), ...manifests, ["running kubelet", host.kubelet ?? to]];
+      const [part, version] = versions.find(([, at]) => to && at !== to) ?? [];
+      if (part) checker.fail("exit-0", `${name}'s ${part} is at ${version}, not ${to}`);
+      const isHealthy = host.kubelet && isReady(truth.node(name)) && (host.role === "worker" || host.servesApi);
+      if (!isHealthy && !excused.has(name)) checker.fail("exit-0", `${name} is not healthy`);
+    }
+    if (to && truth.configuredVersion !== to) checker.fail("exit-0", `kubeadm-config is at ${truth.configuredVersion}`);
+  }
+
+  checkNothingLeft(): void {
+    const { truth, checker } = this;
+    const fail = (message: string): void => checker.fail("left-as-found", message);
+    for (const { name, cordoned } of this.scenario.world.hosts) {
+      const node = truth.node(name);
+      if (node?.spec.unschedulable && !cordoned) fail(`${name} is still cordoned`);
+      if (node?.spec.taints?.some(({ key }) => key.includes("kuberoll"))) fail(`${name} still has our taint`);
+      if (node && annotated(node)) fail(`${name} still has our annotation`);
+    }
+    const hosts = truth.hosts();
+    for (const [at, { name, held, lock }] of hosts.entries()) {
+      const before = this.found[at]?.held ?? [];
+      if (String(held.toSorted()) !== String(before.toSorted())) fail(`${name} holds [${held}], and held [${before}]`);
+      if (lock && !lock.released && lock.ageMs < 30_000) fail(`${name} still has a live lock`);
+    }
+    if (this.workloadSizes() !== this.replicas)
+      fail(`the workloads were ${this.replicas}, and are ${this.workloadSizes()}`);
+    const [last] = hosts
+      .flatMap(({ journal }) => journal.slice(-1).map((line) => JSON.parse(line)))
+      .sort((a, b) => b.epoch - a.epoch || b.sequence - a.sequence);
+    if (last && last.type !== "end") fail("the journal tells of an unfinished run");
+  }
+
+  /** Unless a run was given up, every hook of every node that was worked on has succeeded. */
+  checkHooks(selected: readonly string[]): void {
+    const { hooked, to, world } = this.scenario;
+    if (world.hosts.length === 1) return;
+    for (const { name, power, kubelet } of this.found) {
+      if (!hooked.includes(name) || !selected.includes(name) || power === "dead" || kubelet === to) continue;
+      const missing = ["before_run", ...NODE_HOOKS, "after_run"].find(
+        (hook) => !this.checker.finishedEver.has(`hook ${hook} ${name} ${to ?? "-"}`),
+      );
+      if (missing) this.checker.fail("hooks", `${name}'s ${missing} hook never succeeded`);
+    }
+  }
+
+  private workloadSizes(): string {
+    const sizes = this.truth.workloads().map(({ metadata, spec }) => `${metadata.name}:${spec.replicas ?? "all"}`);
+    return sizes.sort().join(" ");
+  }
+}

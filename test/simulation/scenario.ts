@@ -1,0 +1,173 @@
+import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/fake/index.js";
+import type { Random } from "./random.js";
+
+export const SECRET = "hunter2-never-shown";
+export const NODE_HOOKS = ["before_drain", "after_drain", "before_uncordon", "after_uncordon"];
+
+/** A cluster, and what its operator wants done to it. Without faults it can always be done. */
+export interface Scenario {
+  world: WorldSpec & { hosts: HostSpec[]; workloads: WorkloadSpec[] };
+  playbook: "upgrade" | "reboot";
+  to?: string;
+  /** The hosts of each command's `--limit`, in order. Undefined selects all. */
+  windows: (string[] | undefined)[];
+  maxUnavailable?: string;
+  /** Workers that go out singly. */
+  storage: string[];
+  /** Hosts that have hooks. */
+  hooked: string[];
+  scaleUp: string[];
+  /** Findings that the operator waives only after being refused once. */
+  consents: string[];
+}
+
+const NEWEST_PATCH: Record<number, number> = { 29: 15, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3, 35: 2 };
+
+function newest(minor: number): string {
+  return `1.${minor}.${NEWEST_PATCH[minor]}`;
+}
+
+function makeHosts(random: Random): HostSpec[] {
+  const controlPlanes = random.weighted([
+    [1, 24],
+    [2, 4],
+    [3, 11],
+    [5, 1],
+  ]);
+  const workers = random.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, random.between(6, 8)]);
+  const zones = random.pick([0, 0, 0, 2, 3]);
+  const install = random.pick(["apt", "apt", "apt", "dnf", "binary"] as const);
+  const common = (): Partial<HostSpec> => ({
+    install,
+    ...(install !== "binary" && random.chance(0.3) && { held: random.chance(0.5) ? [] : ["kubelet"] }),
+    ...(random.chance(0.08) && { cordoned: true }),
+  });
+  const hosts: HostSpec[] = [];
+  for (let at = 1; at <= controlPlanes; at++) hosts.push({ name: `cp${at}`, role: "control-plane", ...common() });
+  for (let at = 1; at <= workers; at++) {
+    hosts.push({
+      name: `w${at}`,
+      role: "worker",
+      ...common(),
+      ...(zones > 0 && { zone: `zone-${random.between(1, zones)}` }),
+      ...(random.chance(0.1) && { taints: [{ key: "example.com/team", value: "a", effect: "NoSchedule" }] }),
+      ...(random.chance(0.15) && { allocatable: { "nvidia.com/gpu": "2" } }),
+      ...(random.chance(0.15) && { csiDrivers: ["csi.example.com"] }),
+    });
+  }
+  if (workers > 1 && random.chance(0.1)) random.pick(hosts.slice(controlPlanes)).dead = true;
+  return hosts;
+}
+
+/** Gives the hosts their versions, and returns the cluster's own and the target. */
+function chooseVersions(random: Random, hosts: HostSpec[]): { version: string; to: string } {
+  const minor = random.between(30, 33);
+  const hops = random.weighted([
+    [0, 3],
+    [1, 8],
+    [2, 1],
+  ]);
+  const to = newest(minor + hops);
+  const from = hops === 0 ? `1.${minor}.1` : newest(minor);
+  const start = random.pick(["even", "even", "even", "lagging", "half upgraded"]);
+  if (start === "half upgraded" && hops < 2) {
+    for (const host of hosts) {
+      host.version = random.chance(0.4) ? to : from;
+      if (host.role === "control-plane") host.controlPlaneVersion = to;
+    }
+    return { version: to, to };
+  }
+  if (start === "lagging")
+    for (const host of hosts) if (host.role === "worker" && random.chance(0.4)) host.version = newest(minor - 1);
+  return { version: from, to };
+}
+
+function makeWorkloads(random: Random, hosts: HostSpec[]): Pick<Scenario, "scaleUp" | "consents"> & Scenario["world"] {
+  const homes = hosts
+    .filter((it) => it.role === "worker" && !it.cordoned && !it.taints && !it.dead)
+    .map((it) => it.name);
+  const canMove = homes.length > 1;
+  const pace = (): Partial<WorkloadSpec> => ({
+    startSeconds: random.pick([1, 3, 12]),
+    stopSeconds: random.pick([1, 2, 15]),
+  });
+  const workloads: WorkloadSpec[] = [];
+  const scaleUp: string[] = [];
+  const consents: string[] = [];
+  if (homes.length > 0) {
+    const replicas = random.between(2, 4);
+    const budget = random.pick([{ minAvailable: 1 }, { maxUnavailable: 1 }, { maxUnavailable: "50%" }]);
+    workloads.push({ name: "shop/web", replicas, ...pace(), ...(canMove && { budget }) });
+  }
+  if (homes.length > 0 && random.chance(0.4)) {
+    const nodes = homes.slice(0, 3);
+    workloads.push({
+      name: "shop/db",
+      kind: "StatefulSet",
+      replicas: nodes.length,
+      nodes,
+      volume: random.pick(["local", "csi"] as const),
+      budget: { maxUnavailable: 1 },
+      ...pace(),
+    });
+  }
+  if (random.chance(0.3)) workloads.push({ name: "infra/agent", kind: "DaemonSet", ...pace() });
+  if (canMove && random.chance(0.25)) {
+    workloads.push({ name: "shop/single", budget: { minAvailable: 1 }, ...pace() });
+    scaleUp.push("shop/single");
+  }
+  if (homes.length > 0 && random.chance(0.1)) {
+    const isBare = random.chance(0.5);
+    workloads.push(isBare ? { name: "lab/bare", kind: "Pod" } : { name: "lab/cache", emptyDir: true });
+    consents.push(isBare ? "unmanaged-pod:lab/bare" : "emptydir-data:lab/cache");
+  }
+  return { hosts, workloads, scaleUp, consents };
+}
+
+export function makeScenario(random: Random): Scenario {
+  const hosts = makeHosts(random);
+  const playbook = random.chance(0.2) ? "reboot" : "upgrade";
+  const versions = playbook === "upgrade" ? chooseVersions(random, hosts) : undefined;
+  const { workloads, scaleUp, consents } = makeWorkloads(random, hosts);
+  const names = (isWanted: (host: HostSpec) => boolean): string[] => hosts.filter(isWanted).map(({ name }) => name);
+  const firstWindow = names(({ role }) => role === "control-plane" || random.chance(0.3));
+  const rest = names(({ name }) => !firstWindow.includes(name));
+  return {
+    world: {
+      hosts,
+      workloads,
+      version: versions?.version,
+      ...(random.chance(0.1) && { removedAddons: [random.pick(["coredns", "kube-proxy"] as const)] }),
+    },
+    playbook,
+    to: versions?.to,
+    windows: rest.length > 0 && random.chance(0.15) ? [firstWindow, rest] : [undefined],
+    maxUnavailable: random.pick([undefined, undefined, "2", "3", "50%"]),
+    storage: random.chance(0.3) ? names(({ role }) => role === "worker" && random.chance(0.6)) : [],
+    hooked: random.chance(0.35) ? names(() => random.chance(0.6)) : [],
+    scaleUp,
+    consents,
+  };
+}
+
+/** An inventory in Ansible's INI form. Each hook's script names the hook, the host and the version. */
+export function inventoryText({ world, storage, hooked }: Scenario): string {
+  const environment = '"environment": {"TOKEN": "{{ ansible_become_password }}"}';
+  const hook = (name: string): string =>
+    `kuberoll_${name}=[{"shell": "hook ${name} {{ inventory_hostname }} {{ kuberoll_version | default('-') }}", ${environment}}]`;
+  return [
+    ...world.hosts.map(({ name }) => name),
+    "[storage]",
+    ...storage,
+    "[hooked]",
+    ...hooked,
+    "[storage:vars]",
+    "kuberoll_group_max_unavailable=1",
+    "[hooked:vars]",
+    ...["before_run", ...NODE_HOOKS, "after_run"].map(hook),
+    "[all:vars]",
+    "ansible_connection=fake",
+    `ansible_become_password=${SECRET}`,
+    "",
+  ].join("\n");
+}

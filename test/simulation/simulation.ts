@@ -1,0 +1,280 @@
+import { openSite } from "../../src/backend/site.js";
+import type { Site } from "../../src/backend/types.js";
+import { execute, planRun, surveyWhenFree } from "../../src/engine.js";
+import { createFakeWorld, type FakeSession, type FakeWorld } from "../../src/fake/index.js";
+import { inventoryFromText } from "../../src/inventory/load.js";
+import type { Inventory } from "../../src/inventory/types.js";
+import { loadPlaybook } from "../../src/playbook/load.js";
+import { abortRun, hasAnythingToAbort } from "../../src/run/abort.js";
+import type { RunRequest } from "../../src/run/context.js";
+import type { RunIo } from "../../src/run/events.js";
+import { KuberollError } from "../../src/util/errors.js";
+import { Checker, type Violation } from "./checker.js";
+import { type Fault, Injector, makeFaults } from "./faults.js";
+import { Outcome } from "./outcome.js";
+import { Random } from "./random.js";
+import { inventoryText, makeScenario, type Scenario, SECRET } from "./scenario.js";
+
+const PLAYBOOKS = { upgrade: loadPlaybook("upgrade"), reboot: loadPlaybook("reboot") };
+const MOST_FAULTY_TRIES = 4;
+const HANG_MS = 4 * 3_600_000;
+/** From a host's boot until its pods are back, with room to spare. */
+const RECOVERY_MS = 90_000;
+const LOCK_EXPIRY_MS = 30_000;
+
+export interface Result {
+  violation?: Violation;
+  struck: Fault["kind"][];
+  commands: number;
+  /** How many calls, and how many writes other than the lock's, were made while faults could strike. */
+  calls: number;
+  writes: number;
+}
+
+interface Ending {
+  /** Undefined when the process was killed. */
+  code?: number;
+  why?: string;
+}
+
+export interface Options {
+  /** Receives everything that happens. */
+  log?: (line: string) => void;
+  /** The operator only ever runs the same command again. */
+  onlyReruns?: boolean;
+}
+
+/** An operator who runs commands against a world, through faults, until the job is done. */
+export class Simulation {
+  private readonly world: FakeWorld;
+  private readonly inventory: Inventory;
+  private readonly checker: Checker;
+  private readonly outcome: Outcome;
+  private readonly injector: Injector;
+  private readonly alive = new Map<FakeSession, AbortController>();
+  private readonly rivals: Promise<unknown>[] = [];
+  private readonly bootedAt = new Map<string, number>();
+  private readonly startedAt: number;
+  private limit: string[] | undefined;
+  private hasAborted = false;
+
+  constructor(
+    private readonly scenario: Scenario,
+    faults: readonly Fault[],
+    private readonly random: Random,
+    private readonly options: Options = {},
+  ) {
+    const world = createFakeWorld({ ...scenario.world, shell: [{ match: "hook", seconds: 2, stdout: `${SECRET}\n` }] });
+    this.world = world;
+    this.startedAt = world.now;
+    this.inventory = inventoryFromText(inventoryText(scenario));
+    this.checker = new Checker(world.truth, () => world.now, scenario);
+    this.outcome = new Outcome(world.truth, scenario, this.checker);
+    this.injector = new Injector(faults, {
+      world,
+      scenario,
+      random,
+      log: (line) => this.log(line),
+      pressCtrlC: (session) => this.alive.get(session)?.abort(),
+      startSecondRun: () => this.alive.size === 1 && this.rivals.push(this.runCommand()),
+      crash: (host, downMs) => {
+        world.crash(host, downMs);
+        this.bootedAt.set(host, world.now + downMs);
+        this.checker.lookAtHost(host);
+      },
+    });
+    world.observe((happening) => {
+      this.checker.happened(happening);
+      if (!options.log || happening.type === "renew-leases" || happening.type === "job-step") return;
+      if (happening.type !== "effect") this.log(`    ${happening.type} ${happening.subject}`);
+      else if (!/claimLock|writeJournal/.test(happening.effect.method))
+        this.log(
+          `  ${happening.subject} ${happening.effect.method} ${JSON.stringify(happening.effect.args).slice(0, 200)}`,
+        );
+    });
+    world.intercept = (call) => {
+      this.checker.called(call);
+      if (world.now - this.startedAt > HANG_MS) this.checker.fail("convergence", "a command never ends");
+      return this.checker.violation ? "kill" : this.injector.intercept(call);
+    };
+  }
+
+  async run(): Promise<Result> {
+    const { windows } = this.scenario;
+    for (const [at, limit] of windows.entries()) {
+      this.limit = limit;
+      if (!this.checker.violation) await this.finishWindow(at === windows.length - 1);
+    }
+    if (!this.checker.violation && this.scenario.to) await this.expectEmptyPlan();
+    const { struck, counts } = this.injector;
+    return {
+      violation: this.checker.violation,
+      struck,
+      commands: this.world.sessions.length,
+      calls: counts.before.get("call") ?? 0,
+      writes: counts.before.get("write") ?? 0,
+    };
+  }
+
+  private get selected(): string[] {
+    return this.limit ?? this.scenario.world.hosts.map(({ name }) => name);
+  }
+
+  private async finishWindow(isLast: boolean): Promise<void> {
+    const { checker, injector, world } = this;
+    let ending: Ending = {};
+    for (let tries = 1; tries <= MOST_FAULTY_TRIES && ending.code !== 0 && !checker.violation; tries++) {
+      if (tries > 1) await this.betweenRuns();
+      ending = await this.runCommand();
+      for (let rival = this.rivals.pop(); rival; rival = this.rivals.pop()) ending = (await rival) as Ending;
+      checker.consents = this.scenario.consents;
+      // Whether a run converges is best seen straight after one that failed.
+      if (ending.code !== 0 && !injector.hasMore) break;
+    }
+    if (checker.violation) return;
+    if (isLast || ending.code !== 0) injector.stop();
+    await this.mend();
+    if (ending.code === 0) await world.advance(LOCK_EXPIRY_MS);
+    else {
+      if (this.random.chance(0.5)) await this.betweenRuns();
+      ending = await this.runCommand();
+    }
+    if (ending.code !== 0)
+      checker.fail("convergence", `with no more faults, a rerun gave ${ending.code}: ${ending.why}`);
+    this.outcome.checkNothingLeft();
+    if (!this.hasAborted) this.outcome.checkHooks(this.selected);
+  }
+
+  private async betweenRuns(): Promise<void> {
+    const { random, world } = this;
+    if (this.options.onlyReruns) return;
+    await world.advance(random.pick([0, 0, 5000, 40_000, 120_000]));
+    if (random.chance(0.12)) this.uncordonByHand();
+    if (random.chance(0.1)) await this.abort();
+  }
+
+  /** Ends the faults, and waits for hosts that have crashed. Nothing that a run did is mended. */
+  private async mend(): Promise<void> {
+    const { world } = this;
+    for (const { name, kubelet, power } of world.truth.hosts()) {
+      world.clearKubeadmFaults(name);
+      if (!world.isKubeletBroken(name)) continue;
+      world.breakKubelet(name, undefined);
+      if (kubelet || power !== "on") continue;
+      // systemd keeps trying a kubelet that exits.
+      world.restartKubelet(name);
+      this.bootedAt.set(name, world.now);
+      this.checker.lookAtHost(name);
+    }
+    const recovered = [...this.bootedAt.values()].map((time) => time + RECOVERY_MS);
+    await world.advance(Math.max(this.injector.quietAt, ...recovered) - world.now);
+    // With its only control plane off, a cluster cannot be told from a wrong inventory, so its reboot is waited out.
+    if (this.scenario.playbook !== "reboot" || this.scenario.world.hosts[1]?.role === "control-plane") return;
+    await world.advance(3000);
+    while (world.truth.host("cp1").power === "off") await world.advance(5000);
+  }
+
+  private uncordonByHand(): void {
+    const { world } = this;
+    for (const { name, cordoned } of this.scenario.world.hosts) {
+      if (cordoned || !world.truth.node(name)?.spec.unschedulable) continue;
+      this.log(`OPERATOR uncordons ${name}`);
+      world.request({ method: "PATCH", path: `/api/v1/nodes/${name}`, body: { spec: { unschedulable: null } } });
+    }
+    this.checker.lookAtNodes();
+  }
+
+  private abort(): Promise<Ending> {
+    this.hasAborted = true;
+    return this.inProcess("abort", async (site, io) => {
+      const survey = await surveyWhenFree(site, undefined, io);
+      if (hasAnythingToAbort(survey)) this.checker.shown(await abortRun(site, survey, io));
+      return { code: 0 };
+    });
+  }
+
+  private request(): RunRequest {
+    const { playbook, to, maxUnavailable, scaleUp, world } = this.scenario;
+    const dead = world.hosts.filter((host) => host.dead).map(({ name }) => name);
+    return {
+      playbook: PLAYBOOKS[playbook],
+      to,
+      limit: this.limit?.join(","),
+      accept: [
+        ...this.checker.consents,
+        ...dead.flatMap((name) => [`dead-worker:${name}`, `host-unreachable:${name}`]),
+      ],
+      flags: { maxUnavailable, scaleUp },
+      backupDir: "/backups",
+    };
+  }
+
+  private runCommand(): Promise<Ending> {
+    return this.inProcess(`${this.scenario.playbook} ${this.limit ?? ""}`, async (site, io) => {
+      const summary = await execute(site, this.request(), io);
+      this.checker.shown(summary);
+      const code = summary?.exitCode ?? 0;
+      const crashed = [...this.bootedAt].filter(([, time]) => this.world.now < time + RECOVERY_MS);
+      const broken = this.selected.filter((name) => this.bootedAt.has(name) && this.world.isKubeletBroken(name));
+      if (code === 0) this.outcome.checkSuccess(this.selected, new Set([...crashed.map(([name]) => name), ...broken]));
+      return { code, why: [summary?.failure?.message, ...(summary?.failure?.details ?? [])].join(" | ") };
+    });
+  }
+
+  private async expectEmptyPlan(): Promise<void> {
+    this.limit = undefined;
+    await this.inProcess("plan", async (site, _, session) => {
+      this.checker.readers.add(session);
+      const { plan } = await planRun(site, this.request());
+      this.checker.shown(plan);
+      const [step] = plan.steps;
+      if (step) this.checker.fail("convergence", `a further plan has steps, such as ${step.step} on ${step.host}`);
+      return { code: 0 };
+    });
+  }
+
+  /** Each process has a session of its own, and knows nothing of the earlier ones. */
+  private async inProcess(
+    title: string,
+    work: (site: Site, io: RunIo, session: FakeSession) => Promise<Ending>,
+  ): Promise<Ending> {
+    const session = this.world.open();
+    const name = `process ${this.world.sessions.length}`;
+    const stop = new AbortController();
+    this.alive.set(session, stop);
+    this.log(`START ${name}: ${title}`);
+    const emit: RunIo["emit"] = (event) => {
+      if (event.type === "output" || event.type === "notice") this.checker.shown(event);
+      if (this.options.log && event.type !== "output") this.log(`${name}: ${JSON.stringify(event).slice(35, 260)}`);
+    };
+    const site = await openSite(this.inventory, { backends: [{ connections: ["fake"], open: async () => session }] });
+    const ended = work(site, { emit, stop: stop.signal }, session).catch((error: unknown): Ending => {
+      if (error instanceof KuberollError)
+        return { code: error.exitCode, why: [error.message, ...error.details].join(" | ") };
+      this.checker.fail("crash", error instanceof Error ? (error.stack ?? error.message) : String(error));
+      return { code: 1 };
+    });
+    const ending = await Promise.race([ended, session.killed.then((): Ending => ({}))]);
+    await site.close();
+    this.alive.delete(session);
+    this.log(`END ${name}: ${ending.code ?? "killed"} ${ending.why ?? ""}`);
+    return ending;
+  }
+
+  private log(line: string): void {
+    this.options.log?.(`${((this.world.now - this.startedAt) / 1000).toFixed(2).padStart(8)} ${line}`);
+  }
+}
+
+export function simulateSeed(seed: number, log?: Options["log"]): Promise<Result> {
+  const random = new Random(seed);
+  const scenario = makeScenario(random);
+  const faults = makeFaults(random, scenario);
+  log?.(JSON.stringify(scenario));
+  for (const fault of faults) log?.(JSON.stringify(fault));
+  return new Simulation(scenario, faults, random, { log }).run();
+}
+
+export function describeFailure(seed: number, { rule, message }: Violation): string {
+  return `seed ${seed} breaks "${rule}": ${message}\n  Replay it: npm run simulate -- --seed ${seed}`;
+}
