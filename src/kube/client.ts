@@ -144,10 +144,11 @@ export class ApiClient extends ApiReader<Host> {
     super(servers, patience, preference);
   }
 
-  /** Returns refusals too. */
-  send(request: ApiRequest): Promise<ApiResponse> {
+  /** Returns refusals too. `beforeEachTry` may throw, to withdraw a request that has had to wait. */
+  send(request: ApiRequest, beforeEachTry?: () => void): Promise<ApiResponse> {
     return this.exchange(request, async (server) => {
       await this.beforeWrite?.();
+      beforeEachTry?.();
       return server.apiRequest(request);
     });
   }

@@ -28,11 +28,15 @@ export interface EvictionOptions {
   cluster: LiveCluster;
   clock: Clock;
   maxGraceSeconds?: number;
+  /** Asked just before each request, since one that waited out an outage would arrive before the controllers. */
+  mayEvict(): boolean;
   onEvicted(pod: Pod): void;
 }
 
 /** No retry can get this pod out. */
 export class UnevictableError extends Error {}
+
+class WithdrawnError extends Error {}
 
 function describeBudget(budget: Budget): string {
   const { desiredHealthy = 0, currentHealthy = 0 } = budget.status ?? {};
@@ -82,7 +86,7 @@ export class Eviction {
       (leaver) =>
         this.evict(leaver).then(
           () => [],
-          (error: unknown) => [error],
+          (error: unknown) => (error instanceof WithdrawnError ? [] : [error]),
         ),
     );
     const [error] = errors.flat();
@@ -138,10 +142,9 @@ export class Eviction {
     const { name, namespace, uid } = pod.metadata;
     const deleteOptions = { preconditions: { uid }, gracePeriodSeconds: this.shortenedGrace(pod) };
     const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace }, deleteOptions };
-    return this.options.api.send({
-      method: "POST",
-      path: `${objectPath(Collection.pods, pod.metadata)}/eviction`,
-      body,
+    const path = `${objectPath(Collection.pods, pod.metadata)}/eviction`;
+    return this.options.api.send({ method: "POST", path, body }, () => {
+      if (!this.options.mayEvict()) throw new WithdrawnError();
     });
   }
 

@@ -54,7 +54,15 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
     if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
     emit({ type: "pod-evicted", host: hostName, pod: keyOf(pod), workload });
   }
-  const eviction = new Eviction(pods, { api, cluster, clock, maxGraceSeconds: settings.maxGraceSeconds, onEvicted });
+  const mayEvict = (): boolean => awaitedLeader(cluster, survey, clock) === undefined;
+  const eviction = new Eviction(pods, {
+    api,
+    cluster,
+    clock,
+    maxGraceSeconds: settings.maxGraceSeconds,
+    mayEvict,
+    onEvicted,
+  });
 
   await context.waitUntil(
     async () => {
