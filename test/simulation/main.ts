@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { describeFailure, simulateSeed } from "./simulation.js";
+import { sweep } from "./sweep.js";
 
 const USAGE = "Usage: npm run simulate -- [--seeds COUNT] [--from FIRST] [--until RULE] | --seed SEED | --sweep";
 
@@ -46,10 +47,12 @@ async function runSeeds(first: number, seeds: number, replays: boolean, until?: 
   return failures;
 }
 
-const { seeds = "300", from = "1", seed, until } = readOptions();
+const { seeds = "300", from = "1", seed, until, sweep: sweeps } = readOptions();
 // A host that is away makes thousands of errors, and their stacks are dear.
 if (!seed) Error.stackTraceLimit = 0;
-const failures = seed
-  ? await runSeeds(count("seed", seed), 1, true)
-  : await runSeeds(count("from", from), count("seeds", seeds), false, until);
+const failures = sweeps
+  ? await sweep(console.log)
+  : seed
+    ? await runSeeds(count("seed", seed), 1, true)
+    : await runSeeds(count("from", from), count("seeds", seeds), false, until);
 process.exitCode = failures > 0 ? 1 : 0;

@@ -1,0 +1,107 @@
+import type { Edit } from "./bundle.js";
+import type { Rule } from "./checker.js";
+
+export interface Mutant {
+  /** The rule that must catch it. */
+  rule: Rule;
+  fault: string;
+  edits: Edit[];
+}
+
+function mutant(rule: Rule, fault: string, ...edits: Edit[]): Mutant {
+  return { rule, fault, edits };
+}
+
+export const MUTANTS: Mutant[] = [
+  mutant(
+    "skew",
+    "kubelets go before the control plane",
+    [
+      "src/plan/schedule.ts",
+      "of input.playbook.plays.entries())",
+      "of [0, 3, 2, 4].flatMap((at) => input.playbook.plays[at] ?? []).entries())",
+    ],
+    ["src/steps/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
+  ),
+  mutant("one-control-plane", "control planes go side by side", [
+    "src/run/play.ts",
+    "(play.disruptive ? runSliding : runInStep)(run, play, batch, onDone)",
+    "runInStep(run, play, { ...batch, turns: turnsOf(play) }, onDone)",
+  ]),
+  mutant("etcd-spare", "the other control planes' health is not asked", [
+    "src/run/invariants.ts",
+    "return reasons.find((reason) => reason !== undefined);",
+    "return undefined;",
+  ]),
+  mutant("budget", "the budget is one too large", [
+    "src/plan/scope.ts",
+    "acceptance, budget, settingsOf }",
+    "acceptance, budget: budget + 1, settingsOf }",
+  ]),
+  mutant("window", "zones and group limits are ignored", [
+    "src/run/window.ts",
+    "this.size > 0 && !this.mayJoin(candidate)",
+    "this.size > 0 && turn.member?.isControlPlane",
+  ]),
+  mutant("eviction-only", "pods get one second to stop", [
+    "src/kube/eviction.ts",
+    "gracePeriodSeconds: this.shortenedGrace(pod)",
+    "gracePeriodSeconds: 1",
+  ]),
+  mutant("consent", "no pod needs consent", [
+    "src/kube/consent.ts",
+    "if (!leavesInDrain(pod) || pod.metadata.deletionTimestamp) return [];",
+    "return [];",
+  ]),
+  mutant("kubeadm-once", "kubeadm is started under two names", [
+    "src/run/task.ts",
+    "await host.startJob(id, job);",
+    'await host.startJob(id, job); await host.startJob(id + "-2", job);',
+  ]),
+  mutant(
+    "one-run",
+    "the lock is trusted for ever",
+    ["src/run/lock.ts", "async confirm(): Promise<void> {", "async confirm(): Promise<void> { return;"],
+    ["src/run/control.ts", "if (lock.isLost) throw lock.lost();", ""],
+    ["src/run/lock.ts", "void lock.keepRenewing();", ""],
+  ),
+  mutant("left-as-found", "anyone's cordon is lifted", [
+    "src/kube/marks.ts",
+    "(has(node, OUR_CORDON) ? { unschedulable: null } : {})",
+    "{ unschedulable: null }",
+  ]),
+  mutant("left-as-found", "holds are not put back", ["src/steps/packages.ts", "() => facts.install.held", "() => []"]),
+  mutant("plan-writes", "a plan tidies a host", [
+    "src/engine.ts",
+    "export async function planRun(site: Site, request: PlanRequest): Promise<Prepared> {",
+    'export async function planRun(site, request) { await site.host("cp1").tidy();',
+  ]),
+  mutant("exit-0", "a failed run exits 0", [
+    "src/run/runner.ts",
+    "ExitCode.locked : ExitCode.failed",
+    "ExitCode.locked : ExitCode.done",
+  ]),
+  mutant("secret", "nothing is masked", ["src/util/mask.ts", "if (secrets.length === 0) return data;", "return data;"]),
+  mutant("leaderless-eviction", "leaders are not waited for", [
+    "src/gates/leaders.ts",
+    "if (!isRenewing)",
+    "if (false)",
+  ]),
+  mutant("undrained", "the drain moves nothing", ["src/steps/drain.ts", "if (pods.length === 0) break;", "break;"]),
+  mutant(
+    "task-once",
+    "a resumed run forgets its finished tasks",
+    ["src/plan/turn-tasks.ts", "slot.pending = !isDone;", "slot.pending = true;"],
+    ["src/run/task.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
+  ),
+  mutant("hooks", "after_uncordon is left out", [
+    "src/plan/turn-tasks.ts",
+    'hookTasks(vars, "kuberoll_after_uncordon")',
+    "[]",
+  ]),
+  mutant("convergence", "an unfinished run blocks its own rerun", [
+    "src/checks/run-order.ts",
+    "return unfinished.playbook === playbook &&",
+    "return false &&",
+  ]),
+];
