@@ -35,6 +35,7 @@ export interface ToolOptions {
   hostName?: string;
   settings: Pick<Settings, "readyTimeoutMs" | "reconnectTimeoutMs">;
   mustStop(): boolean;
+  beforeDisruption?: Persistence["beforeDisruption"];
 }
 
 /** A held lock, with everything that needs it. */

@@ -43,6 +43,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     hostName,
     settings: { readyTimeoutMs, reconnectTimeoutMs: patienceMs },
     mustStop,
+    beforeDisruption,
   }: ToolOptions): Tools {
     const subject = hostName ?? "The run";
     const onWait = (reason: string): void => emit({ type: "waiting", host: hostName, reason });
@@ -50,7 +51,14 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
       if (lock.isLost) throw lock.lost();
       return mustStop();
     };
-    const persistence: Persistence = { clock, patienceMs, mustStop: stops, onWait, beforeWrite: () => lock.confirm() };
+    const persistence: Persistence = {
+      clock,
+      patienceMs,
+      mustStop: stops,
+      onWait,
+      beforeWrite: () => lock.confirm(),
+      beforeDisruption,
+    };
     const onOutage = (isFirst: boolean): void => {
       if (stops()) throw new InterruptedError(`${subject}: stopped while the API was away`);
       if (isFirst) onWait("the API to answer");

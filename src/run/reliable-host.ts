@@ -1,4 +1,4 @@
-import type { Host, HostReader } from "../host/types.js";
+import type { Host, HostReader, Job } from "../host/types.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { formatDuration, MINUTE, SECOND } from "../util/duration.js";
 import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
@@ -63,6 +63,8 @@ export interface Persistence {
   patienceMs: number;
   /** Throws unless the lock is ours. */
   beforeWrite(): Promise<void>;
+  /** Awaited before each try of a call that can stop a host's static pods. */
+  beforeDisruption?(host: Host): Promise<void>;
   mustStop(): boolean;
   onWait(reason: string): void;
 }
@@ -98,6 +100,12 @@ export async function persist<T>(
   }
 }
 
+async function disrupts(host: Host, method: string | symbol, args: readonly unknown[]): Promise<boolean> {
+  if (method === "startJob") return (args[1] as Job).kind === "kubeadm-upgrade";
+  // Starting a kubelet that is down may be what the other control planes need.
+  return method === "reboot" || (method === "restartKubelet" && (await host.serviceState("kubelet")).active);
+}
+
 /** The host as steps see it. Every write is safe to repeat, so one whose reply was lost is simply sent again. */
 export function reliableHost(host: Host, persistence: Persistence): Host {
   return new Proxy(host, {
@@ -108,6 +116,8 @@ export function reliableHost(host: Host, persistence: Persistence): Host {
       if (handling === "direct") return member.bind(target);
       return (...args: unknown[]) =>
         persist(host.name, persistence, async () => {
+          if (persistence.beforeDisruption && (await disrupts(target, property, args)))
+            await persistence.beforeDisruption(target);
           if (handling === "write") await persistence.beforeWrite();
           return member.apply(target, args);
         });

@@ -45,6 +45,7 @@ export class TurnRunner {
   /** Stopping now would leave the node worse off than going on. */
   private isCommitted: boolean;
   private isDrained = false;
+  private needsControlPlanes = false;
 
   constructor(
     private readonly run: Run,
@@ -55,7 +56,12 @@ export class TurnRunner {
     this.notes = run.journal.notes(NoteKey.turnNotes(turn.key));
     this.isCommitted = this.isDisturbed;
     this.isJournaled = turn.slots.some(({ step }) => !PREPARATORY_STEPS.has(step.name));
-    this.tools = run.tools({ hostName: turn.hostName, settings: turn.settings, mustStop: () => this.mustStop() });
+    this.tools = run.tools({
+      hostName: turn.hostName,
+      settings: turn.settings,
+      mustStop: () => this.mustStop(),
+      beforeDisruption: turn.member?.isControlPlane ? ({ name }) => this.recheckControlPlanes(name) : undefined,
+    });
   }
 
   async runAll(): Promise<void> {
@@ -200,6 +206,7 @@ export class TurnRunner {
 
   private async checkInvariants({ step, hook }: Slot, member: Member): Promise<void> {
     const { run, tools } = this;
+    this.needsControlPlanes = step.disrupts !== undefined && !step.worksOffline;
     const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
     if (takesOut) {
       if (!run.takenOut.has(member.nodeName)) await awaitStorage(run, tools);
@@ -222,6 +229,13 @@ export class TurnRunner {
     this.isCommitted = true;
     const prefix = NoteKey.turnNotes(this.turn.key);
     await run.journal.update({ [prefix + DISTURBED_NOTE]: true, [prefix + BASELINE_NOTE]: baseline });
+  }
+
+  /** A step may wait for minutes, or try again, between its first check and the call that disrupts. */
+  private async recheckControlPlanes(hostName: string): Promise<void> {
+    const { member } = this.turn;
+    if (this.needsControlPlanes && member?.name === hostName)
+      await awaitControlPlanes(this.run, this.tools, member, true);
   }
 
   private async record(slot: Slot, index: number, result: StepResult): Promise<void> {
