@@ -10,6 +10,7 @@ import type { Model } from "./model.js";
 import type { Machine } from "./state.js";
 
 const WATCH_LAG_MS = 3;
+const REQUEST_TIMEOUT_MS = 15 * SECOND;
 const CONNECT_TIMEOUT_MS = 2 * SECOND;
 /** A watch that ends sooner than this is being waited out, and so makes time pass. */
 const SHORT_WATCH_MS = 30 * SECOND;
@@ -43,7 +44,10 @@ export class HostLink {
     const writes = request.method !== "GET";
     return this.send(
       { target: "api", host: this.name, method, args: [request], request, writes },
-      (machine) => this.admit(machine) ?? this.api.serve(machine, request),
+      (machine) => {
+        const hangs = request.path.startsWith("/api") && !servesApi(this.model, machine);
+        return this.admit(machine) ?? (hangs ? this.hang() : this.api.serve(machine, request));
+      },
       (status) => failure(status, "an injected fault"),
     );
   }
@@ -123,6 +127,12 @@ export class HostLink {
       line.hooks.watches.add(expire);
       signal.addEventListener("abort", abort);
     });
+  }
+
+  /** An API server whose etcd is away takes the connection and never answers. */
+  private async hang(): Promise<never> {
+    await this.line.pause(REQUEST_TIMEOUT_MS);
+    throw new LinkError("dropped", `${this.name}: its API server does not answer: nothing came for 15s`);
   }
 
   /** Throws if nothing listens, and returns the refusal if the admin is not let in. */

@@ -50,8 +50,6 @@ export async function readAddons(api: ApiReader): Promise<ClusterSnapshot["addon
 }
 
 export async function readCluster(api: ApiReader, depth: Depth): Promise<ClusterSnapshot> {
-  // Asked alone first, so that a dead API server is given up on once and not by every list.
-  await api.find("/version");
   const deep = <T extends Kube.KubeObject>(path: string, keep?: (item: T) => T): Promise<T[]> =>
     depth === "system" ? Promise.resolve([]) : listOf(api, path, keep);
   const workloadsOf = (kind: string, path: string): Promise<Kube.Workload[]> =>

@@ -1,7 +1,5 @@
 import type { EtcdHealth, HostReader } from "../host/types.js";
 import type { InventoryHost } from "../inventory/types.js";
-import { ApiReader } from "../kube/client.js";
-import { SECOND } from "../util/duration.js";
 import { attempt, type Reading } from "../util/reading.js";
 import {
   contactHosts,
@@ -12,6 +10,7 @@ import {
   type ReadOnlySite,
   selectHosts,
 } from "./contact.js";
+import { findApi } from "./find-api.js";
 import { joinMembers } from "./members.js";
 import { type Depth, readCluster } from "./read-cluster.js";
 import { readRunState } from "./read-run.js";
@@ -21,8 +20,6 @@ export interface SurveyOptions {
   limit?: string;
   depth?: Depth;
 }
-
-const API_PATIENCE_MS = 2 * SECOND;
 
 export async function readEtcdHealth(controlPlanes: readonly HostReader[]): Promise<Reading<EtcdHealth>> {
   let reading: Reading<EtcdHealth> = { error: "no control plane was reached" };
@@ -66,12 +63,8 @@ export async function surveyCluster(
       .filter(isOurs)
       .map(({ host }) => site.host(host.name));
 
-  const api = new ApiReader(
-    controlPlanes(),
-    controlPlanes().length > 0 ? { clock, timeoutMs: API_PATIENCE_MS } : undefined,
-  );
   const [cluster, etcd, earlyRun] = await Promise.all([
-    attempt(() => readCluster(api, depth)),
+    attempt(async () => readCluster(await findApi(controlPlanes(), clock), depth)),
     readEtcdHealth(controlPlanes()),
     readRunState(controlPlanes()),
   ]);

@@ -164,5 +164,6 @@ test("the API survives one of three control planes, but not two", async () => {
   world.die("cp2");
   expect((await host("cp1").apiGet("/readyz")).status).toBe(200);
   world.die("cp3");
-  expect((await host("cp1").apiGet("/api/v1/nodes")).status).toBe(503);
+  expect((await host("cp1").apiGet("/readyz")).status).toBe(500);
+  await expect(host("cp1").apiGet("/api/v1/nodes")).rejects.toThrow("nothing came for 15s");
 });
