@@ -11,7 +11,7 @@ import { outwaitLock } from "./run/lock.js";
 import { needsRecovery, recover } from "./run/recover.js";
 import { runPrepared } from "./run/runner.js";
 import { isControlPlane } from "./survey/contact.js";
-import { reachedControlPlanes, surveyCluster } from "./survey/survey.js";
+import { reachedControlPlanes, surveyCluster, surveyWithJournal } from "./survey/survey.js";
 import type { Survey } from "./survey/types.js";
 import { sleep } from "./util/clock.js";
 import { SECOND } from "./util/duration.js";
@@ -69,7 +69,7 @@ export async function surveyWhenFree(site: Site, limit: string | undefined, io: 
   const onWait = (reason: string): void => emit({ type: "waiting", reason });
   const began = clock.now();
   for (;;) {
-    const survey = await surveyCluster(site, { limit });
+    const survey = await surveyWithJournal(site, { limit });
     const { names, patienceMs } = awaitedHosts(survey);
     if (io.stop?.aborted) throw new InterruptedError("Interrupted before any change");
     if (survey.lock) {
@@ -138,7 +138,7 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
 async function surveyWithApi(site: Site, request: RunRequest, patienceMs: number, io: RunIo): Promise<Survey> {
   const deadline = site.clock.now() + patienceMs;
   for (;;) {
-    const survey = { ...(await surveyCluster(site, { limit: request.limit })), lock: undefined };
+    const survey = { ...(await surveyWithJournal(site, { limit: request.limit })), lock: undefined };
     if (survey.cluster.value || worksOffline(request.playbook)) return survey;
     if (io.stop?.aborted) throw new InterruptedError("Interrupted while the API was away");
     if (site.clock.now() >= deadline) throw new BlockedError(survey.cluster.error, { fix: "See `kuberoll status`." });

@@ -5,7 +5,7 @@ import { NoteKey } from "../plan/schedule-types.js";
 import { HOOK_NAMES } from "../playbook/types.js";
 import { holdsNote } from "../steps/packages.js";
 import { undoScaleUps } from "../steps/scale-up.js";
-import { surveyCluster } from "../survey/survey.js";
+import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
 import { KuberollError } from "../util/errors.js";
 import { lastLines, listOf } from "../util/text.js";
@@ -110,7 +110,7 @@ function leftovers({ members, unfinished }: Survey): string[] {
 async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
   const { site, cluster, settings } = control;
   await recover(control, before, true, io.stop);
-  const survey = await surveyCluster(site, { depth: "system" });
+  const survey = await surveyWithJournal(site, { depth: "system" });
   const { unfinished } = survey;
   const tools = control.tools({ settings, mustStop: () => io.stop?.aborted === true });
   const journal = openJournal(control, unfinished?.run ?? site.admin.uniqueId(), unfinished?.notes);

@@ -8,6 +8,8 @@ export interface RunState {
   unfinished?: UnfinishedRun;
   /** The highest that any lock has had. It rises with every run. */
   epoch: number;
+  /** Set when too few copies were read to tell whether a run is unfinished, or how far it got. */
+  journalError?: string;
 }
 
 export function isLive(lock: LockState | undefined): lock is LockState {
@@ -27,7 +29,9 @@ export async function readRunState(controlPlanes: readonly HostReader[]): Promis
     readLocks(controlPlanes),
     Promise.all(controlPlanes.map((host) => attempt(() => host.readJournal()))),
   ]);
+  const errors = journals.flatMap(({ error }) => error ?? []);
   return {
+    journalError: errors.length >= journals.length / 2 ? errors[0] : undefined,
     lock: locks.find(isLive),
     unfinished: replayJournal(journals.map(({ value }) => value ?? [])),
     epoch: locks[0]?.record.epoch ?? 0,

@@ -1,5 +1,8 @@
 import type { EtcdHealth, HostReader } from "../host/types.js";
 import type { InventoryHost } from "../inventory/types.js";
+import { sleep } from "../util/clock.js";
+import { SECOND } from "../util/duration.js";
+import { BlockedError } from "../util/errors.js";
 import { attempt, type Reading } from "../util/reading.js";
 import {
   contactHosts,
@@ -20,6 +23,8 @@ export interface SurveyOptions {
   limit?: string;
   depth?: Depth;
 }
+
+const JOURNAL_TRIES = 5;
 
 export async function readEtcdHealth(controlPlanes: readonly HostReader[]): Promise<Reading<EtcdHealth>> {
   let reading: Reading<EtcdHealth> = { error: "no control plane was reached" };
@@ -95,4 +100,19 @@ export async function surveyCluster(
     etcd,
     ...run,
   };
+}
+
+/** For a command that will write: a new run would replace a journal that it had failed to read. */
+export async function surveyWithJournal(site: ReadOnlySite, options: SurveyOptions): Promise<Survey> {
+  for (let tries = 1; ; tries++) {
+    const survey = await surveyCluster(site, options);
+    if (survey.journalError === undefined) return survey;
+    if (tries === JOURNAL_TRIES) {
+      throw new BlockedError("The journal on the control planes could not be read", {
+        details: [survey.journalError],
+        fix: "Check the connection to them and their /var/lib/kuberoll, then run the same command again.",
+      });
+    }
+    await sleep(site.clock, SECOND);
+  }
 }

@@ -104,6 +104,8 @@ export interface Survey {
   drift?: DriftReading;
   /** The highest that the lock has had. It rises with every run. */
   epoch?: number;
+  /** Why `unfinished` cannot be trusted. */
+  journalError?: string;
 }
 
 /** What was looked up for one version path. */
