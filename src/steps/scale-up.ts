@@ -12,8 +12,9 @@ interface ScaleUp extends WorkloadRef {
   node: string;
 }
 
+/** A budget's `expectedPods` also counts a replica that is still stopping, after the last node's scale-up. */
 function isHeldByBudget(cluster: LiveCluster, pod: Pod): boolean {
-  return cluster.budgetsOf(pod).some(({ status }) => status?.expectedPods === 1 && status.desiredHealthy >= 1);
+  return cluster.budgetsOf(pod).some(({ status }) => status?.desiredHealthy === 1 && status.currentHealthy <= 1);
 }
 
 function setReplicas(api: ApiClient, workload: WorkloadRef, from: number, to: number): Promise<unknown> {
