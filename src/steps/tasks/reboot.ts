@@ -43,7 +43,7 @@ export const reboot = defineStep({
     await host.reboot(oldBoot);
     const newBoot = await awaitNewBoot(context, oldBoot, timeLimit(context, args.reboot_timeout));
     await letTimePass(context, args.post_reboot_delay * SECOND, "post_reboot_delay to pass");
-    if (member?.name === host.name) await awaitNode(context, member.nodeName, newBoot);
+    if (member?.name === host.name) await awaitNode(context, member.nodeName, oldBoot, newBoot);
     await notes.turn.unset(UNFINISHED);
     return { changed: true, rebooted: true, elapsed: Math.round((clock.now() - began) / SECOND) };
   },
@@ -86,11 +86,20 @@ async function bootOf(host: Host): Promise<string | undefined> {
 }
 
 /** A Node still reads Ready from before the reboot, so only a status with the new boot ID counts. */
-function awaitNode({ cluster, waitUntil }: StepContext<unknown>, nodeName: string, bootId: string): Promise<void> {
+function awaitNode(
+  { cluster, host, waitUntil }: StepContext<unknown>,
+  nodeName: string,
+  oldBoot: string,
+  newBoot: string,
+): Promise<void> {
+  let bootId = newBoot;
   return waitUntil(
-    () => {
+    async () => {
       const node = cluster.node(nodeName);
-      if (node?.status.nodeInfo.bootID !== bootId) return `Node ${nodeName} to report its new boot`;
+      const reported = node?.status.nodeInfo.bootID;
+      // The host may have restarted once more, as after a firmware update.
+      if (reported !== oldBoot && reported !== bootId) bootId = (await bootOf(host)) ?? bootId;
+      if (!node || reported !== bootId) return `Node ${nodeName} to report its new boot`;
       return isReady(node) || lacksNetworkPlugin(node) ? undefined : `Node ${nodeName} to be Ready`;
     },
     { fix: "On the host, check that the container runtime and the kubelet start at boot, and that swap is as it was." },
