@@ -18,7 +18,8 @@ const KINDS = [
 ] as const;
 
 /** `call` is any call, `write` any that changes something, and the others are the moments that matter most. */
-type Moment = "call" | "write" | "kubeadm-upgrade" | "install" | "eviction" | "restartKubelet" | "reboot" | "shell";
+type Moment =
+  "call" | "write" | "readJournal" | "kubeadm-upgrade" | "install" | "eviction" | "restartKubelet" | "reboot" | "shell";
 
 export interface Fault {
   kind: (typeof KINDS)[number][0];
@@ -47,6 +48,7 @@ export function makeFaults(random: Random, { world: { hosts }, playbook, hooked 
     ["write", 35 * size],
     ["write", 20 * size],
     ["eviction", size],
+    ["readJournal", 2 + size],
     ...disruptions,
     ...(hooked.length > 0 ? [["shell", 6 * hooked.length] as [Moment, number]] : []),
   ];
@@ -71,6 +73,7 @@ export function makeFaults(random: Random, { world: { hosts }, playbook, hooked 
 }
 
 function momentsOf({ method, args, writes, request }: Interception): Moment[] {
+  if (method === "readJournal") return ["call", method];
   if (!writes || method === "claimLock") return ["call"];
   const name = method === "startJob" ? (args[1] as { kind: string }).kind : method;
   return ["call", "write", (request?.path.endsWith("/eviction") ? "eviction" : name) as Moment];

@@ -18,6 +18,43 @@ it("does not start kubeadm on a control plane once another has died while it was
   expect([violation, struck]).toEqual([undefined, ["cut", "crash"]]);
 });
 
+it("does not take a journal that it failed to read for no journal", async () => {
+  const { violation, struck } = await withFaults(smallCluster(1), [
+    { kind: "crash", moment: "install", delayMs: 1000, lastsMs: 5000 },
+    { kind: "kill", moment: "install", delayMs: 1000 },
+    { kind: "drop", moment: "readJournal", nth: 2 },
+    { kind: "drop", moment: "readJournal", nth: 3 },
+  ]);
+  expect([violation, struck]).toEqual([undefined, ["crash", "kill", "drop", "drop"]]);
+});
+
+it("runs kubeadm again on a control plane that went back to flags which the new kubelet refuses", async () => {
+  const scenario = { ...smallCluster(1), to: "1.35.2" };
+  scenario.world.version = "1.34.3";
+  const { violation, commands } = await withFaults(scenario, [{ kind: "broken-kubelet", moment: "kubeadm-upgrade" }]);
+  expect([violation, commands]).toEqual([undefined, 3]);
+});
+
+it("scales a guarded single up again while its last extra replica is still stopping", async () => {
+  const scenario = smallCluster(1);
+  scenario.world.workloads = [
+    { name: "shop/single", budget: { minAvailable: 1 }, nodes: ["w1"], startSeconds: 3, stopSeconds: 30 },
+  ];
+  const { violation, commands } = await withFaults(scenario, []);
+  expect([violation, commands]).toEqual([undefined, 2]);
+});
+
+it.each([42_500, 43_000, 43_500, 43_900])(
+  "finishes a reboot when the host restarts once more after %i ms",
+  async (delayMs) => {
+    const scenario = { ...smallCluster(1), playbook: "reboot" as const, to: undefined };
+    const { violation, commands } = await withFaults(scenario, [
+      { kind: "crash", moment: "reboot", nth: 2, delayMs, lastsMs: 20_000 },
+    ]);
+    expect([violation, commands]).toEqual([undefined, 1]);
+  },
+);
+
 it("has a checker that imports no code from src", () => {
   for (const file of ["checker.ts", "ground.ts", "outcome.ts", "scenario.ts"])
     expect(readFileSync(join(ROOT, "test/simulation", file), "utf8")).not.toMatch(/^import (?!type ).*\/src\//m);

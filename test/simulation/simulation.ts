@@ -57,6 +57,8 @@ export class Simulation {
   private readonly startedAt: number;
   private limit: string[] | undefined;
   private hasAborted = false;
+  /** Of the process that ended last, when two ran at once. */
+  private lastEnding: Ending = {};
 
   constructor(
     private readonly scenario: Scenario,
@@ -125,8 +127,9 @@ export class Simulation {
     let ending: Ending = {};
     for (let tries = 1; tries <= MOST_FAULTY_TRIES && ending.code !== 0 && !checker.violation; tries++) {
       if (tries > 1) await this.betweenRuns();
-      ending = await this.runCommand();
-      for (let rival = this.rivals.pop(); rival; rival = this.rivals.pop()) ending = (await rival) as Ending;
+      await this.runCommand();
+      while (this.rivals.length > 0) await this.rivals.pop();
+      ending = this.lastEnding;
       checker.consents = this.scenario.consents;
       // Whether a run converges is best seen straight after one that failed.
       if (ending.code !== 0 && !injector.hasMore) break;
@@ -150,7 +153,10 @@ export class Simulation {
     if (this.options.onlyReruns) return;
     await world.advance(random.pick([0, 0, 5000, 40_000, 120_000]));
     if (random.chance(0.12)) this.uncordonByHand();
-    if (random.chance(0.1)) await this.abort();
+    if (!random.chance(0.1)) return;
+    await this.abort();
+    // A new run rightly refuses a cluster whose nodes or pods are still on their way back.
+    await world.advance(RECOVERY_MS);
   }
 
   /** Ends the faults, and waits for hosts that have crashed. Nothing that a run did is mended. */
@@ -257,6 +263,7 @@ export class Simulation {
     const ending = await Promise.race([ended, session.killed.then((): Ending => ({}))]);
     await site.close();
     this.alive.delete(session);
+    this.lastEnding = ending;
     this.log(`END ${name}: ${ending.code ?? "killed"} ${ending.why ?? ""}`);
     return ending;
   }
