@@ -55,6 +55,14 @@ it.each([42_500, 43_000, 43_500, 43_900])(
   },
 );
 
+it("runs a hook again that a restart cut short while no run was there to see it", async () => {
+  const { violation, commands } = await withFaults(smallCluster(1), [
+    { kind: "crash", moment: "shell", delayMs: 500, lastsMs: 5000 },
+    { kind: "kill", moment: "shell", delayMs: 400 },
+  ]);
+  expect([violation, commands]).toEqual([undefined, 3]);
+});
+
 it("has a checker that imports no code from src", () => {
   for (const file of ["checker.ts", "ground.ts", "outcome.ts", "scenario.ts"])
     expect(readFileSync(join(ROOT, "test/simulation", file), "utf8")).not.toMatch(/^import (?!type ).*\/src\//m);

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { z } from "zod";
+import type { Job, JobStatus } from "../../host/types.js";
 import { splitWords } from "../../transport/words.js";
 import { formatDuration } from "../../util/duration.js";
 import { quote } from "../../util/shell.js";
@@ -70,8 +71,16 @@ async function runScript(context: StepContext<Options>, body: string): Promise<S
   const work = { script, environment, directory: args.chdir, timeoutMs };
   const { code, stdout, stderr } = context.onAdminHost
     ? await context.admin.run(work)
-    : await context.runJob({ kind: "shell", ...work });
+    : await runOnHost(context, { kind: "shell", ...work });
   return { changed: true, failed: code !== 0, msg: verdict(code, timeoutMs), ...outputOf(code ?? -1, stdout, stderr) };
+}
+
+/** Running the command again asks for a task that a restart cut short under an earlier one. */
+async function runOnHost({ runJob, run }: StepContext<Options>, job: Job): Promise<JobStatus> {
+  for (;;) {
+    const status = await runJob(job);
+    if (status.code !== undefined || !run.lastJobWasStale()) return status;
+  }
 }
 
 async function reasonNotToRun(context: StepContext<Options>): Promise<string> {
