@@ -1,4 +1,4 @@
-import type { NodeFacts } from "../host/facts.js";
+import { type NodeFacts, UNREADABLE } from "../host/facts.js";
 import { DAY } from "../util/duration.js";
 import { listOf } from "../util/text.js";
 import { type Draft, dayOf, perHost, type ReachedMember } from "./findings.js";
@@ -36,11 +36,19 @@ function renewal({ isControlPlane, facts }: ReachedMember): string {
 
 /** Only an upgrade is blocked: the playbook that renews them must be able to run. */
 function expiredDraft(expired: Certificates, member: ReachedMember, isUpgrade: boolean): Draft {
-  const { names, day } = describe(expired);
+  const dated = expired.filter(({ expires }) => expires !== UNREADABLE);
+  const problems: string[] = [];
+  if (dated.length > 0) {
+    const { names, day } = describe(dated);
+    problems.push(`Certificates on ${member.name} have expired, the first on ${day}: ${names}.`);
+  }
+  if (dated.length < expired.length) {
+    problems.push(`The client certificate of the kubelet on ${member.name} is missing or cannot be read.`);
+  }
   return {
     id: "certificate-expired",
     severity: isUpgrade ? "blocker" : "warning",
-    message: `Certificates on ${member.name} have expired, the first on ${day}: ${names}.`,
+    message: problems.join(" "),
     fix: expired.some(({ isAuthority }) => isAuthority) ? ROTATE : renewal(member),
   };
 }

@@ -3,6 +3,8 @@ export type PackageName = (typeof PACKAGE_NAMES)[number];
 
 export const MANIFESTS_DIR = "/etc/kubernetes/manifests";
 export const STATE_DIR = "/var/lib/kuberoll";
+/** The expiry of a kubelet's client certificate that is missing or damaged, which needs the same cure as an old one. */
+export const UNREADABLE = 0;
 
 /** Contents may hold secrets: they stay in memory. */
 export interface HostFile {
@@ -33,7 +35,7 @@ export interface HostFacts {
 }
 
 export interface NodeFacts {
-  /** From the identity in `kubelet.conf`. Absent if the kubelet has joined no cluster. */
+  /** From the kubelet's certificate or, if that is lost, its other settings. Absent if the kubelet has joined no cluster. */
   name?: string;
   /** The SHA-256 of the cluster CA's public key. */
   clusterId?: string;

@@ -12,7 +12,7 @@ export const IDENTITY = sh`public_parts() {
   awk '
     FNR == 1 { inside = 0 }
     /^-----BEGIN CERTIFICATE/ { inside = 1 }
-    inside || /^[ -]*(server|client-certificate|certificate-authority)(-data)?:/ { print FILENAME "\t" $0 }
+    inside || /^[ -]*(server|client-certificate|certificate-authority)(-data)?:|^ *user: *"?system:node:/ { print FILENAME "\t" $0 }
     /^-----END/ { inside = 0 }' "$@" </dev/null
 }
 # identity_sections KUBECONFIG
@@ -53,6 +53,8 @@ export function certificateIn(
 
 export interface Identity extends Pick<NodeFacts, "name" | "clusterId" | "apiServer"> {
   client?: X509Certificate;
+  /** The kubeconfig has a client certificate that cannot be read. `userNode` is the Node that its user is named for. */
+  lost?: { userNode?: string };
 }
 
 export function readIdentity(sections: Sections): Identity {
@@ -61,8 +63,10 @@ export function readIdentity(sections: Sections): Identity {
   const kubeconfig = texts.get(path) ?? "";
   const client = certificateIn(kubeconfig, "client-certificate", texts);
   const caKey = certificateIn(kubeconfig, "certificate-authority", texts)?.publicKey;
+  const isLost = !client && field(kubeconfig, "client-certificate(?:-data)?") !== undefined;
   return {
     client,
+    lost: isLost ? { userNode: field(kubeconfig, "user")?.slice("system:node:".length) } : undefined,
     name: client?.subject.match(/^CN=system:node:(.+)$/m)?.[1],
     clusterId:
       caKey &&

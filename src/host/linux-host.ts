@@ -46,7 +46,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     removeJob: (id) => removeJob(remote, id),
     tidy: () => tidy(remote),
 
-    staticContainers: () => staticContainers(remote),
+    staticContainers: () => staticContainers(remote, () => facts(remote)),
     stopContainer: (id) => stopContainer(remote, id),
     staticPodLog: (pod, lines) => staticPodLog(remote, pod, lines),
 

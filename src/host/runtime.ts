@@ -1,5 +1,6 @@
 import { KuberollError } from "../util/errors.js";
 import { sh } from "../util/shell.js";
+import type { HostFacts } from "./facts.js";
 import { IDENTITY, readIdentity } from "./identity.js";
 import { OWNER } from "./install/owner.js";
 import { BASICS, type Remote, run, SECTIONS, Sections } from "./remote.js";
@@ -21,7 +22,7 @@ cri() { crictl --runtime-endpoint "unix://$socket" --image-endpoint "unix://$soc
 const LOG_LINK = /^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log .*_([0-9a-f]{32})\/[^/]+\/[^/]+$/;
 
 /** The kubelet's log links name the containers and their cgroups show which run, whatever the runtime. */
-export async function staticContainers(remote: Remote): Promise<StaticContainer[]> {
+export async function staticContainers(remote: Remote, look: () => Promise<HostFacts>): Promise<StaticContainer[]> {
   const script = sh`${SECTIONS}
 ${IDENTITY}
 identity_sections /etc/kubernetes/kubelet.conf
@@ -31,7 +32,8 @@ section running
 cat /proc/[0-9]*/cgroup 2>/dev/null | grep -oE '[0-9a-f]{64}' | sort -u`;
   const found = new Sections(await run(remote, "list the containers of static pods", script));
   const running = new Set(found.lines("running"));
-  const suffix = `-${readIdentity(found).name}`;
+  const { name: certified, lost } = readIdentity(found);
+  const suffix = `-${lost ? (await look()).node?.name : certified}`;
   return found.lines("links").flatMap((line) => {
     const [, pod = "", namespace = "", name = "", id = "", podHash = ""] = line.match(LOG_LINK) ?? [];
     if (!running.has(id)) return [];

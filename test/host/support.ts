@@ -12,21 +12,26 @@ import { StreamRefusedError, type Transport } from "../../src/transport/types.js
 
 export const isLinux = process.platform === "linux";
 
-const SYSTEM_FOLDERS = /\/(?:etc\/(?:apt|yum\.repos\.d|kubernetes)|var\/(?:lib\/(?:kuberoll|apt)|cache))\b/g;
+const SYSTEM_FOLDERS = /\/(?:etc\/(?:apt|dnf|yum|kubernetes)|var\/(?:lib\/(?:kuberoll|kubelet|apt|dpkg)|cache|log))\b/g;
 
-/** Runs a host's scripts in a real shell, with the system's folders moved into a temporary one. */
-export function sandbox(files: Record<string, string> = {}) {
+/**
+ * Runs a host's scripts in a real shell, with the system's folders moved into a temporary one.
+ * Files in `/bin` are scripts that stand in for programs, and find that folder in `$ROOT`.
+ */
+export function sandbox(files: Record<string, string> = {}, shell = "/bin/sh") {
   const root = mkdtempSync(join(tmpdir(), "kuberoll-host-"));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
   const write = (path: string, content: string) => {
     mkdirSync(dirname(root + path), { recursive: true });
-    writeFileSync(root + path, content);
+    if (path.startsWith("/bin/")) writeFileSync(root + path, `#!/bin/sh\n${content}\n`, { mode: 0o755 });
+    else writeFileSync(root + path, content);
   };
   for (const [path, content] of Object.entries(files)) write(path, content);
 
+  const env = { ...process.env, LC_ALL: "C", ROOT: root, PATH: `${root}/bin:${process.env.PATH}` };
   const transport: Transport = {
     async exec(script, { stdin = "" } = {}) {
-      const child = spawn("/bin/sh", ["-c", script.replace(SYSTEM_FOLDERS, `${root}$&`)]);
+      const child = spawn(shell, ["-c", script.replace(SYSTEM_FOLDERS, `${root}$&`)], { argv0: "sh", env });
       child.stdin.on("error", () => undefined);
       (stdin instanceof Readable ? stdin : Readable.from([stdin])).pipe(child.stdin);
       const [stdout, stderr, [code]] = await Promise.all([

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { UNREADABLE } from "../../src/host/facts.js";
 import { LinkError, PortClosedError } from "../../src/util/errors.js";
 import { NEW, OLD, scenario } from "../support/scenario.js";
 
@@ -42,6 +43,33 @@ it("names the trouble with every host at once, and changes nothing", async () =>
   (await s.run("status", options)).exits(3);
   expect(s.writes()).toEqual([]);
 });
+
+it.each(["cp1", "w1"])(
+  "blocks an upgrade while the kubelet of %s has lost its certificate, and renews it",
+  async (lost) => {
+    const s = scenario();
+    let isMended = false;
+    const alter = (host) =>
+      host.name === lost && {
+        async installKubeletCertificate(certificate) {
+          await host.installKubeletCertificate(certificate);
+          isMended = true;
+        },
+        async facts() {
+          const facts = await host.facts();
+          if (!isMended) facts.node.certificates.find(({ name }) => name === "kubelet-client").expires = UNREADABLE;
+          return facts;
+        },
+      };
+    const refused = (await s.upgrade("", { alter })).exits(3);
+    expect(refused.findings()).toEqual([`certificate-expired ${lost}`]);
+    expect(refused.text).toContain("is missing or cannot be read");
+    expect(refused.text).not.toContain("1970");
+    (await s.run("run renew-certs --yes", { alter })).exits(0);
+    expect(s.writes().filter((write) => write.endsWith("installKubeletCertificate"))).toHaveLength(1);
+    (await s.plan("", { alter })).exits(0);
+  },
+);
 
 it("is blocked when no host answers, and says why for each", async () => {
   const s = scenario({ hosts: "cp1 w1", of: { cp1: { refuses: "unreachable" }, w1: { refuses: "unreachable" } } });

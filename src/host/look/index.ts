@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { plainVersion } from "../../util/version.js";
-import { type HostFacts, type NodeFacts, PACKAGE_NAMES } from "../facts.js";
+import { type HostFacts, type NodeFacts, PACKAGE_NAMES, UNREADABLE } from "../facts.js";
+import { flagValue } from "../flags.js";
 import { certificateIn, type Identity, parseCertificate, readIdentity, textsByFile } from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
 import { readInstall } from "./install.js";
@@ -37,12 +38,12 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
     rebootRequired: found.has("reboot-required") || found.lines("core-installed").some((time) => Number(time) > booted),
     otherDistribution: found.text("distribution") || undefined,
     jobs: found.all("job").map(({ subject, body }) => ({ id: subject, running: body.trim() === "running" })),
-    node: found.has("owner") ? readNode(found) : undefined,
+    node: found.has("owner") ? readNode(found, hostname) : undefined,
   };
 }
 
-function readNode(found: Sections): NodeFacts {
-  const { client, ...identity } = readIdentity(found);
+function readNode(found: Sections, hostname: string): NodeFacts {
+  const { client, lost, ...identity } = readIdentity(found);
   const reported = (name: string): string | undefined =>
     found.lines("versions").find((line) => line.startsWith(`${name} `));
   const versions = Object.fromEntries(
@@ -53,6 +54,10 @@ function readNode(found: Sections): NodeFacts {
   const manifests = found.files("manifest");
   const present = manifests.map(({ path }) => posix.basename(path));
   const certificates = readCertificates(found, client);
+  if (lost) {
+    identity.name = (flagValue(kubelet.args, "hostname-override") || lost.userNode || hostname).toLowerCase();
+    certificates.push({ name: "kubelet-client", expires: UNREADABLE, isAuthority: false });
+  }
   // A host that was reset and joined again as a worker keeps its old backups, but not this certificate.
   const wasControlPlane = certificates.some(({ name }) => name === "apiserver");
   const kubeadmBackups = wasControlPlane ? backupsOfMissing(found.lines("backups"), present) : [];

@@ -12,7 +12,7 @@ public_parts() {
   awk '
     FNR == 1 { inside = 0 }
     /^-----BEGIN CERTIFICATE/ { inside = 1 }
-    inside || /^[ -]*(server|client-certificate|certificate-authority)(-data)?:/ { print FILENAME "\t" $0 }
+    inside || /^[ -]*(server|client-certificate|certificate-authority)(-data)?:|^ *user: *"?system:node:/ { print FILENAME "\t" $0 }
     /^-----END/ { inside = 0 }' "$@" </dev/null
 }
 # identity_sections KUBECONFIG

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { HostFacts } from "../../../host/facts.js";
+import { type HostFacts, UNREADABLE } from "../../../host/facts.js";
 import { DAY, SECOND } from "../../../util/duration.js";
 import { InputError } from "../../../util/errors.js";
 import { lastLines } from "../../../util/text.js";
@@ -29,7 +29,8 @@ export const renewKubeletCertificate = defineStep({
     const { facts } = requireMember(context);
     const expires = expiryOf(facts, KUBELET_CERTIFICATE);
     if (expires === undefined || !isDue(facts, context.args)) return { detail: "not due" };
-    return { detail: `valid until ${dayOf(expires)}; ${signerOf(context)} signs the new one` };
+    const standing = expires === UNREADABLE ? "missing or damaged" : `valid until ${dayOf(expires)}`;
+    return { detail: `${standing}; ${signerOf(context)} signs the new one` };
   },
   async apply(context) {
     const { host, notes, args } = context;

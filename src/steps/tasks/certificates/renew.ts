@@ -75,9 +75,12 @@ export const renewCertificates = defineStep({
 async function requireWorkingKubelet(context: Context): Promise<void> {
   const facts = await context.host.facts();
   if ((expiryOf(facts, KUBELET_CERTIFICATE) ?? Number.POSITIVE_INFINITY) <= facts.clock.hostTime) {
-    throw new StepError("The kubelet's own certificate has expired, so it might not start the control plane again", {
-      fix: "Put the step renew_kubelet_certificate before this one.",
-    });
+    throw new StepError(
+      "The kubelet's own certificate is expired or lost, so it might not start the control plane again",
+      {
+        fix: "Put the step renew_kubelet_certificate before this one.",
+      },
+    );
   }
   await requireRunningKubelet(context);
 }
