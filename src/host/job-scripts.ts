@@ -2,7 +2,7 @@ import { type Script, sh } from "../util/shell.js";
 import { pullImagesScript } from "./images.js";
 import { installScript, patchOsScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
 import { renewCertificatesScript, upgradeScript } from "./kubeadm.js";
-import { BASICS, exportsOf } from "./remote.js";
+import { BASICS, CLOCK, exportsOf } from "./remote.js";
 import type { Job } from "./types.js";
 
 export function jobScript(job: Job): Script {
@@ -45,10 +45,11 @@ cd -- ${directory} || exit`;
 exec /bin/sh "$1/command"`;
   }
   return sh`${start}
-began=$(date +%s%3N)
+${CLOCK}
+began=$(now_ms)
 timeout -k 5 ${Math.max(timeoutMs, 1) / 1000} /bin/sh "$1/command"
 code=$?
 # One that had to be killed has timed out just the same.
-if [ $code = 137 ] && [ $(($(date +%s%3N) - began)) -ge ${Math.round(timeoutMs)} ]; then code=124; fi
+if [ $code = 137 ] && [ $(($(now_ms) - began)) -ge ${Math.round(timeoutMs)} ]; then code=124; fi
 exit $code`;
 }

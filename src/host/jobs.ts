@@ -30,7 +30,9 @@ const FORGET = sh`forget() {
 }
 [ -d "$jobs" ] && exec 9<"$jobs" && flock 9 || true`;
 
+/** needrestart, after someone else's apt, may restart the unit. The job is then lost, and must not begin again. */
 const RUNNER = sh`cd "\${0%/*}" || exit
+[ ! -e started ] || exit 0
 exec 9<.
 flock 9
 umask 077

@@ -63,7 +63,13 @@ kubeadm=$(path_of kubeadm) || die "this host has no kubeadm"
 ${FIND_PKI}
 ${ONE_KUBEADM}
 ${cleanEnvironment({})}
-alone "$kubeadm" certs renew all --cert-dir="$pki" --kubeconfig="$work/none"`;
+names=all
+# Without the cluster's configuration kubeadm takes an external etcd for its own, and "all" stops at that certificate.
+if [ -f "$pki/apiserver-etcd-client.crt" ] && [ ! -f "$pki/etcd/ca.key" ]; then
+  names="apiserver apiserver-kubelet-client front-proxy-client admin.conf controller-manager.conf scheduler.conf"
+  [ ! -f /etc/kubernetes/super-admin.conf ] || names="$names super-admin.conf"
+fi
+for name in $names; do alone "$kubeadm" certs renew "$name" --cert-dir="$pki" --kubeconfig="$work/none"; done`;
 }
 
 export async function renderManifests(remote: Remote, request: RenderRequest): Promise<HostFile[]> {

@@ -1,13 +1,14 @@
 import { KuberollError } from "../util/errors.js";
 import { sh } from "../util/shell.js";
 import { checkLength } from "./files.js";
-import { BASICS, type Remote, run } from "./remote.js";
+import { BASICS, CLOCK, type Remote, run } from "./remote.js";
 import { LOCK_EXPIRY_MS, type LockRecord, type LockState } from "./types.js";
 
 /** The file is one line: epoch, token, `held` or `released`, the time of the last renewal, and the record as JSON. */
 const LOCK = sh`${BASICS}
+${CLOCK}
 read_lock() {
-  now=$(date +%s%3N) epoch=
+  now=$(now_ms) epoch=
   [ -s "$state/lock" ] || return 0
   read -r epoch token status renewed record <"$state/lock"
   # A clock that was set back must not make a dead run's lock last for ever.

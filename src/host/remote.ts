@@ -53,6 +53,9 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "\${2%/*}/"; }`;
 
+/** The `date` of uutils before 0.9, as in Ubuntu 26.04, ignores the width in `%3N` and may drop leading zeros. */
+export const CLOCK = sh`now_ms() { date '+%s %N' | awk '{ printf "%s%03d\n", $1, $2 / 1000000 }'; }`;
+
 export const SCRATCH = sh`scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 1' HUP INT PIPE TERM`;

@@ -59,7 +59,7 @@ describe.runIf(isLinux)("a kubelet that has lost its certificate", () => {
 
   test("still has static pods that go by their own names", async () => {
     const id = "a".repeat(64);
-    const { host, root } = node({}, { "/bin/cat": `echo 0::/crio-${id}.scope`, "/var/log/containers/.keep": "" });
+    const { host, root } = node({}, { "/proc/7/cgroup": `0::/crio-${id}.scope\n`, "/var/log/containers/.keep": "" });
     const log = `/var/log/pods/kube-system_etcd-worker-7_${"b".repeat(32)}/etcd/0.log`;
     symlinkSync(log, `${root}/var/log/containers/etcd-worker-7_kube-system_etcd-${id}.log`);
     expect(await host.staticContainers()).toMatchObject([{ pod: "etcd", id }]);

@@ -12,7 +12,8 @@ import { StreamRefusedError, type Transport } from "../../src/transport/types.js
 
 export const isLinux = process.platform === "linux";
 
-const SYSTEM_FOLDERS = /\/(?:etc\/(?:apt|dnf|yum|kubernetes)|var\/(?:lib\/(?:kuberoll|kubelet|apt|dpkg)|cache|log))\b/g;
+const SYSTEM_FOLDERS =
+  /\/(?:etc\/(?:apt|dnf|yum|kubernetes)|var\/(?:lib\/(?:kuberoll|kubelet|apt|dpkg)|cache|log))\b|\/proc\/(?=\[)/g;
 
 /**
  * Runs a host's scripts in a real shell, with the system's folders moved into a temporary one.

@@ -99,9 +99,9 @@ apt_hold() {
       *" $name "*) [ "$selection" = hold ] || echo "$name hold" ;;
       *) [ "$selection" != hold ] || echo "$name install" ;;
     esac
-  done >"$work/selections"
-  [ ! -f "$state/other-holds" ] || cat "$state/other-holds" >>"$work/selections"
-  [ ! -s "$work/selections" ] || patiently sh -c 'dpkg --set-selections <"$0"' "$work/selections" || return
+  done | cat >"$work/selections" || return 1
+  [ ! -f "$state/other-holds" ] || cat "$state/other-holds" >>"$work/selections" || return 1
+  [ ! -s "$work/selections" ] || patiently sh -c 'dpkg --set-selections <"$0"' "$work/selections" || return 1
   rm -f "$state/other-holds"
 }
 apt_patch() {

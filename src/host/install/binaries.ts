@@ -43,7 +43,7 @@ binary_unpack_kubeadm() { :; }
 # replace_binary SOURCE FILE: a rename, so that FILE is whole at every moment, and may be running.
 replace_binary() {
   new=\${2%/*}/.\${2##*/}.kuberoll
-  cp --reflink=auto "$1" "$new"
+  cp --reflink=auto "$1" "$new" || { rm -f "$new"; return 1; }
   if [ -f "$2" ]; then chown --reference="$2" "$new"; chmod --reference="$2" "$new"; else chmod 755 "$new"; fi
   put_in_place "$new" "$2"
   if has restorecon; then restorecon "$2" || true; fi

@@ -36,8 +36,8 @@ rpm_held() {
 export const RPM = sh`${VERSION_LOCKS}
 rpm_version() { [ "$(rpm -q "$1" | grep -c "^$1-")" != 1 ] || rpm -q --qf '%{VERSION}\n' "$1"; }
 rpm_download() {
-  # Packages from a local folder never pass through the cache.
-  case $repo_url in file:*) set -- --downloaddir="$stage/rpms" ;; esac
+  # Packages from a local folder never pass through the cache, except with dnf 5, which has no such flag.
+  case $repo_url in file:*) is_dnf5 || set -- --downloaddir="$stage/rpms" ;; esac
   for verb in install reinstall downgrade; do
     wanted=$(sed -n "s/^$verb //p" "$work/wanted")
     [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly "$@" $wanted || return
@@ -102,9 +102,9 @@ rpm_repair() {
 rpm_hold() {
   [ $# -gt 0 ] || [ -n "$(rpm_held)" ] || return 0
   if [ "$owner" = dnf ] && is_dnf5; then
-    for name in $(rpm_held); do dnf -q --disablerepo='*' versionlock delete "$name" || return; done
-    [ $# = 0 ] || dnf -q --disablerepo='*' versionlock add "$@"
-    return
+    for name in $(rpm_held); do dnf -q --disablerepo='*' versionlock delete "$name" || return 1; done
+    [ $# = 0 ] || dnf -q --disablerepo='*' versionlock add "$@" || return 1
+    return 0
   fi
   if [ "$owner" = dnf ]; then list=\${version_locks% *} format='%{NAME}-%{EPOCHNUM}:%{VERSION}-%{RELEASE}.*\n'
   else list=\${version_locks#* } format='%{EPOCHNUM}:%{NAME}-%{VERSION}-%{RELEASE}.*\n'
@@ -113,7 +113,7 @@ rpm_hold() {
   {
     grep -svE '^([0-9]+:)?kube(adm|let|ctl)-[0-9]' "$list" || true
     for name; do if rpm -q "$name" >/dev/null; then rpm -q --qf "$format" "$name"; fi; done
-  } >"$list.kuberoll"
+  } | cat >"$list.kuberoll" || return 1
   put_in_place "$list.kuberoll" "$list"
 }
 rpm_patch() { "$owner" -y upgrade --exclude="$(echo "$kubernetes_packages" | tr ' ' ,)"; }`;

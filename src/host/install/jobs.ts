@@ -39,7 +39,7 @@ revision_of() {
     $1 == name && plain == version { print $2 }' "$stage/offers" | sort -V | tail -n 1 | grep . ||
     die "the repository does not offer $1 $version"
 }
-# Sets the holds however the script ends.
+# Sets the holds however the script ends. In the trap set -e is off, and a bare return gives the script's own status.
 hold_at_exit() {
   holds=$*
   trap 'code=$?; "\${family}_hold" $holds || code=1; exit $code' EXIT

@@ -6,7 +6,7 @@ import { OWNER } from "../install/owner.js";
 import { REPOSITORY } from "../install/repository.js";
 import { JOB_STATE } from "../jobs.js";
 import { FIND_PKI, KUBEADM_RUNNING } from "../kubeadm.js";
-import { BASICS, SECTIONS } from "../remote.js";
+import { BASICS, CLOCK, SECTIONS } from "../remote.js";
 import { RUNTIME } from "../runtime.js";
 
 const SYSTEM = sh`system_sections() {
@@ -115,6 +115,7 @@ const NODE = sh`node_sections() {
 /** Asks everything at once. A question that fails leaves its section empty, and the rest go on. */
 export const FACTS_SCRIPT = sh`exec 2>/dev/null
 ${BASICS}
+${CLOCK}
 ${SECTIONS}
 ${OWNER}
 ${REPOSITORY}
@@ -126,7 +127,7 @@ ${KUBEADM_RUNNING}
 ${SYSTEM}
 ${PACKAGES}
 ${NODE}
-section began; date +%s%3N
+section began; now_ms
 system_sections
 if find_kubelet; then node_sections; fi
-section ended; date +%s%3N`;
+section ended; now_ms`;

@@ -5,8 +5,9 @@ die() { printf '%s\n' "$*" >&2; exit 1; }
 make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+now_ms() { date '+%s %N' | awk '{ printf "%s%03d\n", $1, $2 / 1000000 }'; }
 read_lock() {
-  now=$(date +%s%3N) epoch=
+  now=$(now_ms) epoch=
   [ -s "$state/lock" ] || return 0
   read -r epoch token status renewed record <"$state/lock"
   # A clock that was set back must not make a dead run's lock last for ever.

@@ -5,6 +5,7 @@ die() { printf '%s\n' "$*" >&2; exit 1; }
 make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+now_ms() { date '+%s %N' | awk '{ printf "%s%03d\n", $1, $2 / 1000000 }'; }
 section() { printf '\000%s\000%s\000' "$1" "${2-}"; }
 file_section() {
   [ -f "$2" ] || return 0
@@ -290,7 +291,7 @@ node_sections() {
   data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml)
   [ ! -d "$data" ] || { section etcd-data; du -sb "$data/"; }
 }
-section began; date +%s%3N
+section began; now_ms
 system_sections
 if find_kubelet; then node_sections; fi
-section ended; date +%s%3N
+section ended; now_ms

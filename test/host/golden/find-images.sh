@@ -78,7 +78,7 @@ find_runtime
 has_ctr() { [ "$runtime" = containerd ] && has ctr; }
 local_images() {
   if has_ctr; then ctr --address "$socket" -n k8s.io images ls -q
-  elif has crictl; then cri images -o json | tr '"' '\n'
+  elif has crictl; then cri --timeout 60s images -o json | tr '"' '\n'
   else cat /var/lib/containers/storage/*-images/images.json 2>/dev/null | tr '"' '\n'
   fi
 }

@@ -237,9 +237,9 @@ apt_hold() {
       *" $name "*) [ "$selection" = hold ] || echo "$name hold" ;;
       *) [ "$selection" != hold ] || echo "$name install" ;;
     esac
-  done >"$work/selections"
-  [ ! -f "$state/other-holds" ] || cat "$state/other-holds" >>"$work/selections"
-  [ ! -s "$work/selections" ] || patiently sh -c 'dpkg --set-selections <"$0"' "$work/selections" || return
+  done | cat >"$work/selections" || return 1
+  [ ! -f "$state/other-holds" ] || cat "$state/other-holds" >>"$work/selections" || return 1
+  [ ! -s "$work/selections" ] || patiently sh -c 'dpkg --set-selections <"$0"' "$work/selections" || return 1
   rm -f "$state/other-holds"
 }
 apt_patch() {
@@ -283,8 +283,8 @@ rpm_held() {
 }
 rpm_version() { [ "$(rpm -q "$1" | grep -c "^$1-")" != 1 ] || rpm -q --qf '%{VERSION}\n' "$1"; }
 rpm_download() {
-  # Packages from a local folder never pass through the cache.
-  case $repo_url in file:*) set -- --downloaddir="$stage/rpms" ;; esac
+  # Packages from a local folder never pass through the cache, except with dnf 5, which has no such flag.
+  case $repo_url in file:*) is_dnf5 || set -- --downloaddir="$stage/rpms" ;; esac
   for verb in install reinstall downgrade; do
     wanted=$(sed -n "s/^$verb //p" "$work/wanted")
     [ -z "$wanted" ] || private_dnf "$stage" "$verb" --downloadonly "$@" $wanted || return
@@ -349,9 +349,9 @@ rpm_repair() {
 rpm_hold() {
   [ $# -gt 0 ] || [ -n "$(rpm_held)" ] || return 0
   if [ "$owner" = dnf ] && is_dnf5; then
-    for name in $(rpm_held); do dnf -q --disablerepo='*' versionlock delete "$name" || return; done
-    [ $# = 0 ] || dnf -q --disablerepo='*' versionlock add "$@"
-    return
+    for name in $(rpm_held); do dnf -q --disablerepo='*' versionlock delete "$name" || return 1; done
+    [ $# = 0 ] || dnf -q --disablerepo='*' versionlock add "$@" || return 1
+    return 0
   fi
   if [ "$owner" = dnf ]; then list=${version_locks% *} format='%{NAME}-%{EPOCHNUM}:%{VERSION}-%{RELEASE}.*\n'
   else list=${version_locks#* } format='%{EPOCHNUM}:%{NAME}-%{VERSION}-%{RELEASE}.*\n'
@@ -360,7 +360,7 @@ rpm_hold() {
   {
     grep -svE '^([0-9]+:)?kube(adm|let|ctl)-[0-9]' "$list" || true
     for name; do if rpm -q "$name" >/dev/null; then rpm -q --qf "$format" "$name"; fi; done
-  } >"$list.kuberoll"
+  } | cat >"$list.kuberoll" || return 1
   put_in_place "$list.kuberoll" "$list"
 }
 rpm_patch() { "$owner" -y upgrade --exclude="$(echo "$kubernetes_packages" | tr ' ' ,)"; }
@@ -399,7 +399,7 @@ binary_unpack_kubeadm() { :; }
 # replace_binary SOURCE FILE: a rename, so that FILE is whole at every moment, and may be running.
 replace_binary() {
   new=${2%/*}/.${2##*/}.kuberoll
-  cp --reflink=auto "$1" "$new"
+  cp --reflink=auto "$1" "$new" || { rm -f "$new"; return 1; }
   if [ -f "$2" ]; then chown --reference="$2" "$new"; chmod --reference="$2" "$new"; else chmod 755 "$new"; fi
   put_in_place "$new" "$2"
   if has restorecon; then restorecon "$2" || true; fi
@@ -430,7 +430,7 @@ revision_of() {
     $1 == name && plain == version { print $2 }' "$stage/offers" | sort -V | tail -n 1 | grep . ||
     die "the repository does not offer $1 $version"
 }
-# Sets the holds however the script ends.
+# Sets the holds however the script ends. In the trap set -e is off, and a bare return gives the script's own status.
 hold_at_exit() {
   holds=$*
   trap 'code=$?; "${family}_hold" $holds || code=1; exit $code' EXIT

@@ -63,4 +63,10 @@ exec 8>"$state/kubeadm.lock"
 if ! flock -n 8 || is_kubeadm_upgrading; then die "another kubeadm is running on this host"; fi
 alone() { printf '%s\n' '
 exec "$@" </dev/null' | env -i PATH="$PATH" HOME=/root /bin/sh -s -- "$@"; }
-alone "$kubeadm" certs renew all --cert-dir="$pki" --kubeconfig="$work/none"
+names=all
+# Without the cluster's configuration kubeadm takes an external etcd for its own, and "all" stops at that certificate.
+if [ -f "$pki/apiserver-etcd-client.crt" ] && [ ! -f "$pki/etcd/ca.key" ]; then
+  names="apiserver apiserver-kubelet-client front-proxy-client admin.conf controller-manager.conf scheduler.conf"
+  [ ! -f /etc/kubernetes/super-admin.conf ] || names="$names super-admin.conf"
+fi
+for name in $names; do alone "$kubeadm" certs renew "$name" --cert-dir="$pki" --kubeconfig="$work/none"; done

@@ -13,7 +13,7 @@ new=$(mktemp -d "$jobs/.new.XXXXXX")
 trap 'rm -rf "$new"' EXIT
 trap '' HUP PIPE
 cat >"$new/script"
-[ "$(wc -c <"$new/script")" -eq 20708 ] || die "the transfer was cut short"
+[ "$(wc -c <"$new/script")" -eq 20935 ] || die "the transfer was cut short"
 exec 9<"$jobs"
 flock 9
 [ ! -d "$jobs/$id" ] || exit 0
@@ -22,6 +22,7 @@ echo 1 >"$new/format"
 echo patch-os >"$new/kind"
 echo "$unit" >"$new/unit"
 printf %s 'cd "${0%/*}" || exit
+[ ! -e started ] || exit 0
 exec 9<.
 flock 9
 umask 077
