@@ -44,6 +44,7 @@ export async function writeFile(
   const script = sh`set -e
 ${BASICS}
 path=${posix.resolve("/", path)} mode=${mode} owner=${owner} group=${group}
+case $path in "$state"/*) make_state ;; esac
 umask 022
 mkdir -p "\${path%/*}/"
 new=$(mktemp "\${path%/*}/.kuberoll.XXXXXX")
@@ -100,7 +101,7 @@ export async function restoreManifest(remote: Remote, backupPath: string): Promi
   const script = sh`set -e
 ${BASICS}
 manifest=${`${MANIFESTS_DIR}/${name}`} new=${`${MANIFESTS_DIR}/.${name}.kuberoll`}
-[ ! -e "$manifest" ] || exit 0
+[ ! -s "$manifest" ] || exit 0
 cp -p -- ${backupPath} "$new"
 put_in_place "$new" "$manifest"`;
   await run(remote, `restore ${name}`, script);

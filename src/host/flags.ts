@@ -1,4 +1,4 @@
-import { parseDocument } from "yaml";
+import { parse } from "yaml";
 
 /** The value of `--name=value` or `--name value`. The last one wins, as it does for Kubernetes' programs. */
 export function flagValue(args: readonly string[], name: string): string | undefined {
@@ -9,9 +9,12 @@ export function flagValue(args: readonly string[], name: string): string | undef
 
 /** The command line of a manifest's first container; empty if the manifest cannot be read. */
 export function commandOf(manifest: string): string[] {
-  const document = parseDocument(manifest);
-  if (document.errors.length > 0) return [];
-  const pod = document.toJS() as { spec?: { containers?: { command?: unknown[]; args?: unknown[] }[] } } | null;
+  let pod: { spec?: { containers?: { command?: unknown[]; args?: unknown[] }[] } } | null;
+  try {
+    pod = parse(manifest, { logLevel: "error" });
+  } catch {
+    return [];
+  }
   const container = pod?.spec?.containers?.[0];
   return [container?.command ?? [], container?.args ?? []].flat().map(String);
 }

@@ -201,7 +201,7 @@ export interface Host extends HostReader {
   // Control planes only.
   /** Signs a kubelet's request with the cluster's CA, and returns the PEM certificate. */
   signKubeletCertificate(request: string): Promise<string>;
-  /** Puts `kubeadmBackups`' copy of a manifest back, unless the manifest is there. */
+  /** Puts `kubeadmBackups`' copy of a manifest back, unless the manifest is there and not empty. */
   restoreManifest(backupPath: string): Promise<void>;
   /**
    * Atomically writes the record if there is no lock, or the lock has this token and no higher epoch, or it is

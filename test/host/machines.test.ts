@@ -146,6 +146,44 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
     });
   });
 
+  test("rpm is told to flush what it installs", async () => {
+    const { installer, calls } = machine({ "/bin/rpm": NOTE_CALL, "/bin/rm": "" });
+    expect(await installer(sh`rpm_put "$work" kubelet`)).toMatchObject({ code: 0 });
+    expect(calls().at(-1)).toMatch(/^-Uv --define _flush_io 1 /);
+  });
+
+  describe("kubeadm's backup", () => {
+    const BACKUP = "/etc/kubernetes/tmp/kubeadm-backup-manifests-2026-01-01-00-00-00";
+    const API = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+    function controlPlane(files: Record<string, string>) {
+      const box = machine({ ...files, "/etc/kubernetes/pki/.keep": "" });
+      const make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=a -out apiserver.crt";
+      const cwd = `${box.root}/etc/kubernetes/pki`;
+      execFileSync("openssl", [...make.split(" "), "-keyout", "apiserver.key"], { cwd, stdio: "ignore" });
+      return box;
+    }
+
+    test("replaces a manifest that a power cut left empty", async () => {
+      const backup = `${BACKUP}/kube-apiserver.yaml`;
+      const { host, read } = controlPlane({ [API]: "", [backup]: "old" });
+      expect((await host.facts()).node).toMatchObject({ isControlPlane: true, kubeadmBackups: [backup] });
+      await host.restoreManifest(backup);
+      expect(read(API)).toBe("old");
+    });
+
+    test.each([
+      ["https://127.0.0.1:2379", 1],
+      ["https://[::1]:2379", 1],
+      ["https://[2001:db8::2]:2379,https://[2001:db8::1]:2379", 1],
+      ["https://etcd1.example:2379,https://[2001:db8::2]:2379", 0],
+    ])("of etcd is wanted only by an API server that uses this host's: %s", async (servers, count) => {
+      const command = [`--etcd-servers=${servers}`, "--advertise-address=2001:db8::1"];
+      const manifest = JSON.stringify({ spec: { containers: [{ command }] } });
+      const { host } = controlPlane({ [API]: manifest, [`${BACKUP}/etcd.yaml`]: "old" });
+      expect((await host.facts()).node?.kubeadmBackups).toHaveLength(count);
+    });
+  });
+
   test("half a binary is not left to fill the disk", async () => {
     const { installer, root, read } = machine({ "/bin/cp": 'echo half >"$3"; exit 1', "/opt/kubelet": "old" });
     expect(await installer(sh`replace_binary new ${`${root}/opt/kubelet`}`)).toMatchObject({ code: 1 });

@@ -36,6 +36,12 @@ describe.runIf(isLinux)("what is kept on a host", () => {
     expect(await host.writeJournal(1, ["late"], "append")).toBe(false);
   });
 
+  test("the folder is private also when a file is the first thing in it", async () => {
+    const { host, root } = sandbox();
+    await host.writeFile("/var/lib/kuberoll/manifests/old.yaml", "text");
+    expect(statSync(`${root}/var/lib/kuberoll`).mode & 0o777).toBe(0o700);
+  });
+
   test("a lock that cannot be read says what to do", async () => {
     const { host } = sandbox({ "/var/lib/kuberoll/lock": "1 a held 1 {" });
     await expect(host.readLock()).rejects.toThrow("is not a lock that this kuberoll can read");

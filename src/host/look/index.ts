@@ -1,13 +1,14 @@
 import { posix } from "node:path";
 import { plainVersion } from "../../util/version.js";
-import { type HostFacts, type NodeFacts, PACKAGE_NAMES, UNREADABLE } from "../facts.js";
-import { flagValue } from "../flags.js";
+import { type HostFacts, type HostFile, type NodeFacts, PACKAGE_NAMES, UNREADABLE } from "../facts.js";
+import { commandOf, flagValue } from "../flags.js";
 import { certificateIn, type Identity, parseCertificate, readIdentity, textsByFile } from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
 import { readInstall } from "./install.js";
 import { readKubelet } from "./kubelet.js";
 import { FACTS_SCRIPT } from "./script.js";
 
+const KUBEADM_MANIFEST = /\/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$/;
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64", armv7l: "arm" };
 
 export async function facts(remote: Remote): Promise<HostFacts> {
@@ -51,7 +52,10 @@ function readNode(found: Sections, hostname: string): NodeFacts {
   ) as NodeFacts["versions"];
   const running = reported("running");
   const kubelet = readKubelet(found, running === "running same" ? versions.kubelet : plainVersion(running));
-  const manifests = found.files("manifest");
+  // kubeadm does not flush a new manifest, so a power cut can leave it empty, which is as good as missing.
+  const manifests = found
+    .files("manifest")
+    .filter(({ path, content }) => content !== "" || !KUBEADM_MANIFEST.test(path));
   const present = manifests.map(({ path }) => posix.basename(path));
   const certificates = readCertificates(found, client);
   if (lost) {
@@ -60,7 +64,8 @@ function readNode(found: Sections, hostname: string): NodeFacts {
   }
   // A host that was reset and joined again as a worker keeps its old backups, but not this certificate.
   const wasControlPlane = certificates.some(({ name }) => name === "apiserver");
-  const kubeadmBackups = wasControlPlane ? backupsOfMissing(found.lines("backups"), present) : [];
+  const accountedFor = usesEtcdElsewhere(manifests) ? [...present, "etcd.yaml"] : present;
+  const kubeadmBackups = wasControlPlane ? backupsOfMissing(found.lines("backups"), accountedFor) : [];
   const isKubespray = kubelet.unitFiles.some(({ path }) => path === "/etc/kubernetes/kubelet.env");
   const etcdDataBytes = Number.parseInt(found.text("etcd-data"), 10);
   return {
@@ -90,6 +95,14 @@ function readNode(found: Sections, hostname: string): NodeFacts {
     }),
     etcdDataBytes: Number.isNaN(etcdDataBytes) ? undefined : etcdDataBytes,
   };
+}
+
+/** A cluster that has moved to an external etcd still has its old member's manifest in kubeadm's last backup. */
+function usesEtcdElsewhere(manifests: HostFile[]): boolean {
+  const command = commandOf(manifests.find(({ path }) => path.endsWith("/kube-apiserver.yaml"))?.content ?? "");
+  const own = ["127.0.0.1", "::1", "localhost", flagValue(command, "advertise-address")];
+  const servers = flagValue(command, "etcd-servers")?.split(",");
+  return servers?.every((url) => !own.includes(url.replace(/^\w+:\/\/\[?|\]?:\d+\/?$/g, ""))) ?? false;
 }
 
 function backupsOfMissing(paths: string[], present: string[]): string[] {

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { z } from "zod";
-import { MANIFESTS_DIR } from "../../host/facts.js";
+import { type HostFile, MANIFESTS_DIR } from "../../host/facts.js";
 import { sh } from "../../util/shell.js";
 import { defineStep, type PlanContext, type StepContext, StepError } from "../step.js";
 import { fileContent, flag, text, word } from "./argument-types.js";
@@ -71,7 +71,7 @@ async function contentOf({ args, readLocalFile }: PlanContext<Args>): Promise<Bu
 async function copyToHost(context: StepContext<Args>, dest: string, content: Buffer): Promise<boolean> {
   const { host, args } = context;
   const before = await host.readFile(dest);
-  const looksSame = before?.content === content.toString() && (!args.mode || Number(args.mode) === Number(before.mode));
+  const looksSame = readsAs(before, content) && (!args.mode || Number(args.mode) === Number(before?.mode));
   if (looksSame && (await isSameInDetail(context, dest, content))) return false;
 
   await host.writeFile(dest, content, {
@@ -79,15 +79,21 @@ async function copyToHost(context: StepContext<Args>, dest: string, content: Buf
     owner: args.owner,
     group: args.group,
   });
-  if ((await host.readFile(dest))?.content !== content.toString()) {
+  if (!readsAs(await host.readFile(dest), content)) {
     throw new StepError(`${dest} does not hold what was just written to it`, { fix: "Look for what else writes it." });
   }
   return true;
 }
 
+/** A host may leave out a file's NUL bytes as it reads it. */
+function readsAs(file: HostFile | undefined, content: Buffer): boolean {
+  if (file?.content === content.toString()) return true;
+  return file?.content === Buffer.from(content.filter((byte) => byte !== 0)).toString();
+}
+
 /** Reading a file as text shows neither its owner nor the bytes that are not text. */
 async function isSameInDetail({ args, runJob }: StepContext<Args>, dest: string, content: Buffer): Promise<boolean> {
-  if (isUtf8(content) && !args.owner && !args.group) return true;
+  if (isUtf8(content) && !content.includes(0) && !args.owner && !args.group) return true;
   const script = sh`stat -L -c '%U %u %G %g' -- ${dest} && sha256sum < ${dest}`.text;
   const { stdout } = await runJob({ kind: "shell", script, environment: {} });
   const [user, userId, group, groupId, digest] = stdout.split(/\s+/);

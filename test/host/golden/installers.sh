@@ -331,7 +331,8 @@ rpm_put() {
   if rpm -U --test --replacepkgs --oldpackage $files 2>&1 | grep -q 'Failed dependencies'; then
     files="$files $(find "$folder" -name '*.rpm' ! -name 'kubeadm-[0-9]*' ! -name 'kubelet-[0-9]*' ! -name 'kubectl-[0-9]*')"
   fi
-  patiently rpm -Uv --replacepkgs --oldpackage $files
+  # Unlike dpkg, rpm records a package as installed without flushing its files, unless it is told to.
+  patiently rpm -Uv --define '_flush_io 1' --replacepkgs --oldpackage $files
   # What an rpm that was killed had half unpacked.
   for name; do rm -f "/usr/bin/$name;"*; done
 }

@@ -6,6 +6,6 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
 manifest=/etc/kubernetes/manifests/etcd.yaml new=/etc/kubernetes/manifests/.etcd.yaml.kuberoll
-[ ! -e "$manifest" ] || exit 0
+[ ! -s "$manifest" ] || exit 0
 cp -p -- /etc/kubernetes/tmp/backup/etcd.yaml "$new"
 put_in_place "$new" "$manifest"

@@ -6,6 +6,7 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
 path='/etc/a file' mode=600 owner=root group=''
+case $path in "$state"/*) make_state ;; esac
 umask 022
 mkdir -p "${path%/*}/"
 new=$(mktemp "${path%/*}/.kuberoll.XXXXXX")
