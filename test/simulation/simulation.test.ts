@@ -63,6 +63,13 @@ it("runs a hook again that a restart cut short while no run was there to see it"
   expect([violation, commands]).toEqual([undefined, 3]);
 });
 
+it("does not send an eviction that an outage held up before the controllers are back", async () => {
+  const { violation, struck } = await withFaults(smallCluster(1), [
+    { kind: "crash", moment: "eviction", lastsMs: 20_000 },
+  ]);
+  expect([violation, struck]).toEqual([undefined, ["crash"]]);
+});
+
 it("has a checker that imports no code from src", () => {
   for (const file of ["checker.ts", "ground.ts", "outcome.ts", "scenario.ts"])
     expect(readFileSync(join(ROOT, "test/simulation", file), "utf8")).not.toMatch(/^import (?!type ).*\/src\//m);
