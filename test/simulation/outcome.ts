@@ -29,7 +29,10 @@ export class Outcome {
       const versions = [...Object.entries(host.installed), ...manifests, ["running kubelet", host.kubelet ?? to]];
       const [part, version] = versions.find(([, at]) => to && at !== to) ?? [];
       if (part) checker.fail("exit-0", `${name}'s ${part} is at ${version}, not ${to}`);
-      const isHealthy = host.kubelet && isReady(truth.node(name)) && (host.role === "worker" || host.servesApi);
+      // With two control planes, an excused crash of one takes etcd's quorum from the other.
+      const lostPeer = !truth.hasQuorum && this.found.some((it) => it.role === "control-plane" && excused.has(it.name));
+      const serves = host.servesApi || (lostPeer && host.isEtcdUp && host.staticPods["kube-apiserver"]?.ready);
+      const isHealthy = host.kubelet && isReady(truth.node(name)) && (host.role === "worker" || serves);
       if (!isHealthy && !excused.has(name)) checker.fail("exit-0", `${name} is not healthy`);
     }
     if (to && truth.configuredVersion !== to) checker.fail("exit-0", `kubeadm-config is at ${truth.configuredVersion}`);
