@@ -131,7 +131,7 @@ export function checkIdleHealth({ members }: Survey, scope: Scope): Finding[] {
       id: isControlPlane ? "control-plane-not-ready" : "dead-worker",
       severity: "blocker",
       subject: name,
-      message: `There is nothing else to upgrade, but ${name} is not Ready.`,
+      message: `There is nothing else to do, but ${name} is not Ready.`,
       fix: facts ? `Look at its kubelet: journalctl -u kubelet on ${name}.` : "Bring the host back.",
       ifAccepted: isControlPlane ? undefined : `${name} is left out.`,
       transient: facts !== undefined,

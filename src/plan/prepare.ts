@@ -155,7 +155,7 @@ export async function preparePlan(
   const disturbed = membersOf(schedule.filter((play) => play.drains).flatMap(turnsOf));
   const input: CheckInput = { survey, path, target, changing, draining, disturbed, settingsOf };
   const isIdle = wanted !== undefined && turns.length === 0;
-  const idleHealth = isIdle ? checkIdleHealth(survey, scope) : [];
+  const idleHealth = turns.length === 0 && !isHopeless ? checkIdleHealth(survey, scope) : [];
   const findings = [
     ...membership,
     ...checkVariableNames(site.inventory.hosts),
