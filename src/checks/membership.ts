@@ -1,7 +1,7 @@
 import { isSteered, isTakenOut } from "../kube/marks.js";
 import { isReady } from "../kube/objects.js";
 import type { Node } from "../kube/types.js";
-import { controlPlanesOf } from "../survey/members.js";
+import { hasReachedControlPlane } from "../survey/members.js";
 import type { Contact, Member, Survey } from "../survey/types.js";
 import { LinkError } from "../util/errors.js";
 import { listOf } from "../util/text.js";
@@ -48,19 +48,21 @@ function notKubeadm(subject: string, distribution: string): Finding {
   };
 }
 
-function failureFinding({ host, failure }: Contact, member: Member | undefined): Finding[] {
+/** With no control plane to say what a silent host is, it may be one, and cannot be left out. */
+function failureFinding({ host, failure }: Contact, member: Member | undefined, survey: Survey): Finding[] {
   // A worker that the cluster has given up on too is the dead-worker check's.
   if (!failure || (member?.node && !member.isControlPlane && !isReady(member.node) && isLinkDown(failure))) return [];
   const fault = failure instanceof LinkError ? failure.fault : undefined;
   const id = { "host-key": "host-key", authentication: "login-refused", sudo: "sudo-refused" }[String(fault)];
+  const isDispensable = !member?.isControlPlane && hasReachedControlPlane(survey);
   return [
     {
       id: id ?? "host-unreachable",
       severity: "blocker",
       subject: host.name,
       message: [failure.message, ...failure.details].join(" "),
-      fix: failure.fix ?? `Bring the host back${member?.isControlPlane ? "" : ", or leave it out with --limit"}.`,
-      ifAccepted: member?.isControlPlane ? undefined : `${host.name} is left out of the run, and stays as it is.`,
+      fix: failure.fix ?? `Bring the host back${isDispensable ? ", or leave it out with --limit" : ""}.`,
+      ifAccepted: isDispensable ? `${host.name} is left out of the run, and stays as it is.` : undefined,
     },
   ];
 }
@@ -110,7 +112,7 @@ function contactFindings(survey: Survey): Finding[] {
     if (survey.outsideLimit?.has(subject) && !member?.isControlPlane) return [];
     const distribution = otherDistribution(contact, member);
     if (distribution) return [notKubeadm(subject, distribution)];
-    if (!contact.facts) return failureFinding(contact, member);
+    if (!contact.facts) return failureFinding(contact, member, survey);
     if (member) return [];
     if (contact.facts.node) return [strangerFinding(contact, survey, byNodeName)];
     const message = `${subject} has no kubelet, so it is passed over.`;
@@ -153,7 +155,9 @@ function nodeFindings(survey: Survey): Finding[] {
 
 function controlPlaneFindings(survey: Survey): Finding[] {
   const subject = "cluster";
-  if (!controlPlanesOf(survey).some((member) => member.facts)) {
+  if (!hasReachedControlPlane(survey)) {
+    // The hosts that failed explain it, and have blockers of their own.
+    if (survey.contacts.some(({ host, failure }) => failure && !survey.outsideLimit?.has(host.name))) return [];
     const fix =
       "Add the control planes to the inventory, and make sure that they can be reached. A managed cluster (EKS, GKE, AKS) has none, and is upgraded by its provider.";
     return [

@@ -3,7 +3,7 @@ import type { Scope } from "../plan/scope.js";
 import { fulfils } from "../plan/version-path.js";
 import type { UnfinishedRun } from "../run/journal-state.js";
 import { controlPlaneVersions } from "../survey/components.js";
-import { controlPlanesOf } from "../survey/members.js";
+import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
 import type { Member, Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { isOlder } from "../util/version.js";
@@ -25,7 +25,7 @@ export function isRecoverable(survey: Survey): boolean {
 
 export function checkApi(survey: Survey, worksOffline: boolean): Finding[] {
   const { error } = survey.cluster;
-  if (error === undefined || !controlPlanesOf(survey).some((member) => member.facts)) return [];
+  if (error === undefined || !hasReachedControlPlane(survey)) return [];
   const finding = { id: "api-down", subject: "cluster", message: error };
   if (worksOffline) return [{ ...finding, severity: "info", fix: "Nothing: this playbook works over SSH alone." }];
   if (isRecoverable(survey)) {

@@ -14,6 +14,7 @@ import type { CheckInput, Finding } from "../checks/types.js";
 import { checkVariableNames } from "../checks/variable-names.js";
 import { checkDrift, readDrift } from "../drift/index.js";
 import type { ReadOnlySite } from "../survey/contact.js";
+import { hasReachedControlPlane } from "../survey/members.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";
 import type { Member, Survey } from "../survey/types.js";
 import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
@@ -134,7 +135,7 @@ export async function preparePlan(
   );
 
   const membership = checkMembership(survey);
-  const isHopeless = membership.some(({ id }) => id === "not-kubeadm" || id === "no-control-plane");
+  const isHopeless = !hasReachedControlPlane(survey) || membership.some(({ id }) => id === "not-kubeadm");
   const path = wanted && !isHopeless ? await choosePath(survey, scope, finder, request, wanted) : [];
   const readFile: AdminHost["readFile"] = (file) => site.admin.readFile(file);
   const altered: { host: string; task: string }[] = [];

@@ -6,6 +6,7 @@ import { Collection, objectPath } from "../kube/paths.js";
 import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
 import type { CsiNode } from "../kube/types.js";
 import { NoteKey } from "../plan/schedule-types.js";
+import type { Step } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
 import type { Member } from "../survey/types.js";
@@ -29,7 +30,7 @@ export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<strin
 }
 
 /** Waits until the budget has room for the node, and takes that room. */
-export async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Promise<void> {
+async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Promise<void> {
   if (run.takenOut.has(nodeName)) return;
   await waitUntil(
     () => {
@@ -53,7 +54,7 @@ export async function recordStorageHealth({ journal, survey }: Run): Promise<voi
 }
 
 /** Storage pods read Ready while their replicas are still rebuilding, so the operators' own word is asked. */
-export async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promise<void> {
+async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promise<void> {
   const atStart = journal.get<StorageHealth>(STORAGE_NOTE);
   if (!atStart) return;
   await waitUntil(
@@ -69,7 +70,7 @@ export async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools):
   );
 }
 
-export function awaitLeaders({ cluster, survey, site }: Run, { waitUntil }: Tools): Promise<void> {
+function awaitLeaders({ cluster, survey, site }: Run, { waitUntil }: Tools): Promise<void> {
   return waitUntil(() => awaitedLeader(cluster, survey, site.clock), {
     fix: "Look at that component's pods in kube-system.",
   });
@@ -95,6 +96,27 @@ export function awaitControlPlanes(
     },
     { pollMs: SECOND / 2, fix: "Mend that control plane first: with it down, changing another could stop etcd." },
   );
+}
+
+/** Waits until the step may begin on the node. */
+export async function awaitSafety(
+  run: Run,
+  tools: Tools,
+  member: Member,
+  step: Step,
+  isDisturbed: boolean,
+): Promise<void> {
+  const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
+  if (takesOut) {
+    if (!run.takenOut.has(member.nodeName)) await awaitStorage(run, tools);
+    if (member.isControlPlane && !step.disrupts) await awaitControlPlanes(run, tools, member, isDisturbed);
+    if (!step.disrupts) await awaitLeaders(run, tools);
+    await takeOut(run, tools, member);
+  }
+  if (step.disrupts && member.isControlPlane) {
+    run.cluster.avoid(member.name);
+    if (!step.worksOffline) await awaitControlPlanes(run, tools, member, isDisturbed);
+  }
 }
 
 async function findWitness({ survey, site, givenUp }: Run, member: Member): Promise<NodeBaseline["witness"]> {

@@ -6,7 +6,9 @@ import { mapLimited } from "../util/collections.js";
 import { InterruptedError } from "../util/errors.js";
 import type { Run } from "./context.js";
 import { unavailableNodes } from "./invariants.js";
-import { type SharedResults, TurnError, TurnRunner } from "./turn.js";
+import { RunOnce } from "./run-once.js";
+import { TurnRunner } from "./turn.js";
+import { TurnError } from "./turn-error.js";
 import { Window } from "./window.js";
 
 const API_WRITES_AT_ONCE = 8;
@@ -26,8 +28,8 @@ function causeAmong(errors: readonly unknown[]): unknown {
 
 /** As Ansible does it: every host finishes a task before any begins the next. */
 async function runInStep(run: Run, play: ScheduledPlay, { turns }: Batch, onDone: (turn: Turn) => void): Promise<void> {
-  const shared: SharedResults = new Map();
-  const runners = turns.map((turn) => new TurnRunner(run, play, turn, shared));
+  const once = new RunOnce(run.journal, turns);
+  const runners = turns.map((turn) => new TurnRunner(run, play, turn, once));
   const errors: unknown[] = [];
   async function everyHost(concurrency: number, work: (runner: TurnRunner) => Promise<void>): Promise<void> {
     const queue = new PQueue({ concurrency });
@@ -75,18 +77,17 @@ async function runSliding(
   const hasRoom = (): boolean =>
     window.size === 0 ||
     (window.size < width && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.budget);
-  let shared: SharedResults = new Map();
+  const once = new RunOnce(run.journal, turns);
 
-  for (let begun = 0; queue.length > 0 && errors.length === 0 && !run.halt.signal.aborted; ) {
+  while (queue.length > 0 && errors.length === 0 && !run.halt.signal.aborted) {
     const turn = hasRoom() ? window.admit(queue) : undefined;
     if (!turn) {
       await Promise.race(running);
       continue;
     }
-    if (begun++ % width === 0) shared = new Map();
     await mayBegin(run, play, turn).catch((error: unknown) => errors.push(error));
     if (errors.length > 0) break;
-    const work: Promise<void> = new TurnRunner(run, play, turn, shared)
+    const work: Promise<void> = new TurnRunner(run, play, turn, once)
       .runAll()
       .then(
         () => onDone(turn),

@@ -18,7 +18,7 @@ import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
 import { describeCordons, describeMix, failureOf, nodeOutcomes } from "./summary.js";
 import { removeMarks, tidyHosts } from "./tidy.js";
-import { TurnError } from "./turn.js";
+import { TurnError } from "./turn-error.js";
 
 /** How long a run that is stopping waits for the API, to take its marks off. */
 const PARTING_PATIENCE = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };

@@ -11,7 +11,7 @@ import { listOf } from "../util/text.js";
 import { imageVersion, minorOf, newest, oldest } from "../util/version.js";
 import type { Failure, NodeOutcome } from "./events.js";
 import { scrubLogLine } from "./scrub.js";
-import { TurnError } from "./turn.js";
+import { TurnError } from "./turn-error.js";
 
 /** Without a live cluster, it is as the survey found it. */
 export function nodeOutcomes(members: readonly Member[], cluster?: LiveCluster): NodeOutcome[] {

@@ -9,11 +9,13 @@ import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 import type { StepOutcome } from "./events.js";
-import { awaitControlPlanes, awaitLeaders, awaitStorage, observeBaseline, takeOut } from "./invariants.js";
+import { awaitControlPlanes, awaitSafety, observeBaseline } from "./invariants.js";
 import { POSITION_PREFIX } from "./journal-state.js";
 import { LockLostError } from "./lock.js";
+import type { RunOnce } from "./run-once.js";
 import { soak } from "./soak.js";
 import { runTask } from "./task.js";
+import { TurnError } from "./turn-error.js";
 
 /** These change nothing that runs, and converge by themselves, so they leave no trace in the journal. */
 const PREPARATORY_STEPS: ReadonlySet<string> = new Set(["stage", "keep_edits", "back_up"]);
@@ -21,20 +23,6 @@ const PREPARATORY_STEPS: ReadonlySet<string> = new Set(["stage", "keep_edits", "
 const DISTURBED_NOTE = "disturbed";
 /** How long a run that is stopping waits for the API, to uncordon. */
 const PARTING_PATIENCE = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
-
-/** A failure, with where it happened. */
-export class TurnError extends Error {
-  constructor(
-    readonly host: string,
-    readonly step: string | undefined,
-    override readonly cause: unknown,
-  ) {
-    super(messageOf(cause));
-  }
-}
-
-/** The results of a batch's `run_once` tasks, by their place in the play. */
-export type SharedResults = Map<string, Promise<StepResult>>;
 
 /** Takes one host through one play. */
 export class TurnRunner {
@@ -51,7 +39,7 @@ export class TurnRunner {
     private readonly run: Run,
     private readonly play: ScheduledPlay,
     readonly turn: Turn,
-    private readonly shared: SharedResults,
+    private readonly once: RunOnce,
   ) {
     this.notes = run.journal.notes(NoteKey.turnNotes(turn.key));
     this.isCommitted = this.isDisturbed;
@@ -188,36 +176,13 @@ export class TurnRunner {
           run.journal.update(this.forgotten(turn.slots.filter(({ step, hook }) => !hook && step.role !== "task"))),
         markRestored: () => this.notes.unset(DISTURBED_NOTE),
       });
-    if (!slot.task.runOnce) return perform();
-    const place = slot.key.slice(turn.key.length);
-    const result = this.shared.get(place) ?? this.onceForAll(place, perform);
-    this.shared.set(place, result);
-    return result;
-  }
-
-  private onceForAll(place: string, perform: () => Promise<StepResult>): Promise<StepResult> {
-    const batch = this.play.batches.find(({ turns }) => turns.includes(this.turn));
-    const sibling = batch?.turns.find(({ key }) => this.run.journal.get(NoteKey.done(key + place)));
-    const register = sibling?.slots.find(({ key }) => key === sibling.key + place)?.task.register;
-    if (!sibling) return perform();
-    const registered = this.run.journal.get<Record<string, StepResult>>(NoteKey.registered(sibling.hostName));
-    return Promise.resolve(registered?.[register ?? ""] ?? { changed: false });
+    return slot.task.runOnce ? this.once.resultFor(turn, slot, perform) : perform();
   }
 
   private async checkInvariants({ step, hook }: Slot, member: Member): Promise<void> {
     const { run, tools } = this;
     this.needsControlPlanes = step.disrupts !== undefined && !step.worksOffline;
-    const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
-    if (takesOut) {
-      if (!run.takenOut.has(member.nodeName)) await awaitStorage(run, tools);
-      if (member.isControlPlane && !step.disrupts) await awaitControlPlanes(run, tools, member, this.isDisturbed);
-      if (!step.disrupts) await awaitLeaders(run, tools);
-      await takeOut(run, tools, member);
-    }
-    if (step.disrupts && member.isControlPlane) {
-      run.cluster.avoid(member.name);
-      if (!step.worksOffline) await awaitControlPlanes(run, tools, member, this.isDisturbed);
-    }
+    await awaitSafety(run, tools, member, step, this.isDisturbed);
     const disturbsNow =
       step.disrupts === "node" || (step.disrupts && (member.isControlPlane || step.role !== "upgrade"));
     // Whatever a playbook does to a drained node may leave it unfit for pods.

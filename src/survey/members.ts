@@ -110,3 +110,7 @@ export function controlPlanesOf({ members }: { members: readonly Member[] }): Me
   const firstWorker = members.findIndex((member) => !member.isControlPlane);
   return members.slice(0, firstWorker < 0 ? members.length : firstWorker);
 }
+
+export function hasReachedControlPlane(survey: { members: readonly Member[] }): boolean {
+  return controlPlanesOf(survey).some((member) => member.facts);
+}

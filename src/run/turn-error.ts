@@ -1,0 +1,12 @@
+import { messageOf } from "../util/errors.js";
+
+/** A failure, with where it happened. */
+export class TurnError extends Error {
+  constructor(
+    readonly host: string,
+    readonly step: string | undefined,
+    override readonly cause: unknown,
+  ) {
+    super(messageOf(cause));
+  }
+}
