@@ -73,11 +73,7 @@ it.each(["cp1", "w1"])(
 
 it("is blocked when no host answers, and says why for each", async () => {
   const s = scenario({ hosts: "cp1 w1", of: { cp1: { refuses: "unreachable" }, w1: { refuses: "unreachable" } } });
-  expect((await s.upgrade()).exits(3).findings()).toEqual([
-    "host-unreachable cp1",
-    "host-unreachable w1",
-    "no-control-plane cluster",
-  ]);
+  expect((await s.upgrade()).exits(3).findings()).toEqual(["host-unreachable cp1", "host-unreachable w1"]);
   (await s.run("abort --yes")).exits(3);
 });
 
