@@ -2,7 +2,7 @@ ansible_connection: fake
 fake_version: 1.32.3
 
 # Virtual seconds to a real second. `-e fake_speed=0` makes the run instant.
-fake_speed: 25
+fake_speed: 20
 
 fake_workloads:
   - name: shop/web
