@@ -89,6 +89,7 @@ function contextFor(
   const hostName = delegate === undefined || onAdminHost ? turn.hostName : delegate;
   const jobs = jobRunner(setting, hostName, attemptNumber);
   const timeout = numberOf(setting, "timeout");
+  const timeoutMs = timeout ? timeout * SECOND : undefined;
   const environment = Object.entries(slot.task.environment).map(([name, value]) => [name, String(vars.render(value))]);
   const context: StepContext<unknown> = {
     args: renderArgs(slot.task, slot.step, vars, turn.hostName),
@@ -96,7 +97,7 @@ function contextFor(
     member: turn.member,
     survey: run.survey,
     target: setting.version,
-    settings: turn.settings,
+    settings: { ...turn.settings, drainTimeoutMs: timeoutMs ?? turn.settings.drainTimeoutMs },
     vars,
     readLocalFile: (path) => buffer(site.admin.readFile(resolve(run.request.playbook.directory, path))),
     host: tools.host(hostName),
@@ -107,13 +108,13 @@ function contextFor(
     cluster: run.cluster,
     clock: site.clock,
     environment: Object.fromEntries(environment),
-    timeoutMs: timeout ? timeout * SECOND : undefined,
+    timeoutMs,
     notes: {
       task: journal.notes(NoteKey.taskNotes(slot.key, attemptNumber)),
       turn: journal.notes(NoteKey.turnNotes(turn.key)),
       run: journal.notes(NoteKey.runNotes),
     },
-    waitUntil: tools.waitUntil,
+    waitUntil: (condition, options) => tools.waitUntil(condition, { timeoutMs, ...options }),
     runJob: jobs.runJob,
     confirm: run.confirm,
     emit: run.emit,

@@ -31,7 +31,7 @@ export interface PlanContext<Args> {
 export type Condition = () => string | undefined | Promise<string | undefined>;
 
 export interface WaitOptions {
-  /** The default is the host's `readyTimeoutMs`. */
+  /** The default is the task's `timeout`, or else the host's `readyTimeoutMs`. */
   timeoutMs?: number;
   /** For a condition that asks a host or the API. Without it, it is tried whenever the live cluster changes. */
   pollMs?: number;

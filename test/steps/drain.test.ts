@@ -49,6 +49,16 @@ it("retries a refusal, within the budget, and says which pod and budget hold it"
 });
 
 it.each([
+  ["drain", { ...db, budget: { minAvailable: 3 } }, "--accept budget-never-met", /^w1: drain gave up after 20s/],
+  ["wait_for_workloads", { ...db, startSeconds: 200 }, "", /^w1: gave up after 2\ds waiting for StatefulSet shop\/db/],
+])("takes a task's timeout as the limit of %s", async (step, workload, flags, message) => {
+  const s = scenario({ workloads: [workload] });
+  const tasks = PLAY.tasks.map((task) => (step in task ? { ...task, timeout: 20 } : task));
+  const command = await s.run(`run ${s.write("limit.yml", [{ ...PLAY, tasks }])} --yes --json ${flags}`.trim());
+  expect(command.exits(1).summary.failure.message).toMatch(message);
+});
+
+it.each([
   [false, []],
   [true, ["w1"]],
 ])("fails on a timeout, and uncordons only what it cordoned (cordoned before: %s)", async (cordoned, left) => {
