@@ -3,6 +3,7 @@ import { isMirror, isReady } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { CONTROL_PLANE_COMPONENTS, type Member } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
+import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
 import { baseName, dig, type Reader, yamlReader } from "./documents.js";
 import { type Draft, perHost, perMember } from "./findings.js";
@@ -10,6 +11,8 @@ import { hasExpiredCertificate, hasNoNetworkPlugin, involved, isDown } from "./s
 import type { CheckInput, Finding } from "./types.js";
 
 const KUBEADM_PODS: readonly string[] = [...CONTROL_PLANE_COMPONENTS, "etcd"];
+/** After its API server restarts, a kubelet may report readiness only at its next periodic sync. */
+const REPORTING_LAG_MS = 2 * MINUTE;
 
 export function checkStaticPods(input: CheckInput): Finding[] {
   const { survey, path } = input;
@@ -22,7 +25,9 @@ export function checkStaticPods(input: CheckInput): Finding[] {
   );
   return [
     ...perHost(members, (node) => [...strayFiles(node, read), ...missingManifests(node, path.length > 0)]),
-    ...perMember(reporting, (member) => unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork)),
+    ...perMember(reporting, (member) =>
+      unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork, survey.takenAt),
+    ),
   ];
 }
 
@@ -73,18 +78,32 @@ function stateOf(pod: Pod): string {
   return state?.waiting?.reason ?? state?.terminated?.reason ?? "not ready";
 }
 
-function unreadyPods({ name, nodeName, components }: Member, mirrors: readonly Pod[], awaitsNetwork: boolean): Draft[] {
+function hasJustStarted({ status }: Pod, now: number): boolean {
+  return (status.containerStatuses ?? []).some(
+    ({ restartCount, state }) => !restartCount && now - Date.parse(state?.running?.startedAt ?? "") < REPORTING_LAG_MS,
+  );
+}
+
+function unreadyPods(
+  { name, nodeName, components }: Member,
+  mirrors: readonly Pod[],
+  awaitsNetwork: boolean,
+  now: number,
+): Draft[] {
   const essential = new Set(Object.keys(components).map((component) => `${component}-${nodeName}`));
   const problems = new Map([...essential].map((pod) => [pod, "not known to the API"]));
   for (const pod of mirrors) {
     if (isReady(pod) || (awaitsNetwork && !essential.has(pod.metadata.name))) problems.delete(pod.metadata.name);
     else problems.set(pod.metadata.name, stateOf(pod));
   }
+  const starting = new Set(mirrors.filter((pod) => hasJustStarted(pod, now)).map(({ metadata }) => metadata.name));
   return [...problems].map(([pod, state]) => ({
     id: "static-pod-unready",
     severity: essential.has(pod) ? "blocker" : "warning",
     message: `Static pod ${pod} on ${name} is unhealthy: ${state}.`,
-    fix: "Read its log and the kubelet's on that host, and repair it.",
+    fix: starting.has(pod)
+      ? "It has just started, and its kubelet can take over a minute to report it ready. Try again then."
+      : "Read its log and the kubelet's on that host, and repair it.",
     ...(essential.has(pod) && {
       ifAccepted: "The run goes on, and fails if the pod does not become ready.",
       transient: true,

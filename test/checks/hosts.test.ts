@@ -103,3 +103,14 @@ it("keeps a large cluster's findings few", () => {
   expect(scene.of("blocker")).toEqual(["repository-missing cluster"]);
   expect(scene.of("warning")).toHaveLength(26);
 });
+
+it.each([
+  [70, 0, /just started/],
+  [70, 3, /Read its log/],
+  [600, 0, /Read its log/],
+])("advises on an unready static pod that started %i s ago, after %i restarts", (seconds, restartCount, advice) => {
+  const scene = new Scene();
+  const state = { running: { startedAt: new Date(NOW - seconds * 1000).toISOString() } };
+  set(scene.cluster.pods[1].status, { conditions: ready(false), containerStatuses: [{ restartCount, state }] });
+  expect(scene.find("static-pod-unready")).toMatchObject({ severity: "blocker", fix: expect.stringMatching(advice) });
+});
