@@ -25,6 +25,7 @@ export type { Member, Survey } from "./survey/types.js";
 export type { Clock } from "./util/clock.js";
 export {
   BlockedError,
+  CommandError,
   ExitCode,
   InputError,
   InterruptedError,

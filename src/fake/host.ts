@@ -2,7 +2,7 @@ import { MANIFESTS_DIR } from "../host/facts.js";
 import type { Host, Job, LockRecord, LockState, ServiceAction } from "../host/types.js";
 import type { ApiRequest, ApiResponse } from "../kube/types.js";
 import { SECOND } from "../util/duration.js";
-import { KuberollError } from "../util/errors.js";
+import { CommandError } from "../util/errors.js";
 import { collect } from "./admin.js";
 import { isWorking } from "./cluster/control-plane.js";
 import { FakeHostReader, unitName } from "./host-reader.js";
@@ -60,7 +60,7 @@ export class FakeHost extends FakeHostReader implements Host {
   }
 
   restartKubelet(): Promise<void> {
-    return this.write("restartKubelet", [], (machine) => restartKubelet(this.model, machine));
+    return this.write("restartKubelet", [], (machine) => this.startKubelet(machine));
   }
 
   controlService(name: string, action: ServiceAction): Promise<void> {
@@ -71,7 +71,7 @@ export class FakeHost extends FakeHostReader implements Host {
       if (action === "enable" || action === "disable") service.enabled = action === "enable";
       else if (unit !== "kubelet") service.active = action !== "stop";
       else if (action === "stop") stopKubelet(this.model, machine);
-      else if (action === "restart" || !machine.kubelet.running) restartKubelet(this.model, machine);
+      else if (action === "restart" || !machine.kubelet.running) this.startKubelet(machine);
     });
   }
 
@@ -163,7 +163,12 @@ export class FakeHost extends FakeHostReader implements Host {
     return this.link.call(method, args, true, perform);
   }
 
-  private error(message: string): KuberollError {
-    return new KuberollError(`${this.name}: ${message}`);
+  private startKubelet(machine: Machine): void {
+    restartKubelet(this.model, machine);
+    if (machine.unitAwaitsKubelet && machine.kubelet.problem) throw this.error("could not restart the kubelet");
+  }
+
+  private error(message: string): CommandError {
+    return new CommandError(`${this.name}: ${message}`);
   }
 }

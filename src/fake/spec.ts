@@ -41,6 +41,8 @@ export interface HostSpec {
   dead?: boolean;
   /** A kubelet of this version (`1.33.4`, or `1.33` for any patch) exits as it starts. */
   brokenKubelet?: string;
+  /** Its unit has an ExecStartPre or Type=notify, so `systemctl restart` itself fails with a kubelet that cannot start. */
+  unitAwaitsKubelet?: boolean;
   rebootRequired?: boolean;
   kernel?: string;
   cgroupVersion?: 1 | 2;

@@ -102,6 +102,7 @@ export interface Machine {
     problem?: string;
   };
   brokenKubelet?: string;
+  unitAwaitsKubelet?: boolean;
   kubeadmFaults: KubeadmFault[];
   staged: string[];
   pushed: string[];

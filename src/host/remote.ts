@@ -1,6 +1,6 @@
 import type { ExecOptions, Transport } from "../transport/types.js";
 import { MINUTE } from "../util/duration.js";
-import { KuberollError } from "../util/errors.js";
+import { CommandError, KuberollError } from "../util/errors.js";
 import { Script, sh } from "../util/shell.js";
 import { lastLines } from "../util/text.js";
 import { type HostFile, STATE_DIR } from "./facts.js";
@@ -23,8 +23,8 @@ export async function run(remote: Remote, what: string, script: Script, options:
   return stdout;
 }
 
-export function failure(remote: Remote, what: string, output: string): KuberollError {
-  return new KuberollError(`${remote.name}: could not ${what}`, { details: lastLines(withoutCredentials(output), 8) });
+export function failure(remote: Remote, what: string, output: string): CommandError {
+  return new CommandError(`${remote.name}: could not ${what}`, { details: lastLines(withoutCredentials(output), 8) });
 }
 
 export function withoutCredentials(text: string): string {

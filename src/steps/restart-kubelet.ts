@@ -7,7 +7,7 @@ import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { completeJob, isKubeletBehind, nodeFacts, recordedHolds } from "./packages.js";
 import { awaitSettled } from "./settle.js";
-import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
+import { asStepError, defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -20,7 +20,7 @@ async function restartAs(context: Context, version: string): Promise<void> {
   const { nodeName } = requireMember(context);
   // A Node reads Ready for a while after its kubelet has died, so only a later heartbeat counts.
   const heartbeat = heartbeatOf(cluster.node(nodeName));
-  await host.restartKubelet();
+  await host.restartKubelet().catch(asStepError);
   let lookedAt = clock.now();
   let foundDown = 0;
   await waitUntil(
@@ -84,7 +84,7 @@ export const restartKubelet = defineStep<NoArgs>({
             (second: unknown) => `Going back to v${previous} failed too: ${messageOf(second)}`,
           );
       throw new StepError(error.message, {
-        details: [outcome],
+        details: [...error.details, outcome],
         logs,
         fix: "Mend what the journal shows, such as a flag that the new kubelet no longer has, then run the same command again.",
       });

@@ -9,7 +9,7 @@ import type { RunEventBody } from "../run/events.js";
 import type { RunServices } from "../run/services.js";
 import type { Member, Survey } from "../survey/types.js";
 import type { Clock } from "../util/clock.js";
-import { type Explanation, KuberollError } from "../util/errors.js";
+import { CommandError, type Explanation, KuberollError } from "../util/errors.js";
 
 /** What a step may know while the plan is made. */
 export interface PlanContext<Args> {
@@ -149,6 +149,11 @@ export class StepError extends KuberollError {
     super(message, explanation);
     this.logs = explanation.logs ?? [];
   }
+}
+
+/** For a command that is safe to repeat: its failure is the step's own, which is retried or undone like any other. */
+export function asStepError(error: unknown): never {
+  throw error instanceof CommandError ? new StepError(error.message, { details: error.details, cause: error }) : error;
 }
 
 export function requireMember({ member, hostName }: PlanContext<unknown>): Member {

@@ -40,6 +40,9 @@ export class InterruptedError extends KuberollError {
   override readonly exitCode: ExitCode = ExitCode.interrupted;
 }
 
+/** A host answered, and what it was asked to do failed. */
+export class CommandError extends KuberollError {}
+
 export type LinkFault = "unreachable" | "dropped" | "host-key" | "authentication" | "sudo";
 
 /** A host could not be spoken to. After `dropped`, the effect may or may not have happened. */

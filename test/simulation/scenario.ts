@@ -52,6 +52,7 @@ function makeHosts(random: Random): HostSpec[] {
       ...(zones > 0 && { zone: `zone-${random.between(1, zones)}` }),
       ...(random.chance(0.1) && { taints: [{ key: "example.com/team", value: "a", effect: "NoSchedule" }] }),
       ...(random.chance(0.15) && { allocatable: { "nvidia.com/gpu": "2" } }),
+      unitAwaitsKubelet: at % 2 === 0,
       ...(random.chance(0.15) && { csiDrivers: ["csi.example.com"] }),
     });
   }

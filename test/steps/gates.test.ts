@@ -137,11 +137,13 @@ describe("etcd", () => {
 
 describe("a kubelet that cannot start", () => {
   it.each([
-    ["w1", NEW, OLD],
-    ["cp1", NEW, OLD],
-    ["w1", OLD, "1.32.2"],
-  ])("is rolled back on %s (to %s), the next node is untouched, and a rerun finishes", async (name, to, from) => {
-    const s = scenario({ version: from, of: { [name]: { brokenKubelet: to } } });
+    ["w1", NEW, {}, OLD],
+    ["w1", NEW, { unitAwaitsKubelet: true }, OLD],
+    ["cp1", NEW, {}, OLD],
+    ["cp1", NEW, { unitAwaitsKubelet: true }, OLD],
+    ["w1", OLD, {}, "1.32.2"],
+  ])("is rolled back on %s (to %s, %j), the next is untouched, and a rerun finishes", async (name, to, unit, from) => {
+    const s = scenario({ version: from, of: { [name]: { brokenKubelet: to, ...unit } } });
     const { failure } = (await s.upgrade(`--to ${to}`)).exits(1).summary;
     expect(failure).toMatchObject({
       host: name,
@@ -164,6 +166,15 @@ describe("a kubelet that cannot start", () => {
     const { failure } = (await s.upgrade("", { onEvent })).exits(1).summary;
     expect(failure.details).toEqual([`Going back to v${OLD} failed too: w1: the v${OLD} kubelet keeps exiting`]);
     expect(s.cordoned()).toEqual(["w1"]);
+  });
+
+  it("gets a service task's retries when systemctl itself fails", async () => {
+    const s = scenario({ of: { w1: { brokenKubelet: OLD, unitAwaitsKubelet: true } } });
+    const restart = { service: { name: "kubelet", state: "restarted" }, retries: 1, delay: 1 };
+    const book = s.write("restart.yml", [{ hosts: "w1", tasks: [restart] }]);
+    const onEvent = ({ reason }) => reason?.includes("try 1 of 2 failed") && s.world.breakKubelet("w1", undefined);
+    (await s.run(`run ${book} --yes --json`, { onEvent })).exits(0);
+    expect(s.truth.host("w1").kubelet).toBe(OLD);
   });
 
   it("is not hidden by a Node that still reads Ready after a reboot", async () => {

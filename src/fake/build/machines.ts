@@ -70,6 +70,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
       certificateExpires: setting.certificatesExpire,
     },
     brokenKubelet: host.brokenKubelet,
+    unitAwaitsKubelet: host.unitAwaitsKubelet,
     kubeadmFaults: [],
     staged: [],
     pushed: [],

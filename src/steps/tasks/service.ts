@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { AdminHost } from "../../backend/types.js";
 import type { Host, ServiceAction } from "../../host/types.js";
 import { sh } from "../../util/shell.js";
-import { defineStep } from "../step.js";
+import { asStepError, defineStep } from "../step.js";
 import { flag, oneOf, word } from "./argument-types.js";
 import { runOnAdminHost } from "./place-of-work.js";
 
@@ -30,7 +30,7 @@ export const service = defineStep({
     const { name, state, enabled } = args;
     const systemd = onAdminHost ? systemdOf(admin) : host;
     const actions = actionsFor(args, await systemd.serviceState(name));
-    for (const action of actions) await systemd.controlService(name, action);
+    for (const action of actions) await systemd.controlService(name, action).catch(asStepError);
 
     const after = await systemd.serviceState(name);
     const result = {
