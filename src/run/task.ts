@@ -48,7 +48,7 @@ function jobRunner(
 ): Pick<StepContext<unknown>, "runJob"> & { ids: string[]; wasStale(): boolean } {
   const ids: string[] = [];
   const counts = new Map<string, number>();
-  async function runJob(job: Job): Promise<JobStatus> {
+  async function runJob(job: Job, onLine?: (line: string) => void): Promise<JobStatus> {
     const host = tools.host(hostName);
     counts.set(job.kind, (counts.get(job.kind) ?? 0) + 1);
     // The same task asks for the same id in a resumed run, and so finds the job that it had started.
@@ -61,7 +61,10 @@ function jobRunner(
     return followJob(
       host,
       id,
-      (line) => run.emit({ type: "output", host: turn.hostName, line }),
+      (line) => {
+        run.emit({ type: "output", host: turn.hostName, line });
+        onLine?.(line);
+      },
       () => {
         if (tools.persistence.mustStop() && mayLeave)
           throw new InterruptedError(`${hostName}: stopped while downloading`);

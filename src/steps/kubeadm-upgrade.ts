@@ -26,6 +26,10 @@ const PASSING_TROUBLE =
   /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
 const ROLLED_BACK = /rolled back|recovered everything/i;
 
+function lastComponentBegun(output: string): string | undefined {
+  return [...output.matchAll(/Preparing for "([a-z-]+)" upgrade/g)].at(-1)?.[1];
+}
+
 function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
   return !hasOldManifests(
     { components: componentVersions((component) => manifestImage(manifests, component)) },
@@ -77,9 +81,7 @@ async function awaitFitness(context: Context, member: Member): Promise<NodeFacts
 
 async function failure({ host, hostName }: Context, action: string, status: JobStatus): Promise<StepError> {
   const command = `kubeadm upgrade ${action}`;
-  const component = [
-    ...`${status.stdout}${status.stderr}`.matchAll(/Moving new manifest to "[^"]*\/([a-z-]+)\.yaml"/g),
-  ].at(-1)?.[1];
+  const component = lastComponentBegun(status.stdout);
   const context = component ? [...(await staticPodLog(host, component)), ...(await kubeletJournal(host))] : [];
   return new StepError(
     `${hostName}: ${command} ${status.state === "exited" ? `failed with code ${status.code}` : "was cut short again and again"}`,
@@ -102,7 +104,10 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
     ) {
       await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
     }
-    const status = await context.runJob(await jobFor(context, action, target));
+    const status = await context.runJob(await jobFor(context, action, target), (line) => {
+      const component = lastComponentBegun(line);
+      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to restart ${component}` });
+    });
     if (hasSucceeded(status)) return;
 
     const wasCutShort = status.state !== "exited" || (status.code ?? 0) > 128 || run.lastJobWasStale();

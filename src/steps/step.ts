@@ -75,7 +75,7 @@ export interface StepContext<Args> extends PlanContext<Args> {
   /** Throws when the time runs out, naming what was still awaited. Failed links and API outages count as "not yet". */
   waitUntil(condition: Condition, options?: WaitOptions): Promise<void>;
   /** Runs a job on `host` to its end, whatever its code, or picks up the one that this task had already started. */
-  runJob(job: Job): Promise<JobStatus>;
+  runJob(job: Job, onLine?: (line: string) => void): Promise<JobStatus>;
   /** Absent when nobody can answer. */
   confirm?: (question: string) => Promise<boolean>;
   emit(event: RunEventBody): void;

@@ -83,6 +83,13 @@ it("stops before the next node when an evicted workload does not come back, and 
   }
 });
 
+it("says which static pod kubeadm is restarting", async () => {
+  const waits = (await scenario().upgrade()).exits(0).waits("cp1");
+  expect(waits.filter((reason) => reason.startsWith("kubeadm"))).toEqual(
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"].map((pod) => `kubeadm to restart ${pod}`),
+  );
+});
+
 it("checks the cluster's endpoint from a worker after each of several control planes", async () => {
   const s = scenario({ hosts: THREE });
   const breakEndpoint = atStep("cp1", "kubeadm_upgrade", () =>
