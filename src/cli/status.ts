@@ -55,7 +55,7 @@ async function watch(terminal: Terminal, site: Site, survey: Survey, json: boole
 
 export function statusCommand(terminal: Terminal, options: AccessOptions & { watch?: boolean }): Promise<number> {
   return withSite(terminal, options, async (site) => {
-    const survey = await surveyCluster(site, { limit: options.limit, depth: "system" });
+    const survey = await surveyCluster(site, { limit: options.limit, depth: "system", glance: true });
     if (options.watch) {
       await watch(terminal, site, survey, options.json === true);
       return ExitCode.done;

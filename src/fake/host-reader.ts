@@ -35,8 +35,13 @@ export class FakeHostReader implements Api.HostReader {
     this.link = new HostLink(model, api, line, name);
   }
 
-  facts(): Promise<HostFacts> {
-    return this.read("facts", [], (machine) => factsOf(this.model, machine));
+  facts({ glance }: Api.FactsOptions = {}): Promise<HostFacts> {
+    return this.read("facts", [], (machine) => {
+      const facts = factsOf(this.model, machine);
+      if (!glance || !facts.node) return facts;
+      const kubelet = { ...facts.node.kubelet, runningVersion: undefined };
+      return { ...facts, node: { ...facts.node, versions: {}, kubelet } };
+    });
   }
 
   readFile(path: string): Promise<HostFile | undefined> {

@@ -26,7 +26,7 @@ export function linuxHost(remote: Remote): LinuxHost {
   const api = new ApiServer(remote);
   return {
     name: remote.name,
-    facts: () => facts(remote),
+    facts: (options) => facts(remote, options),
 
     readFile: async (path) => (await files.readFiles(remote, [path]))[0],
     readFolder: (path) => files.readFolder(remote, path),

@@ -7,10 +7,11 @@ import { LOCK_EXPIRY_MS, type LockRecord, type LockState } from "./types.js";
 /** The file is one line: epoch, token, `held` or `released`, the time of the last renewal, and the record as JSON. */
 const LOCK = sh`${BASICS}
 ${CLOCK}
+read_record() { epoch=; [ ! -s "$state/lock" ] || read -r epoch token status renewed record <"$state/lock"; }
 read_lock() {
-  now=$(now_ms) epoch=
-  [ -s "$state/lock" ] || return 0
-  read -r epoch token status renewed record <"$state/lock"
+  now=$(now_ms)
+  read_record
+  [ -n "$epoch" ] || return 0
   # A clock that was set back must not make a dead run's lock last for ever.
   age=$((now > renewed ? now - renewed : renewed - now))
 }
@@ -19,7 +20,7 @@ write_lock() {
   put_in_place "$state/.lock" "$state/lock"
 }
 show_lock() { read_lock; [ -z "$epoch" ] || printf '%s %s %s\n' "$status" "$age" "$record"; }
-take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; read_lock; }`;
+take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; }`;
 
 /** Well within the lock's life, so that a renewal that hangs is noticed in time. */
 const LOCK_TIMEOUT = { timeoutMs: LOCK_EXPIRY_MS / 2 };
@@ -41,6 +42,7 @@ may_claim() {
   [ "$epoch" -lt "$our_epoch" ] && { [ "$status" = released ] || [ "$age" -ge ${LOCK_EXPIRY_MS} ]; }
 }
 take_turn
+read_lock
 if may_claim; then write_lock "$our_epoch" "$our_token" held "$now" ${JSON.stringify(record)}; fi
 show_lock`;
   return parseLock(remote, await run(remote, "write the lock", script, LOCK_TIMEOUT));
@@ -51,6 +53,7 @@ export async function releaseLock(remote: Remote, token: string): Promise<void> 
 ${LOCK}
 [ -s "$state/lock" ] || exit 0
 take_turn
+read_record
 if [ "$token" = ${encodeURIComponent(token)} ]; then write_lock "$epoch" "$token" released "$renewed" "$record"; fi`;
   await run(remote, "release the lock", script, LOCK_TIMEOUT);
 }
@@ -81,6 +84,7 @@ trap 'exit 1' HUP INT PIPE TERM
 cat >"$new"
 ${checkLength(sh`"$new"`, stdin.length)}
 take_turn
+read_record
 [ "\${epoch:-0}" -le ${epoch} ] || exit 0
 ${mode === "append" ? append : sh`put_in_place "$new" "$state/journal"`}
 echo written`;

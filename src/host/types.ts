@@ -125,13 +125,18 @@ export interface StaticContainer {
   id: string;
 }
 
+export interface FactsOptions {
+  /** A quick look, which may leave out versions, packages, the runtime, the kubelet's files, patches and disks. */
+  glance?: boolean;
+}
+
 /**
  * What can be asked of a host without changing it. Each method is one remote effect, with no retries.
  * All throw LinkError when the host, or for API calls its API server, cannot be reached.
  */
 export interface HostReader {
   readonly name: string;
-  facts(): Promise<HostFacts>;
+  facts(options?: FactsOptions): Promise<HostFacts>;
   readFile(path: string): Promise<HostFile | undefined>;
   /** The regular files directly in a folder; none if it is missing. */
   readFolder(path: string): Promise<HostFile[]>;

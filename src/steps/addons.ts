@@ -46,7 +46,7 @@ export async function awaitAddons({ api, cluster, clock, survey, waitUntil }: St
       return undefined;
     },
     {
-      pollMs: SECOND,
+      pollMs: SECOND / 2,
       whileProgressing: true,
       fix: "Look at that add-on's pods in kube-system, then run the same command again.",
     },

@@ -1,5 +1,5 @@
 import type { AdminHost } from "../backend/types.js";
-import type { HostReader } from "../host/types.js";
+import type { FactsOptions, HostReader } from "../host/types.js";
 import type { Inventory, InventoryHost } from "../inventory/types.js";
 import type { Clock } from "../util/clock.js";
 import { mapLimited } from "../util/collections.js";
@@ -27,10 +27,14 @@ export function selectHosts(inventory: Inventory, limit: string | undefined): re
   });
 }
 
-export function contactHosts(site: ReadOnlySite, hosts: readonly InventoryHost[]): Promise<Contact[]> {
+export function contactHosts(
+  site: ReadOnlySite,
+  hosts: readonly InventoryHost[],
+  options?: FactsOptions,
+): Promise<Contact[]> {
   return mapLimited(hosts, HOSTS_AT_ONCE, async (host) => {
     try {
-      return { host, facts: await site.host(host.name).facts() };
+      return { host, facts: await site.host(host.name).facts(options) };
     } catch (error) {
       if (error instanceof InputError) throw error;
       const failure = error instanceof KuberollError ? error : new KuberollError(`${host.name}: ${messageOf(error)}`);

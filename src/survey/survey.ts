@@ -22,6 +22,8 @@ import type { Contact, Member, Survey } from "./types.js";
 export interface SurveyOptions {
   limit?: string;
   depth?: Depth;
+  /** Takes only a quick look at the hosts, if the API answers and so can tell their versions. */
+  glance?: boolean;
 }
 
 const JOURNAL_TRIES = 5;
@@ -43,15 +45,16 @@ export function reachedControlPlanes<H>(site: { host(name: string): H }, { membe
 /** Looks at the selected hosts, at every control plane, and at the API. Changes nothing. */
 export async function surveyCluster(
   site: ReadOnlySite,
-  { limit, depth = "everything" }: SurveyOptions = {},
+  { limit, depth = "everything", glance }: SurveyOptions = {},
 ): Promise<Survey> {
   const { inventory, clock } = site;
   const selected = new Set(selectHosts(inventory, limit).map((host) => host.name));
   const reached = new Map<InventoryHost, Contact>();
   const contactsSoFar = (): Contact[] => inventory.hosts.flatMap((host) => reached.get(host) ?? []);
+  let isGlancing = glance;
   async function contact(isWanted: (host: InventoryHost) => boolean): Promise<void> {
     const hosts = inventory.hosts.filter((host) => !reached.has(host) && isWanted(host));
-    for (const found of await contactHosts(site, hosts)) reached.set(found.host, found);
+    for (const found of await contactHosts(site, hosts, { glance: isGlancing })) reached.set(found.host, found);
   }
 
   await contact((host) => selected.has(host.name));
@@ -73,6 +76,11 @@ export async function surveyCluster(
     readEtcdHealth(controlPlanes()),
     readRunState(controlPlanes()),
   ]);
+  if (isGlancing && !cluster.value) {
+    isGlancing = false;
+    const answered = contactsSoFar().flatMap(({ host, facts }) => (facts ? [host] : []));
+    for (const found of await contactHosts(site, answered)) reached.set(found.host, found);
+  }
   const id = clusterId ?? mainClusterId(contactsSoFar());
   const join = (): Member[] =>
     joinMembers({ hosts: inventory.hosts, selected, contacts: contactsSoFar(), clusterId: id, ...cluster.value });

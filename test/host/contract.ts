@@ -65,6 +65,13 @@ export function hostContract(title: string, open: () => Promise<ContractHosts>):
         expect(node?.kubelet.config?.content).toContain("KubeletConfiguration");
       });
 
+      test("tell who a node is and what it runs at a glance too", async () => {
+        const { name, clusterId, isControlPlane, manifests, kubelet } = await nodeOf(controlPlane);
+        const { node } = await controlPlane.facts({ glance: true });
+        expect(node).toMatchObject({ name, clusterId, isControlPlane, manifests });
+        expect(node?.kubelet).toMatchObject({ active: true, args: kubelet.args });
+      });
+
       test("hold no private key", async () => {
         expect(JSON.stringify(await controlPlane.facts())).not.toMatch(/PRIVATE KEY|client-key-data/);
       });

@@ -4,16 +4,17 @@ import { type HostFacts, type HostFile, type NodeFacts, PACKAGE_NAMES, UNREADABL
 import { commandOf, flagValue } from "../flags.js";
 import { certificateIn, type Identity, parseCertificate, readIdentity, textsByFile } from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
+import type { FactsOptions } from "../types.js";
 import { readInstall } from "./install.js";
 import { readKubelet } from "./kubelet.js";
-import { FACTS_SCRIPT } from "./script.js";
+import { factsScript } from "./script.js";
 
 const KUBEADM_MANIFEST = /\/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$/;
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64", armv7l: "arm" };
 
-export async function facts(remote: Remote): Promise<HostFacts> {
+export async function facts(remote: Remote, { glance = false }: FactsOptions = {}): Promise<HostFacts> {
   const asked = Date.now();
-  const output = await run(remote, "be looked at", FACTS_SCRIPT);
+  const output = await run(remote, "be looked at", factsScript(glance));
   return parseFacts(output, asked, Date.now());
 }
 

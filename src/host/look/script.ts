@@ -1,4 +1,4 @@
-import { sh } from "../../util/shell.js";
+import { type Script, sh } from "../../util/shell.js";
 import { MANIFESTS_DIR } from "../facts.js";
 import { IDENTITY } from "../identity.js";
 import { VERSION_LOCKS } from "../install/dnf.js";
@@ -61,16 +61,32 @@ rpm_sections() {
 }
 binary_sections() { packages=; }`;
 
+/** Who the node is and what it runs. */
 const NODE = sh`node_sections() {
   find_owner
   section owner; echo "$owner"
   [ ! -e /kind/version ] || section kind
+  pid=$(unit_value MainPID)
+  section unit; printf '%s\n' "$unit"
+  [ "\${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
+  for file in ${MANIFESTS_DIR}/*; do file_section manifest "$file"; done
+  section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
+
+  identity_sections /etc/kubernetes/kubelet.conf
+  ${FIND_PKI}
+  section certificates "$pki"
+  public_parts "$pki"/*.crt "$pki"/etcd/*.crt /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
+    /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
+  [ ! -f "$pki/ca.key" ] || section ca-key
+}`;
+
+/** What is installed and how it is set up, which takes most of the time. */
+const DETAIL = sh`detail_sections() {
   "\${family}_sections"
   section packages; echo "$packages"
   [ -z "\${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
 
   # These programs are slow to start, so they start together, and only where a package cannot speak for them.
-  pid=$(unit_value MainPID)
   section versions
   echo "kubelet $(version_of kubelet "$kubelet")" &
   for name in kubeadm kubectl; do
@@ -86,21 +102,10 @@ const NODE = sh`node_sections() {
 
   section runtime "$runtime"; echo "$socket"
   if has crictl; then section crictl; fi
-  section unit; printf '%s\n' "$unit"
-  [ "\${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
   for file in $(unit_files); do file_section unit-file "$file"; done
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
-  for file in ${MANIFESTS_DIR}/*; do file_section manifest "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
-  section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
   if is_kubeadm_upgrading; then section kubeadm-running; fi
-
-  identity_sections /etc/kubernetes/kubelet.conf
-  ${FIND_PKI}
-  section certificates "$pki"
-  public_parts "$pki"/*.crt "$pki"/etcd/*.crt /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
-    /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
-  [ ! -f "$pki/ca.key" ] || section ca-key
 
   case $runtime in
     cri-o) store=/var/lib/containers ;;
@@ -113,7 +118,8 @@ const NODE = sh`node_sections() {
 }`;
 
 /** Asks everything at once. A question that fails leaves its section empty, and the rest go on. */
-export const FACTS_SCRIPT = sh`exec 2>/dev/null
+export function factsScript(isGlance: boolean): Script {
+  return sh`exec 2>/dev/null
 ${BASICS}
 ${CLOCK}
 ${SECTIONS}
@@ -127,7 +133,9 @@ ${KUBEADM_RUNNING}
 ${SYSTEM}
 ${PACKAGES}
 ${NODE}
+${DETAIL}
 section began; now_ms
 system_sections
-if find_kubelet; then node_sections; fi
+if find_kubelet; then node_sections; ${isGlance ? sh`` : sh`detail_sections; `}fi
 section ended; now_ms`;
+}

@@ -6,10 +6,11 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
 now_ms() { date '+%s %N' | awk '{ printf "%s%03d\n", $1, $2 / 1000000 }'; }
+read_record() { epoch=; [ ! -s "$state/lock" ] || read -r epoch token status renewed record <"$state/lock"; }
 read_lock() {
-  now=$(now_ms) epoch=
-  [ -s "$state/lock" ] || return 0
-  read -r epoch token status renewed record <"$state/lock"
+  now=$(now_ms)
+  read_record
+  [ -n "$epoch" ] || return 0
   # A clock that was set back must not make a dead run's lock last for ever.
   age=$((now > renewed ? now - renewed : renewed - now))
 }
@@ -18,7 +19,7 @@ write_lock() {
   put_in_place "$state/.lock" "$state/lock"
 }
 show_lock() { read_lock; [ -z "$epoch" ] || printf '%s %s %s\n' "$status" "$age" "$record"; }
-take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; read_lock; }
+take_turn() { make_state; umask 077; exec 9<"$state"; flock 9; }
 our_epoch=2 our_token=t
 may_claim() {
   [ -n "$epoch" ] || return 0
@@ -26,5 +27,6 @@ may_claim() {
   [ "$epoch" -lt "$our_epoch" ] && { [ "$status" = released ] || [ "$age" -ge 30000 ]; }
 }
 take_turn
+read_lock
 if may_claim; then write_lock "$our_epoch" "$our_token" held "$now" '{"format":1,"token":"t","epoch":2,"holder":"a@b","command":"upgrade","since":"","renewals":0}'; fi
 show_lock

@@ -244,12 +244,26 @@ node_sections() {
   find_owner
   section owner; echo "$owner"
   [ ! -e /kind/version ] || section kind
+  pid=$(unit_value MainPID)
+  section unit; printf '%s\n' "$unit"
+  [ "${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
+  for file in /etc/kubernetes/manifests/*; do file_section manifest "$file"; done
+  section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
+
+  identity_sections /etc/kubernetes/kubelet.conf
+  pki=$(sed -n 's,^ *- --tls-cert-file=\(/.*\)/[^/]*$,\1,p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null) || true
+[ -f "$pki/ca.crt" ] || pki=/etc/kubernetes/pki
+  section certificates "$pki"
+  public_parts "$pki"/*.crt "$pki"/etcd/*.crt /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
+    /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
+  [ ! -f "$pki/ca.key" ] || section ca-key
+}
+detail_sections() {
   "${family}_sections"
   section packages; echo "$packages"
   [ -z "${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
 
   # These programs are slow to start, so they start together, and only where a package cannot speak for them.
-  pid=$(unit_value MainPID)
   section versions
   echo "kubelet $(version_of kubelet "$kubelet")" &
   for name in kubeadm kubectl; do
@@ -265,22 +279,10 @@ node_sections() {
 
   section runtime "$runtime"; echo "$socket"
   if has crictl; then section crictl; fi
-  section unit; printf '%s\n' "$unit"
-  [ "${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
   for file in $(unit_files); do file_section unit-file "$file"; done
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
-  for file in /etc/kubernetes/manifests/*; do file_section manifest "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
-  section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
   if is_kubeadm_upgrading; then section kubeadm-running; fi
-
-  identity_sections /etc/kubernetes/kubelet.conf
-  pki=$(sed -n 's,^ *- --tls-cert-file=\(/.*\)/[^/]*$,\1,p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null) || true
-[ -f "$pki/ca.crt" ] || pki=/etc/kubernetes/pki
-  section certificates "$pki"
-  public_parts "$pki"/*.crt "$pki"/etcd/*.crt /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
-    /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
-  [ ! -f "$pki/ca.key" ] || section ca-key
 
   case $runtime in
     cri-o) store=/var/lib/containers ;;
@@ -293,5 +295,5 @@ node_sections() {
 }
 section began; now_ms
 system_sections
-if find_kubelet; then node_sections; fi
+if find_kubelet; then node_sections; detail_sections; fi
 section ended; now_ms
