@@ -106,7 +106,7 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
     }
     const status = await context.runJob(await jobFor(context, action, target), (line) => {
       const component = lastComponentBegun(line);
-      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to restart ${component}` });
+      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
     });
     if (hasSucceeded(status)) return;
 

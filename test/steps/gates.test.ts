@@ -83,10 +83,10 @@ it("stops before the next node when an evicted workload does not come back, and 
   }
 });
 
-it("says which static pod kubeadm is restarting", async () => {
+it("says which static pod kubeadm is at", async () => {
   const waits = (await scenario().upgrade()).exits(0).waits("cp1");
   expect(waits.filter((reason) => reason.startsWith("kubeadm"))).toEqual(
-    ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"].map((pod) => `kubeadm to restart ${pod}`),
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"].map((pod) => `kubeadm to upgrade ${pod}`),
   );
 });
 

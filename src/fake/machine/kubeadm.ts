@@ -148,11 +148,11 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   const isApiChanging = (): boolean =>
     rendered(run, job, "kube-apiserver") !== fileAt(machine, manifestPath("kube-apiserver"))?.content;
   const restartsForCertificates = component === "etcd" && minorOf(job.version) >= 31 && isApiChanging();
+  say(run, `[upgrade/staticpods] Preparing for "${component}" upgrade`);
   if (incoming === old && !restartsForCertificates) {
     say(run, `[upgrade/staticpods] Current and new manifests of ${component} are equal, skipping upgrade`);
     return 0;
   }
-  say(run, `[upgrade/staticpods] Preparing for "${component}" upgrade`);
   renewCertificates(run, component);
   record.notes.incoming = incoming;
   setFile(model, machine, `${record.notes.backup}/${component}.yaml`, old, "600");
