@@ -126,7 +126,7 @@ export interface StaticContainer {
 }
 
 export interface FactsOptions {
-  /** A quick look, which may leave out versions, packages, the runtime, the kubelet's files, patches and disks. */
+  /** A quick look, which may leave out versions, packages, the runtime, the kubelet's config, patches and disks. */
   glance?: boolean;
 }
 

@@ -69,7 +69,7 @@ export function hostContract(title: string, open: () => Promise<ContractHosts>):
         const { name, clusterId, isControlPlane, manifests, kubelet } = await nodeOf(controlPlane);
         const { node } = await controlPlane.facts({ glance: true });
         expect(node).toMatchObject({ name, clusterId, isControlPlane, manifests });
-        expect(node?.kubelet).toMatchObject({ active: true, args: kubelet.args });
+        expect(node?.kubelet).toMatchObject({ active: true, args: kubelet.args, unitFiles: kubelet.unitFiles });
       });
 
       test("hold no private key", async () => {

@@ -69,6 +69,7 @@ const NODE = sh`node_sections() {
   pid=$(unit_value MainPID)
   section unit; printf '%s\n' "$unit"
   [ "\${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
+  for file in $(unit_files); do file_section unit-file "$file"; done
   for file in ${MANIFESTS_DIR}/*; do file_section manifest "$file"; done
   section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
 
@@ -102,7 +103,6 @@ const DETAIL = sh`detail_sections() {
 
   section runtime "$runtime"; echo "$socket"
   if has crictl; then section crictl; fi
-  for file in $(unit_files); do file_section unit-file "$file"; done
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
   if is_kubeadm_upgrading; then section kubeadm-running; fi

@@ -247,6 +247,7 @@ node_sections() {
   pid=$(unit_value MainPID)
   section unit; printf '%s\n' "$unit"
   [ "${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
+  for file in $(unit_files); do file_section unit-file "$file"; done
   for file in /etc/kubernetes/manifests/*; do file_section manifest "$file"; done
   section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
 
@@ -279,7 +280,6 @@ detail_sections() {
 
   section runtime "$runtime"; echo "$socket"
   if has crictl; then section crictl; fi
-  for file in $(unit_files); do file_section unit-file "$file"; done
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
   if is_kubeadm_upgrading; then section kubeadm-running; fi
