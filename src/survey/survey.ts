@@ -51,10 +51,13 @@ export async function surveyCluster(
   const selected = new Set(selectHosts(inventory, limit).map((host) => host.name));
   const reached = new Map<InventoryHost, Contact>();
   const contactsSoFar = (): Contact[] => inventory.hosts.flatMap((host) => reached.get(host) ?? []);
+  function keep(contacts: readonly Contact[]): void {
+    for (const found of contacts) reached.set(found.host, found);
+  }
   let isGlancing = glance;
   async function contact(isWanted: (host: InventoryHost) => boolean): Promise<void> {
     const hosts = inventory.hosts.filter((host) => !reached.has(host) && isWanted(host));
-    for (const found of await contactHosts(site, hosts, { glance: isGlancing })) reached.set(found.host, found);
+    keep(await contactHosts(site, hosts, { glance: isGlancing }));
   }
 
   await contact((host) => selected.has(host.name));
@@ -64,8 +67,7 @@ export async function surveyCluster(
   const isOurs = (found: Contact): boolean =>
     isControlPlane(found) && found.facts?.node?.clusterId === (clusterId ?? found.facts?.node?.clusterId);
   if (!contactsSoFar().some(isOurs)) await contact(() => true);
-  if (!contactsSoFar().some(isOurs))
-    for (const found of await lookForTalos(site, contactsSoFar())) reached.set(found.host, found);
+  if (!contactsSoFar().some(isOurs)) keep(await lookForTalos(site, contactsSoFar()));
   const controlPlanes = (): HostReader[] =>
     contactsSoFar()
       .filter(isOurs)
@@ -79,7 +81,7 @@ export async function surveyCluster(
   if (isGlancing && !cluster.value) {
     isGlancing = false;
     const answered = contactsSoFar().flatMap(({ host, facts }) => (facts ? [host] : []));
-    for (const found of await contactHosts(site, answered)) reached.set(found.host, found);
+    keep(await contactHosts(site, answered));
   }
   const id = clusterId ?? mainClusterId(contactsSoFar());
   const join = (): Member[] =>
