@@ -14,7 +14,12 @@ const SLOWEST_PACE_MS = 30 * SECOND;
  * With no leading controller manager nothing updates endpoints or budgets, so an eviction would drop requests.
  * Its pod reads Ready well before it leads: only renewals of its Lease, seen as they happen, show that it does.
  */
-export function awaitedLeader(cluster: LiveCluster, survey: Survey, clock: Clock): string | undefined {
+export function awaitedLeader(
+  cluster: LiveCluster,
+  survey: Survey,
+  clock: Clock,
+  since: number = Number.NEGATIVE_INFINITY,
+): string | undefined {
   const manifests = controlPlanesOf(survey).find((member) => member.facts)?.facts?.node.manifests ?? [];
   for (const component of ELECTED) {
     if (manifestOf(manifests, component)?.content.includes("--leader-elect=false")) continue;
@@ -22,6 +27,7 @@ export function awaitedLeader(cluster: LiveCluster, survey: Survey, clock: Clock
     const isRenewing =
       earlier !== undefined &&
       latest !== undefined &&
+      latest > since &&
       latest - earlier <= SLOWEST_PACE_MS &&
       clock.now() - latest <= latest - earlier + SLACK_MS;
     if (!isRenewing) return `${component} to renew its Lease`;

@@ -41,6 +41,8 @@ export interface NodeFacts {
   clusterId?: string;
   /** The server in `kubelet.conf`. */
   apiServer?: string;
+  /** The server in `admin.conf`, which is the one that kubeadm asks. */
+  adminApiServer?: string;
   builder: "kubeadm" | "kubespray" | "kind";
   /** True also while an interrupted kubeadm has left no API server manifest. */
   isControlPlane: boolean;

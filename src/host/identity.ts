@@ -41,6 +41,11 @@ function field(kubeconfig: string, name: string): string | undefined {
   return kubeconfig.match(new RegExp(`^[ -]*${name}: *["']?([^"'\\s]+)`, "m"))?.[1];
 }
 
+export function adminServerIn(sections: Sections): string | undefined {
+  const texts = textsByFile(sections.all("certificates")[0]?.body ?? "");
+  return field(texts.get("/etc/kubernetes/admin.conf") ?? "", "server");
+}
+
 /** A kubeconfig either embeds a certificate or names its file. */
 export function certificateIn(
   kubeconfig: string,

@@ -12,7 +12,7 @@ import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./l
 import { facts } from "./look/index.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
 import type { Remote } from "./remote.js";
-import { staticContainers, staticPodLog, stopContainer } from "./runtime.js";
+import { signalContainer, staticContainers, staticPodLog, stopContainer } from "./runtime.js";
 import { controlService, reboot, serviceState } from "./system.js";
 import type { Host } from "./types.js";
 
@@ -48,6 +48,7 @@ export function linuxHost(remote: Remote): LinuxHost {
 
     staticContainers: () => staticContainers(remote, () => facts(remote)),
     stopContainer: (id) => stopContainer(remote, id),
+    signalContainer: (id) => signalContainer(remote, id),
     staticPodLog: (pod, lines) => staticPodLog(remote, pod, lines),
 
     kubeletLog: (lines) => kubeletLog(remote, lines),

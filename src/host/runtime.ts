@@ -1,5 +1,5 @@
 import { KuberollError } from "../util/errors.js";
-import { sh } from "../util/shell.js";
+import { type Script, sh } from "../util/shell.js";
 import type { HostFacts } from "./facts.js";
 import { IDENTITY, readIdentity } from "./identity.js";
 import { OWNER } from "./install/owner.js";
@@ -41,13 +41,24 @@ cat /proc/[0-9]*/cgroup 2>/dev/null | grep -oE '[0-9a-f]{64}' | sort -u`;
   });
 }
 
-export async function stopContainer(remote: Remote, id: string): Promise<void> {
+/** Sets `id`, and defines `processes`, which lists that container's. */
+function container(id: string): Script {
   if (!/^[0-9a-f]{64}$/.test(id)) throw new KuberollError(`${JSON.stringify(id)} is not a container's id`);
+  return sh`id=${id}
+processes() { grep -ls "$id" /proc/[0-9]*/cgroup | xargs -r grep -Ls conmon | cut -d / -f 3; }`;
+}
+
+export async function signalContainer(remote: Remote, id: string): Promise<void> {
+  const script = sh`${container(id)}
+kill -TERM $(processes) 2>/dev/null || true`;
+  await run(remote, `signal the container ${id.slice(0, 12)}`, script);
+}
+
+export async function stopContainer(remote: Remote, id: string): Promise<void> {
   const script = sh`${BASICS}
 ${OWNER}
 ${RUNTIME}
-id=${id}
-processes() { grep -ls "$id" /proc/[0-9]*/cgroup | xargs -r grep -Ls conmon | cut -d / -f 3; }
+${container(id)}
 has_stopped_within() {
   tries=$(($1 * 5))
   while [ -n "$(processes)" ]; do

@@ -196,6 +196,8 @@ export interface Host extends HostReader {
   reboot(bootId: string): Promise<void>;
   /** Stops a container from `staticContainers`, so that the kubelet starts it afresh. Needs no API. */
   stopContainer(id: string): Promise<void>;
+  /** Sends it SIGTERM and returns, leaving it to end in its own time. An API server ends at once on a second one. */
+  signalContainer?(id: string): Promise<void>;
   /** Removes stages, kept kubelets and the records of ended jobs. */
   tidy(): Promise<void>;
   /** Makes a new key on the host for the kubelet's client certificate, and returns a PEM signing request. */

@@ -18,6 +18,8 @@ export interface Settings {
   /** Hosts that take this from the same line of the inventory share the limit. */
   groupLimit?: { group: string; most: number };
   steer: boolean;
+  /** Whether an API server sends its clients away before its etcd member is replaced. */
+  standDown: boolean;
   /** `ID` or `ID:SUBJECT`. */
   accept: string[];
   /** Workloads as `namespace/name`, or `all`, that may get a second replica during a drain. */
@@ -108,6 +110,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
       ? { group: vars.origin("kuberoll_group_max_unavailable") ?? "", most: groupLimit }
       : undefined,
     steer: read("kuberoll_steer", yesOrNo) ?? true,
+    standDown: read("kuberoll_stand_down", yesOrNo) ?? true,
     accept: read("kuberoll_accept", words) ?? [],
     scaleUp: flags.scaleUp ?? read("kuberoll_scale_up", words) ?? [],
     ignorePreflightErrors:

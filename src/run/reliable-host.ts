@@ -45,6 +45,7 @@ const HANDLING: Record<Exclude<keyof Host, "name">, Handling> = {
   controlService: "write",
   reboot: "write",
   stopContainer: "write",
+  signalContainer: "write",
   tidy: "write",
   requestKubeletCertificate: "write",
   installKubeletCertificate: "write",
@@ -102,6 +103,7 @@ export async function persist<T>(
 
 async function disrupts(host: Host, method: string | symbol, args: readonly unknown[]): Promise<boolean> {
   if (method === "startJob") return (args[1] as Job).kind === "kubeadm-upgrade";
+  if (method === "signalContainer") return true;
   // Starting a kubelet that is down may be what the other control planes need.
   return method === "reboot" || (method === "restartKubelet" && (await host.serviceState("kubelet")).active);
 }

@@ -16,10 +16,12 @@ import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
-import { awaitEndpoint } from "./settle.js";
+import { awaitEndpoint, baselineOf } from "./settle.js";
+import { returnWithEtcd, standDown } from "./stand-down.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<NoArgs>;
+type KubeadmJob = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
 const MOST_TRIES = 3;
 const PASSING_TROUBLE =
@@ -48,7 +50,7 @@ async function chooseAction(context: Context, member: Member, target: string): P
   });
 }
 
-async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<Job> {
+async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<KubeadmJob> {
   const choices = await kubeadmChoices(context);
   const waived = context.run.plan.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
   const ignorePreflightErrors = [
@@ -92,22 +94,50 @@ async function failure({ host, hostName }: Context, action: string, status: JobS
   );
 }
 
+function follow({ runJob, emit, hostName }: Context, job: KubeadmJob): Promise<JobStatus> {
+  return runJob(job, (line) => {
+    const component = lastComponentBegun(line);
+    if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
+  });
+}
+
+/** kubeadm replaces the API server straight after etcd, so one that has stood down is usually left for it to end. */
+async function followSparingClients(context: Context, job: KubeadmJob, facts: NodeFacts): Promise<JobStatus> {
+  const { cluster, survey, clock, host, waitUntil } = context;
+  const stoodDown = await standDown(context, facts, baselineOf(context).witness);
+  if (job.action === "apply") {
+    // Its preflight runs a Job, and leaders on this host have just lost their API server.
+    const since = clock.now();
+    await waitUntil(() => awaitedLeader(cluster, survey, clock, since), {
+      fix: "Look at that component's pods in kube-system.",
+    });
+  }
+  if (!stoodDown) return follow(context, job);
+  let isOver = false;
+  const [status] = await Promise.all([
+    follow(context, job).finally(() => {
+      isOver = true;
+    }),
+    // kubeadm waits for the kubelet's word on the new etcd.
+    stoodDown.strandsKubelet && returnWithEtcd(context, stoodDown, () => isOver),
+  ]);
+  if (!hasSucceeded(status)) await host.stopContainer(stoodDown.apiServer);
+  return status;
+}
+
 async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
   const { host, emit, hostName, run } = context;
   const action = await chooseAction(context, member, target);
   for (let tries = 1; ; tries++) {
     const before = await awaitFitness(context, member);
+    const job = await jobFor(context, action, target);
     const apiManifest = manifestOf(before.manifests, "kube-apiserver");
-    if (
-      apiManifest &&
-      isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target)
-    ) {
-      await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
-    }
-    const status = await context.runJob(await jobFor(context, action, target), (line) => {
-      const component = lastComponentBegun(line);
-      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
-    });
+    const isApiOld =
+      apiManifest !== undefined &&
+      isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target);
+    if (isApiOld) await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
+    const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
+    const status = await (replacesEtcd ? followSparingClients(context, job, before) : follow(context, job));
     if (hasSucceeded(status)) return;
 
     const wasCutShort = status.state !== "exited" || (status.code ?? 0) > 128 || run.lastJobWasStale();

@@ -31,7 +31,7 @@ const RECHECK_MS = 10 * SECOND;
 
 const NOTHING: NodeBaseline = { staticPods: {}, daemonSets: [], devices: {}, csiDrivers: [] };
 
-function baselineOf({ notes }: Context): NodeBaseline {
+export function baselineOf({ notes }: Context): NodeBaseline {
   return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NOTHING;
 }
 

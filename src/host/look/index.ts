@@ -2,7 +2,14 @@ import { posix } from "node:path";
 import { plainVersion } from "../../util/version.js";
 import { type HostFacts, type HostFile, type NodeFacts, PACKAGE_NAMES, UNREADABLE } from "../facts.js";
 import { commandOf, flagValue } from "../flags.js";
-import { certificateIn, type Identity, parseCertificate, readIdentity, textsByFile } from "../identity.js";
+import {
+  adminServerIn,
+  certificateIn,
+  type Identity,
+  parseCertificate,
+  readIdentity,
+  textsByFile,
+} from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
 import type { FactsOptions } from "../types.js";
 import { readInstall } from "./install.js";
@@ -71,6 +78,7 @@ function readNode(found: Sections, hostname: string): NodeFacts {
   const etcdDataBytes = Number.parseInt(found.text("etcd-data"), 10);
   return {
     ...identity,
+    adminApiServer: adminServerIn(found),
     builder: found.has("kind") ? "kind" : isKubespray ? "kubespray" : "kubeadm",
     isControlPlane:
       present.includes("kube-apiserver.yaml") ||
