@@ -24,6 +24,7 @@ const KNOWN = [
   "reconnect_timeout",
   "scale_up",
   "soak",
+  "stand_down",
   "steer",
 ];
 const PREFIX = "kuberoll_";

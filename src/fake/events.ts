@@ -6,7 +6,7 @@ import { reconcileWorkload, replacePod } from "./cluster/workloads.js";
 import { stepJob } from "./machine/jobs.js";
 import { certificatesExpire } from "./machine/kubelet.js";
 import { BOOT_MS, powerOff, powerOn } from "./machine/power.js";
-import { publishMirrors, staticPodReady, syncStaticPods } from "./machine/static-pods.js";
+import { containerEnds, publishMirrors, staticPodReady, syncStaticPods } from "./machine/static-pods.js";
 import type { Model } from "./model.js";
 import { longhornRebuilt, reconcileLonghorn } from "./operators/longhorn.js";
 import { reconcilePostgres } from "./operators/postgres.js";
@@ -38,6 +38,7 @@ const HANDLERS: Record<EventType, [Handler, Need?]> = {
   mend: [onHost((_, machine) => Object.assign(machine, { isCut: false }))],
   "sync-static-pods": [onHost(syncStaticPods)],
   "static-pod-ready": [onHost(staticPodReady)],
+  "container-ends": [onHost(containerEnds)],
   "certificates-expire": [certificatesExpire],
   elect: [onSubject((model, leader) => elect(model, leader as Leader))],
   "renew-leases": [renewLeases],

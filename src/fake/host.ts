@@ -12,7 +12,7 @@ import { startJob } from "./machine/jobs.js";
 import { CERTIFICATE_LIFE_MS } from "./machine/kubeadm.js";
 import { restartKubelet, stopKubelet } from "./machine/kubelet.js";
 import { claimLock, writeJournal } from "./machine/lock.js";
-import { stopStaticPods } from "./machine/static-pods.js";
+import { podsWith, signalStaticPod, stopStaticPods } from "./machine/static-pods.js";
 import type { Machine } from "./state.js";
 
 function pem(label: string, text: string): string {
@@ -82,11 +82,12 @@ export class FakeHost extends FakeHostReader implements Host {
   }
 
   stopContainer(id: string): Promise<void> {
-    return this.write("stopContainer", [id], (machine) => {
-      const pods = Object.values(machine.staticPods).filter(
-        ({ containerId }) => containerId && id.startsWith(containerId),
-      );
-      stopStaticPods(this.model, machine, pods);
+    return this.write("stopContainer", [id], (machine) => stopStaticPods(this.model, machine, podsWith(machine, id)));
+  }
+
+  signalContainer(id: string): Promise<void> {
+    return this.write("signalContainer", [id], (machine) => {
+      for (const pod of podsWith(machine, id)) signalStaticPod(this.model, machine, pod);
     });
   }
 

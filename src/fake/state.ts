@@ -18,6 +18,7 @@ export type EventType =
   | "mend"
   | "sync-static-pods"
   | "static-pod-ready"
+  | "container-ends"
   | "publish-mirrors"
   | "certificates-expire"
   | "elect"
@@ -62,6 +63,8 @@ export interface StaticPod {
   containerId: string;
   ready: boolean;
   restarts: number;
+  /** The container that has had SIGTERM, and no longer listens. */
+  lingering?: string;
   /** When the certificate that it loaded at its start expires. */
   certificateExpires?: number;
 }
@@ -134,7 +137,7 @@ export interface Behaviour {
 /** Something that the cluster allowed, and that would have hurt a real one. */
 export interface Harm {
   time: number;
-  kind: "eviction-without-leader" | "pod-deleted" | "grace-period-cut" | "kubeadm-twice";
+  kind: "eviction-without-leader" | "pod-deleted" | "grace-period-cut" | "kubeadm-twice" | "kubelets-stranded";
   subject: string;
 }
 
@@ -155,6 +158,8 @@ export interface WorldState {
   noNetworkPlugin: boolean;
   /** The host that holds each Lease. */
   leaders: Partial<Record<Leader, string>>;
+  /** The control plane at which connections through the balancer end; the first, if absent. */
+  connectedTo?: string;
   /** Events that came due while what they need was away. */
   parked: Record<Need, WorldEvent[]>;
   /** By workload key, or by UID for a single pod. */

@@ -6,7 +6,7 @@ import { SECOND } from "../util/duration.js";
 import { LinkError } from "../util/errors.js";
 import { MANIFESTS_DIR } from "./facts.js";
 import { readFiles } from "./files.js";
-import { commandOf, flagValue } from "./flags.js";
+import { apiListenerOf, commandOf } from "./flags.js";
 import { parseCertificate } from "./identity.js";
 import type { Remote } from "./remote.js";
 import { type Call, linesOf, parseJson, RENEW_FIX, type Reply, TlsError, Tunnel, textOf } from "./tunnel.js";
@@ -125,10 +125,7 @@ export class ApiServer {
         fix: "Write it again with `kubeadm init phase kubeconfig admin`.",
       });
     }
-    // The advertised address may be a floating one, which would lead to another host's server.
-    const bound = flagValue(command, "bind-address") ?? "0.0.0.0";
-    const address = bound === "0.0.0.0" || bound === "::" ? "127.0.0.1" : bound;
-    const port = Number(flagValue(command, "secure-port") ?? 6443);
+    const { address, port } = apiListenerOf(command);
     const tls = { ca, cert, key, servername: "kubernetes" };
     const validTo = parseCertificate(cert)?.validTo;
     return {

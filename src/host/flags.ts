@@ -18,3 +18,13 @@ export function commandOf(manifest: string): string[] {
   const container = pod?.spec?.containers?.[0];
   return [container?.command ?? [], container?.args ?? []].flat().map(String);
 }
+
+/** Where an API server with this command line is reached from its own host. */
+export function apiListenerOf(command: readonly string[]): { address: string; port: number } {
+  // The advertised address may be a floating one, which would lead to another host's server.
+  const bound = flagValue(command, "bind-address") ?? "0.0.0.0";
+  return {
+    address: bound === "0.0.0.0" || bound === "::" ? "127.0.0.1" : bound,
+    port: Number(flagValue(command, "secure-port") ?? 6443),
+  };
+}

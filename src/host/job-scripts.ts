@@ -1,7 +1,7 @@
 import { type Script, sh } from "../util/shell.js";
 import { pullImagesScript } from "./images.js";
 import { installScript, patchOsScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
-import { renewCertificatesScript, upgradeScript } from "./kubeadm.js";
+import { preflightScript, renewCertificatesScript, upgradeScript } from "./kubeadm.js";
 import { BASICS, CLOCK, exportsOf } from "./remote.js";
 import type { Job } from "./types.js";
 
@@ -26,6 +26,8 @@ function ownScript(job: Exclude<Job, { kind: "shell" }>): Script {
       return repairScript(job.hold);
     case "kubeadm-upgrade":
       return upgradeScript(job.action, job.version, job);
+    case "kubeadm-preflight":
+      return preflightScript(job.version, job);
     case "restore-kubelet":
       return restoreKubeletScript(job.version, job.hold);
     case "patch-os":

@@ -5,7 +5,7 @@ import { minorOf } from "../util/version.js";
 import { type HostFile, MANIFESTS_DIR } from "./facts.js";
 import { OWNER, stageFolder } from "./install/owner.js";
 import { BASICS, exportsOf, joinLines, type Remote, run, SCRATCH, SECTIONS, Sections } from "./remote.js";
-import type { KubeadmChoices, RenderRequest } from "./types.js";
+import type { KubeadmChoices, PreflightChoices, RenderRequest } from "./types.js";
 
 export const KUBEADM_RUNNING = sh`is_kubeadm_upgrading() {
   for name_file in $(grep -lsx kubeadm /proc/[0-9]*/comm); do
@@ -30,29 +30,44 @@ function cleanEnvironment(proxyEnvironment: Record<string, string>): Script {
 
 const OLD_NODE_PHASES = ["preflight", "control-plane", "kubelet-config"];
 
+function listFlag(flag: string, values: string[]): string[] {
+  return values.length > 0 ? [`${flag}=${values.join(",")}`] : [];
+}
+
+function ignoreFlag({ ignorePreflightErrors: names }: PreflightChoices): string[] {
+  // kubeadm refuses `all` beside any other name.
+  return listFlag("--ignore-preflight-errors", names.some((name) => name.toLowerCase() === "all") ? ["all"] : names);
+}
+
 export function upgradeArguments(action: "apply" | "node", version: string, choices: KubeadmChoices): string[] {
   const phases = choices.skipPhases.filter((phase) => {
     if (minorOf(version) < 32) return action === "node" && OLD_NODE_PHASES.includes(phase);
     return action === "apply" || !/^(upload-config|bootstrap-token|kubeconfig)/.test(phase);
   });
-  const list = (flag: string, values: string[]): string[] => (values.length > 0 ? [`${flag}=${values.join(",")}`] : []);
-  const ignored = choices.ignorePreflightErrors;
   return [
     ...(action === "apply" ? ["upgrade", "apply", `v${version}`, "--yes"] : ["upgrade", "node"]),
     ...(choices.upgradeEtcd ? [] : ["--etcd-upgrade=false"]),
     ...(choices.patchesDir === undefined ? [] : [`--patches=${choices.patchesDir}`]),
-    ...list("--skip-phases", phases),
-    // kubeadm refuses `all` beside any other name.
-    ...list("--ignore-preflight-errors", ignored.some((name) => name.toLowerCase() === "all") ? ["all"] : ignored),
+    ...listFlag("--skip-phases", phases),
+    ...ignoreFlag(choices),
   ];
 }
 
-export function upgradeScript(action: "apply" | "node", version: string, choices: KubeadmChoices): Script {
+function stagedKubeadm(version: string, choices: PreflightChoices, args: string[]): Script {
   return sh`stage=${stageFolder(version)}
 [ -e "$stage/ready" ] || die ${`${version} has not been staged`}
 ${ONE_KUBEADM}
 ${cleanEnvironment(choices.proxyEnvironment)}
-alone "$stage/kubeadm" ${upgradeArguments(action, version, choices)}`;
+alone "$stage/kubeadm" ${args}`;
+}
+
+export function upgradeScript(action: "apply" | "node", version: string, choices: KubeadmChoices): Script {
+  return stagedKubeadm(version, choices, upgradeArguments(action, version, choices));
+}
+
+export function preflightScript(version: string, choices: PreflightChoices): Script {
+  const command = ["upgrade", "apply", "phase", "preflight", `v${version}`, "--yes"];
+  return stagedKubeadm(version, choices, [...command, ...ignoreFlag(choices)]);
 }
 
 export function renewCertificatesScript(): Script {

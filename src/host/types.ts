@@ -14,6 +14,8 @@ export interface KubeadmChoices {
   proxyEnvironment: Record<string, string>;
 }
 
+export type PreflightChoices = Pick<KubeadmChoices, "ignorePreflightErrors" | "proxyEnvironment">;
+
 /** Work that outlives the connection. Every kind can be run again after being cut short. */
 export type Job =
   /**
@@ -32,6 +34,8 @@ export type Job =
   | { kind: "repair-packages"; hold: PackageName[] }
   /** Runs the staged kubeadm, with the flags that its version understands. */
   | ({ kind: "kubeadm-upgrade"; action: "apply" | "node"; version: string } & KubeadmChoices)
+  /** The preflight phase of `kubeadm upgrade apply` alone, from 1.32 on. Asked only of a host that has `signalContainer`. */
+  | ({ kind: "kubeadm-preflight"; version: string } & PreflightChoices)
   /** Puts back what `saveKubelet` kept, and its package where that can be had. Restarts nothing. */
   | { kind: "restore-kubelet"; version: string; hold: PackageName[] }
   /** Upgrades the system's packages other than Kubernetes' own. */

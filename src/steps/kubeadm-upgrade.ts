@@ -2,7 +2,7 @@ import { kubeadmChoices } from "../drift/index.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import type { NodeFacts } from "../host/facts.js";
-import type { Job, JobStatus } from "../host/types.js";
+import type { JobStatus } from "../host/types.js";
 import { readClusterConfiguration } from "../kube/kubeadm-config.js";
 import { hasSucceeded } from "../run/jobs.js";
 import { componentImage, componentVersions, manifestImage, manifestOf } from "../survey/components.js";
@@ -12,25 +12,20 @@ import { HOUR, SECOND } from "../util/duration.js";
 import { isOlder } from "../util/version.js";
 import { awaitAddons } from "./addons.js";
 import { explained, jobOutput, kubeletJournal, staticPodLog } from "./evidence.js";
+import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
 import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
-import { awaitEndpoint, baselineOf } from "./settle.js";
-import { returnWithEtcd, standDown } from "./stand-down.js";
+import { awaitEndpoint } from "./settle.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<NoArgs>;
-type KubeadmJob = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
 const MOST_TRIES = 3;
 const PASSING_TROUBLE =
   /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
 const ROLLED_BACK = /rolled back|recovered everything/i;
-
-function lastComponentBegun(output: string): string | undefined {
-  return [...output.matchAll(/Preparing for "([a-z-]+)" upgrade/g)].at(-1)?.[1];
-}
 
 function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
   return !hasOldManifests(
@@ -94,37 +89,6 @@ async function failure({ host, hostName }: Context, action: string, status: JobS
   );
 }
 
-function follow({ runJob, emit, hostName }: Context, job: KubeadmJob): Promise<JobStatus> {
-  return runJob(job, (line) => {
-    const component = lastComponentBegun(line);
-    if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
-  });
-}
-
-/** kubeadm replaces the API server straight after etcd, so one that has stood down is usually left for it to end. */
-async function followSparingClients(context: Context, job: KubeadmJob, facts: NodeFacts): Promise<JobStatus> {
-  const { cluster, survey, clock, host, waitUntil } = context;
-  const stoodDown = await standDown(context, facts, baselineOf(context).witness);
-  if (job.action === "apply") {
-    // Its preflight runs a Job, and leaders on this host have just lost their API server.
-    const since = clock.now();
-    await waitUntil(() => awaitedLeader(cluster, survey, clock, since), {
-      fix: "Look at that component's pods in kube-system.",
-    });
-  }
-  if (!stoodDown) return follow(context, job);
-  let isOver = false;
-  const [status] = await Promise.all([
-    follow(context, job).finally(() => {
-      isOver = true;
-    }),
-    // kubeadm waits for the kubelet's word on the new etcd.
-    stoodDown.strandsKubelet && returnWithEtcd(context, stoodDown, () => isOver),
-  ]);
-  if (!hasSucceeded(status)) await host.stopContainer(stoodDown.apiServer);
-  return status;
-}
-
 async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
   const { host, emit, hostName, run } = context;
   const action = await chooseAction(context, member, target);
@@ -137,7 +101,7 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
       isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target);
     if (isApiOld) await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
     const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
-    const status = await (replacesEtcd ? followSparingClients(context, job, before) : follow(context, job));
+    const status = await (replacesEtcd ? followKubeadmPastEtcd(context, job, before) : followKubeadm(context, job));
     if (hasSucceeded(status)) return;
 
     const wasCutShort = status.state !== "exited" || (status.code ?? 0) > 128 || run.lastJobWasStale();

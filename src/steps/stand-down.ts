@@ -1,6 +1,6 @@
 import { awaitedApiServer, endpointAnswers } from "../gates/control-plane.js";
 import type { NodeFacts } from "../host/facts.js";
-import { commandOf, flagValue } from "../host/flags.js";
+import { apiListenerOf, commandOf, flagValue } from "../host/flags.js";
 import type { HostReader } from "../host/types.js";
 import { SYSTEM_NAMESPACE } from "../kube/paths.js";
 import { manifestOf } from "../survey/components.js";
@@ -9,6 +9,7 @@ import type { Component } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { MINUTE, SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
+import { baselineOf } from "./settle.js";
 import { requireMember, type StepContext } from "./step.js";
 import { waitAtMost } from "./tasks/waiting.js";
 
@@ -24,9 +25,10 @@ type Context = StepContext<unknown>;
 const FEWEST_CONTROL_PLANES = 3;
 /** Time for a virtual IP to move, and well within the 40 s for which a silent kubelet's Node stays Ready. */
 const FAILOVER_MS = 15 * SECOND;
-/** Beyond this the API server has ended by itself. */
 const LINGER_MS = MINUTE;
 const POLL_MS = SECOND / 4;
+const LOOPBACK = ["127.0.0.1", "::1", "localhost"];
+const FIX = "Look at that API server's log, then run the same command again.";
 
 /** The containers as they were when the API server was told to stand down. */
 export interface StoodDown {
@@ -36,94 +38,94 @@ export interface StoodDown {
   strandsKubelet: boolean;
 }
 
-interface Route {
-  from: HostReader;
-  endpoint: string;
-}
-
 async function containerOf(host: HostReader, component: Component): Promise<string | undefined> {
   return (await host.staticContainers()).find(
     ({ namespace, pod, name }) => namespace === SYSTEM_NAMESPACE && pod === component && name === component,
   )?.id;
 }
 
-function isAt(url: string | undefined, addresses: readonly (string | undefined)[]): boolean {
-  return url !== undefined && URL.canParse(url) && addresses.includes(new URL(url).hostname.replace(/^\[|\]$/g, ""));
+function apiCommand({ manifests }: NodeFacts): string[] {
+  return commandOf(manifestOf(manifests, "kube-apiserver")?.content ?? "");
 }
 
-/** A balancer that has not noticed yet fails one request in so many. */
-async function awaitedRoute({ from, endpoint }: Route, tries: number): Promise<string | undefined> {
-  for (let done = 0; done < tries; done++) {
-    if (!(await endpointAnswers(from, endpoint))) return `${endpoint} to lead ${from.name} to another API server`;
-  }
-  return undefined;
-}
-
-async function bringBack(context: Context, containerId: string): Promise<void> {
-  await context.host.stopContainer(containerId);
-  await context.waitUntil(() => awaitedApiServer(context.host), {
-    pollMs: SECOND / 2,
-    fix: "Look at that API server's log, then run the same command again.",
-  });
-}
-
-/**
- * Moves the clients of this host's API server to the others. Returns nothing if that cannot be done, or if the API
- * server is serving again already. `witness` is a worker's way to the API.
- */
-export async function standDown(
-  context: Context,
-  facts: NodeFacts,
-  witness?: { host: string; endpoint: string },
-): Promise<StoodDown | undefined> {
-  const { host, hostName, survey, run, emit } = context;
+/** What other hosts may call this one. */
+function ownNames(context: Context, facts: NodeFacts): (string | undefined)[] {
   const member = requireMember(context);
-  const others = controlPlanesOf(survey).filter((other) => other !== member);
-  if (!context.settings.standDown || !host.signalContainer || others.length + 1 < FEWEST_CONTROL_PLANES) return;
+  return [flagValue(apiCommand(facts), "advertise-address"), member.nodeName, member.facts?.hostname];
+}
 
-  const command = commandOf(manifestOf(facts.manifests, "kube-apiserver")?.content ?? "");
-  const bound = flagValue(command, "bind-address") ?? "0.0.0.0";
-  const names = [flagValue(command, "advertise-address"), member.nodeName, member.facts?.hostname];
-  const isOwn = (url: string | undefined): boolean => isAt(url, [...names, "127.0.0.1", "::1", "localhost"]);
-  if (isAt(witness?.endpoint, names)) return;
-  const [apiServer, etcd, ...ailments] = await Promise.all([
+function isAt(url: string | undefined, names: readonly (string | undefined)[]): boolean {
+  return url !== undefined && URL.canParse(url) && names.includes(new URL(url).hostname.replace(/^\[|\]$/g, ""));
+}
+
+/** Whether the clients of this host's API server could go to another. */
+export function canStandDown(context: Context, facts: NodeFacts): boolean {
+  return (
+    context.settings.standDown &&
+    context.host.signalContainer !== undefined &&
+    controlPlanesOf(context.survey).length >= FEWEST_CONTROL_PLANES &&
+    !isAt(baselineOf(context).witness?.endpoint, ownNames(context, facts))
+  );
+}
+
+async function isAnotherServing({ survey, member, run }: Context): Promise<boolean> {
+  const others = controlPlanesOf(survey).filter((other) => other !== member);
+  return (await Promise.all(others.map(({ name }) => awaitedApiServer(run.directHost(name))))).includes(undefined);
+}
+
+/** Whether the cluster's endpoint comes to answer, from this host and from a worker. */
+async function failsOver(context: Context, endpoint: string): Promise<boolean> {
+  const { hostName, survey, run, emit } = context;
+  const { witness } = baselineOf(context);
+  const routes = [{ host: hostName, endpoint }, ...(witness ? [witness] : [])];
+  async function awaitedRoute({ host, endpoint }: (typeof routes)[number]): Promise<string | undefined> {
+    // A balancer that has not noticed yet fails one request in so many.
+    for (const _ of controlPlanesOf(survey)) {
+      if (!(await endpointAnswers(run.directHost(host), endpoint)))
+        return `${endpoint} to lead ${host} to another API server`;
+    }
+    return undefined;
+  }
+  const awaitedRoutes = async (): Promise<string | undefined> =>
+    (await Promise.all(routes.map(awaitedRoute))).find(Boolean);
+  const unmet = await waitAtMost(context, awaitedRoutes, FAILOVER_MS, POLL_MS);
+  if (unmet === undefined) return true;
+  const message = `Waited in vain for ${unmet}. This host's is started again, and will hang while etcd is replaced.`;
+  emit({ type: "notice", level: "warning", host: hostName, message });
+  return false;
+}
+
+/** Moves the clients of this host's API server to the others. Returns nothing unless it is still down. */
+export async function standDown(context: Context, facts: NodeFacts): Promise<StoodDown | undefined> {
+  const { host, waitUntil } = context;
+  if (!canStandDown(context, facts)) return undefined;
+  const [apiServer, etcd, hasRelief] = await Promise.all([
     containerOf(host, "kube-apiserver"),
     containerOf(host, "etcd"),
-    ...others.map(({ name }) => awaitedApiServer(run.directHost(name))),
+    isAnotherServing(context),
   ]);
-  if (!apiServer || !etcd || ailments.every((ailment) => ailment !== undefined)) return;
+  if (!apiServer || !etcd || !hasRelief) return undefined;
 
-  await host.signalContainer(apiServer);
-  const address = bound === "0.0.0.0" || bound === "::" ? "127.0.0.1" : bound;
-  const port = Number(flagValue(command, "secure-port") ?? 6443);
-  const hasEnded = async (): Promise<boolean> => (await containerOf(host, "kube-apiserver")) !== apiServer;
-  await context.waitUntil(
+  await host.signalContainer?.(apiServer);
+  const { address, port } = apiListenerOf(apiCommand(facts));
+  const isLingering = async (): Promise<boolean> => (await containerOf(host, "kube-apiserver")) === apiServer;
+  await waitUntil(
     async () =>
-      (await host.canConnect(address, port)) && !(await hasEnded())
+      (await host.canConnect(address, port)) && (await isLingering())
         ? "its API server to send its clients away"
         : undefined,
-    { pollMs: POLL_MS, fix: "Look at that API server's log, then run the same command again." },
+    { pollMs: POLL_MS, fix: FIX },
   );
 
-  // kubeadm cannot work through an admin.conf that names this host alone, but the other clients have moved by now.
-  if (facts.adminApiServer === undefined || isOwn(facts.adminApiServer))
-    return void (await bringBack(context, apiServer));
-  const routes: Route[] = [
-    { from: run.directHost(hostName), endpoint: facts.adminApiServer },
-    ...(witness ? [{ from: run.directHost(witness.host), endpoint: witness.endpoint }] : []),
-  ];
-  const unmet = await waitAtMost(
-    context,
-    async () => (await Promise.all(routes.map((route) => awaitedRoute(route, others.length + 1)))).find(Boolean),
-    FAILOVER_MS,
-    POLL_MS,
-  );
-  if (unmet !== undefined) {
-    const message = `Waited in vain for ${unmet}. Its own is started again, and hangs while etcd is replaced.`;
-    emit({ type: "notice", level: "warning", host: hostName, message });
-  }
-  if (unmet !== undefined || (await hasEnded())) return void (await bringBack(context, apiServer));
-  return { apiServer, etcd, strandsKubelet: isOwn(facts.apiServer) };
+  const itself = [...ownNames(context, facts), ...LOOPBACK];
+  const { adminApiServer } = facts;
+  const canKubeadmSpareIt = adminApiServer !== undefined && !isAt(adminApiServer, itself);
+  if (canKubeadmSpareIt && (await failsOver(context, adminApiServer)) && (await isLingering()))
+    return { apiServer, etcd, strandsKubelet: isAt(facts.apiServer, itself) };
+  // Clients that have moved do not come back to it.
+  await host.stopContainer(apiServer);
+  await waitUntil(() => awaitedApiServer(host), { pollMs: 2 * POLL_MS, fix: FIX });
+  return undefined;
 }
 
 /** Ends the lingering API server as soon as a new etcd runs, so that the kubelet starts it again. */
@@ -139,4 +141,12 @@ export async function returnWithEtcd(
     await sleep(clock, 2 * POLL_MS);
   }
   await host.stopContainer(apiServer);
+}
+
+/** For when nothing came to replace the API server. It has a failure to report, so it does not insist. */
+export async function callOff(context: Context, { apiServer }: StoodDown): Promise<void> {
+  const { host } = context;
+  if ((await containerOf(host, "kube-apiserver")) !== apiServer) return;
+  await host.stopContainer(apiServer);
+  await waitAtMost(context, () => awaitedApiServer(host), MINUTE, 2 * POLL_MS);
 }

@@ -167,3 +167,13 @@ test("the API survives one of three control planes, but not two", async () => {
   expect((await host("cp1").apiGet("/readyz")).status).toBe(500);
   await expect(host("cp1").apiGet("/api/v1/nodes")).rejects.toThrow("nothing came for 15s");
 });
+
+test("an API server lingers for a minute after one SIGTERM, and ends on a second", async () => {
+  const { world, truth, signalApiServer } = setUp({ hosts: fakeHosts(3, 2) });
+  for (const name of ["cp1", "cp2", "cp2"]) await signalApiServer(name);
+  const serving = () => ["cp1", "cp2"].map((name) => truth.host(name).servesApi);
+  await world.advance(50_000);
+  expect(serving()).toEqual([false, true]);
+  await world.advance(35_000);
+  expect(serving()).toEqual([true, true]);
+});

@@ -67,10 +67,18 @@ export function setUp(spec: WorldSpec = {}, world = createFakeWorld(spec)) {
     await runJob(host(name), { kind: "install", version, packages: ["kubeadm", "kubelet", "kubectl"], hold: [] });
     await host(name).restartKubelet();
   };
+  const signalApiServer = async (name: string) => {
+    const { id } = (await host(name).staticContainers()).find(({ pod }) => pod === "kube-apiserver");
+    await host(name).signalContainer(id);
+  };
   const upgrade = async () => {
     const hosts = truth.hosts();
-    for (const [at, { name }] of hosts.filter(({ role }) => role === "control-plane").entries())
+    const controlPlanes = hosts.filter(({ role }) => role === "control-plane");
+    for (const [at, { name }] of controlPlanes.entries()) {
+      if (controlPlanes.length > 2) await signalApiServer(name);
+      await until(() => truth.hasLeaders);
       await kubeadm(name, at ? "node" : "apply");
+    }
     for (const { name, role } of hosts) {
       if (role === "worker") await kubeadm(name, "node");
       await until(() => truth.hasLeaders);
@@ -81,5 +89,20 @@ export function setUp(spec: WorldSpec = {}, world = createFakeWorld(spec)) {
       cordon(name, false);
     }
   };
-  return { world, truth, session, host, until, patch, cordon, evict, pods, drain, kubeadm, newKubelet, upgrade };
+  return {
+    world,
+    truth,
+    session,
+    host,
+    until,
+    patch,
+    cordon,
+    evict,
+    pods,
+    drain,
+    kubeadm,
+    newKubelet,
+    signalApiServer,
+    upgrade,
+  };
 }

@@ -19,6 +19,7 @@ export type Rule =
   | "exit-0"
   | "secret"
   | "leaderless-eviction"
+  | "stranded"
   | "undrained"
   | "task-once"
   | "hooks"
@@ -32,12 +33,20 @@ export interface Violation {
 
 /** No program can act on what happened an instant ago: a Lease is renewed every 2 s, and a check takes round trips. */
 const BLIND_MS = 5000;
-const HOST_EVENTS = new Set(["job-step", "power-off", "power-on", "sync-static-pods", "static-pod-ready"]);
+const HOST_EVENTS = new Set([
+  "container-ends",
+  "job-step",
+  "power-off",
+  "power-on",
+  "sync-static-pods",
+  "static-pod-ready",
+]);
 const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet"]);
 const HARM_RULES = {
   "pod-deleted": "eviction-only",
   "grace-period-cut": "eviction-only",
   "kubeadm-twice": "kubeadm-once",
+  "kubelets-stranded": "stranded",
 };
 
 export class Checker {

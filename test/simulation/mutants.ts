@@ -87,6 +87,11 @@ export const MUTANTS: Mutant[] = [
     "if (!isRenewing)",
     "if (false)",
   ]),
+  mutant("stranded", "an API server keeps its clients while its etcd is replaced", [
+    "src/steps/stand-down.ts",
+    "context.settings.standDown &&",
+    "false &&",
+  ]),
   mutant("undrained", "the drain moves nothing", ["src/steps/drain.ts", "if (pods.length === 0) break;", "break;"]),
   mutant(
     "task-once",

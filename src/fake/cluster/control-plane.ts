@@ -2,6 +2,7 @@ import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
 import { SECOND } from "../../util/duration.js";
 import type { Model } from "../model.js";
 import { LEADERS, type Leader, type Machine, type Need, type StaticPod } from "../state.js";
+import { reconnect } from "./connections.js";
 
 const ELECTION_MS = 15 * SECOND;
 export const RENEWAL_MS = 2 * SECOND;
@@ -44,6 +45,7 @@ function release(model: Model, need: Need): void {
 /** Draws the consequences of a static pod's start or stop. */
 export function refreshControlPlane(model: Model): void {
   const { leaders } = model.state;
+  reconnect(model, (machine) => isWorking(model, machine, "kube-apiserver"));
   for (const leader of LEADERS) {
     const holder = leaders[leader];
     if (holder && !canLead(model, model.machine(holder), leader)) delete leaders[leader];

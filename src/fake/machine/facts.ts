@@ -1,5 +1,6 @@
 import type { HostFacts, HostFile, InstallFacts, NodeFacts } from "../../host/facts.js";
 import { ENDPOINT } from "../cluster/addons.js";
+import { isAdministeredLocally, reportsLocally } from "../cluster/connections.js";
 import { digest } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
@@ -70,12 +71,16 @@ function nodeFacts(model: Model, machine: Machine): NodeFacts {
   const { kind, held, series, interrupted } = machine.install;
   const isControlPlane = machine.role === "control-plane";
   const [runtime, runtimeVersion] = machine.runtime.split("://");
+  const serverAt = (address: string): string => `https://${address}:${ENDPOINT.port}`;
   const backups = pathsUnder(machine, BACKUP_PREFIX);
   const packaged = kind === "binary" ? {} : { [KUBELET_UNIT]: PACKAGED_UNIT, [KUBELET_DROP_IN]: PACKAGED_DROP_IN };
   return {
     name: machine.nodeName,
     clusterId: CLUSTER_ID,
-    apiServer: `https://${ENDPOINT.address}:${ENDPOINT.port}`,
+    apiServer: serverAt(reportsLocally(machine) ? machine.address : ENDPOINT.address),
+    adminApiServer: isControlPlane
+      ? serverAt(isAdministeredLocally(machine) ? "127.0.0.1" : ENDPOINT.address)
+      : undefined,
     builder: machine.builder,
     isControlPlane,
     install: { kind, held: [...held], interrupted, repository: repositoryOf(machine, series) },

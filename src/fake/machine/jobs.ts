@@ -7,6 +7,7 @@ import { RELEASES } from "../releases.js";
 import type { JobRecord, Machine, WorldEvent } from "../state.js";
 import { KUBELET_DROP_IN, setFile } from "./files.js";
 import { CERTIFICATE_LIFE_MS, kubeadmSteps } from "./kubeadm.js";
+import { preflightSteps } from "./kubeadm-preflight.js";
 import { CERTIFICATES_OF } from "./manifests.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
 import { beginShell } from "./shell.js";
@@ -17,12 +18,12 @@ export function releasesOf(model: Model): string[] {
 }
 
 export function isKubeadmRunning({ jobs }: Machine): boolean {
-  return Object.values(jobs).some(({ job, state }) => job.kind === "kubeadm-upgrade" && state === "running");
+  return Object.values(jobs).some(({ job, state }) => job.kind.startsWith("kubeadm-") && state === "running");
 }
 
 export function startJob(model: Model, machine: Machine, id: string, job: Job): void {
   if (Object.hasOwn(machine.jobs, id)) return;
-  if (job.kind === "kubeadm-upgrade" && isKubeadmRunning(machine)) model.recordHarm("kubeadm-twice", machine.name);
+  if (job.kind.startsWith("kubeadm-") && isKubeadmRunning(machine)) model.recordHarm("kubeadm-twice", machine.name);
   const serial = model.uniqueId();
   const progress = { step: 0, stepSince: model.now, notes: {} };
   machine.jobs[id] = { job: structuredClone(job), serial, state: "running", stdout: "", stderr: "", ...progress };
@@ -88,6 +89,8 @@ function stepsOf(job: Job): Step[] {
       );
     case "kubeadm-upgrade":
       return kubeadmSteps(job);
+    case "kubeadm-preflight":
+      return preflightSteps(job);
     case "patch-os":
       return taking(45, ({ machine }) => {
         machine.rebootRequired = true;

@@ -1,15 +1,15 @@
 import type { HostFile } from "../../host/facts.js";
 import type { Job } from "../../host/types.js";
-import { isReady, kubeletVersionOf } from "../../kube/objects.js";
 import { DAY, MINUTE, SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
-import { compareVersions, imageVersion, minorOf, oldest, plainVersion } from "../../util/version.js";
+import { minorOf } from "../../util/version.js";
 import { ADDONS, clusterConfiguration, configData, installAddon, uploadConfiguration } from "../cluster/addons.js";
+import { reportsLocally } from "../cluster/connections.js";
 import { componentOf, isMet, isWorking, servesApi } from "../cluster/control-plane.js";
 import { readYaml, writeYaml } from "../memo.js";
-import { type Model, timestampOf } from "../model.js";
-import type { Machine } from "../state.js";
+import { timestampOf } from "../model.js";
 import { BACKUP_PREFIX, fileAt, filesIn, KUBELET_CONFIG, KUBELET_FLAGS, manifestPath, setFile } from "./files.js";
+import { apiServerVersions, readConfiguration, requireFitness, takeFault } from "./kubeadm-preflight.js";
 import { applyPatches, CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
 import { stopStaticPods } from "./static-pods.js";
@@ -22,7 +22,7 @@ export const CERTIFICATE_LIFE_MS = 365 * DAY;
 export function kubeadmSteps(job: Upgrade): Step[] {
   return [
     () => SECOND,
-    (run) => preflight(run, job),
+    (run) => begin(run, job),
     ...COMPONENTS.flatMap((component): Step[] => [
       (run) => moveOut(run, job, component),
       (run) => moveIn(run, component),
@@ -35,73 +35,19 @@ export function kubeadmSteps(job: Upgrade): Step[] {
   ];
 }
 
-/** Asked of the mirror pods, as kubeadm does. */
-function apiServerVersions(model: Model): (string | undefined)[] {
-  const mirrors = model.index.podsMatching("kube-system", { matchLabels: { component: "kube-apiserver" } });
-  return mirrors.map((pod) => imageVersion(pod.spec.containers[0]?.image));
-}
-
-function preflight(run: Run, job: Upgrade): number | "done" {
+function begin(run: Run, job: Upgrade): number | "done" {
   const { model, machine, record } = run;
-  if (!machine.staged.includes(job.version)) throw new JobFailure(`kubeadm ${job.version} has not been staged`, 127);
-  record.notes.fault = machine.kubeadmFaults.shift() ?? "";
+  takeFault(run);
   if (record.notes.fault === "exit-0-without-upgrading") return "done";
-  if (record.notes.fault === "exit-1-in-preflight")
-    throw new JobFailure("error execution phase preflight: injected fault");
-  say(run, '[upgrade] Reading configuration from the "kubeadm-config" ConfigMap in namespace "kube-system"...');
-  const configured = isMet(model, "api") && plainVersion(clusterConfiguration(model)?.kubernetesVersion);
-  if (!configured) throw new JobFailure("unable to fetch the kubeadm-config ConfigMap: connection refused");
-  if ((machine.certificates["admin.conf"] ?? Infinity) <= model.now) throw new JobFailure("Unauthorized");
+  const configured = readConfiguration(run, job.version);
   const isControlPlane = fileAt(machine, manifestPath("kube-apiserver")) !== undefined;
   if (job.action === "apply" && !isControlPlane)
     throw new JobFailure(`${manifestPath("kube-apiserver")} does not exist`);
   record.notes.target = job.action === "apply" ? job.version : configured;
   record.notes.backup = BACKUP_PREFIX + timestampOf(model.now).slice(0, -1).replace(/[T:]/g, "-");
   if (isControlPlane) record.notes.isControlPlane = "yes";
-
-  const ignored = job.ignorePreflightErrors.map((name) => name.toLowerCase());
-  const errors = preflightErrors(model, machine, job).filter(([name]) => !ignored.includes(name.toLowerCase()));
-  if (errors.length && !ignored.includes("all")) {
-    const lines = errors.map(([name, reason]) => `\t[ERROR ${name}]: ${reason}`);
-    throw new JobFailure(["[preflight] Some fatal errors occurred:", ...lines].join("\n"));
-  }
-  const refusal = job.action === "apply" ? skewRefusal(model, job.version) : undefined;
-  if (refusal) throw new JobFailure(`the --version argument is invalid due to these errors:\n\t- ${refusal}`);
+  if (!job.skipPhases.includes("preflight")) requireFitness(model, machine, job);
   return (isControlPlane ? 10 : 1) * SECOND;
-}
-
-function preflightErrors(model: Model, machine: Machine, job: Upgrade): [string, string][] {
-  const errors: [string, string][] = [];
-  const unready = model.controlPlanes.filter(({ nodeName }) => {
-    const node = model.tables.nodes.get(nodeName);
-    return node && !isReady(node);
-  });
-  if (job.action === "apply" && unready.length) {
-    errors.push([
-      "ControlPlaneNodesReady",
-      `there are NotReady control-planes in the cluster: [${unready.map((it) => it.nodeName)}]`,
-    ]);
-  }
-  if (job.action === "apply" && model.state.noNetworkPlugin)
-    errors.push(["CreateJob", "the health check Job did not complete in 15s"]);
-  const [major = 0, minor = 0] = machine.kernel.split(".").map((part) => Number.parseInt(part, 10));
-  if (minorOf(job.version) === 33 && major * 1000 + minor < 4019) {
-    errors.push(["SystemVerification", `kernel release ${machine.kernel} is unsupported`]);
-  }
-  return errors;
-}
-
-function skewRefusal(model: Model, target: string): string | undefined {
-  const current = oldest(apiServerVersions(model)) ?? target;
-  if (Math.abs(minorOf(target) - minorOf(current)) > 1) {
-    const direction = compareVersions(target, current) > 0 ? "high" : "low";
-    return `Specified version "v${target}" is too ${direction}; kubeadm can move only 1 minor version at a time`;
-  }
-  const kubelet = oldest(model.tables.nodes.all().map(kubeletVersionOf)) ?? target;
-  const isTooOld = minorOf(target) - minorOf(kubelet) > (minorOf(target) <= 28 ? 1 : 3);
-  return isTooOld
-    ? `There are kubelets in this cluster that are too old that have these versions [v${kubelet}]`
-    : undefined;
 }
 
 function patchesFor({ machine }: Run, { patchesDir }: Upgrade): HostFile[] {
@@ -174,7 +120,8 @@ function awaitComponent(run: Run, component: Component): number | "again" {
   const { model, machine, record } = run;
   if (!record.notes.incoming) return 0;
   const isNew = componentOf(machine, component)?.content === record.notes.incoming;
-  if (isNew && isWorking(model, machine, component) && servesApi(model, machine)) {
+  const isReported = component === "etcd" && !reportsLocally(machine) ? isMet(model, "api") : servesApi(model, machine);
+  if (isNew && isWorking(model, machine, component) && isReported) {
     say(run, `[upgrade/staticpods] Component "${component}" upgraded successfully!`);
     return 7 * SECOND;
   }

@@ -10,6 +10,12 @@ import type { Model } from "../model.js";
 import type { Machine, StaticPod } from "../state.js";
 import { manifestsOf } from "./files.js";
 import { CERTIFICATES_OF } from "./manifests.js";
+import { stallClients } from "./stall.js";
+
+const ETCD = "kube-system/etcd";
+const API_SERVER = "kube-system/kube-apiserver";
+/** An API server waits this long for the watches that are open. */
+const LINGER_MS = 60 * SECOND;
 
 const START_SECONDS = new Map([
   ["etcd", 12],
@@ -56,7 +62,9 @@ export function syncStaticPods(model: Model, machine: Machine): void {
     machine.staticPods[key] = pod;
     if (old?.hash === pod.hash) pod.restarts = old.restarts + 1;
     if (!startContainer(model, machine, pod)) continue;
-    const ms = (START_SECONDS.get(pod.name) ?? 5) * SECOND;
+    let ms = (START_SECONDS.get(pod.name) ?? 5) * SECOND;
+    const isApiStaying = machine.staticPods[API_SERVER]?.hash === wanted.get(API_SERVER)?.hash;
+    if (key === ETCD && old?.hash !== pod.hash && isApiStaying) ms += stallClients(model, machine, ms);
     model.later(ms, { type: "static-pod-ready", subject: machine.name, token: pod.containerId });
   }
   staticPodsChanged(model, machine);
@@ -71,7 +79,7 @@ export function startContainer(model: Model, machine: Machine, pod: StaticPod): 
 
 export function staticPodReady(model: Model, machine: Machine, containerId: string | undefined): void {
   const pod = Object.values(machine.staticPods).find((it) => it.containerId === containerId);
-  if (!pod) return;
+  if (!pod || pod.lingering === containerId) return;
   pod.ready = true;
   staticPodsChanged(model, machine);
 }
@@ -80,6 +88,26 @@ export function stopStaticPods(model: Model, machine: Machine, pods: StaticPod[]
   for (const pod of pods) Object.assign(pod, { ready: false, containerId: "" });
   model.once(2 * SECOND, "sync-static-pods", machine.name);
   staticPodsChanged(model, machine);
+}
+
+export function podsWith(machine: Machine, id: string): StaticPod[] {
+  return Object.values(machine.staticPods).filter(({ containerId }) => containerId && id.startsWith(containerId));
+}
+
+/** SIGTERM ends a container at once, but for an API server's first. */
+export function signalStaticPod(model: Model, machine: Machine, pod: StaticPod): void {
+  if (pod.name !== "kube-apiserver" || pod.lingering === pod.containerId) {
+    stopStaticPods(model, machine, [pod]);
+    return;
+  }
+  Object.assign(pod, { ready: false, lingering: pod.containerId });
+  model.later(LINGER_MS, { type: "container-ends", subject: machine.name, token: pod.containerId });
+  staticPodsChanged(model, machine);
+}
+
+export function containerEnds(model: Model, machine: Machine, containerId: string | undefined): void {
+  const pod = Object.values(machine.staticPods).find((it) => it.containerId === containerId);
+  if (pod) stopStaticPods(model, machine, [pod]);
 }
 
 function staticPodsChanged(model: Model, machine: Machine): void {

@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { STATE_DIR } from "../../../host/facts.js";
 import { MINUTE } from "../../../util/duration.js";
+import { nodeFacts } from "../../packages.js";
+import { returnWithEtcd, standDown } from "../../stand-down.js";
 import { type Condition, type StepContext, StepError } from "../../step.js";
 import { requireSpareEtcd } from "../spare-etcd.js";
 import { waitAtMost } from "../waiting.js";
@@ -55,7 +57,9 @@ export async function makeChange(context: Context, wanted: Wanted): Promise<stri
   cluster.avoid(hostName);
   if (content === undefined) await host.removeFile(path);
   else if ((await host.readFile(path))?.content !== content) {
+    const stoodDown = replacesEtcd(change) ? await standDown(context, await nodeFacts(context)) : undefined;
     await host.writeFile(path, content, { mode: change.backup?.mode ?? "600" });
+    if (stoodDown) await returnWithEtcd(context, stoodDown);
   }
 
   const { pod, before } = change;
@@ -81,6 +85,10 @@ export async function makeChange(context: Context, wanted: Wanted): Promise<stri
         ? "See whether the node needs this pod."
         : "Mend the manifest, then run the same command again.",
   });
+}
+
+function replacesEtcd({ pod, before, keepsHash }: Change): boolean {
+  return pod?.name === "etcd" && before?.running === true && !keepsHash;
 }
 
 async function prepare(context: Context, { path, pod, content }: Wanted): Promise<Change> {
