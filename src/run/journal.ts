@@ -3,6 +3,7 @@ import type { Notes } from "../steps/step.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { KuberollError, messageOf } from "../util/errors.js";
+import { attempt } from "../util/reading.js";
 import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "./journal-state.js";
 import type { ClusterLock } from "./lock.js";
 import { onMajority } from "./majority.js";
@@ -112,23 +113,21 @@ export class Journal {
     return this.values.get(key) as T | undefined;
   }
 
-  /** Sets a note that can do without a write of its own: it goes out with the next. */
-  jot(key: string, value: unknown): void {
-    this.values.set(key, value);
-    this.queue([{ type: "set", key, value }]);
+  /** Sets notes that can do without a write of their own: they go out with the next. */
+  jot(notes: Record<string, unknown>): void {
+    this.queue(this.apply(notes));
+  }
+
+  /** Sets notes that nothing need wait for. Should this write fail, the next one carries them. */
+  post(notes: Record<string, unknown>): void {
+    this.jot(notes);
+    void attempt(() => this.tryMajority());
   }
 
   /** Sets several notes in one write. Undefined removes a note. */
-  async update(changes: Record<string, unknown>): Promise<void> {
-    const real = Object.entries(changes).filter(([key, value]) => value !== undefined || this.values.has(key));
-    for (const [key, value] of real) {
-      if (value === undefined) this.values.delete(key);
-      else this.values.set(key, value);
-    }
-    if (real.length > 0)
-      await this.write(
-        real.map(([key, value]) => (value === undefined ? { type: "unset", key } : { type: "set", key, value })),
-      );
+  async update(notes: Record<string, unknown>): Promise<void> {
+    const changes = this.apply(notes);
+    if (changes.length > 0) await this.write(changes);
   }
 
   notes(prefix: string): Notes {
@@ -146,6 +145,14 @@ export class Journal {
         return found;
       },
     };
+  }
+
+  private apply(notes: Record<string, unknown>): JournalChange[] {
+    return Object.entries(notes).flatMap(([key, value]): JournalChange[] => {
+      if (value === undefined) return this.values.delete(key) ? [{ type: "unset", key }] : [];
+      this.values.set(key, value);
+      return [{ type: "set", key, value }];
+    });
   }
 
   private queue(changes: readonly JournalChange[]): void {
@@ -168,12 +175,16 @@ export class Journal {
     }
   }
 
+  private async tryMajority(): Promise<boolean> {
+    const { lock, clusterSize } = this.options;
+    await lock.confirm();
+    return onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode));
+  }
+
   private async reachMajority(): Promise<void> {
-    const { lock, clusterSize, clock, patienceMs } = this.options;
+    const { clock, patienceMs } = this.options;
     const deadline = clock.now() + patienceMs;
-    for (;;) {
-      await lock.confirm();
-      if (await onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode))) return;
+    while (!(await this.tryMajority())) {
       if (clock.now() >= deadline) {
         throw new KuberollError("The run's progress could not be written to a majority of the control planes", {
           details: this.copies.flatMap((copy) => copy.problem ?? []),

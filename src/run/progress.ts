@@ -28,6 +28,6 @@ export function trackProgress({ schedule, plan, site, emit, journal }: Run): (tu
     emit({ type: "progress", ...progress });
     if (now - notedAt < NOTE_EVERY_MS) return;
     notedAt = now;
-    journal.jot(NoteKey.progress, progress);
+    journal.jot({ [NoteKey.progress]: progress });
   };
 }

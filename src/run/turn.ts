@@ -24,6 +24,14 @@ const DISTURBED_NOTE = "disturbed";
 /** How long a run that is stopping waits for the API, to uncordon. */
 const PARTING_PATIENCE = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
 
+/**
+ * Between two such steps nothing waits for the journal: if the record is lost, a resumed run repeats both and finds them
+ * done. The uncordon is not one, since the steps before it must never be repeated on a node that has pods again.
+ */
+function isRepeatable({ step, hook, task }: Slot): boolean {
+  return step.role !== "task" && step.name !== "uncordon" && !hook && !task.register;
+}
+
 /** Takes one host through one play. */
 export class TurnRunner {
   private readonly tools: Tools;
@@ -208,12 +216,18 @@ export class TurnRunner {
     if (slot.step.name === "drain" || slot.step.name === "uncordon") this.isDrained = slot.step.name === "drain";
     const registeredKey = NoteKey.registered(turn.hostName);
     const { register } = slot.task;
-    const next = turn.slots.find((later, at) => at > index && later.pending) ?? slot;
-    await run.journal.update({
+    const next = turn.slots.find((later, at) => at > index && later.pending);
+    const notes = {
       ...(register && { [registeredKey]: { ...run.journal.get<object>(registeredKey), [register]: result } }),
-      ...(this.isJournaled && { [NoteKey.done(slot.key)]: slot.digest ?? true, [this.positionKey]: next.step.name }),
+      ...(this.isJournaled && {
+        [NoteKey.done(slot.key)]: slot.digest ?? true,
+        [this.positionKey]: (next ?? slot).step.name,
+      }),
       ...(slot.step.name === "uncordon" && this.cleared(DISTURBED_NOTE)),
-    });
+    };
+    if (!this.isJournaled || !isRepeatable(slot) || (next && !isRepeatable(next))) await run.journal.update(notes);
+    else if (next) run.journal.post(notes);
+    else run.journal.jot(notes);
   }
 
   private async guarded(step: string | undefined, work: () => Promise<void>): Promise<void> {

@@ -142,10 +142,9 @@ describe("reading commands", () => {
 
   it("shows status over SSH alone, with where a run stopped, while the API is down", async () => {
     const s = scenario();
-    await s.upgrade(
-      "",
-      atStep("cp1", "kubeadm_upgrade", (command) => command.kill()),
-    );
+    const disarm = s.intercept(({ args }) => (args[1]?.kind === "kubeadm-upgrade" ? "kill" : undefined));
+    await s.upgrade();
+    disarm();
     s.world.writeFile("cp1", "/etc/kubernetes/manifests/kube-apiserver.yaml", undefined);
     await s.world.advance(60_000);
     const { json } = (await s.run("status --json")).exits(0);
