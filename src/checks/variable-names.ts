@@ -25,6 +25,7 @@ const KNOWN = [
   "scale_up",
   "soak",
   "stand_down",
+  "nudge",
   "steer",
 ];
 const PREFIX = "kuberoll_";

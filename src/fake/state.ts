@@ -65,6 +65,8 @@ export interface StaticPod {
   restarts: number;
   /** The container that has had SIGTERM, and no longer listens. */
   lingering?: string;
+  /** It has been put off, and has never had a container. */
+  isWaiting?: boolean;
   /** When the certificate that it loaded at its start expires. */
   certificateExpires?: number;
 }
@@ -112,6 +114,10 @@ export interface Machine {
   keptKubelets: Record<string, Record<string, StoredFile>>;
   /** By `namespace/name`. */
   staticPods: Record<string, StaticPod>;
+  /** The static pod whose predecessor was still stopping, and when the kubelet will look at it again. */
+  putOff?: { name: string; until: number };
+  /** While a kubelet that kubeadm has restarted reports its static pods unready. */
+  unprobed?: { from: number; until: number };
   certificates: Record<string, number>;
   jobs: Record<string, JobRecord>;
   services: Record<string, { active: boolean; enabled: boolean }>;

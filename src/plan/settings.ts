@@ -20,6 +20,8 @@ export interface Settings {
   steer: boolean;
   /** Whether an API server sends its clients away before its etcd member is replaced. */
   standDown: boolean;
+  /** Prompt a kubelet to start a replaced static pod without its usual pause. */
+  nudge: boolean;
   /** `ID` or `ID:SUBJECT`. */
   accept: string[];
   /** Workloads as `namespace/name`, or `all`, that may get a second replica during a drain. */
@@ -110,6 +112,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
       ? { group: vars.origin("kuberoll_group_max_unavailable") ?? "", most: groupLimit }
       : undefined,
     steer: read("kuberoll_steer", yesOrNo) ?? true,
+    nudge: read("kuberoll_nudge", yesOrNo) ?? true,
     standDown: read("kuberoll_stand_down", yesOrNo) ?? true,
     accept: read("kuberoll_accept", words) ?? [],
     scaleUp: flags.scaleUp ?? read("kuberoll_scale_up", words) ?? [],

@@ -21,6 +21,7 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
     kuberoll_soak: seconds(settings.soakMs),
     kuberoll_max_unavailable: settings.maxUnavailable,
     kuberoll_steer: settings.steer,
+    kuberoll_nudge: settings.nudge,
     kuberoll_stand_down: settings.standDown,
     kuberoll_accept: settings.accept,
     kuberoll_scale_up: settings.scaleUp,

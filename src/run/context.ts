@@ -26,6 +26,7 @@ export interface RunRequest extends PlanRequest {
 export interface Tools {
   host(name: string): Host;
   api: ApiClient;
+  directApi: ApiClient;
   waitUntil: WaitUntil;
   persistence: Persistence;
 }

@@ -71,6 +71,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
         preference,
         persistence.beforeWrite,
       ),
+      directApi: new ApiClient(controlPlanes, undefined, preference, persistence.beforeWrite),
       waitUntil: waiter({
         clock,
         cluster,

@@ -1,5 +1,6 @@
 import type { EditOptions } from "../drift/index.js";
 import type { Host } from "../host/types.js";
+import type { ApiClient } from "../kube/client.js";
 import type { Acceptance } from "../plan/accept.js";
 import type { Plan } from "../plan/types.js";
 import type { Backup } from "./events.js";
@@ -19,6 +20,8 @@ export interface RunServices {
   recordBackup(backup: Backup): Promise<void>;
   /** The host without retries, for a gate that must not hang on it. */
   directHost(name: string): Host;
+  /** The API without retries, for what is not worth waiting for. */
+  readonly directApi: ApiClient;
   /** Tries `call` again while the step's host is out of reach, making sure of the lock each time. */
   persist<T>(call: () => Promise<T>): Promise<T>;
   /** Whether the job that `runJob` last returned had ended before this command began. */

@@ -131,6 +131,7 @@ function contextFor(
       backupDir: run.request.backupDir,
       recordBackup: (backup) => recordBackup(run, backup),
       directHost: (name) => site.host(name),
+      directApi: tools.directApi,
       persist: (call) => persist(hostName, tools.persistence, () => run.lock.confirm().then(call)),
       lastJobWasStale: jobs.wasStale,
       forgetUpgrade: setting.forgetUpgrade,

@@ -3,6 +3,7 @@ import type { NodeFacts } from "../host/facts.js";
 import type { Job, JobStatus } from "../host/types.js";
 import { hasSucceeded } from "../run/jobs.js";
 import { minorOf } from "../util/version.js";
+import { withNudges } from "./nudge.js";
 import { callOff, canStandDown, returnWithEtcd, standDown } from "./stand-down.js";
 import type { StepContext } from "./step.js";
 
@@ -16,11 +17,14 @@ export function lastComponentBegun(output: string): string | undefined {
   return [...output.matchAll(/Preparing for "([a-z-]+)" upgrade/g)].at(-1)?.[1];
 }
 
-export function followKubeadm({ runJob, emit, hostName }: Context, job: KubeadmJob): Promise<JobStatus> {
-  return runJob(job, (line) => {
-    const component = lastComponentBegun(line);
-    if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
-  });
+export function followKubeadm(context: Context, job: KubeadmJob): Promise<JobStatus> {
+  const { runJob, emit, hostName } = context;
+  return withNudges(context, () =>
+    runJob(job, (line) => {
+      const component = lastComponentBegun(line);
+      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
+    }),
+  );
 }
 
 async function preflight(

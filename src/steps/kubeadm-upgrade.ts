@@ -1,10 +1,12 @@
 import { kubeadmChoices } from "../drift/index.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
+import { awaitedStaticPods } from "../gates/node-health.js";
 import type { NodeFacts } from "../host/facts.js";
 import type { JobStatus } from "../host/types.js";
 import { readClusterConfiguration } from "../kube/kubeadm-config.js";
 import { hasSucceeded } from "../run/jobs.js";
+import { steadily } from "../run/wait.js";
 import { componentImage, componentVersions, manifestImage, manifestOf } from "../survey/components.js";
 import { controlPlanesOf } from "../survey/members.js";
 import type { Member } from "../survey/types.js";
@@ -17,7 +19,7 @@ import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
-import { awaitEndpoint } from "./settle.js";
+import { awaitEndpoint, STEADY_MS } from "./settle.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<NoArgs>;
@@ -120,7 +122,7 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
 }
 
 async function verifyControlPlane(context: Context, member: Member, target: string): Promise<void> {
-  const { cluster, api, host, hostName, waitUntil } = context;
+  const { cluster, clock, api, host, hostName, waitUntil } = context;
   const facts = await nodeFacts(context);
   if (!hasNewManifests(facts, target) || isOlder((await readClusterConfiguration(api))?.version, target)) {
     throw new StepError(
@@ -131,16 +133,25 @@ async function verifyControlPlane(context: Context, member: Member, target: stri
       },
     );
   }
-  await waitUntil(
-    async () => {
-      const stale = componentsOn(member).find(
-        (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
-      );
-      if (stale) return `static pod ${mirrorKey(stale, member)} to run its new image`;
-      return (await awaitedControlPlane(cluster, member, host)) ?? awaitedEtcd(host);
-    },
-    { pollMs: SECOND / 2, fix: "Mend what the log shows, then run the same command again." },
-  );
+  const keys = componentsOn(member).map((name) => mirrorKey(name, member));
+  function awaitedMirrors(): string | undefined {
+    if (cluster.problem !== undefined) return "the API to answer";
+    const stale = componentsOn(member).find(
+      (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
+    );
+    return stale ? `static pod ${mirrorKey(stale, member)} to run its new image` : awaitedStaticPods(cluster, keys);
+  }
+  const fix = "Mend what the log shows, then run the same command again.";
+  // From 1.33 kubeadm ends by restarting the kubelet, which calls its pods ready until it has probed them.
+  await waitUntil(steadily(clock, STEADY_MS, "its static pods to stay ready", awaitedMirrors), {
+    pollMs: SECOND / 10,
+    steadyMs: STEADY_MS,
+    fix,
+  });
+  await waitUntil(async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedEtcd(host), {
+    pollMs: SECOND / 2,
+    fix,
+  });
   await host.removeFile(SPARE_API_MANIFEST);
   await awaitEndpoint(context);
   await awaitAddons(context);

@@ -23,7 +23,7 @@ type Context = StepContext<unknown>;
 /** How long a kubelet of another minor is given to replace the static pods, should it turn out not to. */
 const REPLACEMENT_MS = MINUTE;
 /** A kubelet reports Ready before it has looked at its pods, so their readiness counts only once it has lasted. */
-const STEADY_MS = 3 * SECOND;
+export const STEADY_MS = 3 * SECOND;
 const STEADY_WITH_RESTARTS_MS = 12 * SECOND;
 /** The container hash changed in this minor, so its kubelet restarts every container. */
 const RESTARTS_EVERYTHING = 31;

@@ -27,6 +27,7 @@ const FEWEST_CONTROL_PLANES = 3;
 const FAILOVER_MS = 15 * SECOND;
 const LINGER_MS = MINUTE;
 const POLL_MS = SECOND / 4;
+const CLOSING_POLL_MS = 50;
 const LOOPBACK = ["127.0.0.1", "::1", "localhost"];
 const FIX = "Look at that API server's log, then run the same command again.";
 
@@ -114,7 +115,7 @@ export async function standDown(context: Context, facts: NodeFacts): Promise<Sto
       (await host.canConnect(address, port)) && (await isLingering())
         ? "its API server to send its clients away"
         : undefined,
-    { pollMs: POLL_MS, fix: FIX },
+    { pollMs: CLOSING_POLL_MS, fix: FIX },
   );
 
   const itself = [...ownNames(context, facts), ...LOOPBACK];

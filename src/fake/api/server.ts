@@ -4,7 +4,7 @@ import { minorOf } from "../../util/version.js";
 import { componentOf, servesApi } from "../cluster/control-plane.js";
 import { NODE_LEASE_NAMESPACE, nodeLease } from "../cluster/nodes.js";
 import { terminate } from "../cluster/pods.js";
-import { versionIn } from "../machine/static-pods.js";
+import { mirrorChanged, versionIn } from "../machine/static-pods.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { brokenPrecondition, type DeleteOptions, evict } from "./eviction.js";
@@ -140,7 +140,9 @@ export class ApiServer {
     const metadata = { ...sent.metadata, name, namespace, generation: generation && generation + (isSameSpec ? 0 : 1) };
     const object = { ...old, ...sent, metadata, spec: isSameSpec ? old.spec : sent.spec, status: old.status };
     if (JSON.stringify(object) === JSON.stringify(old)) return { status: 200, body: old };
-    return { status: 200, body: query.has("dryRun") ? object : this.model.store.table(kind).put(object) };
+    if (query.has("dryRun")) return { status: 200, body: object };
+    if (kind === "pods" && isMirror(old as Pod)) mirrorChanged(this.model, old as Pod);
+    return { status: 200, body: this.model.store.table(kind).put(object) };
   }
 
   private remove({ kind, key, query }: Route, object: KubeObject, options: DeleteOptions): ApiResponse {

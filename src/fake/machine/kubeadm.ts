@@ -12,7 +12,7 @@ import { BACKUP_PREFIX, fileAt, filesIn, KUBELET_CONFIG, KUBELET_FLAGS, manifest
 import { apiServerVersions, readConfiguration, requireFitness, takeFault } from "./kubeadm-preflight.js";
 import { applyPatches, CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
-import { stopStaticPods } from "./static-pods.js";
+import { probeAfresh, putOffStart, stopStaticPods } from "./static-pods.js";
 
 type Upgrade = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
@@ -111,6 +111,7 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
 function moveIn(run: Run, component: Component): number {
   const { model, machine, record } = run;
   if (!record.notes.incoming) return 0;
+  putOffStart(model, machine, component);
   setFile(model, machine, manifestPath(component), record.notes.incoming, "600");
   say(run, "[upgrade/staticpods] Waiting for the kubelet to restart the component");
   return 2 * SECOND;
@@ -160,6 +161,7 @@ function writeKubeletConfig(run: Run, job: Upgrade): number | "again" {
     const flags = fileAt(machine, KUBELET_FLAGS)?.content.replace(/ ?--pod-infra-container-image=[^\s"]*/, "");
     setFile(model, machine, KUBELET_FLAGS, flags);
   }
+  if (run.record.notes.isControlPlane && minorOf(job.version) >= 33) probeAfresh(model, machine);
   say(run, `[kubelet-start] Writing kubelet configuration to file "${KUBELET_CONFIG}"`);
   return SECOND;
 }

@@ -16,6 +16,8 @@ const ETCD = "kube-system/etcd";
 const API_SERVER = "kube-system/kube-apiserver";
 /** An API server waits this long for the watches that are open. */
 const LINGER_MS = 60 * SECOND;
+const PUT_OFF_MS = 10 * SECOND;
+const UNPROBED_MS = { from: 3 * SECOND, until: 9 * SECOND };
 
 const START_SECONDS = new Map([
   ["etcd", 12],
@@ -60,14 +62,38 @@ export function syncStaticPods(model: Model, machine: Machine): void {
       continue;
     }
     machine.staticPods[key] = pod;
-    if (old?.hash === pod.hash) pod.restarts = old.restarts + 1;
+    if (machine.putOff?.name === pod.name && model.now < machine.putOff.until) {
+      pod.isWaiting = true;
+      continue;
+    }
+    const isRestart = old?.hash === pod.hash && !old.isWaiting;
+    if (isRestart) pod.restarts = old.restarts + 1;
     if (!startContainer(model, machine, pod)) continue;
     let ms = (START_SECONDS.get(pod.name) ?? 5) * SECOND;
     const isApiStaying = machine.staticPods[API_SERVER]?.hash === wanted.get(API_SERVER)?.hash;
-    if (key === ETCD && old?.hash !== pod.hash && isApiStaying) ms += stallClients(model, machine, ms);
+    if (key === ETCD && !isRestart && isApiStaying) ms += stallClients(model, machine, ms);
     model.later(ms, { type: "static-pod-ready", subject: machine.name, token: pod.containerId });
   }
   staticPodsChanged(model, machine);
+}
+
+export function putOffStart(model: Model, machine: Machine, name: string): void {
+  machine.putOff = { name, until: model.now + PUT_OFF_MS };
+  model.later(PUT_OFF_MS, { type: "sync-static-pods", subject: machine.name });
+}
+
+/** Any change to a mirror pod makes its kubelet look at the static pod again. */
+export function mirrorChanged(model: Model, { metadata, spec }: Pod): void {
+  const machine = model.machineOf(spec.nodeName);
+  if (!machine || metadata.name !== `${machine.putOff?.name}-${machine.nodeName}`) return;
+  machine.putOff = undefined;
+  model.once(SECOND / 2, "sync-static-pods", machine.name);
+}
+
+/** A restarted kubelet leaves its pods reading ready at first, then takes that back until it has probed them. */
+export function probeAfresh(model: Model, machine: Machine): void {
+  machine.unprobed = { from: model.now + UNPROBED_MS.from, until: model.now + UNPROBED_MS.until };
+  for (const ms of Object.values(UNPROBED_MS)) model.later(ms, { type: "publish-mirrors", subject: machine.name });
 }
 
 export function startContainer(model: Model, machine: Machine, pod: StaticPod): boolean {
@@ -134,7 +160,7 @@ export function writeMirrors(model: Model, machine: Machine): void {
 
 function mirrorOf(
   model: Model,
-  { nodeName }: Machine,
+  { nodeName, unprobed }: Machine,
   { name, namespace, hash, content, ready, restarts }: StaticPod,
 ): Pod {
   const { metadata, spec } = parseManifest(content) as Pod;
@@ -144,7 +170,8 @@ function mirrorOf(
     "kubernetes.io/config.mirror": hash,
   };
   const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: nodeName, controller: true }];
-  const stage = ready ? "ready" : hasBrokenImage(spec.containers) ? "no-image" : "unready";
+  const isProbed = !unprobed || model.now < unprobed.from || model.now >= unprobed.until;
+  const stage = ready && isProbed ? "ready" : hasBrokenImage(spec.containers) ? "no-image" : "unready";
   return {
     kind: "Pod",
     metadata: { name: `${name}-${nodeName}`, namespace, labels: metadata.labels, annotations, ownerReferences },
