@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { atStep, isStep, NEW, OLD, scenario } from "../support/scenario.js";
+import { isStep, NEW, OLD, scenario } from "../support/scenario.js";
 
 function filesUnder(folder: string) {
   return readdirSync(folder, { recursive: true })
