@@ -8,6 +8,9 @@ import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "./journal-st
 import type { ClusterLock } from "./lock.js";
 import { onMajority } from "./majority.js";
 
+/** A write that must be awaited often follows within this time, and then carries the posted notes too. */
+const POST_DELAY_MS = 100;
+
 export interface JournalOptions {
   run: string;
   controlPlanes: readonly Host[];
@@ -73,6 +76,7 @@ export class Journal {
   private copies: Copy[];
   private mode: "append" | "replace";
   private sequence = 0;
+  private cancelPost: (() => void) | undefined;
   private writers = 0;
   private busySince = 0;
   /** The time during which at least one write was awaited. */
@@ -106,6 +110,7 @@ export class Journal {
   }
 
   async settled(): Promise<void> {
+    if (this.cancelPost) await this.sendPosted();
     await Promise.all(this.copies.map((copy) => copy.idle()));
   }
 
@@ -121,7 +126,7 @@ export class Journal {
   /** Sets notes that nothing need wait for. Should this write fail, the next one carries them. */
   post(notes: Record<string, unknown>): void {
     this.jot(notes);
-    void attempt(() => this.tryMajority());
+    this.cancelPost ??= this.options.clock.after(POST_DELAY_MS, () => void this.sendPosted());
   }
 
   /** Sets several notes in one write. Undefined removes a note. */
@@ -175,8 +180,14 @@ export class Journal {
     }
   }
 
+  private async sendPosted(): Promise<void> {
+    await attempt(() => this.tryMajority());
+  }
+
   private async tryMajority(): Promise<boolean> {
     const { lock, clusterSize } = this.options;
+    this.cancelPost?.();
+    this.cancelPost = undefined;
     await lock.confirm();
     return onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode));
   }

@@ -89,8 +89,7 @@ async function carryOut(run: Run, command: string): Promise<void> {
 async function windDown(run: Run): Promise<void> {
   try {
     const { api } = run.tools({ settings: PARTING_PATIENCE, mustStop: () => false });
-    await removeMarks(api, run.cluster, () => false);
-    await run.journal.settled();
+    await Promise.all([removeMarks(api, run.cluster, () => false), run.journal.settled()]);
   } catch (error) {
     run.emit({
       type: "notice",

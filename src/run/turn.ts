@@ -26,10 +26,10 @@ const PARTING_PATIENCE = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 *
 
 /**
  * Between two such steps nothing waits for the journal: if the record is lost, a resumed run repeats both and finds them
- * done. The uncordon is not one, since the steps before it must never be repeated on a node that has pods again.
+ * done. An uncordon does wait, since the steps before it must never be repeated on a node that has pods again.
  */
 function isRepeatable({ step, hook, task }: Slot): boolean {
-  return step.role !== "task" && step.name !== "uncordon" && !hook && !task.register;
+  return step.role !== "task" && !hook && !task.register;
 }
 
 /** Takes one host through one play. */
@@ -84,7 +84,7 @@ export class TurnRunner {
       if (this.play.disruptive && turn.member && turn.settings.soakMs > 0)
         await soak(run, this.tools, turn, turn.member);
       if (this.isJournaled) {
-        await run.journal.update({
+        run.journal.post({
           [NoteKey.turn(turn.key)]: "done",
           [this.positionKey]: undefined,
           ...this.cleared(DISTURBED_NOTE, BASELINE_NOTE),
@@ -225,9 +225,9 @@ export class TurnRunner {
       }),
       ...(slot.step.name === "uncordon" && this.cleared(DISTURBED_NOTE)),
     };
-    if (!this.isJournaled || !isRepeatable(slot) || (next && !isRepeatable(next))) await run.journal.update(notes);
-    else if (next) run.journal.post(notes);
-    else run.journal.jot(notes);
+    const canDoWithout = isRepeatable(slot) && (!next || (isRepeatable(next) && next.step.name !== "uncordon"));
+    if (this.isJournaled && canDoWithout) run.journal.post(notes);
+    else await run.journal.update(notes);
   }
 
   private async guarded(step: string | undefined, work: () => Promise<void>): Promise<void> {

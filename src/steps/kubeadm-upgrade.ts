@@ -72,7 +72,7 @@ async function awaitFitness(context: Context, member: Member): Promise<NodeFacts
   if (member.isControlPlane) {
     await waitUntil(
       async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedLeader(cluster, survey, clock),
-      { pollMs: SECOND / 2 },
+      { pollMs: SECOND / 4 },
     );
   }
   return facts;

@@ -1,4 +1,6 @@
 import { componentsOn, mirrorKey } from "../gates/control-plane.js";
+import type { StaticContainer } from "../host/types.js";
+import { configHash } from "../kube/objects.js";
 import { Collection, objectPath, SYSTEM_NAMESPACE } from "../kube/paths.js";
 import type { Pod } from "../kube/types.js";
 import { controlPlanesOf } from "../survey/members.js";
@@ -9,54 +11,64 @@ import { attempt } from "../util/reading.js";
 import type { StepContext } from "./step.js";
 
 /**
- * A kubelet that finds a static pod's predecessor still stopping looks again only 10 to 15 s later, and the component is
- * down meanwhile. Any change to the mirror pod's annotations makes it look at once; it still decides for itself.
+ * A kubelet that finds a static pod's predecessor still stopping looks again only 10 to 15 s later, and one that could
+ * not replace the mirror pod tries again after 60 to 90 s. Any change to the mirror pod's annotations makes it look at
+ * once. It still decides for itself.
  */
 
 type Context = StepContext<unknown>;
 
 export const NUDGE = "kuberoll.io/nudge";
 const POLL_MS = SECOND / 2;
-/** By then the kubelet would have looked by itself, so something else is the matter. */
-const USEFUL_MS = 15 * SECOND;
+const LONGEST_GAP_MS = 3 * SECOND;
+const SERVING: readonly Component[] = ["etcd", "kube-apiserver"];
 
 async function nudge({ run }: Context, { metadata }: Pod): Promise<void> {
   const path = objectPath(Collection.pods, metadata);
-  for (const value of [run.id, null])
-    await attempt(() =>
-      run.directApi.send({ method: "PATCH", path, body: { metadata: { annotations: { [NUDGE]: value } } } }),
-    );
+  for (const value of [run.id, null]) {
+    const body = { metadata: { annotations: { [NUDGE]: value } } };
+    await attempt(() => run.directApi.send({ method: "PATCH", path, body }));
+  }
 }
 
-/** With fewer than three control planes, the API may be away with these two, and a request would only hang. */
-function reachableComponents({ survey }: Context, member: Member): Component[] {
-  const isApiSpared = controlPlanesOf(survey).length >= 3;
-  return componentsOn(member).filter((name) => isApiSpared || (name !== "etcd" && name !== "kube-apiserver"));
+function containersOf(containers: StaticContainer[], component: Component): StaticContainer[] {
+  return containers.filter(({ namespace, pod }) => namespace === SYSTEM_NAMESPACE && pod === component);
+}
+
+function isBehind(mirror: Pod, running: StaticContainer[]): boolean {
+  return mirror.status.phase === "Pending" || !running.some(({ podHash }) => podHash === configHash(mirror));
+}
+
+/** With fewer than three control planes a request could only hang while one of them is not serving. */
+function mayHang({ survey }: Context, member: Member, containers: StaticContainer[]): boolean {
+  const isDown = (name: Component): boolean => SERVING.includes(name) && containersOf(containers, name).length === 0;
+  return controlPlanesOf(survey).length < 3 && componentsOn(member).some(isDown);
 }
 
 async function keepNudging(context: Context, member: Member, over: AbortSignal): Promise<void> {
   const { cluster, clock, run } = context;
   const host = run.directHost(member.name);
-  const components = reachableComponents(context, member);
-  const downSince = new Map<Component, number>();
+  const behind = new Map<Component, { since: number; due: number }>();
   for (await sleep(clock, POLL_MS, over); !over.aborted; await sleep(clock, POLL_MS, over)) {
     if (cluster.problem !== undefined) continue;
     const { value: containers } = await attempt(() => host.staticContainers());
-    if (!containers) continue;
-    for (const component of components) {
-      if (containers.some(({ namespace, pod }) => namespace === SYSTEM_NAMESPACE && pod === component)) {
-        downSince.delete(component);
+    if (!containers || mayHang(context, member, containers)) continue;
+    for (const component of componentsOn(member)) {
+      const mirror = cluster.pod(mirrorKey(component, member));
+      if (!mirror || !isBehind(mirror, containersOf(containers, component))) {
+        behind.delete(component);
         continue;
       }
-      const since = downSince.get(component) ?? clock.now();
-      downSince.set(component, since);
-      const mirror = cluster.pod(mirrorKey(component, member));
-      if (mirror && clock.now() - since < USEFUL_MS) await nudge(context, mirror);
+      const now = clock.now();
+      const { since, due } = behind.get(component) ?? { since: now, due: now };
+      if (now < due || over.aborted) continue;
+      behind.set(component, { since, due: now + Math.min((now - since) / 4, LONGEST_GAP_MS) });
+      await nudge(context, mirror);
     }
   }
 }
 
-/** Hastens the components that `work` replaces. Nothing depends on it, so a nudge that fails is dropped. */
+/** Hastens the components that are replaced during `work`. Nothing depends on it, so a nudge that fails is dropped. */
 export async function withNudges<T>(context: Context, work: () => Promise<T>): Promise<T> {
   const { member, settings } = context;
   if (!member?.isControlPlane || !settings.nudge) return work();

@@ -16,6 +16,7 @@ import { attempt } from "../util/reading.js";
 import { minorOf } from "../util/version.js";
 import { explained } from "./evidence.js";
 import { BASELINE_NOTE, type NoArgs, noArgs } from "./node-state.js";
+import { withNudges } from "./nudge.js";
 import { type Condition, defineStep, requireMember, type StepContext } from "./step.js";
 
 type Context = StepContext<unknown>;
@@ -125,7 +126,7 @@ export async function awaitSettled(context: Context): Promise<void> {
     version ? minorOf(version) : undefined,
   );
   const isNewMinor = from !== undefined && from !== to;
-  if (isNewMinor) await waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix });
+  if (isNewMinor) await withNudges(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
 
   const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
   const daemons = daemonsReady(context, nodeName, baseline.daemonSets);
