@@ -5,8 +5,9 @@ import { detachVolume, podStarts, podStops, schedulePending } from "./cluster/po
 import { reconcileWorkload, replacePod } from "./cluster/workloads.js";
 import { stepJob } from "./machine/jobs.js";
 import { certificatesExpire } from "./machine/kubelet.js";
+import { publishMirrors } from "./machine/mirrors.js";
 import { BOOT_MS, powerOff, powerOn } from "./machine/power.js";
-import { containerEnds, publishMirrors, staticPodReady, syncStaticPods } from "./machine/static-pods.js";
+import { containerEnds, staticPodReady, syncStaticPods } from "./machine/static-pods.js";
 import type { Model } from "./model.js";
 import { longhornRebuilt, reconcileLonghorn } from "./operators/longhorn.js";
 import { reconcilePostgres } from "./operators/postgres.js";

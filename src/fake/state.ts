@@ -67,6 +67,8 @@ export interface StaticPod {
   lingering?: string;
   /** It has been put off, and has never had a container. */
   isWaiting?: boolean;
+  /** Its kubelet had no API when it started it, so its mirror pod reads Pending until the kubelet's next look. */
+  unreportedUntil?: number;
   /** When the certificate that it loaded at its start expires. */
   certificateExpires?: number;
 }

@@ -22,7 +22,7 @@ function whereTimeWent({ comparison, wallSeconds, directory, timing }: UpgradeRu
     ["idle, at most: waits that noticed late", timing.idle.lateWaits],
     ["idle, at most: between steps", timing.idle.betweenSteps],
     ["idle, at most: journal writes", timing.idle.journal],
-    ["steady periods, within settle", timing.steady],
+    ["steady periods, within their steps", timing.steady],
   ];
   const rows = table(parts.map(([what, seconds]) => [seconds.toFixed(1).padStart(8), what]));
   return [`${comparison}: ${wallSeconds} s, by step and added up over hosts (${directory})\n${rows}`];

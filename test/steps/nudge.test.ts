@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { isMirror, isReady } from "../../src/kube/objects.js";
 import { NUDGE } from "../../src/steps/nudge.js";
-import { atStep, isStep, scenario } from "../support/scenario.js";
+import { atStep, isStep, NEW, scenario } from "../support/scenario.js";
 
 const THREE = "cp1 cp2 cp3 w1 w2";
 
@@ -24,10 +24,21 @@ describe("a kubelet that puts off a replaced static pod", () => {
     expect([nudged(s).length, [...marks], nudged(plain)]).toEqual([12, [], []]);
   });
 
-  it("is not nudged about etcd or the API server where the API goes away with them", async () => {
+  it("reports it sooner too, where it had no API at the time", async () => {
+    const seconds = [];
+    for (const kuberoll_nudge of [false, true]) {
+      const s = scenario({ hosts: THREE, version: NEW, vars: { kuberoll_nudge } });
+      seconds.push(kubeadmSeconds((await s.upgrade("--to 1.34.3")).exits(0), "cp2"));
+    }
+    expect(seconds[0] - seconds[1]).toBeGreaterThan(80);
+  });
+
+  it("is not nudged while the only API server has no etcd, since the request would hang", async () => {
     const s = scenario();
+    const etcds = new Set();
+    s.intercept((call) => void (isNudge(call) && etcds.add(s.truth.host("cp1").staticPods.etcd?.ready)));
     (await s.upgrade()).exits(0);
-    expect(nudged(s)).toEqual(["kube-controller-manager-cp1", "kube-scheduler-cp1"]);
+    expect([...etcds]).toEqual([true]);
   });
 
   it("is left to itself, without a word, if an admission policy refuses the nudge", async () => {

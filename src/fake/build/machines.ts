@@ -8,8 +8,9 @@ import { conditionsFor, publishDrivers, withConditionTaints } from "../cluster/n
 import { osOf } from "../machine/facts.js";
 import { filesIn, KUBELET_CONFIG, manifestPath, PATCHES_DIR } from "../machine/files.js";
 import { applyPatches, CERTIFICATES_OF, COMPONENTS, renderManifest } from "../machine/manifests.js";
+import { writeMirrors } from "../machine/mirrors.js";
 import { newBootId } from "../machine/power.js";
-import { startContainer, wantedStaticPods, writeMirrors } from "../machine/static-pods.js";
+import { startContainer, wantedStaticPods } from "../machine/static-pods.js";
 import { kubeletFiles } from "../machine/units.js";
 import { readYaml, writeYaml } from "../memo.js";
 import type { Model } from "../model.js";

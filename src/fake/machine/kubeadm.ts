@@ -11,8 +11,9 @@ import { timestampOf } from "../model.js";
 import { BACKUP_PREFIX, fileAt, filesIn, KUBELET_CONFIG, KUBELET_FLAGS, manifestPath, setFile } from "./files.js";
 import { apiServerVersions, readConfiguration, requireFitness, takeFault } from "./kubeadm-preflight.js";
 import { applyPatches, CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
+import { isUnreported, probeAfresh } from "./mirrors.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
-import { probeAfresh, putOffStart, stopStaticPods } from "./static-pods.js";
+import { putOffStart, stopStaticPods } from "./static-pods.js";
 
 type Upgrade = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
@@ -122,7 +123,12 @@ function awaitComponent(run: Run, component: Component): number | "again" {
   if (!record.notes.incoming) return 0;
   const isNew = componentOf(machine, component)?.content === record.notes.incoming;
   const isReported = component === "etcd" && !reportsLocally(machine) ? isMet(model, "api") : servesApi(model, machine);
-  if (isNew && isWorking(model, machine, component) && isReported) {
+  if (
+    isNew &&
+    isWorking(model, machine, component) &&
+    isReported &&
+    !isUnreported(model, componentOf(machine, component))
+  ) {
     say(run, `[upgrade/staticpods] Component "${component}" upgraded successfully!`);
     return 7 * SECOND;
   }

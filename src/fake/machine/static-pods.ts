@@ -1,10 +1,10 @@
-import { configHash, isMirror, isReady, keyOf } from "../../kube/objects.js";
 import type { Pod } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
 import { memoize } from "../../util/memoize.js";
 import { imageVersion, seriesOf } from "../../util/version.js";
+import { reportsLocally } from "../cluster/connections.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
-import { hasBrokenImage, statusAt } from "../cluster/pods.js";
+import { hasBrokenImage } from "../cluster/pods.js";
 import { digest, readYaml } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine, StaticPod } from "../state.js";
@@ -17,7 +17,7 @@ const API_SERVER = "kube-system/kube-apiserver";
 /** An API server waits this long for the watches that are open. */
 const LINGER_MS = 60 * SECOND;
 const PUT_OFF_MS = 10 * SECOND;
-const UNPROBED_MS = { from: 3 * SECOND, until: 9 * SECOND };
+const RESYNC_MS = 75 * SECOND;
 
 const START_SECONDS = new Map([
   ["etcd", 12],
@@ -69,6 +69,10 @@ export function syncStaticPods(model: Model, machine: Machine): void {
     const isRestart = old?.hash === pod.hash && !old.isWaiting;
     if (isRestart) pod.restarts = old.restarts + 1;
     if (!startContainer(model, machine, pod)) continue;
+    if (old?.isWaiting && reportsLocally(machine) && (key === ETCD || key === API_SERVER)) {
+      pod.unreportedUntil = model.now + RESYNC_MS;
+      model.later(RESYNC_MS, { type: "publish-mirrors", subject: machine.name });
+    }
     let ms = (START_SECONDS.get(pod.name) ?? 5) * SECOND;
     const isApiStaying = machine.staticPods[API_SERVER]?.hash === wanted.get(API_SERVER)?.hash;
     if (key === ETCD && !isRestart && isApiStaying) ms += stallClients(model, machine, ms);
@@ -80,20 +84,6 @@ export function syncStaticPods(model: Model, machine: Machine): void {
 export function putOffStart(model: Model, machine: Machine, name: string): void {
   machine.putOff = { name, until: model.now + PUT_OFF_MS };
   model.later(PUT_OFF_MS, { type: "sync-static-pods", subject: machine.name });
-}
-
-/** Any change to a mirror pod makes its kubelet look at the static pod again. */
-export function mirrorChanged(model: Model, { metadata, spec }: Pod): void {
-  const machine = model.machineOf(spec.nodeName);
-  if (!machine || metadata.name !== `${machine.putOff?.name}-${machine.nodeName}`) return;
-  machine.putOff = undefined;
-  model.once(SECOND / 2, "sync-static-pods", machine.name);
-}
-
-/** A restarted kubelet leaves its pods reading ready at first, then takes that back until it has probed them. */
-export function probeAfresh(model: Model, machine: Machine): void {
-  machine.unprobed = { from: model.now + UNPROBED_MS.from, until: model.now + UNPROBED_MS.until };
-  for (const ms of Object.values(UNPROBED_MS)) model.later(ms, { type: "publish-mirrors", subject: machine.name });
 }
 
 export function startContainer(model: Model, machine: Machine, pod: StaticPod): boolean {
@@ -139,43 +129,4 @@ export function containerEnds(model: Model, machine: Machine, containerId: strin
 function staticPodsChanged(model: Model, machine: Machine): void {
   if (machine.role === "control-plane") refreshControlPlane(model);
   model.once(SECOND / 2, "publish-mirrors", machine.name);
-}
-
-export function publishMirrors(model: Model, machine: Machine): void {
-  if (machine.kubelet.running && machine.kubelet.stoppedAt === undefined) writeMirrors(model, machine);
-}
-
-export function writeMirrors(model: Model, machine: Machine): void {
-  const { pods } = model.tables;
-  const mirrors = Object.values(machine.staticPods).map((pod) => mirrorOf(model, machine, pod));
-  for (const old of model.index.podsOn(machine.nodeName).filter(isMirror)) {
-    if (!mirrors.some((mirror) => configHash(mirror) === configHash(old))) pods.remove(keyOf(old));
-  }
-  const restartsOf = (pod: Pod): number | undefined => pod.status.containerStatuses?.[0]?.restartCount;
-  for (const mirror of mirrors) {
-    const old = pods.get(keyOf(mirror));
-    if (!old || isReady(old) !== isReady(mirror) || restartsOf(old) !== restartsOf(mirror)) pods.put(mirror);
-  }
-}
-
-function mirrorOf(
-  model: Model,
-  { nodeName, unprobed }: Machine,
-  { name, namespace, hash, content, ready, restarts }: StaticPod,
-): Pod {
-  const { metadata, spec } = parseManifest(content) as Pod;
-  const annotations = {
-    ...metadata.annotations,
-    "kubernetes.io/config.hash": hash,
-    "kubernetes.io/config.mirror": hash,
-  };
-  const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: nodeName, controller: true }];
-  const isProbed = !unprobed || model.now < unprobed.from || model.now >= unprobed.until;
-  const stage = ready && isProbed ? "ready" : hasBrokenImage(spec.containers) ? "no-image" : "unready";
-  return {
-    kind: "Pod",
-    metadata: { name: `${name}-${nodeName}`, namespace, labels: metadata.labels, annotations, ownerReferences },
-    spec: { ...spec, nodeName },
-    status: statusAt(stage, spec.containers, model.timestamp(), restarts),
-  };
 }
