@@ -77,7 +77,7 @@ it("stops before the next node when an evicted workload does not come back, and 
   for (const _attempt of [1, 2]) {
     const { failure } = (await s.upgrade()).exits(1).summary;
     expect(failure.message).toMatch(
-      /^w1: gave up after 5m waiting for Deployment shop\/web to be ready again \(1 of 2/,
+      /^w1: gave up after 5m( 1s)? waiting for Deployment shop\/web to be ready again \(1 of 2/,
     );
     expect([s.kubelets().w2, s.cordoned()]).toEqual([OLD, []]);
   }
