@@ -1,4 +1,4 @@
-import type { HostFacts, HostFile } from "../host/facts.js";
+import type { HostFacts, HostFile, InstalledPackages } from "../host/facts.js";
 import type * as Api from "../host/types.js";
 import type { ApiResponse, WatchEvent } from "../kube/types.js";
 import { KuberollError, messageOf } from "../util/errors.js";
@@ -41,6 +41,15 @@ export class FakeHostReader implements Api.HostReader {
       if (!glance || !facts.node) return facts;
       const kubelet = { ...facts.node.kubelet, runningVersion: undefined };
       return { ...facts, node: { ...facts.node, versions: {}, kubelet } };
+    });
+  }
+
+  installedPackages(): Promise<InstalledPackages | undefined> {
+    return this.read("installedPackages", [], (machine) => {
+      const { node } = factsOf(this.model, machine);
+      if (!node) return undefined;
+      const { held, interrupted } = node.install;
+      return { versions: node.versions, install: { held, interrupted } };
     });
   }
 

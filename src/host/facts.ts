@@ -68,6 +68,11 @@ export interface NodeFacts {
   etcdDataBytes?: number;
 }
 
+export interface InstalledPackages {
+  versions: NodeFacts["versions"];
+  install: Pick<InstallFacts, "held" | "interrupted">;
+}
+
 export interface InstallFacts {
   /** What owns the kubelet's binary. */
   kind: "apt" | "dnf" | "yum" | "binary";

@@ -9,7 +9,7 @@ import { renderManifests } from "./kubeadm.js";
 import { kubeletLog, restartKubelet, saveKubelet } from "./kubelet.js";
 import { installKubeletCertificate, requestKubeletCertificate, signKubeletCertificate } from "./kubelet-certificate.js";
 import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./lock.js";
-import { facts } from "./look/index.js";
+import { facts, installedPackages } from "./look/index.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
 import type { Remote } from "./remote.js";
 import { signalContainer, staticContainers, staticPodLog, stopContainer } from "./runtime.js";
@@ -27,6 +27,7 @@ export function linuxHost(remote: Remote): LinuxHost {
   return {
     name: remote.name,
     facts: (options) => facts(remote, options),
+    installedPackages: () => installedPackages(remote),
 
     readFile: async (path) => (await files.readFiles(remote, [path]))[0],
     readFolder: (path) => files.readFolder(remote, path),

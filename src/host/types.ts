@@ -1,5 +1,5 @@
 import type { ApiRequest, ApiResponse, WatchEvent } from "../kube/types.js";
-import type { HostFacts, HostFile, PackageName } from "./facts.js";
+import type { HostFacts, HostFile, InstalledPackages, PackageName } from "./facts.js";
 
 /** Where a host with no packages gets its binaries. */
 export type BinarySource = { kind: "download"; mirror: string } | { kind: "pushed" };
@@ -141,6 +141,8 @@ export interface FactsOptions {
 export interface HostReader {
   readonly name: string;
   facts(options?: FactsOptions): Promise<HostFacts>;
+  /** The part of `facts` that an install needs, at half the cost. Undefined without a kubelet. */
+  installedPackages(): Promise<InstalledPackages | undefined>;
   readFile(path: string): Promise<HostFile | undefined>;
   /** The regular files directly in a folder; none if it is missing. */
   readFolder(path: string): Promise<HostFile[]>;

@@ -1,5 +1,5 @@
 import type { Clock } from "../util/clock.js";
-import { mapLimited } from "../util/collections.js";
+import { groupBy, mapLimited, type Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { type ApiClient, statusOf } from "./client.js";
 import type { LiveCluster } from "./live-cluster.js";
@@ -27,6 +27,8 @@ export interface EvictionOptions {
   api: ApiClient;
   cluster: LiveCluster;
   clock: Clock;
+  /** Shared by all drains that may overlap. */
+  budgetQueues: Queues;
   maxGraceSeconds?: number;
   /** Asked just before each request, since one that waited out an outage would arrive before the controllers. */
   mayEvict(): boolean;
@@ -79,16 +81,22 @@ export class Eviction {
     });
   }
 
+  /** Requests that write to one budget at once conflict, and the API server holds each loser for half a second. */
   async evictDue(): Promise<void> {
-    const errors = await mapLimited(
+    const { cluster, budgetQueues } = this.options;
+    const byBudget = groupBy(
       this.leavers.filter((leaver) => this.isDue(leaver)),
-      EVICTIONS_AT_ONCE,
-      (leaver) =>
-        this.evict(leaver).then(
-          () => [],
-          (error: unknown) => (error instanceof WithdrawnError ? [] : [error]),
-        ),
+      (leaver) => cluster.budgetsOf(leaver.pod).map(keyOf)[0] ?? leaver,
     );
+    const errors = await mapLimited([...byBudget], EVICTIONS_AT_ONCE, ([budget, leavers]) => {
+      const evictEach = async (): Promise<void> => {
+        for (const leaver of leavers) await this.evict(leaver);
+      };
+      return (typeof budget === "string" ? budgetQueues.add(budget, evictEach) : evictEach()).then(
+        () => [],
+        (error: unknown) => (error instanceof WithdrawnError ? [] : [error]),
+      );
+    });
     const [error] = errors.flat();
     if (error) throw error;
   }

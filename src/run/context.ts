@@ -5,6 +5,7 @@ import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import type { Settings } from "../plan/settings.js";
+import type { Queues } from "../util/collections.js";
 import type { RunEventBody } from "./events.js";
 import type { Journal } from "./journal.js";
 import type { ClusterLock } from "./lock.js";
@@ -65,6 +66,7 @@ export interface Run extends Control, Prepared {
   takenOut: Set<string>;
   givenUp: ReadonlySet<string>;
   displaced: Map<string, Record<string, number>>;
+  budgetQueues: Queues;
   /** Hosts that may hold stages or job records. */
   used: Set<string>;
 }

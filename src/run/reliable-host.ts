@@ -12,6 +12,7 @@ type Handling = "read" | "write" | "direct";
 
 const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   facts: "read",
+  installedPackages: "read",
   readFile: "read",
   readFolder: "read",
   exists: "read",

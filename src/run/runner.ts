@@ -4,6 +4,7 @@ import { worksOffline } from "../plan/schedule.js";
 import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
 import { undoScaleUps } from "../steps/scale-up.js";
 import { holdingTime } from "../util/clock.js";
+import { Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
@@ -162,6 +163,7 @@ export async function runPrepared(
     takenOut: new Set(),
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
     displaced: new Map(),
+    budgetQueues: new Queues(),
     used: new Set(),
   };
   const halt = (): void => run.halt.abort();

@@ -3,6 +3,7 @@ import type { Host } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { Acceptance } from "../plan/accept.js";
 import type { Plan } from "../plan/types.js";
+import type { Queues } from "../util/collections.js";
 import type { Backup } from "./events.js";
 
 /** What the runner offers a step, beyond its host and the cluster. */
@@ -15,6 +16,7 @@ export interface RunServices {
   readonly givenUp: ReadonlySet<string>;
   /** For each node in its turn, how many pods of each workload it has evicted. */
   readonly displaced: Map<string, Record<string, number>>;
+  readonly budgetQueues: Queues;
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;

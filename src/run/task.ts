@@ -128,6 +128,7 @@ function contextFor(
       acceptance: run.scope.acceptance,
       givenUp: run.givenUp,
       displaced: run.displaced,
+      budgetQueues: run.budgetQueues,
       backupDir: run.request.backupDir,
       recordBackup: (backup) => recordBackup(run, backup),
       directHost: (name) => site.host(name),

@@ -59,6 +59,7 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
     api,
     cluster,
     clock,
+    budgetQueues: run.budgetQueues,
     maxGraceSeconds: settings.maxGraceSeconds,
     mayEvict,
     onEvicted,

@@ -6,8 +6,8 @@ import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import {
   completeJob,
+  installedPackages,
   isKubeletBehind,
-  nodeFacts,
   outdatedPackages,
   recordedHolds,
   repairPackages,
@@ -16,7 +16,7 @@ import { defineStep, requireMember, requireTarget, type StepContext, StepError, 
 
 async function install(context: StepContext<NoArgs>, among: readonly PackageName[]): Promise<StepResult> {
   const version = requireTarget(context);
-  let facts = await nodeFacts(context);
+  let facts = await installedPackages(context);
   const hold = await recordedHolds(context, facts);
   if (among.includes("kubelet") && isOlder(facts.versions.kubelet, version)) {
     await context.notes.turn.remember(PREVIOUS_KUBELET_NOTE, () => facts.versions.kubelet);
@@ -36,7 +36,7 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
     "Mend its package manager",
   );
 
-  facts = await nodeFacts(context);
+  facts = await installedPackages(context);
   const [missing] = outdatedPackages(facts, version, among);
   if (missing === undefined) return { changed: true };
   throw new StepError(

@@ -1,5 +1,5 @@
-import { type NodeFacts, PACKAGE_NAMES, type PackageName } from "../host/facts.js";
-import type { Job } from "../host/types.js";
+import { type InstalledPackages, type NodeFacts, PACKAGE_NAMES, type PackageName } from "../host/facts.js";
+import type { Host, Job } from "../host/types.js";
 import { hasSucceeded } from "../run/jobs.js";
 import type { Member } from "../survey/types.js";
 import { KuberollError } from "../util/errors.js";
@@ -13,13 +13,16 @@ export function holdsNote(hostName: string): string {
   return `holds/${hostName}`;
 }
 
+function noKubelet({ name }: Host): never {
+  throw new KuberollError(`${name} no longer has a kubelet`, { fix: "Install it again, then run the same command." });
+}
+
 export async function nodeFacts({ host }: Pick<StepContext<unknown>, "host">): Promise<NodeFacts> {
-  const { node } = await host.facts();
-  if (!node)
-    throw new KuberollError(`${host.name} no longer has a kubelet`, {
-      fix: "Install it again, then run the same command.",
-    });
-  return node;
+  return (await host.facts()).node ?? noKubelet(host);
+}
+
+export async function installedPackages({ host }: Pick<StepContext<unknown>, "host">): Promise<InstalledPackages> {
+  return (await host.installedPackages()) ?? noKubelet(host);
 }
 
 /** kubectl is upgraded where it is installed, and never added. */
@@ -38,7 +41,10 @@ export function isKubeletBehind({ kubeletVersion }: Member, target: string): boo
 }
 
 /** An install lifts the holds while it works, so they are recorded before the first. */
-export function recordedHolds({ notes, hostName }: StepContext<unknown>, facts: NodeFacts): Promise<PackageName[]> {
+export function recordedHolds(
+  { notes, hostName }: StepContext<unknown>,
+  facts: InstalledPackages,
+): Promise<PackageName[]> {
   return notes.run.remember(holdsNote(hostName), () => facts.install.held);
 }
 
@@ -54,7 +60,7 @@ export async function completeJob(context: StepContext<unknown>, job: Job, what:
     if (hasSucceeded(status)) return;
     const wasKilled = status.state !== "exited" || (status.code ?? 0) > 128;
     if (tries < MOST_TRIES && (wasKilled || context.run.lastJobWasStale())) {
-      if ("hold" in job && job.kind !== "repair-packages" && (await nodeFacts(context)).install.interrupted)
+      if ("hold" in job && job.kind !== "repair-packages" && (await installedPackages(context)).install.interrupted)
         await repairPackages(context, job.hold);
       continue;
     }

@@ -5,7 +5,7 @@ import { messageOf } from "../util/errors.js";
 import { kubeletJournal } from "./evidence.js";
 import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
 import { type NoArgs, noArgs } from "./node-state.js";
-import { completeJob, isKubeletBehind, nodeFacts, recordedHolds } from "./packages.js";
+import { completeJob, installedPackages, isKubeletBehind, recordedHolds } from "./packages.js";
 import { awaitSettled } from "./settle.js";
 import { asStepError, defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
@@ -47,7 +47,7 @@ async function goBack(context: Context, previous: string): Promise<void> {
     message: `The new kubelet did not come up: going back to v${previous}.`,
   });
   await run.forgetUpgrade();
-  const hold = await recordedHolds(context, await nodeFacts(context));
+  const hold = await recordedHolds(context, await installedPackages(context));
   await completeJob(
     context,
     { kind: "restore-kubelet", version: previous, hold },

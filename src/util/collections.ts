@@ -16,3 +16,14 @@ export function mapLimited<T, R>(items: readonly T[], concurrency: number, map: 
   const queue = new PQueue({ concurrency });
   return Promise.all(items.map((item) => queue.add(() => map(item))));
 }
+
+/** Work under one key is done one piece at a time. */
+export class Queues {
+  private readonly queues = new Map<string, PQueue>();
+
+  add<R>(key: string, work: () => Promise<R>): Promise<R> {
+    const queue = this.queues.get(key) ?? new PQueue({ concurrency: 1 });
+    this.queues.set(key, queue);
+    return queue.add(work);
+  }
+}

@@ -72,6 +72,13 @@ export function hostContract(title: string, open: () => Promise<ContractHosts>):
         expect(node?.kubelet).toMatchObject({ active: true, args: kubelet.args, unitFiles: kubelet.unitFiles });
       });
 
+      test("agree with the quick list of packages", async () => {
+        const { versions, install } = await nodeOf(worker);
+        const { held, interrupted } = install;
+        expect(versions.kubelet).toMatch(/^1\.\d+\.\d+$/);
+        expect(await worker.installedPackages()).toEqual({ versions, install: { held, interrupted } });
+      });
+
       test("hold no private key", async () => {
         expect(JSON.stringify(await controlPlane.facts())).not.toMatch(/PRIVATE KEY|client-key-data/);
       });

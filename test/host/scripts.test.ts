@@ -35,6 +35,7 @@ const lock = { format: 1, token: "t", epoch: 2, holder: "a@b", command: "upgrade
 
 const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
   facts: (host) => host.facts(),
+  "installed-packages": (host) => host.installedPackages(),
   "read-file": (host) => host.readFile("/etc/a file"),
   "read-folder": (host) => host.readFolder("/etc/folder"),
   exists: (host) => host.exists("/etc/a file"),

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { plainVersion } from "../../util/version.js";
-import { type HostFacts, type HostFile, type NodeFacts, PACKAGE_NAMES, UNREADABLE } from "../facts.js";
+import { type HostFacts, type HostFile, type InstalledPackages, type NodeFacts, UNREADABLE } from "../facts.js";
 import { commandOf, flagValue } from "../flags.js";
 import {
   adminServerIn,
@@ -12,9 +12,9 @@ import {
 } from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
 import type { FactsOptions } from "../types.js";
-import { readInstall } from "./install.js";
+import { readInstall, readPackages, reportedVersion } from "./install.js";
 import { readKubelet } from "./kubelet.js";
-import { factsScript } from "./script.js";
+import { factsScript, packagesScript } from "./script.js";
 
 const KUBEADM_MANIFEST = /\/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$/;
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64", armv7l: "arm" };
@@ -23,6 +23,11 @@ export async function facts(remote: Remote, { glance = false }: FactsOptions = {
   const asked = Date.now();
   const output = await run(remote, "be looked at", factsScript(glance));
   return parseFacts(output, asked, Date.now());
+}
+
+export async function installedPackages(remote: Remote): Promise<InstalledPackages | undefined> {
+  const found = new Sections(await run(remote, "list its packages", packagesScript()));
+  return found.has("packages") ? readPackages(found) : undefined;
 }
 
 export function parseFacts(output: string, asked: number, answered: number): HostFacts {
@@ -53,12 +58,8 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
 
 function readNode(found: Sections, hostname: string): NodeFacts {
   const { client, lost, ...identity } = readIdentity(found);
-  const reported = (name: string): string | undefined =>
-    found.lines("versions").find((line) => line.startsWith(`${name} `));
-  const versions = Object.fromEntries(
-    PACKAGE_NAMES.map((name) => [name, plainVersion(reported(name))]).filter(([, version]) => version !== undefined),
-  ) as NodeFacts["versions"];
-  const running = reported("running");
+  const { versions } = readPackages(found);
+  const running = reportedVersion(found, "running");
   const kubelet = readKubelet(found, running === "running same" ? versions.kubelet : plainVersion(running));
   // kubeadm does not flush a new manifest, so a power cut can leave it empty, which is as good as missing.
   const manifests = found
@@ -88,7 +89,7 @@ function readNode(found: Sections, hostname: string): NodeFacts {
     kubelet,
     runtime: {
       name: found.all("runtime")[0]?.subject || undefined,
-      version: plainVersion(reported("runtime")),
+      version: plainVersion(reportedVersion(found, "runtime")),
       socket: `unix://${found.text("runtime")}`,
       hasCrictl: found.has("crictl"),
     },
