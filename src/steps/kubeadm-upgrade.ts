@@ -20,6 +20,7 @@ import { type NoArgs, noArgs } from "./node-state.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
 import { awaitEndpoint, STEADY_MS } from "./settle.js";
+import { FEWEST_CONTROL_PLANES } from "./stand-down.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<NoArgs>;
@@ -165,8 +166,12 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   disrupts: "static-pods",
   typicalSeconds({ member, survey }) {
     if (!member?.isControlPlane) return 2;
-    const rollsKubeProxy = survey.cluster.value?.addons.kubeProxy && controlPlanesOf(survey).at(-1) === member;
-    return 130 + (rollsKubeProxy ? 2.5 * survey.members.length : 0);
+    const controlPlanes = controlPlanesOf(survey);
+    const rollsKubeProxy = survey.cluster.value?.addons.kubeProxy && controlPlanes.at(-1) === member;
+    // With fewer, no API server stands down, and the kubelet hangs on one whose etcd is being replaced.
+    return (
+      (controlPlanes.length >= FEWEST_CONTROL_PLANES ? 60 : 140) + (rollsKubeProxy ? 2.5 * survey.members.length : 0)
+    );
   },
   isNeeded: needsKubeadm,
   async apply(context) {

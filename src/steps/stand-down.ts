@@ -22,7 +22,7 @@ import { waitAtMost } from "./tasks/waiting.js";
 type Context = StepContext<unknown>;
 
 /** With fewer, etcd stops for every API server, so there is none to go to and no controller to mark a Node. */
-const FEWEST_CONTROL_PLANES = 3;
+export const FEWEST_CONTROL_PLANES = 3;
 /** Time for a virtual IP to move, and well within the 40 s for which a silent kubelet's Node stays Ready. */
 const FAILOVER_MS = 15 * SECOND;
 const LINGER_MS = MINUTE;

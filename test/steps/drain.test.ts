@@ -35,6 +35,25 @@ it("evicts side by side, and does not count a pod's own grace against the timeou
   expect([s.truth.harms, s.truth.readyPods("Deployment shop/slow")]).toEqual([[], 4]);
 });
 
+it("asks for one budget's pods in turn, and for other budgets' meanwhile", async () => {
+  const guarded = (name) => ({ name, replicas: 3, nodes: ["w1", "w1", "w1"], budget: { maxUnavailable: 3 } });
+  const s = draining([guarded("shop/cart"), guarded("shop/till")]);
+  const open: string[] = [];
+  const overlaps = new Set<string>();
+  const alter = (host) => ({
+    async apiRequest(request) {
+      const [, workload] = request.path.match(/pods\/(cart|till)-.*\/eviction$/) ?? [];
+      if (!workload) return host.apiRequest(request);
+      open.push(workload);
+      overlaps.add(open.toSorted().join(" "));
+      return host.apiRequest(request).finally(() => open.splice(open.indexOf(workload), 1));
+    },
+  });
+  (await s.drain("", { alter })).exits(0);
+  expect(s.evictions()).toHaveLength(6);
+  expect([...overlaps].filter((names) => names.includes(" "))).toEqual(["cart till"]);
+});
+
 it("retries a refusal, within the budget, and says which pod and budget hold it", async () => {
   const s = draining([{ ...db, nodes: ["w1", "w1", "w2"], startSeconds: 40 }]);
   let fewest = 3;

@@ -213,11 +213,13 @@ system_sections() {
     (flock -s 9; for job in "$jobs"/*; do [ ! -d "$job" ] || { section job "${job##*/}"; job_state "$job"; }; done) 9<"$jobs"
   fi
 }
-apt_sections() {
+apt_packages() {
   packages=$(dpkg-query -W -f '${Package} ${Version} ${db:Status-Abbrev}\n' | awk '
     $3 ~ /^.[HUFWt]|R/ { print $1, $2, ($3 ~ /^h/ ? "held" : "free"), "broken"; next }
     $1 ~ /^kube(adm|let|ctl)$/ && $3 ~ /^.i/ { print $1, $2, ($3 ~ /^h/ ? "held" : "free"), "whole" }')
   for update in /var/lib/dpkg/updates/[0-9]*; do [ ! -e "$update" ] || section interrupted; done
+}
+apt_sections() {
   section digests; grep -h systemd/ /var/lib/dpkg/info/kubelet.md5sums /var/lib/dpkg/info/kubeadm.md5sums
   section conffiles; cat /var/lib/dpkg/info/kubelet.conffiles /var/lib/dpkg/info/kubeadm.conffiles
   find_repository || return 0
@@ -227,11 +229,13 @@ apt_sections() {
     inline) sed -n "$repo_first,${repo_last}p" "$repo_file" | sed -n '/BEGIN PGP/,/END PGP/p' | base64 ;;
   esac
 }
-rpm_sections() {
+rpm_packages() {
   packages=$(rpm -q --qf '%{NAME} %{VERSION}\n' kubeadm kubelet kubectl kubernetes-cni cri-tools | awk -v held=" $(rpm_held | tr '\n' ' ')" '
     NF == 2 { count[$1]++; version[$1] = $2 }
     END { for (name in count) print name, version[name], (index(held, " " name " ") ? "held" : "free"), (count[name] > 1 ? "broken" : "whole") }')
   for transaction in /var/lib/yum/transaction-all*; do [ ! -e "$transaction" ] || section interrupted; done
+}
+rpm_sections() {
   section digests; rpm -q --dump kubelet kubeadm | awk '$1 ~ /systemd\// && $8 == 0 { print $4, $1 }'
   find_repository || return 0
   section key
@@ -239,7 +243,18 @@ rpm_sections() {
     rpm -q --qf '%{DESCRIPTION}\n' "$key"
   done | base64
 }
-binary_sections() { packages=; }
+binary_packages() { packages=; }
+binary_sections() { :; }
+# The programs are slow to start, so they start together, and only where a package cannot speak for them.
+package_sections() {
+  "${family}_packages"
+  section packages; echo "$packages"
+  section versions
+  echo "kubelet $(version_of kubelet "$kubelet")" &
+  for name in kubeadm kubectl; do
+    echo "$packages" | grep "^$name .* whole" || { path=$(path_of $name) && echo "$name $(version_of $name "$path")" & }
+  done
+}
 node_sections() {
   find_owner
   section owner; echo "$owner"
@@ -261,15 +276,9 @@ node_sections() {
 }
 detail_sections() {
   "${family}_sections"
-  section packages; echo "$packages"
   [ -z "${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
 
-  # These programs are slow to start, so they start together, and only where a package cannot speak for them.
-  section versions
-  echo "kubelet $(version_of kubelet "$kubelet")" &
-  for name in kubeadm kubectl; do
-    echo "$packages" | grep "^$name .* whole" || { path=$(path_of $name) && echo "$name $(version_of $name "$path")" & }
-  done
+  package_sections
   if [ "${pid:-0}" != 0 ]; then
     if [ "/proc/$pid/exe" -ef "$kubelet" ]; then echo "running same"; else echo "running $(version_of kubelet "/proc/$pid/exe")" & fi
   fi

@@ -13,12 +13,14 @@ hold_at_exit kubeadm kubelet
 "${family}_repair"
 needed=
 for name in kubelet kubectl; do
-  # After a rollback the binary may be older than its package.
-  found=$(binary_version "$name")
+  packaged=$("${family}_version" "$name")
+  found=$packaged
+  # After a rollback the kubelet's binary may be older than its package.
+  if [ -z "$found" ] || { [ "$name" = kubelet ] && [ "$family" != binary ]; }; then found=$(binary_version "$name"); fi
   if is_newer "$found" "$version"; then
     [ "$name" != kubelet ] || die "the installed kubelet is $found, and kuberoll does not downgrade it to $version"
     echo "$name stays at $found, which is newer."
-  elif [ "$found" != "$version" ] || [ "$("${family}_version" "$name")" != "$version" ]; then
+  elif [ "$found" != "$version" ] || [ "$packaged" != "$version" ]; then
     needed="$needed $name"
   fi
 done
