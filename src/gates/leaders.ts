@@ -23,13 +23,14 @@ export function awaitedLeader(
   const manifests = controlPlanesOf(survey).find((member) => member.facts)?.facts?.node.manifests ?? [];
   for (const component of ELECTED) {
     if (manifestOf(manifests, component)?.content.includes("--leader-elect=false")) continue;
-    const [earlier, latest] = cluster.renewalsOf(component)?.seenAt ?? [];
+    const { seenAt = [], paceMs = SLOWEST_PACE_MS } = cluster.renewalsOf(component) ?? {};
+    const [earlier, latest] = seenAt;
     const isRenewing =
       earlier !== undefined &&
       latest !== undefined &&
       latest > since &&
       latest - earlier <= SLOWEST_PACE_MS &&
-      clock.now() - latest <= latest - earlier + SLACK_MS;
+      clock.now() - latest <= Math.min(latest - earlier, paceMs) + SLACK_MS;
     if (!isRenewing) return `${component} to renew its Lease`;
   }
   return undefined;

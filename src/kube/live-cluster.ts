@@ -31,6 +31,8 @@ class Index<T extends KubeObject> {
 export interface Renewals {
   holder?: string;
   seenAt: number[];
+  /** The time between them by the holder's clock, which a late delivery does not stretch. */
+  paceMs?: number;
 }
 
 /** Nodes, pods, budgets and the controllers' Leases, as watches report them. */
@@ -181,7 +183,11 @@ export class LiveCluster {
     // A list may show a renewal from long ago, so only those that a watch brings are counted.
     if (!known || known.holder !== holder || this.problem)
       this.renewals.set(after.metadata.name, { holder, seenAt: [] });
-    else if (renewTime !== before?.spec.renewTime) known.seenAt = [...known.seenAt.slice(-1), this.clock.now()];
+    else if (renewTime !== before?.spec.renewTime) {
+      known.seenAt = [...known.seenAt.slice(-1), this.clock.now()];
+      const paceMs = Date.parse(renewTime ?? "") - Date.parse(before?.spec.renewTime ?? "");
+      known.paceMs = paceMs > 0 ? paceMs : undefined;
+    }
   }
 
   private announce(): void {
