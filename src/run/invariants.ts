@@ -10,6 +10,7 @@ import type { Step } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
 import type { Member } from "../survey/types.js";
+import { sleep } from "../util/clock.js";
 import { HOUR, SECOND } from "../util/duration.js";
 import { listOf } from "../util/text.js";
 import type { Run, Tools } from "./context.js";
@@ -19,6 +20,8 @@ import type { Run, Tools } from "./context.js";
 const STORAGE_NOTE = `${NoteKey.runNotes}storage-health`;
 /** Rebuilding replicas takes far longer than starting a pod. */
 const STORAGE_PATIENCE_MS = HOUR;
+/** Without a witness the endpoint goes unchecked, so one lost request must not decide it. */
+const WITNESS_TRIES = 3;
 
 /** The Nodes that count against the budget, whoever is to blame. */
 export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<string> {
@@ -123,9 +126,12 @@ async function findWitness({ survey, site, givenUp }: Run, member: Member): Prom
   if (!member.isControlPlane || controlPlanesOf(survey).length < 2) return undefined;
   const worker = survey.members.find((other) => !other.isControlPlane && other.facts && !givenUp.has(other.nodeName));
   const endpoint = worker?.facts?.node.apiServer;
-  return worker && endpoint && (await endpointAnswers(site.host(worker.name), endpoint))
-    ? { host: worker.name, endpoint }
-    : undefined;
+  if (!worker || !endpoint) return undefined;
+  for (let tries = 1; !(await endpointAnswers(site.host(worker.name), endpoint)); tries++) {
+    if (tries === WITNESS_TRIES) return undefined;
+    await sleep(site.clock, SECOND);
+  }
+  return { host: worker.name, endpoint };
 }
 
 export async function observeBaseline(run: Run, { api, waitUntil }: Tools, member: Member): Promise<NodeBaseline> {

@@ -4,7 +4,7 @@ import type { Job, JobStatus } from "../host/types.js";
 import { hasSucceeded } from "../run/jobs.js";
 import { minorOf } from "../util/version.js";
 import { withNudges } from "./nudge.js";
-import { callOff, canStandDown, returnWithEtcd, standDown } from "./stand-down.js";
+import { awaitRelief, callOff, canStandDown, returnWithEtcd, standDown } from "./stand-down.js";
 import type { StepContext } from "./step.js";
 
 type Context = StepContext<unknown>;
@@ -52,6 +52,7 @@ async function followStoodDown(
   needsLeaders: boolean,
 ): Promise<JobStatus> {
   const { cluster, survey, clock, waitUntil } = context;
+  await awaitRelief(context);
   const stoodDown = await standDown(context, facts);
   if (needsLeaders) {
     const since = clock.now();

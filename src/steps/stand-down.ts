@@ -69,9 +69,27 @@ export function canStandDown(context: Context, facts: NodeFacts): boolean {
   );
 }
 
-async function isAnotherServing({ survey, member, run }: Context): Promise<boolean> {
+async function awaitedRelief({ survey, member, run }: Context): Promise<string | undefined> {
   const others = controlPlanesOf(survey).filter((other) => other !== member);
-  return (await Promise.all(others.map(({ name }) => awaitedApiServer(run.directHost(name))))).includes(undefined);
+  const awaited = await Promise.all(others.map(({ name }) => awaitedApiServer(run.directHost(name))));
+  return awaited.includes(undefined) ? undefined : "another API server to be ready";
+}
+
+/** For a change that cannot start without the other control planes anyway. */
+export function awaitRelief(context: Context): Promise<void> {
+  return context.waitUntil(() => awaitedRelief(context), {
+    pollMs: 2 * POLL_MS,
+    fix: "Mend the other control planes first, then run the same command again.",
+  });
+}
+
+/** One look can miss: a connection drops, or a readiness check fails once. */
+async function hasRelief(context: Context): Promise<boolean> {
+  const unmet = await waitAtMost(context, () => awaitedRelief(context), FAILOVER_MS, POLL_MS);
+  if (unmet === undefined) return true;
+  const message = `Waited in vain for ${unmet}. This host's keeps its clients, and will hang while etcd is replaced.`;
+  context.emit({ type: "notice", level: "warning", host: context.hostName, message });
+  return false;
 }
 
 /** Whether the cluster's endpoint comes to answer, from this host and from a worker. */
@@ -99,13 +117,9 @@ async function failsOver(context: Context, endpoint: string): Promise<boolean> {
 /** Moves the clients of this host's API server to the others. Returns nothing unless it is still down. */
 export async function standDown(context: Context, facts: NodeFacts): Promise<StoodDown | undefined> {
   const { host, waitUntil } = context;
-  if (!canStandDown(context, facts)) return undefined;
-  const [apiServer, etcd, hasRelief] = await Promise.all([
-    containerOf(host, "kube-apiserver"),
-    containerOf(host, "etcd"),
-    isAnotherServing(context),
-  ]);
-  if (!apiServer || !etcd || !hasRelief) return undefined;
+  if (!canStandDown(context, facts) || !(await hasRelief(context))) return undefined;
+  const [apiServer, etcd] = await Promise.all([containerOf(host, "kube-apiserver"), containerOf(host, "etcd")]);
+  if (!apiServer || !etcd) return undefined;
 
   await host.signalContainer?.(apiServer);
   const { address, port } = apiListenerOf(apiCommand(facts));

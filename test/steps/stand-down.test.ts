@@ -67,6 +67,35 @@ describe("while kubeadm replaces an etcd member", () => {
     expect(s.callsOf("stopContainer")).toEqual(["cp1"]);
   });
 
+  it("other API servers that miss their checks for a while are waited for", async () => {
+    const s = watched();
+    const isPreflightOver = () => s.calls.some(({ args }) => args[1]?.kind === "kubeadm-preflight");
+    let misses = 0;
+    const alter = (host) => ({
+      apiGet: (path, ...rest) =>
+        path === "/readyz" && host.name !== "cp1" && isPreflightOver() && misses++ < 100
+          ? Promise.resolve({ status: 500, body: "" })
+          : host.apiGet(path, ...rest),
+    });
+    (await s.upgrade("", { alter })).exits(0);
+    expect(misses).toBeGreaterThan(100);
+    expect([s.callsOf("signalContainer"), s.truth.harms]).toEqual([["cp1", "cp2", "cp3"], []]);
+  });
+
+  it("a worker that misses one request is still asked where the endpoint leads", async () => {
+    const s = watched();
+    const isFirstStoodDown = () => s.callsOf("signalContainer").length === 1 && !s.truth.host("cp1").servesApi;
+    const asked = [];
+    const alter = (host) => ({
+      http: (request) =>
+        host.name === "w1" && asked.push(isFirstStoodDown()) === 1
+          ? Promise.resolve({ status: 0, body: "connection reset" })
+          : host.http(request),
+    });
+    (await s.upgrade("", { alter })).exits(0);
+    expect(asked).toContain(true);
+  });
+
   it("a kubeadm too old to run its preflight alone waits for other leaders", async () => {
     const s = watched({ version: "1.30.3" });
     const run = (await s.upgrade("--to 1.31.4")).exits(0);
