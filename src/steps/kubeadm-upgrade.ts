@@ -60,11 +60,12 @@ async function jobFor(context: Context, action: "apply" | "node", version: strin
 /** kubeadm's preflight runs a Job and reads every control plane's Node, so it needs the cluster at work. */
 async function awaitFitness(context: Context, member: Member): Promise<NodeFacts> {
   const { cluster, survey, clock, host, waitUntil } = context;
-  let facts = await nodeFacts(context);
+  const look = (): Promise<NodeFacts> => nodeFacts(context, { glance: !member.isControlPlane });
+  let facts = await look();
   if (facts.kubeadmRunning) {
     await waitUntil(
       async () => {
-        facts = await nodeFacts(context);
+        facts = await look();
         return facts.kubeadmRunning ? "a kubeadm that is running to end" : undefined;
       },
       { pollMs: 2 * SECOND, timeoutMs: HOUR },

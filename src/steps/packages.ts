@@ -1,5 +1,5 @@
 import { type InstalledPackages, type NodeFacts, PACKAGE_NAMES, type PackageName } from "../host/facts.js";
-import type { Host, Job } from "../host/types.js";
+import type { FactsOptions, Host, Job } from "../host/types.js";
 import { hasSucceeded } from "../run/jobs.js";
 import type { Member } from "../survey/types.js";
 import { KuberollError } from "../util/errors.js";
@@ -17,8 +17,11 @@ function noKubelet({ name }: Host): never {
   throw new KuberollError(`${name} no longer has a kubelet`, { fix: "Install it again, then run the same command." });
 }
 
-export async function nodeFacts({ host }: Pick<StepContext<unknown>, "host">): Promise<NodeFacts> {
-  return (await host.facts()).node ?? noKubelet(host);
+export async function nodeFacts(
+  { host }: Pick<StepContext<unknown>, "host">,
+  options?: FactsOptions,
+): Promise<NodeFacts> {
+  return (await host.facts(options)).node ?? noKubelet(host);
 }
 
 export async function installedPackages({ host }: Pick<StepContext<unknown>, "host">): Promise<InstalledPackages> {

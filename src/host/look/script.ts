@@ -87,6 +87,7 @@ const NODE = sh`node_sections() {
   for file in $(unit_files); do file_section unit-file "$file"; done
   for file in ${MANIFESTS_DIR}/*; do file_section manifest "$file"; done
   section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
+  if is_kubeadm_upgrading; then section kubeadm-running; fi
 
   identity_sections /etc/kubernetes/kubelet.conf
   ${FIND_PKI}
@@ -114,7 +115,6 @@ const DETAIL = sh`detail_sections() {
   if has crictl; then section crictl; fi
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
-  if is_kubeadm_upgrading; then section kubeadm-running; fi
 
   case $runtime in
     cri-o) store=/var/lib/containers ;;

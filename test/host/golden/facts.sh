@@ -265,6 +265,7 @@ node_sections() {
   for file in $(unit_files); do file_section unit-file "$file"; done
   for file in /etc/kubernetes/manifests/*; do file_section manifest "$file"; done
   section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
+  if is_kubeadm_upgrading; then section kubeadm-running; fi
 
   identity_sections /etc/kubernetes/kubelet.conf
   pki=$(sed -n 's,^ *- --tls-cert-file=\(/.*\)/[^/]*$,\1,p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null) || true
@@ -291,7 +292,6 @@ detail_sections() {
   if has crictl; then section crictl; fi
   for file in $(flag_values config | sort -u); do file_section config "$file"; done
   for file in /etc/kubernetes/patches/*; do file_section patch "$file"; done
-  if is_kubeadm_upgrading; then section kubeadm-running; fi
 
   case $runtime in
     cri-o) store=/var/lib/containers ;;
