@@ -21,7 +21,7 @@ function ownScript(job: Exclude<Job, { kind: "shell" }>): Script {
     case "pull-images":
       return pullImagesScript(job.version, job.clusterConfiguration, job.skip);
     case "install":
-      return installScript(job.version, job.packages, job.hold);
+      return installScript(job);
     case "repair-packages":
       return repairScript(job.hold);
     case "kubeadm-upgrade":

@@ -17,6 +17,8 @@ export interface RunServices {
   /** For each node in its turn, how many pods of each workload it has evicted. */
   readonly displaced: Map<string, Record<string, number>>;
   readonly budgetQueues: Queues;
+  /** The step that follows this one in the turn, if it is sure to run: it has no condition, and is no hook. */
+  readonly nextStep?: string;
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;

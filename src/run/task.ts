@@ -81,6 +81,11 @@ async function recordBackup({ journal, emit }: Run, backup: Backup): Promise<voi
   emit({ type: "backup", ...backup });
 }
 
+function stepAfter({ slots }: Turn, slot: Slot): string | undefined {
+  const next = slots.slice(slots.indexOf(slot) + 1).find(({ pending }) => pending);
+  return next && !next.hook && next.task.when.length === 0 ? next.step.name : undefined;
+}
+
 function contextFor(
   setting: TaskSetting,
   attemptNumber: number,
@@ -129,6 +134,7 @@ function contextFor(
       givenUp: run.givenUp,
       displaced: run.displaced,
       budgetQueues: run.budgetQueues,
+      nextStep: stepAfter(turn, slot),
       backupDir: run.request.backupDir,
       recordBackup: (backup) => recordBackup(run, backup),
       directHost: (name) => site.host(name),

@@ -10,6 +10,7 @@ import { tolerates, UNSCHEDULABLE_TAINT } from "../scheduling/fit.js";
 import { formatDuration } from "../util/duration.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
+import { withEarlyKubectl } from "./early-kubectl.js";
 import { EVICTED_NOTE, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
 import { scaleUpGuardedSingles, undoScaleUps } from "./scale-up.js";
 import { defineStep, requireMember, type StepContext, StepError } from "./step.js";
@@ -44,7 +45,13 @@ async function recordWorkloads({ cluster, notes }: Context, pods: readonly Pod[]
   if (Object.keys(found).some((key) => !known[key])) await notes.turn.set(EVICTED_NOTE, { ...found, ...known });
 }
 
-async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]): Promise<void> {
+/** Calls `whileStopping` each time it finds that every eviction has been granted, and some pod is still there. */
+async function evictAll(
+  context: Context,
+  nodeName: string,
+  pods: readonly Pod[],
+  whileStopping: () => void,
+): Promise<void> {
   const { api, cluster, clock, survey, settings, hostName, emit, run } = context;
   const displaced = run.displaced.get(nodeName) ?? {};
   run.displaced.set(nodeName, displaced);
@@ -71,6 +78,7 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
       const leader = eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined;
       if (!leader) await eviction.evictDue();
       if (eviction.isDone) return undefined;
+      if (!eviction.hasPodsToEvict) whileStopping();
       const reasons = leader ? [`Waiting for ${leader}`] : eviction.reasons();
       if (eviction.stuckMs >= settings.drainTimeoutMs) {
         throw new StepError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
@@ -86,6 +94,29 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
   );
 }
 
+async function emptyNode(context: Context, nodeName: string, whileStopping: () => void): Promise<Pod[]> {
+  const moved: Pod[] = [];
+  for (let pass = 1; pass <= MOST_PASSES; pass++) {
+    // A pod that tolerates the cordon may come straight back, and is not chased.
+    const isWanted = (pod: Pod): boolean =>
+      pass === 1 || isTerminating(pod) || !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
+    const pods = (await podsToMove(context, nodeName)).filter(isWanted);
+    if (pods.length === 0) break;
+    requireConsent(context, pods);
+    await recordWorkloads(context, pods);
+    await scaleUpGuardedSingles(context, nodeName, pods);
+    await evictAll(context, nodeName, pods, whileStopping).catch((error: unknown) => {
+      if (!(error instanceof UnevictableError)) throw error;
+      throw new StepError(`${context.hostName}: drain cannot finish`, {
+        details: [error.message],
+        fix: "Leave the pod one budget, then run the same command again.",
+      });
+    });
+    moved.push(...pods);
+  }
+  return moved;
+}
+
 export const drain = defineStep<NoArgs>({
   name: "drain",
   summary: "Drain",
@@ -96,25 +127,7 @@ export const drain = defineStep<NoArgs>({
   async apply(context) {
     const { nodeName } = requireMember(context);
     if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
-    const moved: Pod[] = [];
-    for (let pass = 1; pass <= MOST_PASSES; pass++) {
-      // A pod that tolerates the cordon may come straight back, and is not chased.
-      const isWanted = (pod: Pod): boolean =>
-        pass === 1 || isTerminating(pod) || !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
-      const pods = (await podsToMove(context, nodeName)).filter(isWanted);
-      if (pods.length === 0) break;
-      requireConsent(context, pods);
-      await recordWorkloads(context, pods);
-      await scaleUpGuardedSingles(context, nodeName, pods);
-      await evictAll(context, nodeName, pods).catch((error: unknown) => {
-        if (!(error instanceof UnevictableError)) throw error;
-        throw new StepError(`${context.hostName}: drain cannot finish`, {
-          details: [error.message],
-          fix: "Leave the pod one budget, then run the same command again.",
-        });
-      });
-      moved.push(...pods);
-    }
+    const moved = await withEarlyKubectl(context, (begin) => emptyNode(context, nodeName, begin));
     await undoScaleUps(context.api, context.notes.run, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };

@@ -93,6 +93,11 @@ export const MUTANTS: Mutant[] = [
     "false &&",
   ]),
   mutant("undrained", "the drain moves nothing", ["src/steps/drain.ts", "if (pods.length === 0) break;", "break;"]),
+  mutant("undrained", "the kubelet goes in while pods stop", [
+    "src/steps/early-kubectl.ts",
+    '["kubectl"]',
+    '["kubelet"]',
+  ]),
   mutant(
     "task-once",
     "a resumed run forgets its finished tasks",

@@ -77,7 +77,7 @@ function stepsOf(job: Job): Step[] {
       return transaction(
         job.hold,
         (run) => requireStage(run, job.version),
-        (run) => install(run, job.version, job.packages),
+        (run) => install(run, job),
       );
     case "repair-packages":
       return taking(3, ({ machine }) => endTransaction(machine, job.hold));
@@ -149,9 +149,9 @@ function endTransaction({ install }: Machine, hold: PackageName[]): void {
   Object.assign(install, { held: install.kind === "binary" ? [] : [...hold], interrupted: false });
 }
 
-function install(run: Run, version: string, packages: PackageName[]): void {
+function install(run: Run, { version, packages, keepsRepository }: Extract<Job, { kind: "install" }>): void {
   const { model, machine } = run;
-  machine.install.series = seriesOf(version);
+  if (!keepsRepository) machine.install.series = seriesOf(version);
   for (const name of packages) {
     machine.versions[name] = version;
     say(run, `Setting up ${name} (${version}) ...`);

@@ -2,7 +2,7 @@ import { type Script, sh } from "../../util/shell.js";
 import { minorOf } from "../../util/version.js";
 import type { PackageName } from "../facts.js";
 import { USE_PROXY } from "../remote.js";
-import type { BinarySource } from "../types.js";
+import type { BinarySource, Job } from "../types.js";
 import { APT, APT_LISTS } from "./apt.js";
 import { BINARIES, DOWNLOAD, releasesUrl } from "./binaries.js";
 import { RPM, RPM_LISTS } from "./dnf.js";
@@ -76,7 +76,8 @@ sync "$stage/kubeadm"
 : >"$stage/ready"`;
 }
 
-export function installScript(version: string, packages: PackageName[], hold: PackageName[]): Script {
+export function installScript({ version, packages, hold, keepsRepository }: Extract<Job, { kind: "install" }>): Script {
+  const pointRepository = sh`[ "$family" = binary ] || point_repository "$minor" forward`;
   return sh`${release(version)}
 ${INSTALLERS}
 hold_at_exit ${hold}
@@ -98,7 +99,7 @@ if [ -n "$needed" ]; then
   [ -e "$stage/ready" ] || die "$version has not been staged"
   install_staged $needed
 fi
-[ "$family" = binary ] || point_repository "$minor" forward`;
+${keepsRepository ? sh`` : pointRepository}`;
 }
 
 export function repairScript(hold: PackageName[]): Script {

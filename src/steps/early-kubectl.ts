@@ -1,0 +1,30 @@
+import { installedPackages, outdatedPackages, recordedHolds } from "./packages.js";
+import { requireTarget, type StepContext } from "./step.js";
+
+/** One try: `install_kubelet` looks again, and repairs and reports whatever went wrong here. */
+async function installKubectl(context: StepContext<unknown>): Promise<void> {
+  const version = requireTarget(context);
+  const facts = await installedPackages(context);
+  const packages = outdatedPackages(facts, version, ["kubectl"]);
+  // Finishing an interrupted transaction may restart anything.
+  if (packages.length === 0 || facts.install.interrupted) return;
+  const hold = await recordedHolds(context, facts);
+  await context.runJob({ kind: "install", version, packages, hold, keepsRepository: true });
+}
+
+/**
+ * Of a node's packages only kubectl has no unit or service, so it alone can go in while evicted pods stop.
+ * `drain` says when that is. A task or hook between the drain and the install may be what the install needs.
+ */
+export async function withEarlyKubectl<T>(
+  context: StepContext<unknown>,
+  drain: (begin: () => void) => Promise<T>,
+): Promise<T> {
+  let installing: Promise<PromiseSettledResult<void>[]> | undefined;
+  const result = await drain(() => {
+    if (context.run.nextStep === "install_kubelet") installing ??= Promise.allSettled([installKubectl(context)]);
+  }).finally(() => installing);
+  const [outcome] = (await installing) ?? [];
+  if (outcome?.status === "rejected") throw outcome.reason;
+  return result;
+}

@@ -1,0 +1,81 @@
+import { expect, it } from "vitest";
+import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
+
+const UNTOUCHED = { kubeadm: OLD, kubelet: OLD, kubectl: OLD };
+const ALL = ["kubeadm", "kubelet", "kubectl"];
+
+/** One worker that is behind, with a pod that takes a minute to stop. */
+function slowWorker(spec = {}) {
+  const workloads = [{ name: "shop/slow", nodes: ["w1"], stopSeconds: 60, budget: { maxUnavailable: 1 } }];
+  const s = scenario({ version: NEW, of: { w1: { version: OLD } }, workloads, ...spec });
+  const installs = () =>
+    s.calls
+      .filter(({ method, args }) => method === "startJob" && args[1].kind === "install")
+      .map(({ args }) => args[1].packages);
+  const isInstalling = () =>
+    s.truth.host("w1").jobs.some(({ job, state }) => job.kind === "install" && state === "running");
+  return { ...s, installs, isInstalling };
+}
+
+it("installs kubectl while the pods stop, and nothing else until they have gone", async () => {
+  const s = slowWorker();
+  let whileStopping: unknown;
+  s.world.observe(() => {
+    const { installed, held } = s.truth.host("w1");
+    if (s.truth.podsOn("w1").some(({ metadata }) => metadata.namespace === "shop")) whileStopping = { installed, held };
+  });
+  (await s.upgrade()).exits(0);
+  expect(whileStopping).toEqual({ installed: { ...UNTOUCHED, kubectl: NEW }, held: ALL });
+  s.expectUpgraded();
+});
+
+it("installs nothing while a budget refuses an eviction", async () => {
+  const s = slowWorker();
+  const tighten = () =>
+    s.patch("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/slow", { spec: { maxUnavailable: 0 } });
+  (await s.upgrade("--drain-timeout 30s", atStep("w1", "cordon", tighten))).exits(1);
+  expect([s.truth.host("w1").installed, s.cordoned()]).toEqual([UNTOUCHED, []]);
+});
+
+it("leaves kubectl until after a hook that follows the drain", async () => {
+  const s = slowWorker({ vars: { kuberoll_after_drain: [{ shell: "mount -o remount,rw /usr" }] } });
+  (await s.upgrade()).exits(0);
+  expect(s.installs()).toEqual([ALL]);
+});
+
+it("sees the install to its end on Ctrl-C, and gives the node back with its holds and repository", async () => {
+  const s = slowWorker();
+  const command = s.start(`upgrade --yes --json --to ${NEW}`);
+  s.when(s.isInstalling, () => command.signal());
+  (await command.done).exits(130);
+  expect(s.truth.host("w1")).toMatchObject({ installed: { ...UNTOUCHED, kubectl: NEW }, held: ALL });
+  expect(s.cordoned()).toEqual([]);
+  const session = s.world.open();
+  expect((await session.host({ name: "w1" }).facts()).node.install.repository.url).toContain("v1.32");
+  await session.close();
+});
+
+it("repairs an install that a power cut interrupted, once the node is drained", async () => {
+  const s = slowWorker();
+  s.when(
+    () => s.isInstalling() && s.truth.host("w1").held.length === 0,
+    () => s.world.crash("w1"),
+  );
+  (await s.upgrade()).exits(0);
+  expect(s.calls.some(({ args }) => args[1]?.kind === "repair-packages")).toBe(true);
+  expect(s.truth.host("w1").held).toEqual(ALL);
+  s.expectUpgraded();
+});
+
+it("is resumed after a kill, with the holds that it had lifted", async () => {
+  const s = slowWorker();
+  const command = s.start(`upgrade --yes --json --to ${NEW}`);
+  s.when(
+    () => s.truth.host("w1").held.length === 0,
+    () => command.kill(),
+  );
+  (await command.done).exits(KILLED);
+  (await s.upgrade()).exits(0);
+  expect(s.truth.host("w1").held).toEqual(ALL);
+  s.expectUpgraded();
+});
