@@ -54,6 +54,10 @@ export function willRun(turn: Turn, stepName: string): boolean {
   return turn.slots.some((slot) => slot.pending && slot.step.name === stepName);
 }
 
+export function pendingAfter({ slots }: Turn, slot: Slot): Slot | undefined {
+  return slots.slice(slots.indexOf(slot) + 1).find(({ pending }) => pending);
+}
+
 /** Names of the journal's notes. */
 export const NoteKey = {
   /** `begun` or `done`. */

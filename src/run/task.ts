@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import type { Job, JobStatus } from "../host/types.js";
 import type { Variables } from "../inventory/types.js";
 import { ADMIN_HOST_NAMES } from "../plan/schedule.js";
-import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
+import { NoteKey, pendingAfter, type Slot, type Turn } from "../plan/schedule-types.js";
 import { renderArgs } from "../plan/turn-tasks.js";
 import { type StepContext, StepError, type StepResult } from "../steps/step.js";
 import { sleep } from "../util/clock.js";
@@ -81,8 +81,8 @@ async function recordBackup({ journal, emit }: Run, backup: Backup): Promise<voi
   emit({ type: "backup", ...backup });
 }
 
-function stepAfter({ slots }: Turn, slot: Slot): string | undefined {
-  const next = slots.slice(slots.indexOf(slot) + 1).find(({ pending }) => pending);
+function stepAfter(turn: Turn, slot: Slot): string | undefined {
+  const next = pendingAfter(turn, slot);
   return next && !next.hook && next.task.when.length === 0 ? next.step.name : undefined;
 }
 

@@ -1,6 +1,6 @@
 import type { Variables } from "../inventory/types.js";
 import { isOurCordon } from "../kube/marks.js";
-import { NoteKey, type ScheduledPlay, type Slot, type Turn } from "../plan/schedule-types.js";
+import { NoteKey, pendingAfter, type ScheduledPlay, type Slot, type Turn } from "../plan/schedule-types.js";
 import { inTask } from "../plan/turn-tasks.js";
 import { BASELINE_NOTE, returnToService } from "../steps/node-state.js";
 import type { Notes, StepResult } from "../steps/step.js";
@@ -73,7 +73,7 @@ export class TurnRunner {
     await this.guarded(slot.step.name, async () => {
       if (this.mustStop()) throw new InterruptedError(`${this.turn.hostName}: stopped before ${slot.step.name}`);
       await this.begin(slot);
-      await this.perform(slot, index);
+      await this.perform(slot);
     });
   }
 
@@ -149,7 +149,7 @@ export class TurnRunner {
     );
   }
 
-  private async perform(slot: Slot, index: number): Promise<void> {
+  private async perform(slot: Slot): Promise<void> {
     const { run, turn } = this;
     const about = { host: turn.hostName, step: slot.step.name, name: slot.name };
     const startedAt = run.site.clock.now();
@@ -158,7 +158,7 @@ export class TurnRunner {
     run.emit({ type: "step-started", ...about, version: this.play.version, hook: slot.hook });
     try {
       const result = await this.resultOf(slot);
-      await this.record(slot, index, result);
+      await this.record(slot, result);
       finished(result.skipped ? "skipped" : result.changed ? "changed" : "ok");
     } catch (error) {
       finished(error instanceof InterruptedError ? "skipped" : "failed");
@@ -211,12 +211,12 @@ export class TurnRunner {
       await awaitControlPlanes(this.run, this.tools, member, true);
   }
 
-  private async record(slot: Slot, index: number, result: StepResult): Promise<void> {
+  private async record(slot: Slot, result: StepResult): Promise<void> {
     const { run, turn } = this;
     if (slot.step.name === "drain" || slot.step.name === "uncordon") this.isDrained = slot.step.name === "drain";
     const registeredKey = NoteKey.registered(turn.hostName);
     const { register } = slot.task;
-    const next = turn.slots.find((later, at) => at > index && later.pending);
+    const next = pendingAfter(turn, slot);
     const notes = {
       ...(register && { [registeredKey]: { ...run.journal.get<object>(registeredKey), [register]: result } }),
       ...(this.isJournaled && {
