@@ -1,46 +1,12 @@
-import { expectedAddons } from "../drift/index.js";
 import { awaitedControlPlane } from "../gates/control-plane.js";
 import { awaitedNode } from "../gates/node-health.js";
 import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
-import { kubeletVersionOf } from "../kube/objects.js";
-import { addonVersion } from "../plan/describe.js";
-import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
+import { NoteKey, turnsOf } from "../plan/schedule-types.js";
 import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
 import { StepError } from "../steps/step.js";
-import { controlPlaneVersions } from "../survey/components.js";
-import { controlPlanesOf } from "../survey/members.js";
-import { surveyCluster } from "../survey/survey.js";
-import type { Member, Survey } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";
-import { listOf } from "../util/text.js";
-import { isOlder } from "../util/version.js";
 import type { Run, Tools } from "./context.js";
-
-function shortfalls(member: Member, target: string): string[] {
-  const { name, node, facts } = member;
-  const found: [string, string | undefined][] = [
-    ["running kubelet", node && kubeletVersionOf(node)],
-    ...Object.entries(facts?.node.versions ?? {}),
-    ...(member.isControlPlane ? controlPlaneVersions(member) : []).map((version): [string, string | undefined] => [
-      "control plane",
-      version,
-    ]),
-  ];
-  return found
-    .filter(([, version]) => isOlder(version, target))
-    .map(([what, version]) => `${name}: its ${what} is at ${version ?? "no known version"}.`);
-}
-
-function clusterShortfalls(before: Survey, after: Survey, target: string): string[] {
-  const { configuredVersion, addons } = after.cluster.value ?? {};
-  if (controlPlanesOf(after).some((member) => controlPlaneVersions(member).some((version) => isOlder(version, target))))
-    return [];
-  const proxy = addonVersion(addons?.kubeProxy);
-  return [
-    ...(isOlder(configuredVersion, target) ? [`kubeadm-config is at ${configuredVersion}.`] : []),
-    ...(expectedAddons(before).kubeProxy && proxy && isOlder(proxy, target) ? [`kube-proxy is at ${proxy}.`] : []),
-  ];
-}
+import { findShortfalls } from "./shortfalls.js";
 
 /** Turns that overlap each excuse the pods that the others have moved, so all are counted once more at the end. */
 async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<void> {
@@ -85,31 +51,7 @@ export async function finalCheck(run: Run, tools: Tools): Promise<void> {
     play.tasks.some((task) => task.step === "restart_kubelet"),
   );
   if (!target || !finishesNodes) return;
-  const eligible = new Set(scope.eligible.map(({ name }) => name));
-  const changed = new Set(
-    schedule
-      .flatMap(turnsOf)
-      .filter((turn) => willRun(turn, "install_kubelet"))
-      .map(({ hostName }) => hostName),
-  );
-  let after = run.survey;
-  await tools.waitUntil(
-    async () => {
-      after = await surveyCluster(site, { limit: request.limit, depth: "system" });
-      const silent = after.members
-        .filter((member) => eligible.has(member.name) && !member.facts)
-        .map(({ name }) => name);
-      if (silent.length > 0) return `${listOf(silent)} to answer`;
-      return after.cluster.value ? undefined : "the API to answer";
-    },
-    { pollMs: 2 * SECOND },
-  );
-  const problems = [
-    ...after.members
-      .filter(({ name }) => eligible.has(name))
-      .flatMap((member) => shortfalls(changed.has(member.name) ? member : { ...member, facts: undefined }, target)),
-    ...clusterShortfalls(run.survey, after, target),
-  ];
+  const problems = await findShortfalls(run, tools, target);
   if (problems.length > 0) {
     throw new StepError(`Every step is done, but the cluster is not at v${target}`, {
       details: problems.slice(0, 20),
