@@ -127,7 +127,7 @@ export const drain = defineStep<NoArgs>({
   async apply(context) {
     const { nodeName } = requireMember(context);
     if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
-    const moved = await withEarlyKubectl(context, (begin) => emptyNode(context, nodeName, begin));
+    const moved = await withEarlyKubectl(context, (whileStopping) => emptyNode(context, nodeName, whileStopping));
     await undoScaleUps(context.api, context.notes.run, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };

@@ -1,5 +1,9 @@
+import { SECOND } from "../util/duration.js";
 import { installedPackages, outdatedPackages, recordedHolds } from "./packages.js";
 import { requireTarget, type StepContext } from "./step.js";
+
+/** Pods that stop sooner would be gone before the install ends, and other nodes' evictions are still going out. */
+const HEAD_START_MS = 3 * SECOND;
 
 /** One try: `install_kubelet` looks again, and repairs and reports whatever went wrong here. */
 async function installKubectl(context: StepContext<unknown>): Promise<void> {
@@ -14,15 +18,18 @@ async function installKubectl(context: StepContext<unknown>): Promise<void> {
 
 /**
  * Of a node's packages only kubectl has no unit or service, so it alone can go in while evicted pods stop.
- * `drain` says when that is. A task or hook between the drain and the install may be what the install needs.
+ * `drain` keeps saying so while they do. A task or hook between the drain and the install may be what the install needs.
  */
 export async function withEarlyKubectl<T>(
   context: StepContext<unknown>,
-  drain: (begin: () => void) => Promise<T>,
+  drain: (whileStopping: () => void) => Promise<T>,
 ): Promise<T> {
   let installing: Promise<PromiseSettledResult<void>[]> | undefined;
+  let dueAt: number | undefined;
   const result = await drain(() => {
-    if (context.run.nextStep === "install_kubelet") installing ??= Promise.allSettled([installKubectl(context)]);
+    dueAt ??= context.clock.now() + HEAD_START_MS;
+    if (context.run.nextStep === "install_kubelet" && context.clock.now() >= dueAt)
+      installing ??= Promise.allSettled([installKubectl(context)]);
   }).finally(() => installing);
   const [outcome] = (await installing) ?? [];
   if (outcome?.status === "rejected") throw outcome.reason;

@@ -29,6 +29,14 @@ it("installs kubectl while the pods stop, and nothing else until they have gone"
   s.expectUpgraded();
 });
 
+it("installs all packages at once when the pods stop quickly", async () => {
+  // CoreDNS, which stops slowly, is on the first workers.
+  const workloads = [{ name: "shop/quick", nodes: ["w3"], stopSeconds: 1 }];
+  const s = slowWorker({ hosts: "cp1 w1 w2 w3", of: { w3: { version: OLD } }, workloads });
+  expect((await s.upgrade()).exits(0).summary.podsMoved).toBe(1);
+  expect(s.installs()).toEqual([ALL]);
+});
+
 it("installs nothing while a budget refuses an eviction", async () => {
   const s = slowWorker();
   const tighten = () =>
