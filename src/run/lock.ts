@@ -70,8 +70,10 @@ export class ClusterLock {
 
   static async acquire(options: LockOptions): Promise<ClusterLock> {
     const { clock, identity, controlPlanes } = options;
+    let epoch = 0;
     for (let tries = 1; ; tries++) {
-      const epoch = (await outwaitLock(options)) + 1;
+      // A read that fails shows no epoch, while an earlier try's claim may stand although its reply was lost.
+      epoch = Math.max(epoch, (await outwaitLock(options)) + 1);
       const lock = new ClusterLock(options, {
         format: 1,
         ...identity,
@@ -174,7 +176,7 @@ export class ClusterLock {
       this.claims.delete(claim);
       if (standing && standing.token !== record.token && standing.epoch >= (this.takenBy?.epoch ?? 0))
         this.takenBy = standing;
-      return standing?.token === record.token;
+      return standing?.token === record.token && standing.epoch === record.epoch;
     });
     if (isOurs && !this.isLost) this.confirmedAt = began;
     return isOurs && !this.isLost;
