@@ -8,13 +8,18 @@ import { allocatable, mayRunOn, podRequests, type Resources } from "../schedulin
 const LOOKAHEAD = 64;
 const RESOURCES = ["cpu", "memory", "pods"] as const;
 
+/** How many pods a disruption budget guards on some nodes, and how many it lets be away at once. */
+interface Claim {
+  pods: number;
+  room: number;
+}
+
 interface Occupant {
   turn: Turn;
   zone?: string;
   /** The pods that it had to move when it was let in. */
   pods: Pod[];
-  /** For each disruption budget: how many of those pods it guards, and how many it lets be away at once. */
-  budgets: Map<string, { pods: number; room: number }>;
+  budgets: Map<string, Claim>;
 }
 
 const knownRequests = new WeakMap<Pod, Resources>();
@@ -25,11 +30,23 @@ function requestsOf(pod: Pod): Resources {
   return requests;
 }
 
+/** Nodes that a budget lets go only a few at a time would otherwise be left to trail through a half-empty window. */
+function mostContestedFirst(candidates: readonly Occupant[]): Occupant[] {
+  const waiting = new Map<string, number>();
+  for (const { budgets } of candidates)
+    for (const [key, { pods }] of budgets) waiting.set(key, (waiting.get(key) ?? 0) + pods);
+  const ranked = candidates.map((candidate) => {
+    const rounds = [...candidate.budgets].map(([key, { room }]) => (waiting.get(key) ?? 0) / Math.max(1, room));
+    return { candidate, rounds: Math.ceil(Math.max(1, ...rounds)) };
+  });
+  return ranked.sort((a, b) => b.rounds - a.rounds).map(({ candidate }) => candidate);
+}
+
 /** Chooses which nodes are worked on together. The first is always let in; the budget is the runner's to enforce. */
 export class Window {
   private readonly occupants = new Map<Turn, Occupant>();
-  /** For each disruption budget, how many of the occupants' pods it guards. */
-  private readonly claimed = new Map<string, number>();
+  /** The occupants' claims together, by budget. */
+  private readonly claimed = new Map<string, Claim>();
   /** Nodes that have had their turn, where evicted pods are steered, and so where room is looked for first. */
   private readonly finished: string[] = [];
 
@@ -43,21 +60,14 @@ export class Window {
     return [...this.occupants.keys()].flatMap(({ member }) => member?.nodeName ?? []);
   }
 
-  /** Takes the first turn that may join off the queue. */
+  /** Takes a turn that may join off the queue. */
   admit(queue: Turn[]): Turn | undefined {
-    for (const [at, turn] of queue.slice(0, LOOKAHEAD).entries()) {
-      const candidate = this.describe(turn);
-      if (this.size > 0 && !this.mayJoin(candidate)) {
-        // Control planes keep their place in the order.
-        if (turn.member?.isControlPlane) return undefined;
-        continue;
-      }
-      queue.splice(at, 1);
-      this.occupants.set(turn, candidate);
-      this.claim(candidate, 1);
-      return turn;
-    }
-    return undefined;
+    const chosen = this.size === 0 ? queue[0] && this.describe(queue[0]) : this.companionAmong(queue);
+    if (!chosen) return undefined;
+    queue.splice(queue.indexOf(chosen.turn), 1);
+    this.occupants.set(chosen.turn, chosen);
+    this.claim(chosen, 1);
+    return chosen.turn;
   }
 
   leave(turn: Turn): void {
@@ -66,9 +76,25 @@ export class Window {
     if (turn.member) this.finished.push(turn.member.nodeName);
   }
 
+  private companionAmong(queue: readonly Turn[]): Occupant | undefined {
+    const ahead = queue.slice(0, LOOKAHEAD);
+    // Control planes keep their place in the order.
+    const controlPlaneAt = ahead.findIndex(({ member }) => member?.isControlPlane);
+    const workers = controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt);
+    return mostContestedFirst(workers.map((turn) => this.describe(turn))).find((it) => this.mayJoin(it));
+  }
+
   private claim(occupant: Occupant | undefined, sign: 1 | -1): void {
-    for (const [key, { pods }] of occupant?.budgets ?? [])
-      this.claimed.set(key, (this.claimed.get(key) ?? 0) + sign * pods);
+    for (const [key, { pods, room }] of occupant?.budgets ?? []) {
+      const claimed = (this.claimed.get(key)?.pods ?? 0) + sign * pods;
+      if (claimed === 0) this.claimed.delete(key);
+      else this.claimed.set(key, { pods: claimed, room: this.atMost(key, room) });
+    }
+  }
+
+  /** A budget's `expectedPods` can count a stopping pod beside its replacement, so room never grows while it is claimed. */
+  private atMost(key: string, room: number): number {
+    return Math.min(room, this.claimed.get(key)?.room ?? room);
   }
 
   private describe(turn: Turn): Occupant {
@@ -79,24 +105,23 @@ export class Window {
     for (const budget of pods.flatMap((pod) => this.cluster.budgetsOf(pod))) {
       const room = budget.status ? budget.status.expectedPods - budget.status.desiredHealthy : 0;
       const key = keyOf(budget);
-      budgets.set(key, { pods: (budgets.get(key)?.pods ?? 0) + 1, room });
+      budgets.set(key, { pods: (budgets.get(key)?.pods ?? 0) + 1, room: this.atMost(key, room) });
     }
     return { turn, zone: node && zoneOf(node), pods, budgets };
   }
 
   private mayJoin(candidate: Occupant): boolean {
     const present = [...this.occupants.values()];
-    const everyone = [...present, candidate];
-    if (everyone.some(({ turn }) => turn.member?.isControlPlane)) return false;
+    if (present.some(({ turn }) => turn.member?.isControlPlane)) return false;
     if (present.some(({ zone }) => zone !== candidate.zone)) return false;
     const limit = candidate.turn.settings.groupLimit;
     if (limit && present.filter(({ turn }) => turn.settings.groupLimit?.group === limit.group).length >= limit.most)
       return false;
     for (const [key, { pods, room }] of candidate.budgets) {
-      const claimed = this.claimed.get(key) ?? 0;
+      const claimed = this.claimed.get(key)?.pods ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;
     }
-    return this.canAbsorb(everyone);
+    return this.canAbsorb([...present, candidate]);
   }
 
   /** First fit, by requests, of the pods that have yet to move onto the nodes that stay. */

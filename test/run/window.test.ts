@@ -48,6 +48,21 @@ it.each([
   expect(s.mostCordoned()).toBe(3);
 });
 
+it("keeps them apart while the budget counts a stopping pod beside its replacement", async () => {
+  const db = { name: "shop/db", replicas: 2, nodes: ["w2", "w3"], budget: { minAvailable: 1 }, stopSeconds: 300 };
+  const s = workers({ workloads: [db] });
+  (await s.upgrade("--max-unavailable 3")).exits(0);
+  expect(s.together().filter((names) => names.includes("w2 w3"))).toEqual([]);
+});
+
+it("begins early with the nodes that a budget keeps apart, so that they do not trail one by one", async () => {
+  const db = { name: "shop/db", replicas: 2, nodes: ["w5", "w6"], budget: { minAvailable: 1 } };
+  const s = workers({ workloads: [db, ...onEach(() => ({ stopSeconds: 15 }))] });
+  const { events } = (await s.upgrade("--max-unavailable 3")).exits(0);
+  const begun = events.filter(({ type, step }) => type === "step-started" && step === "kubeadm_upgrade");
+  expect(begun.map(({ host }) => host).slice(0, 4)).toEqual(["w1", "w2", "w5", "w3"]);
+});
+
 it("takes out no more than the rest can absorb", async () => {
   const workloads = [
     { name: "shop/big", replicas: 5, nodes: WORKERS.slice(1), requests: { cpu: "7" }, stopSeconds: 20 },
