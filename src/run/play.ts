@@ -71,12 +71,12 @@ async function runSliding(
   onDone: (turn: Turn) => void,
 ): Promise<void> {
   const queue = [...turns];
-  const window = new Window(run.cluster);
+  const window = new Window(run.cluster, width);
   const running = new Set<Promise<void>>();
   const errors: unknown[] = [];
   const hasRoom = (): boolean =>
     window.size === 0 ||
-    (window.size < width && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.budget);
+    (!window.isFull && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.budget);
   const once = new RunOnce(run.journal, turns);
 
   while (queue.length > 0 && errors.length === 0 && !run.halt.signal.aborted) {

@@ -37,7 +37,7 @@ function mostContestedFirst(candidates: readonly Occupant[]): Occupant[] {
     for (const [key, { pods }] of budgets) waiting.set(key, (waiting.get(key) ?? 0) + pods);
   const ranked = candidates.map((candidate) => {
     const rounds = [...candidate.budgets].map(([key, { room }]) => (waiting.get(key) ?? 0) / Math.max(1, room));
-    return { candidate, rounds: Math.ceil(Math.max(1, ...rounds)) };
+    return { candidate, rounds: Math.max(1, ...rounds) };
   });
   return ranked.sort((a, b) => b.rounds - a.rounds).map(({ candidate }) => candidate);
 }
@@ -50,7 +50,14 @@ export class Window {
   /** Nodes that have had their turn, where evicted pods are steered, and so where room is looked for first. */
   private readonly finished: string[] = [];
 
-  constructor(private readonly cluster: LiveCluster) {}
+  constructor(
+    private readonly cluster: LiveCluster,
+    private readonly width: number,
+  ) {}
+
+  get isFull(): boolean {
+    return this.occupants.size >= this.width;
+  }
 
   get size(): number {
     return this.occupants.size;
@@ -62,7 +69,7 @@ export class Window {
 
   /** Takes a turn that may join off the queue. */
   admit(queue: Turn[]): Turn | undefined {
-    const chosen = this.size === 0 ? queue[0] && this.describe(queue[0]) : this.companionAmong(queue);
+    const chosen = mostContestedFirst(this.candidatesAmong(queue)).find((it) => this.size === 0 || this.mayJoin(it));
     if (!chosen) return undefined;
     queue.splice(queue.indexOf(chosen.turn), 1);
     this.occupants.set(chosen.turn, chosen);
@@ -76,12 +83,11 @@ export class Window {
     if (turn.member) this.finished.push(turn.member.nodeName);
   }
 
-  private companionAmong(queue: readonly Turn[]): Occupant | undefined {
-    const ahead = queue.slice(0, LOOKAHEAD);
-    // Control planes keep their place in the order.
+  /** Control planes keep their place in the order, as do all nodes when they go singly. */
+  private candidatesAmong(queue: readonly Turn[]): Occupant[] {
+    const ahead = queue.slice(0, this.width > 1 ? LOOKAHEAD : 1);
     const controlPlaneAt = ahead.findIndex(({ member }) => member?.isControlPlane);
-    const workers = controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt);
-    return mostContestedFirst(workers.map((turn) => this.describe(turn))).find((it) => this.mayJoin(it));
+    return (controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt || 1)).map((turn) => this.describe(turn));
   }
 
   private claim(occupant: Occupant | undefined, sign: 1 | -1): void {
@@ -112,7 +118,8 @@ export class Window {
 
   private mayJoin(candidate: Occupant): boolean {
     const present = [...this.occupants.values()];
-    if (present.some(({ turn }) => turn.member?.isControlPlane)) return false;
+    const everyone = [...present, candidate];
+    if (everyone.some(({ turn }) => turn.member?.isControlPlane)) return false;
     if (present.some(({ zone }) => zone !== candidate.zone)) return false;
     const limit = candidate.turn.settings.groupLimit;
     if (limit && present.filter(({ turn }) => turn.settings.groupLimit?.group === limit.group).length >= limit.most)
@@ -121,7 +128,7 @@ export class Window {
       const claimed = this.claimed.get(key)?.pods ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;
     }
-    return this.canAbsorb([...present, candidate]);
+    return this.canAbsorb(everyone);
   }
 
   /** First fit, by requests, of the pods that have yet to move onto the nodes that stay. */

@@ -60,7 +60,7 @@ it("begins early with the nodes that a budget keeps apart, so that they do not t
   const s = workers({ workloads: [db, ...onEach(() => ({ stopSeconds: 15 }))] });
   const { events } = (await s.upgrade("--max-unavailable 3")).exits(0);
   const begun = events.filter(({ type, step }) => type === "step-started" && step === "kubeadm_upgrade");
-  expect(begun.map(({ host }) => host).slice(0, 4)).toEqual(["w1", "w2", "w5", "w3"]);
+  expect(begun.map(({ host }) => host).slice(0, 4)).toEqual(["w1", "w5", "w2", "w3"]);
 });
 
 it("takes out no more than the rest can absorb", async () => {
