@@ -26,10 +26,11 @@ export type Job =
   /** Pulls those images of a staged release that the host's role needs and lacks. `skip` holds names like `coredns`. */
   | { kind: "pull-images"; version: string; clusterConfiguration: string; skip: string[] }
   /**
-   * Installs from the stage and, unless it `keepsRepository`, points the repository at that minor. Afterwards just
-   * `hold` are held, of the three, also when it fails. Restarts nothing.
+   * Installs from the stage, and points the repository at that minor. Afterwards just `hold` are held, of the three,
+   * also when it fails. Restarts nothing. With `onlyInert` it leaves the repository as it is, and passes over a package
+   * that would do more than replace its program.
    */
-  | { kind: "install"; version: string; packages: PackageName[]; hold: PackageName[]; keepsRepository?: boolean }
+  | { kind: "install"; version: string; packages: PackageName[]; hold: PackageName[]; onlyInert?: boolean }
   /** Finishes an interrupted dpkg or rpm transaction. */
   | { kind: "repair-packages"; hold: PackageName[] }
   /** Runs the staged kubeadm, with the flags that its version understands. */

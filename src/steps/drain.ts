@@ -10,7 +10,7 @@ import { tolerates, UNSCHEDULABLE_TAINT } from "../scheduling/fit.js";
 import { formatDuration } from "../util/duration.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
-import { withEarlyKubectl } from "./early-kubectl.js";
+import { withEarlyInstall } from "./early-install.js";
 import { EVICTED_NOTE, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
 import { scaleUpGuardedSingles, undoScaleUps } from "./scale-up.js";
 import { defineStep, requireMember, type StepContext, StepError } from "./step.js";
@@ -127,7 +127,7 @@ export const drain = defineStep<NoArgs>({
   async apply(context) {
     const { nodeName } = requireMember(context);
     if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
-    const moved = await withEarlyKubectl(context, (whileStopping) => emptyNode(context, nodeName, whileStopping));
+    const moved = await withEarlyInstall(context, (whileStopping) => emptyNode(context, nodeName, whileStopping));
     await undoScaleUps(context.api, context.notes.run, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };

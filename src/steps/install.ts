@@ -58,7 +58,7 @@ export const installKubeadm = defineStep<NoArgs>({
   apply: (context) => install(context, ["kubeadm"]),
 });
 
-/** On a worker this brings kubeadm's package too, since installing that can make systemd reload its units. */
+/** On a worker this brings kubeadm's package too, which can make systemd reload its units, unless the drain has. */
 export const installKubelet = defineStep<NoArgs>({
   name: "install_kubelet",
   summary: "Install the kubelet and kubectl",

@@ -26,7 +26,7 @@ describe("an upgrade", () => {
     const at = (step: string) => events.findIndex((event) => isStep(event, "w1", step));
     expect(at("install_kubelet")).toBeGreaterThan(at("drain"));
     const installs = s.calls.filter(({ host, args }) => host === "w1" && args[1]?.kind === "install");
-    expect(installs.map(({ args }) => args[1].packages)).toEqual([["kubectl"], ["kubeadm", "kubelet"]]);
+    expect(installs.map(({ args }) => args[1].packages)).toEqual([["kubeadm", "kubectl"], ["kubelet"]]);
     expect(events.findLast(({ type }) => type === "progress")).toMatchObject({ secondsLeft: 0 });
     for (const { held, staged, jobs } of s.truth.hosts())
       expect([held.toSorted(), staged, jobs]).toEqual([["kubeadm", "kubectl", "kubelet"], [], []]);

@@ -92,6 +92,7 @@ async function scriptOf(call: (host: Host) => Promise<unknown>) {
 
 const scripts: [string, string][] = [
   ...JOBS.map((job): [string, string] => [`job-${job.kind}`, jobScript(job).text]),
+  ["job-install-inert", jobScript({ kind: "install", version, packages: ["kubeadm"], hold: [], onlyInert: true }).text],
   ...(await Promise.all(
     Object.entries(CALLS).map(async ([name, call]): Promise<[string, string]> => [name, await scriptOf(call)]),
   )),

@@ -40,8 +40,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("window", "zones and group limits are ignored", [
     "src/run/window.ts",
-    "this.size > 0 && !this.mayJoin(candidate)",
-    "this.size > 0 && turn.member?.isControlPlane",
+    "this.size === 0 || this.mayJoin(it)",
+    "this.size === 0 || !it.turn.member?.isControlPlane",
   ]),
   mutant("eviction-only", "pods get one second to stop", [
     "src/kube/eviction.ts",
@@ -94,9 +94,14 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("undrained", "the drain moves nothing", ["src/steps/drain.ts", "if (pods.length === 0) break;", "break;"]),
   mutant("undrained", "the kubelet goes in while pods stop", [
-    "src/steps/early-kubectl.ts",
-    '["kubectl"]',
+    "src/steps/early-install.ts",
+    '["kubeadm", "kubectl"]',
     '["kubelet"]',
+  ]),
+  mutant("undrained", "any package goes in while pods stop", [
+    "src/steps/early-install.ts",
+    "onlyInert: true",
+    "onlyInert: false",
   ]),
   mutant(
     "task-once",

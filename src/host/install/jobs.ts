@@ -6,6 +6,7 @@ import type { BinarySource, Job } from "../types.js";
 import { APT, APT_LISTS } from "./apt.js";
 import { BINARIES, DOWNLOAD, releasesUrl } from "./binaries.js";
 import { RPM, RPM_LISTS } from "./dnf.js";
+import { INERT } from "./inert.js";
 import { OWNER, REQUIRE_KUBELET, stageFolder } from "./owner.js";
 import { REPOSITORY } from "./repository.js";
 
@@ -76,8 +77,19 @@ sync "$stage/kubeadm"
 : >"$stage/ready"`;
 }
 
-export function installScript({ version, packages, hold, keepsRepository }: Extract<Job, { kind: "install" }>): Script {
-  const pointRepository = sh`[ "$family" = binary ] || point_repository "$minor" forward`;
+const INSTALL_ALL = sh`[ -z "$needed" ] || install_staged $needed
+[ "$family" = binary ] || point_repository "$minor" forward`;
+
+const INSTALL_INERT = sh`${INERT}
+inert=
+for name in $needed; do
+  if "\${family}_is_inert" "$name"; then inert="$inert $name"
+  else echo "$name is left for later: its package may do more than replace its program."
+  fi
+done
+[ -z "$inert" ] || install_staged $inert`;
+
+export function installScript({ version, packages, hold, onlyInert }: Extract<Job, { kind: "install" }>): Script {
   return sh`${release(version)}
 ${INSTALLERS}
 hold_at_exit ${hold}
@@ -95,11 +107,8 @@ for name in ${packages}; do
     needed="$needed $name"
   fi
 done
-if [ -n "$needed" ]; then
-  [ -e "$stage/ready" ] || die "$version has not been staged"
-  install_staged $needed
-fi
-${keepsRepository ? sh`` : pointRepository}`;
+[ -z "$needed" ] || [ -e "$stage/ready" ] || die "$version has not been staged"
+${onlyInert ? INSTALL_INERT : INSTALL_ALL}`;
 }
 
 export function repairScript(hold: PackageName[]): Script {

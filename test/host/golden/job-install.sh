@@ -24,8 +24,6 @@ for name in kubelet kubectl; do
     needed="$needed $name"
   fi
 done
-if [ -n "$needed" ]; then
-  [ -e "$stage/ready" ] || die "$version has not been staged"
-  install_staged $needed
-fi
+[ -z "$needed" ] || [ -e "$stage/ready" ] || die "$version has not been staged"
+[ -z "$needed" ] || install_staged $needed
 [ "$family" = binary ] || point_repository "$minor" forward

@@ -6,21 +6,21 @@ import { requireTarget, type StepContext } from "./step.js";
 const HEAD_START_MS = 3 * SECOND;
 
 /** One try: `install_kubelet` looks again, and repairs and reports whatever went wrong here. */
-async function installKubectl(context: StepContext<unknown>): Promise<void> {
+async function installClients(context: StepContext<unknown>): Promise<void> {
   const version = requireTarget(context);
   const facts = await installedPackages(context);
-  const packages = outdatedPackages(facts, version, ["kubectl"]);
+  const packages = outdatedPackages(facts, version, ["kubeadm", "kubectl"]);
   // Finishing an interrupted transaction may restart anything.
   if (packages.length === 0 || facts.install.interrupted) return;
   const hold = await recordedHolds(context, facts);
-  await context.runJob({ kind: "install", version, packages, hold, keepsRepository: true });
+  await context.runJob({ kind: "install", version, packages, hold, onlyInert: true });
 }
 
 /**
- * Of a node's packages only kubectl has no unit or service, so it alone can go in while evicted pods stop.
+ * kubeadm and kubectl are no services, so they can go in while evicted pods stop, if their packages do nothing else.
  * `drain` keeps saying so while they do. A task or hook between the drain and the install may be what the install needs.
  */
-export async function withEarlyKubectl<T>(
+export async function withEarlyInstall<T>(
   context: StepContext<unknown>,
   drain: (whileStopping: () => void) => Promise<T>,
 ): Promise<T> {
@@ -29,7 +29,7 @@ export async function withEarlyKubectl<T>(
   const result = await drain(() => {
     dueAt ??= context.clock.now() + HEAD_START_MS;
     if (context.run.nextStep === "install_kubelet" && context.clock.now() >= dueAt)
-      installing ??= Promise.allSettled([installKubectl(context)]);
+      installing ??= Promise.allSettled([installClients(context)]);
   }).finally(() => installing);
   const [outcome] = (await installing) ?? [];
   if (outcome?.status === "rejected") throw outcome.reason;

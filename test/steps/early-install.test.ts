@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 
 const UNTOUCHED = { kubeadm: OLD, kubelet: OLD, kubectl: OLD };
+const EARLY = { kubeadm: NEW, kubelet: OLD, kubectl: NEW };
 const ALL = ["kubeadm", "kubelet", "kubectl"];
 
 /** One worker that is behind, with a pod that takes a minute to stop. */
@@ -17,15 +18,23 @@ function slowWorker(spec = {}) {
   return { ...s, installs, isInstalling };
 }
 
-it("installs kubectl while the pods stop, and nothing else until they have gone", async () => {
-  const s = slowWorker();
+const DROP_IN = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf";
+
+it.each([
+  ["kubeadm and kubectl from debs", {}, EARLY],
+  ["kubectl alone from rpms", { install: "dnf" }, { ...EARLY, kubeadm: OLD }],
+  ["kubectl alone beside an edited drop-in", { files: { [DROP_IN]: "[Service]\n" } }, { ...EARLY, kubeadm: OLD }],
+])("installs %s while the pods stop, and the rest once they have gone", async (_what, host, installed) => {
+  const s = slowWorker({ of: { w1: { version: OLD, ...host } } });
+  const { held } = s.truth.host("w1");
   let whileStopping: unknown;
   s.world.observe(() => {
-    const { installed, held } = s.truth.host("w1");
-    if (s.truth.podsOn("w1").some(({ metadata }) => metadata.namespace === "shop")) whileStopping = { installed, held };
+    const now = s.truth.host("w1");
+    if (s.truth.podsOn("w1").some(({ metadata }) => metadata.namespace === "shop"))
+      whileStopping = { installed: now.installed, held: now.held };
   });
-  (await s.upgrade()).exits(0);
-  expect(whileStopping).toEqual({ installed: { ...UNTOUCHED, kubectl: NEW }, held: ALL });
+  (await s.upgrade("--keep-edits")).exits(0);
+  expect(whileStopping).toEqual({ installed, held });
   s.expectUpgraded();
 });
 
@@ -45,7 +54,7 @@ it("installs nothing while a budget refuses an eviction", async () => {
   expect([s.truth.host("w1").installed, s.cordoned()]).toEqual([UNTOUCHED, []]);
 });
 
-it("leaves kubectl until after a hook that follows the drain", async () => {
+it("leaves all packages until after a hook that follows the drain", async () => {
   const s = slowWorker({ vars: { kuberoll_after_drain: [{ shell: "mount -o remount,rw /usr" }] } });
   (await s.upgrade()).exits(0);
   expect(s.installs()).toEqual([ALL]);
@@ -56,7 +65,7 @@ it("sees the install to its end on Ctrl-C, and gives the node back with its hold
   const command = s.start(`upgrade --yes --json --to ${NEW}`);
   s.when(s.isInstalling, () => command.signal());
   (await command.done).exits(130);
-  expect(s.truth.host("w1")).toMatchObject({ installed: { ...UNTOUCHED, kubectl: NEW }, held: ALL });
+  expect(s.truth.host("w1")).toMatchObject({ installed: EARLY, held: ALL });
   expect(s.cordoned()).toEqual([]);
   const session = s.world.open();
   expect((await session.host({ name: "w1" }).facts()).node.install.repository.url).toContain("v1.32");
