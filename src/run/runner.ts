@@ -1,7 +1,7 @@
 import { isTakenOut } from "../kube/marks.js";
 import type { Prepared } from "../plan/prepare.js";
 import { worksOffline } from "../plan/schedule.js";
-import { NoteKey, type Turn, turnsOf, willRun } from "../plan/schedule-types.js";
+import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
 import { undoScaleUps } from "../steps/scale-up.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
@@ -18,7 +18,7 @@ import { nodeEventWriter } from "./node-events.js";
 import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
 import { describeCordons, describeMix, failureOf, nodeOutcomes } from "./summary.js";
-import { type EarlyTidying, removeMarks, tidyEarly, tidyHosts } from "./tidy.js";
+import { removeMarks, tidyHosts } from "./tidy.js";
 import { TurnError } from "./turn-error.js";
 
 /** How long a run that is stopping waits for the API, to take its marks off. */
@@ -66,14 +66,10 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   for (const node of cluster.nodes()) if (isTakenOut(node)) run.takenOut.add(node.metadata.name);
 }
 
-async function carryOut(run: Run, command: string, tidying: EarlyTidying): Promise<void> {
+async function carryOut(run: Run, command: string): Promise<void> {
   const tools = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
   await begin(run, tools, command);
-  const reportProgress = trackProgress(run);
-  function onTurnDone(turn: Turn): void {
-    reportProgress(turn);
-    tidying.onTurnDone(turn);
-  }
+  const onTurnDone = trackProgress(run);
   const afterRun = run.schedule.filter((play) => play.key === "kuberoll_after_run");
   for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onTurnDone);
   await finalCheck(run, tools);
@@ -83,7 +79,6 @@ async function carryOut(run: Run, command: string, tidying: EarlyTidying): Promi
     await undoScaleUps(tools.api, run.journal.notes(NoteKey.runNotes));
     await removeMarks(tools.api, run.cluster, () => true);
   }
-  await tidying.settled();
   const reachable = new Set(run.scope.eligible.map(({ name }) => name));
   await tidyHosts(
     run,
@@ -177,14 +172,13 @@ export async function runPrepared(
 
   const startedAt = site.clock.now();
   emit({ type: "run-started", run: id, plan: prepared.plan });
-  const tidying = tidyEarly(run);
-  const error = await carryOut(run, command, tidying).then(
+  const error = await carryOut(run, command).then(
     () => undefined,
     (thrown: unknown) => thrown ?? new Error("unknown failure"),
   );
   io.stop?.removeEventListener("abort", halt);
   if (error !== undefined && !run.lock.isLost) await windDown(run);
-  await Promise.all([nodeEvents.flush(), tidying.settled()]);
+  await nodeEvents.flush();
   const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });
   emit({ type: "run-finished", summary });
   return maskSecrets(summary, site.inventory.secrets());
