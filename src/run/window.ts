@@ -67,9 +67,12 @@ export class Window {
     return [...this.occupants.keys()].flatMap(({ member }) => member?.nodeName ?? []);
   }
 
-  /** Takes a turn that may join off the queue. */
+  /** Takes a turn that may join off the queue. Work that was cut short goes first. */
   admit(queue: Turn[]): Turn | undefined {
-    const chosen = mostContestedFirst(this.candidatesAmong(queue)).find((it) => this.size === 0 || this.mayJoin(it));
+    const candidates = this.candidatesAmong(queue);
+    const begun = candidates.filter(({ turn }) => turn.begun);
+    const fresh = mostContestedFirst(candidates.filter(({ turn }) => !turn.begun));
+    const chosen = [...begun, ...fresh].find((it) => this.size === 0 || this.mayJoin(it));
     if (!chosen) return undefined;
     queue.splice(queue.indexOf(chosen.turn), 1);
     this.occupants.set(chosen.turn, chosen);
@@ -83,11 +86,14 @@ export class Window {
     if (turn.member) this.finished.push(turn.member.nodeName);
   }
 
-  /** Control planes keep their place in the order, as do all nodes when they go singly. */
+  /** Zones and control planes keep their place in the order, as do all nodes when they go singly. */
   private candidatesAmong(queue: readonly Turn[]): Occupant[] {
     const ahead = queue.slice(0, this.width > 1 ? LOOKAHEAD : 1);
     const controlPlaneAt = ahead.findIndex(({ member }) => member?.isControlPlane);
-    return (controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt || 1)).map((turn) => this.describe(turn));
+    const candidates = (controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt || 1)).map((turn) =>
+      this.describe(turn),
+    );
+    return this.size > 0 ? candidates : candidates.filter(({ zone }) => zone === candidates[0]?.zone);
   }
 
   private claim(occupant: Occupant | undefined, sign: 1 | -1): void {

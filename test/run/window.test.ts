@@ -1,9 +1,12 @@
 import { expect, it } from "vitest";
-import { atStep, NEW, OLD, scenario } from "../support/scenario.js";
+import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 
 const WORKERS = ["w1", "w2", "w3", "w4", "w5", "w6"];
 const BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 const onEach = (more) => WORKERS.map((node) => ({ name: `shop/on-${node}`, nodes: [node], ...more(node) }));
+const contested = (name, nodes, budget = { minAvailable: 1 }) => ({ name: `shop/${name}`, replicas: 2, nodes, budget });
+const orderOf = (events) =>
+  events.filter(({ type, play }) => type === "host-started" && play === "Upgrade the workers").map(({ host }) => host);
 
 /** Six workers behind a control plane that is upgraded already. */
 function workers({ of = {}, ...spec } = {}) {
@@ -49,18 +52,37 @@ it.each([
 });
 
 it("keeps them apart while the budget counts a stopping pod beside its replacement", async () => {
-  const db = { name: "shop/db", replicas: 2, nodes: ["w2", "w3"], budget: { minAvailable: 1 }, stopSeconds: 300 };
-  const s = workers({ workloads: [db] });
+  const s = workers({ workloads: [{ ...contested("db", ["w2", "w3"]), stopSeconds: 300 }] });
   (await s.upgrade("--max-unavailable 3")).exits(0);
   expect(s.together().filter((names) => names.includes("w2 w3"))).toEqual([]);
 });
 
 it("begins early with the nodes that a budget keeps apart, so that they do not trail one by one", async () => {
-  const db = { name: "shop/db", replicas: 2, nodes: ["w5", "w6"], budget: { minAvailable: 1 } };
-  const s = workers({ workloads: [db, ...onEach(() => ({ stopSeconds: 15 }))] });
+  const s = workers({ workloads: [contested("db", ["w5", "w6"]), ...onEach(() => ({ stopSeconds: 15 }))] });
   const { events } = (await s.upgrade("--max-unavailable 3")).exits(0);
-  const begun = events.filter(({ type, step }) => type === "step-started" && step === "kubeadm_upgrade");
-  expect(begun.map(({ host }) => host).slice(0, 4)).toEqual(["w1", "w5", "w2", "w3"]);
+  expect(orderOf(events).slice(0, 4)).toEqual(["w1", "w5", "w2", "w3"]);
+});
+
+it("finishes the nodes that a killed run left cordoned before any that a budget would hurry", async () => {
+  const s = workers({
+    workloads: [contested("db", ["w5", "w6"], { maxUnavailable: 2 }), ...onEach(() => ({ stopSeconds: 15 }))],
+  });
+  const command = s.start(`upgrade --yes --json --to ${NEW} --max-unavailable 3`);
+  s.when(
+    () => ["w2", "w3", "w4"].every((name) => s.truth.host(name).installed.kubelet === NEW),
+    () => command.kill(),
+  );
+  (await command.done).exits(KILLED);
+  s.patch("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/db", { spec: { maxUnavailable: 1 } });
+  const { events } = (await s.upgrade("--max-unavailable 2")).exits(0);
+  expect(orderOf(events)).toEqual(["w2", "w3", "w4", "w5", "w6"]);
+});
+
+it("finishes a zone before it hurries a node of the next", async () => {
+  const of = Object.fromEntries(WORKERS.map((name, at) => [name, { zone: at < 3 ? "a" : "b" }]));
+  const s = workers({ of, workloads: [contested("db", ["w5", "w6"])] });
+  const { events } = (await s.upgrade("--max-unavailable 3")).exits(0);
+  expect(orderOf(events)).toEqual(["w1", "w2", "w3", "w5", "w4", "w6"]);
 });
 
 it("takes out no more than the rest can absorb", async () => {
