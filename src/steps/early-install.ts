@@ -10,7 +10,7 @@ async function installClients(context: StepContext<unknown>): Promise<void> {
   const version = requireTarget(context);
   const facts = await installedPackages(context);
   const packages = outdatedPackages(facts, version, ["kubeadm", "kubectl"]);
-  // Finishing an interrupted transaction may restart anything.
+  // Finishing an interrupted transaction may restart anything, so that waits for the drain's end.
   if (packages.length === 0 || facts.install.interrupted) return;
   const hold = await recordedHolds(context, facts);
   await context.runJob({ kind: "install", version, packages, hold, onlyInert: true });

@@ -58,7 +58,7 @@ export const installKubeadm = defineStep<NoArgs>({
   apply: (context) => install(context, ["kubeadm"]),
 });
 
-/** On a worker this brings kubeadm's package too, which can make systemd reload its units, unless the drain has. */
+/** On a worker this brings kubeadm's package too, if that is still to come: installing it can make systemd reload. */
 export const installKubelet = defineStep<NoArgs>({
   name: "install_kubelet",
   summary: "Install the kubelet and kubectl",

@@ -11,11 +11,19 @@ const DROP_IN = "/units/kubelet.service.d/10-kubeadm.conf";
 const CONTROL = "Package: kubeadm\nVersion: 1.33.4\nArchitecture: all\nMaintainer: none\nDescription: none\n";
 
 /** Builds a real kubeadm package. The files that it shares with the host are in the sandbox, and are packaged by that path. */
-async function isInert({ packaged = {}, scripts = [], onHost = {}, alsoOwns = [], simulated = "", watched = "" }) {
+async function isInert({
+  packaged = {},
+  programs = [],
+  scripts = [],
+  onHost = {},
+  alsoOwns = [],
+  simulated = "",
+  watched = "",
+}) {
   const { root, remote, write } = sandbox({ [DROP_IN]: "as packaged", ...onHost });
   for (const [path, content] of Object.entries({ [DROP_IN]: "as packaged", ...packaged }))
     write(`/package${root}${path}`, content);
-  write("/package/usr/bin/kubeadm", "new");
+  for (const name of ["kubeadm", ...programs]) write(`/package/usr/bin/${name}`, "new");
   write("/package/usr/share/doc/kubeadm/README.md", "new");
   write("/package/DEBIAN/control", CONTROL);
   chmodSync(`${root}/package/DEBIAN`, 0o755);
@@ -52,6 +60,8 @@ describe.runIf(isLinux && spawnSync("dpkg-deb", ["--version"]).status === 0)("a 
     ["it has a script", { scripts: ["postinst"] }],
     ["the installed one has a script", { onHost: { "/var/lib/dpkg/info/kubeadm.prerm": "" } }],
     ["another package watches one of its folders", { watched: "/units" }],
+    ["it brings a second program", { programs: ["crictl"] }],
+    ["apt would finish setting up another package", { simulated: "Conf systemd (252)" }],
     ["it needs another package", { simulated: "Inst kubernetes-cni [1.5.1] (1.6.0)" }],
   ])("is not inert when %s", async (_when, spec) => {
     expect(await isInert(spec)).toBe("no");

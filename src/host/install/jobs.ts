@@ -93,7 +93,7 @@ export function installScript({ version, packages, hold, onlyInert }: Extract<Jo
   return sh`${release(version)}
 ${INSTALLERS}
 hold_at_exit ${hold}
-"\${family}_repair"
+${onlyInert ? sh`` : sh`"\${family}_repair"`}
 needed=
 for name in ${packages}; do
   packaged=$("\${family}_version" "$name")
