@@ -1,5 +1,5 @@
 import { reconcileBudget } from "./cluster/budgets.js";
-import { elect, isMet, renewLeases } from "./cluster/control-plane.js";
+import { elect, isMet, refreshControlPlane, renewLeases } from "./cluster/control-plane.js";
 import { evictFromLostNode, kubeletReports, nodeGoesStale, pluginsRegister, taintNode } from "./cluster/nodes.js";
 import { detachVolume, podStarts, podStops, schedulePending } from "./cluster/pods.js";
 import { reconcileWorkload, replacePod } from "./cluster/workloads.js";
@@ -41,6 +41,7 @@ const HANDLERS: Record<EventType, [Handler, Need?]> = {
   "static-pod-ready": [onHost(staticPodReady)],
   "container-ends": [onHost(containerEnds)],
   "certificates-expire": [certificatesExpire],
+  "etcd-member-changes": [refreshControlPlane],
   elect: [onSubject((model, leader) => elect(model, leader as Leader))],
   "renew-leases": [renewLeases],
 

@@ -12,6 +12,8 @@ export class Model {
   readonly index = new Indexes(this.tables);
   readonly placement = new Placement(this.tables, this.index);
   readonly controlPlanes: Machine[] = [];
+  /** The hosts that run an external etcd, if it is not out of sight. */
+  readonly etcdHosts: Machine[] = [];
   /** Called when something that a session may be waiting for has changed on a host. */
   readonly waiters = new Map<Machine, Set<() => void>>();
   /** `type subject` of the events that `once` has queued. */
@@ -37,6 +39,7 @@ export class Model {
     this.byName.set(machine.name, machine);
     if (machine.role !== "none") this.byNodeName.set(machine.nodeName, machine);
     if (machine.role === "control-plane") this.controlPlanes.push(machine);
+    if (machine.etcdUpAt !== undefined) this.etcdHosts.push(machine);
   }
 
   findMachine(name: string): Machine | undefined {

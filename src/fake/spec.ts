@@ -37,6 +37,8 @@ export interface HostSpec {
   builder?: NodeFacts["builder"];
   /** The node works, but connections to it fail in this way. */
   refuses?: LinkFault;
+  /** With `externalEtcd`, it runs one of the members as a service. */
+  etcdMember?: boolean;
   /** Off for good, and NotReady from the start. */
   dead?: boolean;
   /** A kubelet of this version (`1.33.4`, or `1.33` for any patch) exits as it starts. */

@@ -21,6 +21,7 @@ export type EventType =
   | "container-ends"
   | "publish-mirrors"
   | "certificates-expire"
+  | "etcd-member-changes"
   | "elect"
   | "renew-leases"
   | "kubelet-reports"
@@ -84,6 +85,9 @@ export interface JobRecord extends JobStatus {
 
 export type KubeadmFault = "exit-0-without-upgrading" | "exit-1-after-upgrading" | "exit-1-in-preflight";
 
+/** With `no-network` its Node reads NotReady. With `no-pods` it reads Ready, and still starts no pod that needs a network. */
+export type Sickness = "no-network" | "no-pods";
+
 export interface Machine {
   name: string;
   nodeName: string;
@@ -109,6 +113,11 @@ export interface Machine {
     problem?: string;
   };
   brokenKubelet?: string;
+  sickness?: Sickness;
+  /** It sets in when the kubelet next starts. */
+  latentSickness?: Sickness;
+  /** It runs a member of an external etcd, which serves from this time on. */
+  etcdUpAt?: number;
   unitAwaitsKubelet?: boolean;
   kubeadmFaults: KubeadmFault[];
   staged: string[];

@@ -4,7 +4,7 @@ import type { Budget, Node, Pod, Workload } from "../kube/types.js";
 import { plainVersion } from "../util/version.js";
 import type { Kind, Shape } from "./api/store.js";
 import { clusterConfiguration } from "./cluster/addons.js";
-import { hasQuorum, isMet, isWorking, servesApi } from "./cluster/control-plane.js";
+import { hasQuorum, isEtcdUp, isMet, servesApi } from "./cluster/control-plane.js";
 import { fileAt, manifestPath } from "./machine/files.js";
 import { isKubeadmRunning } from "./machine/jobs.js";
 import { lockOf } from "./machine/lock.js";
@@ -30,6 +30,7 @@ export interface HostTruth {
   staticPods: Record<string, { version?: string; hash: string; ready: boolean }>;
   servesApi: boolean;
   isEtcdUp: boolean;
+  sickness?: Machine["sickness"];
   isKubeadmRunning: boolean;
   jobs: { id: string; job: Job; state: JobStatus["state"]; code?: number }[];
   staged: string[];
@@ -66,7 +67,8 @@ export class Truth {
       manifests: Object.fromEntries(manifests),
       staticPods: Object.fromEntries(staticPods),
       servesApi: servesApi(model, machine),
-      isEtcdUp: isWorking(model, machine, "etcd"),
+      isEtcdUp: isEtcdUp(model, machine),
+      sickness: machine.sickness,
       isKubeadmRunning: isKubeadmRunning(machine),
       jobs: Object.entries(machine.jobs).map(([id, { job, state, code }]) => ({ id, job, state, code })),
       staged: [...machine.staged],

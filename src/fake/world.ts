@@ -3,6 +3,7 @@ import type { ApiRequest, ApiResponse, Pod } from "../kube/types.js";
 import type { LinkFault } from "../util/errors.js";
 import { ApiServer } from "./api/server.js";
 import { buildModel } from "./build/model.js";
+import { setSickness } from "./cluster/nodes.js";
 import { dispatch } from "./events.js";
 import type { Effect, Hooks, Interception, Verdict } from "./line.js";
 import { setFile } from "./machine/files.js";
@@ -12,7 +13,7 @@ import type { Model } from "./model.js";
 import { loadModel, type SavedWorld, saveModel } from "./saved-world.js";
 import { FakeSession } from "./session.js";
 import type { ShellRule, WorldSpec } from "./spec.js";
-import type { KubeadmFault, WorldEvent } from "./state.js";
+import type { KubeadmFault, Sickness, WorldEvent } from "./state.js";
 import { Truth } from "./truth.js";
 
 /** One of the world's own events, or a session's write. */
@@ -140,6 +141,16 @@ export class FakeWorld {
   /** A kubelet of this version or minor exits as it starts; undefined ends that. */
   breakKubelet(host: string, version: string | undefined): void {
     this.model.machine(host).brokenKubelet = version;
+  }
+
+  /** The node falls sick now; undefined heals it. */
+  sicken(host: string, sickness: Sickness | undefined): void {
+    setSickness(this.model, this.model.machine(host), sickness);
+  }
+
+  /** The node comes back sick from its next reboot or kubelet restart. */
+  sickenAtRestart(host: string, sickness: Sickness): void {
+    this.model.machine(host).latentSickness = sickness;
   }
 
   isKubeletBroken(host: string): boolean {

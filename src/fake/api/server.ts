@@ -3,7 +3,7 @@ import type { ApiRequest, ApiResponse, KubeObject, Pod } from "../../kube/types.
 import { minorOf } from "../../util/version.js";
 import { componentOf, servesApi } from "../cluster/control-plane.js";
 import { NODE_LEASE_NAMESPACE, nodeLease } from "../cluster/nodes.js";
-import { terminate } from "../cluster/pods.js";
+import { isPause, startSoon, terminate } from "../cluster/pods.js";
 import { mirrorChanged } from "../machine/mirrors.js";
 import { versionIn } from "../machine/static-pods.js";
 import type { Model } from "../model.js";
@@ -125,7 +125,10 @@ export class ApiServer {
       const [oldest = ""] = table.items.keys();
       table.remove(oldest);
     }
-    return { status: 201, body: query.has("dryRun") ? object : table.put(object) };
+    if (query.has("dryRun")) return { status: 201, body: object };
+    const stored = table.put(object);
+    if (kind === "pods" && (stored as Pod).spec.nodeName) startSoon(model, stored as Pod);
+    return { status: 201, body: stored };
   }
 
   private replace({ kind, resource, query }: Route, old: Document, sent: Partial<Document>): ApiResponse {
@@ -162,7 +165,7 @@ export class ApiServer {
       const machine = model.machineOf(pod.spec.nodeName);
       if (machine) model.once(1000, "publish-mirrors", machine.name);
     } else {
-      model.recordHarm("pod-deleted", key);
+      if (!isPause(pod)) model.recordHarm("pod-deleted", key);
       terminate(
         model,
         pod,

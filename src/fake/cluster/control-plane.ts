@@ -16,17 +16,20 @@ export function isWorking(model: Model, machine: Machine, name: string): boolean
   return pod?.ready === true && (pod.certificateExpires ?? Infinity) > model.now;
 }
 
+export function isEtcdUp(model: Model, machine: Machine): boolean {
+  if (machine.etcdUpAt === undefined) return isWorking(model, machine, "etcd");
+  return machine.power === "on" && machine.etcdUpAt <= model.now;
+}
+
 export function hasQuorum(model: Model): boolean {
-  const { controlPlanes, state } = model;
-  return (
-    state.externalEtcd || controlPlanes.filter((it) => isWorking(model, it, "etcd")).length > controlPlanes.length / 2
-  );
+  const members = model.state.externalEtcd ? model.etcdHosts : model.controlPlanes;
+  return members.length === 0 || members.filter((it) => isEtcdUp(model, it)).length > members.length / 2;
 }
 
 /** A stacked API server talks to its own etcd member alone. */
 export function servesApi(model: Model, machine: Machine): boolean {
   if (!isWorking(model, machine, "kube-apiserver")) return false;
-  return model.state.externalEtcd || (isWorking(model, machine, "etcd") && hasQuorum(model));
+  return (model.state.externalEtcd || isWorking(model, machine, "etcd")) && hasQuorum(model);
 }
 
 export function isMet(model: Model, need: Need): boolean {

@@ -11,7 +11,7 @@ import type { Condition, Lease, Node, Taint } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
 import { minorOf } from "../../util/version.js";
 import type { Model } from "../model.js";
-import type { Machine } from "../state.js";
+import type { Machine, Sickness } from "../state.js";
 import { microTime } from "./control-plane.js";
 import { tolerationFor, UNSCHEDULABLE } from "./fit.js";
 import { setStage, startSoon, stopSoon, terminate } from "./pods.js";
@@ -70,6 +70,20 @@ export function publishDrivers(model: Model, { nodeName: name }: Machine, names:
   model.tables.csiNodes.put({ kind: "CSINode", metadata: { name }, spec: { drivers } });
 }
 
+function readinessOf({ state }: Model, { sickness }: Machine): keyof typeof READINESS {
+  return state.noNetworkPlugin || sickness === "no-network" ? "no-network" : "ready";
+}
+
+/** Undefined heals it, and the pods that were stuck then start. */
+export function setSickness(model: Model, machine: Machine, sickness: Sickness | undefined): void {
+  Object.assign(machine, { sickness, latentSickness: undefined });
+  const node = model.tables.nodes.get(machine.nodeName);
+  if (!node || machine.kubelet.stoppedAt !== undefined) return;
+  const conditions = conditionsFor(model, readinessOf(model, machine), node);
+  model.tables.nodes.put({ ...node, status: { ...node.status, conditions } });
+  for (const pod of model.index.podsOn(machine.nodeName)) if (!isMirror(pod) && !isReady(pod)) startSoon(model, pod);
+}
+
 /** A new kubelet's first status. It reads Ready before its plugins are back and before it has looked at its pods. */
 export function kubeletReports(model: Model, machine: Machine): void {
   const node = model.tables.nodes.get(machine.nodeName);
@@ -79,7 +93,7 @@ export function kubeletReports(model: Model, machine: Machine): void {
   machine.kubelet.stoppedAt = undefined;
   const devices = Object.keys(machine.devices).map((name) => [name, "0"]);
   const nodeInfo = { ...node.status.nodeInfo, kubeletVersion: `v${version}`, bootID: machine.bootId };
-  const conditions = conditionsFor(model, model.state.noNetworkPlugin ? "no-network" : "ready", node);
+  const conditions = conditionsFor(model, readinessOf(model, machine), node);
   const allocatable = { ...node.status.allocatable, ...Object.fromEntries(devices) };
   model.tables.nodes.put({ ...node, status: { ...node.status, conditions, allocatable, nodeInfo } });
   if (machine.csiDrivers.length) publishDrivers(model, machine, []);

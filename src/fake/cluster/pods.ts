@@ -6,12 +6,18 @@ import type { Behaviour, WorldEvent } from "../state.js";
 import { ownerKey } from "./indexes.js";
 
 const START_MS = 5 * SECOND;
+const PAUSE_START_MS = SECOND;
 const STOP_MS = 5 * SECOND;
 const DETACH_MS = 6 * SECOND;
 const DEFAULT_GRACE_SECONDS = 30;
 
 export function hasBrokenImage(containers: Container[]): boolean {
   return containers.some(({ image }) => image?.includes("broken"));
+}
+
+/** It runs nothing, so it starts at once and loses nothing when it is deleted. */
+export function isPause({ spec }: Pod): boolean {
+  return spec.containers.every(({ image }) => /\/pause[:@]/.test(image ?? ""));
 }
 
 export function gracePeriodOf(pod: Pod): number {
@@ -46,7 +52,8 @@ export function setStage(model: Model, pod: Pod, stage: Stage, restarts = 0): Po
 
 /** Where a pod ends up once its kubelet has done what it can. */
 export function finalStage(model: Model, pod: Pod): Stage {
-  if (model.state.noNetworkPlugin && !pod.spec.hostNetwork) return "creating";
+  const hasNetwork = !model.state.noNetworkPlugin && !model.machineOf(pod.spec.nodeName)?.sickness;
+  if (!hasNetwork && !pod.spec.hostNetwork) return "creating";
   if (hasBrokenImage(pod.spec.containers)) return "no-image";
   return behaviourOf(model, pod).neverReady ? "crashing" : "ready";
 }
@@ -81,7 +88,7 @@ export function unschedulableStatus(model: Model): Pod["status"] {
 }
 
 export function startSoon(model: Model, pod: Pod): void {
-  const ms = behaviourOf(model, pod).startMs ?? START_MS;
+  const ms = behaviourOf(model, pod).startMs ?? (isPause(pod) ? PAUSE_START_MS : START_MS);
   model.later(ms, { type: "pod-starts", subject: keyOf(pod), token: pod.metadata.uid });
 }
 

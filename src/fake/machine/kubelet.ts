@@ -67,6 +67,7 @@ export function restartKubelet(model: Model, machine: Machine): void {
   kubelet.problem = startProblem(model, machine);
   if (kubelet.problem || machine.role === "none") return;
   kubelet.running = machine.versions.kubelet;
+  [machine.sickness, machine.latentSickness] = [machine.latentSickness ?? machine.sickness, undefined];
   kubelet.certificateExpires = machine.certificates["kubelet-client"] ?? 0;
   model.later(FIRST_REPORT_MS, { type: "kubelet-reports", subject, token: kubelet.run });
   model.once(FIRST_SYNC_MS, "sync-static-pods", subject);

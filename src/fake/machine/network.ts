@@ -1,6 +1,6 @@
 import type { EtcdHealth, HttpResponse } from "../../host/types.js";
 import { ENDPOINT } from "../cluster/addons.js";
-import { componentOf, hasQuorum, isWorking, servesApi } from "../cluster/control-plane.js";
+import { componentOf, hasQuorum, isEtcdUp, servesApi } from "../cluster/control-plane.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { ETCD_BYTES } from "./facts.js";
@@ -56,18 +56,17 @@ export function servedExpiry(model: Model, from: Machine, address: string, port:
 export function etcdHealth(model: Model): EtcdHealth {
   const common = { learner: false, sizeBytes: ETCD_BYTES };
   const alarms = [...model.state.etcdAlarms];
-  if (model.state.externalEtcd) {
+  if (model.state.externalEtcd && model.etcdHosts.length === 0) {
     return {
       members: [1, 2, 3].map((n) => ({ name: `etcd${n}`, healthy: true, version: "3.5.32", ...common })),
       alarms,
     };
   }
-  const members = model.controlPlanes.map((machine) => {
-    const name = machine.nodeName;
-    if (!isWorking(model, machine, "etcd"))
-      return { name, healthy: false, learner: false, problem: "connection refused" };
+  const members = (model.state.externalEtcd ? model.etcdHosts : model.controlPlanes).map((machine, at) => {
+    const name = model.state.externalEtcd ? `etcd${at + 1}` : machine.nodeName;
+    if (!isEtcdUp(model, machine)) return { name, healthy: false, learner: false, problem: "connection refused" };
     const healthy = hasQuorum(model);
-    const version = versionIn(componentOf(machine, "etcd")?.content ?? "");
+    const version = versionIn(componentOf(machine, "etcd")?.content ?? "") ?? "3.5.32";
     return { name, healthy, version, ...common, problem: healthy ? undefined : "etcdserver: no leader" };
   });
   return { members, alarms };
