@@ -20,7 +20,12 @@ export interface HostFacts {
   bootId: string;
   /** The host's clock, and this machine's at about the same moment. */
   clock: { hostTime: number; adminTime: number; uncertaintyMs: number };
-  os: { id: string; name: string };
+  /** From os-release: `ID`, `PRETTY_NAME`, `ID_LIKE`, `VERSION_ID` and `VERSION_CODENAME`. */
+  os: { id: string; name: string; like?: string; version?: string; codename?: string };
+  /** Of the host's time zone, as `+0100`. */
+  utcOffset?: string;
+  /** The host's end of its IPv4 default route. */
+  defaultRoute?: { address: string; interface: string; gateway?: string };
   kernel: string;
   /** As Go names it: `amd64`, `arm64`. */
   architecture: string;

@@ -17,6 +17,20 @@ test("a host with no kubelet has no node", () => {
   });
 });
 
+test("a host tells its release, its time zone and its default route", () => {
+  const facts = factsFrom(
+    ["os", 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="22.04"\nVERSION_CODENAME=jammy\n'],
+    ["utc-offset", "+0530\n"],
+    ["route", "8.8.8.8 via 10.0.0.1 dev ens3 src 10.0.0.5 uid 0 \n    cache \n"],
+  );
+  expect(facts).toMatchObject({
+    os: { id: "ubuntu", like: "debian", version: "22.04", codename: "jammy" },
+    utcOffset: "+0530",
+    defaultRoute: { address: "10.0.0.5", interface: "ens3", gateway: "10.0.0.1" },
+  });
+  expect(factsFrom(["route", ""]).defaultRoute).toBeUndefined();
+});
+
 test("an interrupted install from the legacy repository shows, without the password", () => {
   const { node } = factsFrom(
     ["owner", "apt"],

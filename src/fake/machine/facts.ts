@@ -29,7 +29,9 @@ const DISK_BYTES = 100 * 2 ** 30;
 
 export function osOf({ install }: Machine): HostFacts["os"] {
   const isRedHat = install.kind === "dnf" || install.kind === "yum";
-  return isRedHat ? { id: "rocky", name: "Rocky Linux 9.5" } : { id: "ubuntu", name: "Ubuntu 24.04.1 LTS" };
+  return isRedHat
+    ? { id: "rocky", name: "Rocky Linux 9.5", like: "rhel centos fedora", version: "9.5" }
+    : { id: "ubuntu", name: "Ubuntu 24.04.1 LTS", like: "debian", version: "24.04", codename: "noble" };
 }
 
 export function factsOf(model: Model, machine: Machine): HostFacts {
@@ -39,6 +41,8 @@ export function factsOf(model: Model, machine: Machine): HostFacts {
     bootId,
     clock: { hostTime: model.now + machine.clockSkewMs, adminTime: model.now, uncertaintyMs: 10 },
     os: osOf(machine),
+    utcOffset: "+0000",
+    defaultRoute: { address: machine.address, interface: "eth0" },
     kernel,
     architecture: "amd64",
     cgroupVersion,

@@ -45,7 +45,15 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
       adminTime: Math.round((asked + answered) / 2),
       uncertaintyMs: Math.max(1, Math.ceil((answered - asked - (ended - began)) / 2)),
     },
-    os: { id: release("ID") ?? "linux", name: release("PRETTY_NAME") ?? release("NAME") ?? "Linux" },
+    os: {
+      id: release("ID") ?? "linux",
+      name: release("PRETTY_NAME") ?? release("NAME") ?? "Linux",
+      like: release("ID_LIKE"),
+      version: release("VERSION_ID"),
+      codename: release("VERSION_CODENAME"),
+    },
+    utcOffset: found.text("utc-offset") || undefined,
+    defaultRoute: readRoute(found.text("route")),
     kernel,
     architecture: ARCHITECTURES[machine] ?? machine,
     cgroupVersion: found.has("cgroup2") ? 2 : 1,
@@ -54,6 +62,12 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
     jobs: found.all("job").map(({ subject, body }) => ({ id: subject, running: body.trim() === "running" })),
     node: found.has("owner") ? readNode(found, hostname) : undefined,
   };
+}
+
+/** Reads `8.8.8.8 via 10.0.0.1 dev eth0 src 10.0.0.5`. As in Ansible, that address only picks the route. */
+function readRoute(route: string): HostFacts["defaultRoute"] {
+  const [address, device, gateway] = ["src", "dev", "via"].map((key) => route.match(` ${key} (\\S+)`)?.[1]);
+  return address && device ? { address, interface: device, gateway } : undefined;
 }
 
 function readNode(found: Sections, hostname: string): NodeFacts {

@@ -195,6 +195,8 @@ system_sections() {
   section uname; uname -nrm
   section boot; cat /proc/sys/kernel/random/boot_id
   section os; cat /etc/os-release
+  section utc-offset; date +%z
+  section route; ip -4 route get 8.8.8.8 2>/dev/null
   [ ! -e /sys/fs/cgroup/cgroup.controllers ] || section cgroup2
   [ ! -e /run/reboot-required ] || section reboot-required
   if has rpm && [ ! -e /var/lib/dpkg/status ] || has dnf; then
