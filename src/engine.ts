@@ -121,7 +121,6 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
         site,
         pinned,
         await surveyWithApi(site, request, control.settings.readyTimeoutMs, io),
-        survey,
       );
       if (blockersOf(prepared.plan).length > 0) await io.onPlan?.(prepared.plan);
       refuseBlocked(prepared.plan);

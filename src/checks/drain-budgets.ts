@@ -3,6 +3,7 @@ import type { Pod } from "../kube/types.js";
 import type { Forecast, Obstacle } from "../scheduling/forecast.js";
 import { groupBy } from "../util/collections.js";
 import { listOf, plural } from "../util/text.js";
+import type { HostsOf } from "./findings.js";
 import type { Finding } from "./types.js";
 
 export const WAITS_AND_TIMES_OUT = "The drain waits for the budget, and the run fails if the drain times out.";
@@ -13,16 +14,25 @@ export function ownerSubject(pod: Pod): string {
   return workload ? `${workload.namespace}/${workload.name}` : keyOf(pod);
 }
 
-export function budgetFindings({ obstacles, overlaps, stranded }: Forecast): Finding[] {
-  return [...obstacles.map(obstacleFinding), ...overlapFindings(overlaps), ...strandedFindings(stranded)];
+export function budgetFindings({ obstacles, overlaps, stranded }: Forecast, hostsOf: HostsOf): Finding[] {
+  return [
+    ...obstacles.map((it) => obstacleFinding(it, hostsOf)),
+    ...overlapFindings(overlaps, hostsOf),
+    ...strandedFindings(stranded),
+  ];
 }
 
-function obstacleFinding(obstacle: Obstacle): Finding {
+function obstacleFinding(obstacle: Obstacle, hostsOf: HostsOf): Finding {
   const { cause, guard, pod, nodeName, healthy, reason } = obstacle;
   const subject = keyOf(guard.budget);
   const stuck = `The drain of ${nodeName} would stick at ${keyOf(pod)}: PodDisruptionBudget ${subject}`;
   const needs = `needs ${plural(guard.desired, "healthy pod")}`;
-  const blocker = { severity: "blocker", subject, ifAccepted: WAITS_AND_TIMES_OUT } as const;
+  const blocker = {
+    severity: "blocker",
+    subject,
+    hosts: hostsOf([nodeName]),
+    ifAccepted: WAITS_AND_TIMES_OUT,
+  } as const;
   switch (cause) {
     case "scaled-up":
       return {
@@ -78,12 +88,13 @@ function neverMet({ guard, pod, reason }: Obstacle, stuck: string): Pick<Finding
   };
 }
 
-function overlapFindings(overlaps: Forecast["overlaps"]): Finding[] {
+function overlapFindings(overlaps: Forecast["overlaps"], hostsOf: HostsOf): Finding[] {
   return [...groupBy(overlaps, ({ pod }) => ownerSubject(pod))].flatMap(([subject, group]) =>
     group.slice(0, 1).map(({ pod, nodeName, budgets }) => ({
       id: "budget-overlap",
       severity: "blocker",
       subject,
+      hosts: hostsOf(group.map((each) => each.nodeName)),
       message: `The drain of ${nodeName} would stick at ${keyOf(pod)}: PodDisruptionBudgets ${listOf(budgets.map(keyOf))} select it, and the API evicts no pod that has more than one.`,
       fix: "Delete one of the budgets, or narrow its selector.",
       ifAccepted: "The drain cannot evict the pod, and the run fails there unless a budget has gone by then.",

@@ -4,6 +4,7 @@ import { forecastDrains } from "../scheduling/forecast.js";
 import { budgetFindings } from "./drain-budgets.js";
 import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
 import { operatorFindings, operatorOf } from "./drain-operators.js";
+import { hostNamesIn } from "./findings.js";
 import { drained, hasNoNetworkPlugin } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -30,9 +31,10 @@ export function checkDrains(input: CheckInput): Finding[] {
     retryPending: cluster.nodes.some(isOurCordon),
   });
   const drainedNodes = new Set(stops.map(({ nodeName }) => nodeName));
+  const hostsOf = hostNamesIn(input.survey);
   return [
-    ...budgetFindings(forecast),
-    ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, drainedNodes),
+    ...budgetFindings(forecast, hostsOf),
+    ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, drainedNodes, hostsOf),
     ...webhookFindings(forecast, cluster, drainedNodes),
     ...downtimeFindings(forecast, drainedNodes),
   ];

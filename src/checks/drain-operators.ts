@@ -7,6 +7,7 @@ import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { dig } from "./documents.js";
 import { WAITS_AND_TIMES_OUT } from "./drain-budgets.js";
+import type { HostsOf } from "./findings.js";
 import type { Finding } from "./types.js";
 
 type Operator = "CloudNativePG" | "Longhorn" | "Rook";
@@ -46,6 +47,7 @@ export function operatorFindings(
   budgets: readonly Budget[],
   operators: OperatorResources | undefined,
   drainedNodes: ReadonlySet<string>,
+  hostsOf: HostsOf,
 ): Finding[] {
   const podsOf = (namespace: string | undefined, selector: Budget["spec"]["selector"]): Pod[] =>
     model.select(namespace, selector).map(({ pod }) => pod);
@@ -74,8 +76,18 @@ export function operatorFindings(
     const stuck = group.flatMap((each): Finding[] => {
       const proof = prove(each);
       const subject = keyOf(each.budget);
+      const hosts = hostsOf(each.pods.map(({ spec }) => spec.nodeName));
       return proof
-        ? [{ id: "operator-budget-stuck", severity: "blocker", subject, ifAccepted: WAITS_AND_TIMES_OUT, ...proof }]
+        ? [
+            {
+              id: "operator-budget-stuck",
+              severity: "blocker",
+              subject,
+              hosts,
+              ifAccepted: WAITS_AND_TIMES_OUT,
+              ...proof,
+            },
+          ]
         : [];
     });
     findings.push(...(stuck.length > 0 ? stuck : waitWarning(group)));

@@ -1,30 +1,38 @@
 import { listOf } from "../util/text.js";
-import { CLUSTER, skipped } from "./findings.js";
-import { hasExpiredCertificate } from "./situation.js";
+import { CLUSTER, skipped, unchecked } from "./findings.js";
+import { hasExpiredCertificate, isInProgress } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
-export function checkEtcdHealth({ survey, changing }: CheckInput): Finding[] {
+export function checkEtcdHealth({ survey, changing, worksOffline }: CheckInput): Finding[] {
   const { etcd, members: hosts } = survey;
-  if (!etcd.value) return [skipped("etcd's health", etcd.error)];
+  const holders = changing.filter(({ name, isControlPlane }) => isControlPlane || survey.etcdHosts?.has(name));
+  if (!etcd.value) {
+    // With the API down too, that is the finding, and a playbook that works offline may be the cure.
+    const isNeeded = holders.length > 0 && survey.cluster.value && !worksOffline;
+    return [(isNeeded ? unchecked : skipped)("etcd's health", etcd.error)];
+  }
   const hasExpired = hosts.some((member) => member.isControlPlane && hasExpiredCertificate(member));
   if (hasExpired && etcd.value.members.some(({ healthy }) => !healthy)) {
     return [skipped("etcd's health", "a control plane's certificates have expired")];
   }
   const { members, alarms } = etcd.value;
-  const controlPlanes = changing.filter(({ isControlPlane }) => isControlPlane);
-  const severity = controlPlanes.length > 0 ? "blocker" : "warning";
-  const findings = members
-    .filter(({ healthy }) => !healthy)
-    .map(
-      ({ name, problem }): Finding => ({
-        id: "etcd-unhealthy",
-        severity,
-        subject: hosts.find(({ nodeName }) => nodeName === name)?.name ?? (name || CLUSTER),
-        message: `etcd member ${name || "that never started"} is unhealthy${problem ? `: ${problem}` : ""}. No control plane is changed until every member is healthy.`,
-        fix: "Repair the member, or remove it with `etcdctl member remove` if its host is gone.",
-        transient: true,
-      }),
-    );
+  const severity = holders.length > 0 ? "blocker" : "warning";
+  const underWay = holders.filter((member) => isInProgress(survey, member));
+  const down = members.filter(({ healthy }) => !healthy);
+  // A member that is not stacked has a name of its own. The only one down is taken for that of the host in hand.
+  const hostOfMember = (name: string): string | undefined =>
+    hosts.find(({ nodeName }) => nodeName === name)?.name ??
+    (down.length === 1 ? underWay.find(({ components }) => !components.etcd)?.name : undefined);
+  const findings = down.map(
+    ({ name, problem }): Finding => ({
+      id: "etcd-unhealthy",
+      severity,
+      subject: hostOfMember(name) ?? (name || CLUSTER),
+      message: `etcd member ${name || "that never started"} is unhealthy${problem ? `: ${problem}` : ""}. No host of etcd's is changed until every member is healthy.`,
+      fix: "Repair the member, or remove it with `etcdctl member remove` if its host is gone.",
+      transient: true,
+    }),
+  );
   if (alarms.length > 0) {
     findings.push({
       id: "etcd-alarm",
@@ -38,7 +46,7 @@ export function checkEtcdHealth({ survey, changing }: CheckInput): Finding[] {
   }
   if (
     members.filter(({ learner }) => !learner).length === 2 &&
-    controlPlanes.some(({ components }) => components.etcd)
+    holders.some(({ components, isControlPlane }) => components.etcd || !isControlPlane)
   ) {
     findings.push({
       id: "etcd-no-spare",

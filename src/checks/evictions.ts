@@ -5,6 +5,7 @@ import { groupBy } from "../util/collections.js";
 import { formatDuration, MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
 import { ownerSubject } from "./drain-budgets.js";
+import { type HostsOf, hostNamesIn } from "./findings.js";
 import { drained } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -20,23 +21,25 @@ export function checkEvictions(input: CheckInput): Finding[] {
     (pod) => graceByNode.has(pod.spec.nodeName ?? "") && leavesInDrain(pod),
   );
   return [
-    ...consentFindings(pods),
+    ...consentFindings(pods, hostNamesIn(input.survey)),
     ...pods.filter(isTerminating).flatMap((pod) => stuckTerminating(pod, input.survey.takenAt)),
     ...graceFindings(pods, (pod) => graceByNode.get(pod.spec.nodeName ?? "")),
   ];
 }
 
-function consentFindings(pods: readonly Pod[]): Finding[] {
+function consentFindings(pods: readonly Pod[], hostsOf: HostsOf): Finding[] {
   const needs = pods.flatMap((pod) => consentNeeded(pod).map((consent) => ({ ...consent, pod })));
   return [...groupBy(needs, ({ id, subject }) => `${id}:${subject}`)].flatMap(([waiver, group]) =>
     group.slice(0, 1).map(({ id, subject, pod }): Finding => {
-      const nodes = listOf([...new Set(group.map((each) => each.pod.spec.nodeName ?? ""))], 3);
+      const nodeNames = [...new Set(group.map((each) => each.pod.spec.nodeName ?? ""))];
+      const [nodes, hosts] = [listOf(nodeNames, 3), hostsOf(nodeNames)];
       const consent = `pass --accept ${waiver}, or list that in kuberoll_accept`;
       if (id === "unmanaged-pod") {
         return {
           id,
           severity: "blocker",
           subject,
+          hosts,
           message: `Pod ${subject} on ${nodes} has no controller, so nothing brings it back after a drain.`,
           fix: `Delete it or give it a controller. To let it go, ${consent}.`,
           ifAccepted: "The pod is evicted and is not recreated.",
@@ -47,6 +50,7 @@ function consentFindings(pods: readonly Pod[]): Finding[] {
         id,
         severity: "blocker",
         subject,
+        hosts,
         message: `${subject} keeps data in emptyDir ${volumes}, which is lost in the drain of ${nodes}.`,
         fix: `If it is scratch, annotate the pods cluster-autoscaler.kubernetes.io/safe-to-evict: "true", ${consent}.`,
         ifAccepted: "The pods are evicted and their emptyDir data is lost.",

@@ -1,5 +1,5 @@
 import type { NodeFacts } from "../host/facts.js";
-import type { Member } from "../survey/types.js";
+import type { Member, Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { listOf, plural } from "../util/text.js";
 import type { Finding } from "./types.js";
@@ -12,6 +12,7 @@ const MOST_HOSTS = 10;
 export type Draft = Omit<Finding, "subject">;
 export type ReachedMember = Member & Required<Pick<Member, "facts">>;
 
+/** For a check whose fault would stop the run anyway, before any change. */
 export function skipped(what: string, reason: string, subject: string = CLUSTER): Finding {
   return {
     id: "check-skipped",
@@ -22,6 +23,20 @@ export function skipped(what: string, reason: string, subject: string = CLUSTER)
   };
 }
 
+/** For a check that is all that stands between the run and harm. */
+export function unchecked(what: string, reason: string, subject: string = CLUSTER): Finding {
+  const ifAccepted = "The run goes ahead without that check.";
+  return { ...skipped(what, reason, subject), severity: "blocker", ifAccepted, transient: true };
+}
+
+/** Gives the inventory's names for these Nodes. */
+export type HostsOf = (nodeNames: readonly (string | undefined)[]) => string[];
+
+export function hostNamesIn({ members }: Survey): HostsOf {
+  const names = new Map(members.map(({ nodeName, name }) => [nodeName, name]));
+  return (nodeNames) => [...new Set(nodeNames)].flatMap((nodeName) => names.get(nodeName ?? "") ?? []);
+}
+
 export function perMember<M extends Member>(members: readonly M[], examine: (member: M) => Draft[]): Finding[] {
   const findings = members.flatMap((member) => examine(member).map((draft) => ({ ...draft, subject: member.name })));
   const alike = groupBy(findings, ({ id, severity, fix, transient }) => `${id} ${severity} ${transient} ${fix}`);
@@ -30,7 +45,7 @@ export function perMember<M extends Member>(members: readonly M[], examine: (mem
     const hosts = [...new Set(group.map(({ subject }) => subject))];
     if (!first || hosts.length <= MOST_HOSTS) return group;
     const message = `${plural(hosts.length, "host")} (${listOf(hosts)}). On ${first.subject}: ${first.message}`;
-    return [{ ...first, subject: CLUSTER, message }];
+    return [{ ...first, subject: CLUSTER, hosts, message }];
   });
 }
 

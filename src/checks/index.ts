@@ -8,7 +8,7 @@ import { checkDrains } from "./drain-forecast.js";
 import { checkEtcdHealth } from "./etcd-health.js";
 import { checkEtcdVersion } from "./etcd-version.js";
 import { checkEvictions } from "./evictions.js";
-import { CLUSTER, skipped } from "./findings.js";
+import { CLUSTER, skipped, unchecked } from "./findings.js";
 import { checkHostActivity } from "./host-activity.js";
 import { checkHostRequirements } from "./host-requirements.js";
 import { checkImages } from "./images.js";
@@ -65,7 +65,7 @@ export function runChecks(input: CheckInput): Finding[] {
     try {
       return check(input);
     } catch (error) {
-      return [skipped(name, messageOf(error))];
+      return [unchecked(name, messageOf(error))];
     }
   });
   if (!survey.cluster.value) found.push(skipped(NEEDS_THE_API, survey.cluster.error));

@@ -1,4 +1,4 @@
-import { lacksNetworkPlugin, readyCondition } from "../kube/objects.js";
+import { lacksNetworkPlugin, pressuresOn, readyCondition } from "../kube/objects.js";
 import type { Member } from "../survey/types.js";
 import { plural } from "../util/text.js";
 import { isCordonedByOthers } from "./drain-forecast.js";
@@ -21,7 +21,8 @@ export function checkNodes({ survey, changing, path }: CheckInput): Finding[] {
   ];
 }
 
-function whyUnready({ node }: Member): string {
+function whyUnready({ node, facts }: Member): string {
+  if (facts?.node.kubelet.active === false) return "its kubelet is not running";
   const ready = node && readyCondition(node);
   return (ready?.message ?? ready?.reason ?? "it has never reported").replace(/\.$/, "");
 }
@@ -69,12 +70,12 @@ function foreignCordon({ name, node }: Member): Draft[] {
 }
 
 function pressure({ name, node }: Member): Draft[] {
-  return (node?.status.conditions ?? [])
-    .filter(({ type, status }) => /^(Disk|Memory|PID)Pressure$/.test(type) && status === "True")
-    .map(({ type }) => ({
-      id: "node-pressure",
-      severity: "warning",
-      message: `${name} reports ${type}, so it takes no new pods and its kubelet may evict those it has.`,
-      fix: "Free that resource on the host.",
-    }));
+  return pressuresOn(node).map((type) => ({
+    id: "node-pressure",
+    severity: "blocker",
+    message: `${name} reports ${type}, so it would not take its pods back, and its kubelet may evict those it has.`,
+    fix: type === "NetworkUnavailable" ? "Mend its network plugin." : "Free that resource on the host.",
+    ifAccepted: "It takes its turn, and may go on reporting that.",
+    transient: true,
+  }));
 }

@@ -2,7 +2,7 @@ import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { minorOf } from "../util/version.js";
 import { RELEASES } from "../versions/releases.js";
-import { skipped } from "./findings.js";
+import { unchecked } from "./findings.js";
 import { controlPlaneEnters, controlPlanePath } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -10,7 +10,7 @@ export function checkRemovedApis(input: CheckInput): Finding[] {
   if (!controlPlanePath(input).some((step) => controlPlaneEnters(input, minorOf(step)))) return [];
   const readings = [...(input.target?.deprecatedApis ?? [])];
   const what = "for requests to removed APIs";
-  if (readings.length === 0) return [skipped(what, "no API server's metrics were read")];
+  if (readings.length === 0) return [unchecked(what, "no API server's metrics were read")];
   const uses = readings.flatMap(([host, { value = [] }]) =>
     value.flatMap(({ group, version, resource, removedIn }) => {
       const api = `${group}/${version}`.replace(/^\//, "");
@@ -20,7 +20,7 @@ export function checkRemovedApis(input: CheckInput): Finding[] {
     }),
   );
   return [
-    ...readings.flatMap(([host, { error }]) => (error === undefined ? [] : [skipped(what, error, host)])),
+    ...readings.flatMap(([host, { error }]) => (error === undefined ? [] : [unchecked(what, error, host)])),
     ...[...groupBy(uses, ({ name }) => name)].map(
       ([subject, group]): Finding => ({
         id: "removed-api",

@@ -1,4 +1,3 @@
-import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
 import type { Scope } from "../plan/scope.js";
 import { fulfils } from "../plan/version-path.js";
 import type { UnfinishedRun } from "../run/journal-state.js";
@@ -7,6 +6,7 @@ import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
 import type { Member, Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { isOlder } from "../util/version.js";
+import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "./situation.js";
 import type { Finding } from "./types.js";
 
 /** Whether this run may follow what has gone before: another run, an interrupted kubeadm, or an earlier window. */
@@ -16,19 +16,12 @@ export function isSameRun(unfinished: UnfinishedRun, playbook: string, wanted: s
   return unfinished.playbook === playbook && (target && wanted ? fulfils(target, wanted) : target === wanted);
 }
 
-/** A cluster whose API is down for a reason that a run knows how to mend. */
-export function isRecoverable(survey: Survey): boolean {
-  const isHalfDone = ({ facts }: Member): boolean =>
-    facts !== undefined && (facts.node.kubeadmBackups.length > 0 || facts.node.kubeadmRunning);
-  return survey.unfinished !== undefined || controlPlanesOf(survey).some(isHalfDone);
-}
-
 export function checkApi(survey: Survey, worksOffline: boolean): Finding[] {
   const { error } = survey.cluster;
   if (error === undefined || !hasReachedControlPlane(survey)) return [];
   const finding = { id: "api-down", subject: "cluster", message: error };
   if (worksOffline) return [{ ...finding, severity: "info", fix: "Nothing: this playbook works over SSH alone." }];
-  if (isRecoverable(survey)) {
+  if (survey.unfinished) {
     return [
       {
         ...finding,
@@ -79,22 +72,6 @@ export function checkOtherRun(survey: Survey, other: UnfinishedRun | undefined, 
   return findings;
 }
 
-/** Resuming never repeats a finished task, so hosts that had it with other arguments would silently differ. */
-export function checkAltered(altered: readonly { host: string; task: string }[]): Finding[] {
-  if (!altered[0]) return [];
-  const hosts = listOf([...new Set(altered.map(({ host }) => host))]);
-  return [
-    {
-      id: "run-altered",
-      severity: "blocker",
-      subject: "cluster",
-      message: `The unfinished run did "${altered[0].task}" on ${hosts} with other arguments than it has now.`,
-      fix: "Give the same variables as before to finish that run, or `kuberoll abort` to start afresh on every host.",
-      ifAccepted: `The task is not run again on ${hosts}.`,
-    },
-  ];
-}
-
 /** Any kubelet's upgrade, and any second minor, needs every control plane to have come along. */
 export function checkControlPlanesFirst(
   survey: Survey,
@@ -123,10 +100,12 @@ export function checkControlPlanesFirst(
 }
 
 /** With nothing to change, exit 0 still promises that every selected node is healthy. */
-export function checkIdleHealth({ members }: Survey, scope: Scope): Finding[] {
-  return members
+export function checkIdleHealth(survey: Survey, scope: Scope): Finding[] {
+  const withoutNetwork = nodesWithoutNetwork(survey);
+  const awaitsNetwork = hasNoNetworkPlugin(survey);
+  return survey.members
     .filter((member) => member.selected && !scope.givenUp.includes(member))
-    .filter(({ node }) => node && !isReady(node) && !lacksNetworkPlugin(node))
+    .filter((member) => isDown(member, awaitsNetwork && withoutNetwork.has(member.nodeName)))
     .map(({ name, isControlPlane, facts }) => ({
       id: isControlPlane ? "control-plane-not-ready" : "dead-worker",
       severity: "blocker",

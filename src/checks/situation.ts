@@ -1,4 +1,5 @@
 import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
+import { NoteKey } from "../plan/schedule-types.js";
 import type { Member, Survey } from "../survey/types.js";
 import { isOlder, minorOf } from "../util/version.js";
 import type { CheckInput } from "./types.js";
@@ -9,9 +10,19 @@ export function hasNoNetworkPlugin({ cluster }: Survey): boolean {
   return nodes.some(lacksNetworkPlugin) && !nodes.some(isReady);
 }
 
-/** Unready for a reason of its own. */
-export function isDown({ node }: Member, awaitsNetwork: boolean): boolean {
-  return node !== undefined && !isReady(node) && !(awaitsNetwork && lacksNetworkPlugin(node));
+/** The Nodes that had no network plugin before the run. One that has lost it since is sick. */
+export function nodesWithoutNetwork(survey: Survey): Set<string> {
+  const { cluster, unfinished } = survey;
+  const recorded = unfinished?.notes.get(NoteKey.withoutNetwork) as string[] | undefined;
+  const lacking = cluster.value?.nodes.filter(lacksNetworkPlugin) ?? [];
+  const found = hasNoNetworkPlugin(survey) ? cluster.value?.nodes : unfinished ? [] : lacking;
+  return new Set(recorded ?? found?.map(({ metadata }) => metadata.name));
+}
+
+/** Unready for a reason of its own. Its host tells of a stopped kubelet well before its Node does. */
+export function isDown({ node, facts }: Member, awaitsNetwork: boolean): boolean {
+  if (!node) return false;
+  return facts?.node.kubelet.active === false || (!isReady(node) && !(awaitsNetwork && lacksNetworkPlugin(node)));
 }
 
 export function isInProgress({ unfinished }: Survey, member: Member): boolean {

@@ -1,7 +1,7 @@
 import { MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
-import { CONTROL_PLANE_COMPONENTS, type Member } from "../survey/types.js";
+import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
@@ -15,7 +15,7 @@ const KUBEADM_PODS: readonly string[] = [...CONTROL_PLANE_COMPONENTS, "etcd"];
 const REPORTING_LAG_MS = 2 * MINUTE;
 
 export function checkStaticPods(input: CheckInput): Finding[] {
-  const { survey, path } = input;
+  const { survey } = input;
   const members = involved(input);
   const read = yamlReader();
   const awaitsNetwork = hasNoNetworkPlugin(survey);
@@ -24,10 +24,11 @@ export function checkStaticPods(input: CheckInput): Finding[] {
     (member) => survey.cluster.value && !isDown(member, awaitsNetwork) && !hasExpiredCertificate(member),
   );
   return [
-    ...perHost(members, (node) => [...strayFiles(node, read), ...missingManifests(node, path.length > 0)]),
-    ...perMember(reporting, (member) =>
-      unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork, survey.takenAt),
-    ),
+    ...perHost(members, (node, { name }) => [
+      ...strayFiles(node, read),
+      ...missingManifests(node, survey.movedAway?.get(name)),
+    ]),
+    ...perMember(reporting, (member) => unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork, survey)),
   ];
 }
 
@@ -45,16 +46,21 @@ function strayFiles({ manifests }: NodeFacts, read: Reader): Draft[] {
     return [
       {
         id: "stray-manifest",
-        severity: component ? "blocker" : "warning",
+        severity: component || new Set(files.map(({ content }) => content)).size > 1 ? "blocker" : "warning",
         message: `${listOf(strays)} defines static pod ${pod}, as ${own} does. The kubelet reads every file there, so it may run the stray copy and ignore a change to ${own}.`,
         fix: `Move the copy out of ${MANIFESTS_DIR}.`,
-        ifAccepted: component && "kubeadm may wait five minutes for a pod that never changes, and then fail.",
+        ifAccepted: component
+          ? "kubeadm may wait five minutes for a pod that never changes, and then fail."
+          : "A restarted kubelet may run the other copy.",
       },
     ];
   });
 }
 
-function missingManifests({ isControlPlane, manifests, kubeadmBackups }: NodeFacts, isUpgrade: boolean): Draft[] {
+function missingManifests(
+  { isControlPlane, manifests, kubeadmBackups }: NodeFacts,
+  movedAway: readonly string[] = [],
+): Draft[] {
   if (!isControlPlane) return [];
   const present = new Set(manifests.map(baseName));
   return KUBEADM_PODS.flatMap((component): Draft[] => {
@@ -62,14 +68,18 @@ function missingManifests({ isControlPlane, manifests, kubeadmBackups }: NodeFac
     const backup = kubeadmBackups.find((path) => path.endsWith(`/${file}`));
     if (present.has(file) || (component === "etcd" && !backup)) return [];
     const message = `${MANIFESTS_DIR}/${file} is missing`;
-    if (backup && isUpgrade) {
-      const restored = `${message}, as after an interrupted kubeadm. The run puts back ${backup} first.`;
+    if (backup && movedAway.includes(backup)) {
+      const restored = `${message}: this run's kubeadm was interrupted. The run puts back ${backup} first.`;
       return [{ id: "manifest-missing", severity: "warning", message: restored, fix: "Nothing." }];
     }
+    const gone =
+      component === "etcd"
+        ? "etcd runs elsewhere now, delete that backup"
+        : "not, write it anew with `kubeadm init phase control-plane`";
     const fix = backup
-      ? `Copy ${backup} there.`
+      ? `If a kubeadm that was cut short moved it to ${backup}, copy that back: check first that its image is the one that last ran. If ${gone}.`
       : "Restore it from a backup, or with `kubeadm init phase control-plane`.";
-    return [{ id: "manifest-missing", severity: "blocker", message: `${message}.`, fix, transient: true }];
+    return [{ id: "manifest-missing", severity: "blocker", message: `${message}.`, fix }];
   });
 }
 
@@ -88,7 +98,7 @@ function unreadyPods(
   { name, nodeName, components }: Member,
   mirrors: readonly Pod[],
   awaitsNetwork: boolean,
-  now: number,
+  { takenAt: now, answering }: Survey,
 ): Draft[] {
   const essential = new Set(Object.keys(components).map((component) => `${component}-${nodeName}`));
   const problems = new Map([...essential].map((pod) => [pod, "not known to the API"]));
@@ -96,6 +106,7 @@ function unreadyPods(
     if (isReady(pod) || (awaitsNetwork && !essential.has(pod.metadata.name))) problems.delete(pod.metadata.name);
     else problems.set(pod.metadata.name, stateOf(pod));
   }
+  for (const pod of answering ?? []) problems.delete(pod);
   const starting = new Set(mirrors.filter((pod) => hasJustStarted(pod, now)).map(({ metadata }) => metadata.name));
   return [...problems].map(([pod, state]) => ({
     id: "static-pod-unready",

@@ -17,7 +17,9 @@ export interface Finding {
   ifAccepted?: string;
   /** kubeadm's preflight checks that accepting it must turn off. */
   preflightIgnores?: string[];
-  /** A passing state that an unfinished run may itself have caused, so it does not block that run's resumption. */
+  /** The hosts that a finding about something else concerns. A host's `kuberoll_accept` counts only for its own. */
+  hosts?: string[];
+  /** A passing state. It does not block a resumed run whose journal shows that it caused it. */
   transient?: boolean;
   /** Set by the planner on a blocker that was waived; its severity is then `warning`. */
   accepted?: boolean;
@@ -35,6 +37,8 @@ export interface CheckInput {
   draining: readonly Member[];
   /** The members in plays that drain, whether or not the drain applies to them. All of `changing`, if absent. */
   disturbed?: readonly Member[];
+  /** The playbook needs only SSH, so it may be what mends the API or etcd. */
+  worksOffline?: boolean;
   settingsOf(member: Member): Settings;
 }
 

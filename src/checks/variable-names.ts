@@ -27,6 +27,7 @@ const KNOWN = [
   "stand_down",
   "nudge",
   "steer",
+  "test_pod",
 ];
 const PREFIX = "kuberoll_";
 

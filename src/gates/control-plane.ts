@@ -1,10 +1,10 @@
-import type { HostReader } from "../host/types.js";
+import type { EtcdHealth, HostReader } from "../host/types.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import { SYSTEM_NAMESPACE } from "../kube/paths.js";
 import { COMPONENTS } from "../survey/components.js";
 import type { Component, Member } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";
-import { attempt } from "../util/reading.js";
+import { attempt, type Reading } from "../util/reading.js";
 import { awaitedNode, awaitedStaticPods } from "./node-health.js";
 
 export function mirrorKey(component: Component, { nodeName }: Member): string {
@@ -21,9 +21,18 @@ export async function awaitedApiServer(host: HostReader): Promise<string | undef
   return reply.value?.status === 200 ? undefined : `the API server on ${host.name} to be ready`;
 }
 
-/** `excused` names a member that is known to be changing. */
 export async function awaitedEtcd(host: HostReader, excused?: string): Promise<string | undefined> {
-  const { value: health, error } = await attempt(() => host.etcdHealth());
+  return awaitedEtcdHealth(await attempt(() => host.etcdHealth()), excused);
+}
+
+/** With an alarm, etcd takes no writes. */
+export async function awaitedAlarms(host: HostReader): Promise<string | undefined> {
+  const { value: health } = await attempt(() => host.etcdHealth());
+  return health && awaitedEtcdHealth({ value: { ...health, members: [] } });
+}
+
+/** `excused` names a member that is known to be changing. */
+export function awaitedEtcdHealth({ value: health, error }: Reading<EtcdHealth>, excused?: string): string | undefined {
   if (!health) return `etcd to answer (${error})`;
   if (health.alarms.length > 0) return `etcd's alarm to be cleared (${health.alarms.join(", ")})`;
   const ailing = health.members.find((member) => !member.healthy && member.name !== excused);

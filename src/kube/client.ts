@@ -42,6 +42,7 @@ export function refusal({ method, path }: ApiRequest, response: ApiResponse): Ap
 function isPassing(request: ApiRequest, response: ApiResponse): boolean {
   const { status } = response;
   if (request.path.endsWith("/eviction")) return status === 401 || status > 500;
+  if (request.method === "POST" && /\bwebhook\b/.test(statusOf(response).message ?? "")) return false;
   if (status === 403) return /cannot \w+ (resource|path)/.test(statusOf(response).message ?? "");
   return status === 401 || status === 429 || status >= 500;
 }

@@ -39,6 +39,8 @@ export interface Renewals {
 export class LiveCluster {
   /** The names of the Nodes that do not read Ready. */
   readonly notReady = new Set<string>();
+  /** The names of the Nodes that had no network plugin before the run, and so need not become Ready. */
+  withoutNetwork: ReadonlySet<string> = new Set();
   private readonly nodeInformer: Informer<Node>;
   private readonly podInformer: Informer<Pod>;
   private readonly informers: Pick<Informer<KubeObject>, "follow" | "reconnect" | "problem" | "hasSynced">[];

@@ -1,4 +1,5 @@
 import { plainVersion } from "../util/version.js";
+import { SYSTEM_NAMESPACE } from "./paths.js";
 import type {
   Budget,
   Condition,
@@ -54,9 +55,15 @@ export function isDaemon(pod: Pod): boolean {
   return controllerOf(pod)?.kind === "DaemonSet";
 }
 
+export const TEST_POD_LABEL = "kuberoll.io/test-pod";
+
+export function isTestPod({ metadata }: Pod): boolean {
+  return metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.[TEST_POD_LABEL] !== undefined;
+}
+
 /** Whether a drain evicts it. Finished pods are left: they hold nothing but their logs. */
 export function leavesInDrain(pod: Pod): boolean {
-  return !isMirror(pod) && !isDaemon(pod) && !hasFinished(pod);
+  return !isMirror(pod) && !isDaemon(pod) && !hasFinished(pod) && !isTestPod(pod);
 }
 
 export interface WorkloadRef {
@@ -101,6 +108,13 @@ export function lacksNetworkPlugin(node: Node): boolean {
     ready?.status === "False" &&
     /NetworkPluginNotReady|cni (plugin not|config un)initialized/i.test(ready.message ?? "")
   );
+}
+
+/** The conditions under which a node takes no new pods, although it reads Ready. */
+export function pressuresOn(node: Node | undefined): string[] {
+  return (node?.status.conditions ?? [])
+    .filter(({ type, status }) => /^((Disk|Memory|PID)Pressure|NetworkUnavailable)$/.test(type) && status === "True")
+    .map(({ type }) => type);
 }
 
 export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {

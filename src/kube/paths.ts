@@ -24,6 +24,7 @@ export const Collection = {
 } as const;
 
 export const SYSTEM_NAMESPACE = "kube-system";
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
 
 export function inNamespace(collection: string, namespace: string): string {
   const cut = collection.lastIndexOf("/");

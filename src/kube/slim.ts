@@ -62,6 +62,7 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
     spec: slimSpec(spec),
     status: {
       phase: status.phase,
+      reason: status.reason,
       podIP: status.podIP,
       conditions: status.conditions?.filter(
         ({ type, status }) => type === "Ready" || (type === "PodScheduled" && status !== "True"),

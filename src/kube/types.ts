@@ -75,6 +75,7 @@ export interface Node extends KubeObject {
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
     allocatable?: Labels;
+    images?: { names?: string[] }[];
     nodeInfo: {
       kubeletVersion: string;
       bootID?: string;
@@ -148,7 +149,13 @@ export interface ContainerStatus {
 
 export interface Pod extends KubeObject {
   spec: PodSpec;
-  status: { phase?: string; podIP?: string; conditions?: Condition[]; containerStatuses?: ContainerStatus[] };
+  status: {
+    phase?: string;
+    reason?: string;
+    podIP?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+  };
 }
 
 export interface Budget extends KubeObject {
@@ -176,7 +183,7 @@ export interface Workload extends KubeObject {
 }
 
 export interface Lease extends KubeObject {
-  spec: { holderIdentity?: string; renewTime?: string };
+  spec: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
 
 export interface ConfigMap extends KubeObject {

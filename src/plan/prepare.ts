@@ -1,8 +1,8 @@
 import type { AdminHost } from "../backend/types.js";
 import { runChecks } from "../checks/index.js";
 import { checkMembership } from "../checks/membership.js";
+import { type AlteredTask, checkResuming } from "../checks/resuming.js";
 import {
-  checkAltered,
   checkApi,
   checkControlPlanesFirst,
   checkIdleHealth,
@@ -13,6 +13,7 @@ import {
 import type { CheckInput, Finding } from "../checks/types.js";
 import { checkVariableNames } from "../checks/variable-names.js";
 import { checkDrift, readDrift } from "../drift/index.js";
+import { KEEP_NOTE } from "../steps/keep-edits.js";
 import type { ReadOnlySite } from "../survey/contact.js";
 import { hasReachedControlPlane } from "../survey/members.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";
@@ -20,6 +21,8 @@ import type { Member, Survey } from "../survey/types.js";
 import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import { describePlan } from "./describe.js";
+import { type Outline, outlineOf } from "./outline.js";
+import { ownDoing } from "./own-doing.js";
 import { findPushedRelease } from "./pushed-binaries.js";
 import type { PlanRequest } from "./request.js";
 import { schedulePlaybook, upgrades, worksOffline } from "./schedule.js";
@@ -40,6 +43,7 @@ export interface Prepared {
   survey: Survey;
   scope: Scope;
   schedule: Schedule;
+  outline: Outline;
 }
 
 export function blockersOf(plan: Plan): Finding[] {
@@ -96,12 +100,6 @@ async function choosePath(
   });
 }
 
-/** The members on which kubeadm has yet to run, and whose edits no earlier attempt has recorded. */
-function awaitingKubeadm(survey: Survey, turns: readonly Turn[]): Member[] {
-  const recorded = new Set(survey.unfinished?.notes.has(NoteKey.touched) ? survey.unfinished.hosts : []);
-  return membersOf(turns.filter((turn) => willRun(turn, "kubeadm_upgrade") && !recorded.has(turn.hostName)));
-}
-
 function unusedAcceptance(entries: readonly string[]): Finding[] {
   return entries.map((entry) => ({
     id: "accept-unused",
@@ -113,12 +111,7 @@ function unusedAcceptance(entries: readonly string[]): Finding[] {
 }
 
 /** Turns a survey into a plan. It reads a little more, about the versions on the path, and changes nothing. */
-export async function preparePlan(
-  site: PlanningSite,
-  request: PlanRequest,
-  found: Survey,
-  beforeRecovery: Survey = found,
-): Promise<Prepared> {
+export async function preparePlan(site: PlanningSite, request: PlanRequest, found: Survey): Promise<Prepared> {
   const { playbook } = request;
   const wanted = wantedVersion(request);
   const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, playbook.name, wanted);
@@ -138,7 +131,7 @@ export async function preparePlan(
   const isHopeless = !hasReachedControlPlane(survey) || membership.some(({ id }) => id === "not-kubeadm");
   const path = wanted && !isHopeless ? await choosePath(survey, scope, finder, request, wanted) : [];
   const readFile: AdminHost["readFile"] = (file) => site.admin.readFile(file);
-  const altered: { host: string; task: string }[] = [];
+  const altered: AlteredTask[] = [];
   const onAltered = (host: string, task: string): void => void altered.push({ host, task });
   const schedule = isHopeless
     ? []
@@ -146,7 +139,7 @@ export async function preparePlan(
   const turns = schedule.flatMap(turnsOf);
   const changing = membersOf(turns);
 
-  const toCompare = survey.cluster.value ? awaitingKubeadm(survey, turns) : [];
+  const toCompare = survey.cluster.value ? membersOf(turns.filter((turn) => willRun(turn, "kubeadm_upgrade"))) : [];
   const [target, drift] = await Promise.all([
     path.length > 0 ? readTarget(site, finder, survey, changing, path) : undefined,
     toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
@@ -154,14 +147,29 @@ export async function preparePlan(
   survey.drift = drift;
   const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
   const disturbed = membersOf(schedule.filter((play) => play.drains).flatMap(turnsOf));
-  const input: CheckInput = { survey, path, target, changing, draining, disturbed, settingsOf };
+  const input: CheckInput = {
+    survey,
+    path,
+    target,
+    changing,
+    draining,
+    disturbed,
+    settingsOf,
+    worksOffline: worksOffline(playbook),
+  };
   const isIdle = wanted !== undefined && turns.length === 0;
   const idleHealth = turns.length === 0 && !isHopeless ? checkIdleHealth(survey, scope) : [];
+  const involved = new Set([...(survey.unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)]);
+  const outline = outlineOf(
+    playbook,
+    site.inventory.hosts.filter(({ name }) => involved.has(name)),
+  );
+  const keepEdits = request.edits?.keepEdits || survey.unfinished?.notes.has(NoteKey.runNotes + KEEP_NOTE) === true;
   const findings = [
     ...membership,
     ...checkVariableNames(site.inventory.hosts),
     ...checkApi(survey, worksOffline(playbook)),
-    ...checkAltered(altered),
+    ...checkResuming(survey, outline, site.inventory.hosts, altered),
     ...checkOtherRun(survey, otherRun, scope),
     ...checkControlPlanesFirst(
       survey,
@@ -174,21 +182,17 @@ export async function preparePlan(
     ...(isHopeless ? [] : runChecks(input)).filter(
       (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),
     ),
-    ...(drift ? checkDrift(input, request.edits ?? { keepEdits: false }) : []),
+    ...(drift ? checkDrift(input, { ...request.edits, keepEdits }) : []),
   ];
   findings.push(...(isResuming || isIdle ? [] : unusedAcceptance(scope.acceptance.unused(findings))));
 
-  // Where an interrupted kubeadm left a manifest missing, its pod is down until the run has put it back, and a little longer.
-  const revived = new Set(
-    beforeRecovery.members.flatMap(({ name, facts }) => (facts?.node.kubeadmBackups.length ? name : [])),
-  );
   const plan = describePlan({
     playbook: playbook.name,
     survey,
     scope,
     path,
     schedule,
-    findings: scope.acceptance.apply(findings, (subject) => isResuming || revived.has(subject)),
+    findings: scope.acceptance.apply(findings, ownDoing(survey)),
   });
-  return { plan: maskSecrets(plan, site.inventory.secrets()), survey, scope, schedule };
+  return { plan: maskSecrets(plan, site.inventory.secrets()), survey, scope, schedule, outline };
 }

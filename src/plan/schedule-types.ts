@@ -68,6 +68,16 @@ export const NoteKey = {
   taskNotes: (slotKey: string, attempt: number): string => `task/${slotKey}/${attempt}/`,
   /** A host's registered results, by variable. */
   registered: (hostName: string): string => `registered/${hostName}`,
+  /** How often the turn's node has gone back into service with its work undone. */
+  givenBack: (turnKey: string): string => `given-back/${turnKey}`,
+  /** The baseline of a node that has come back, and is watched from then on. */
+  finished: (hostName: string): string => `finished/${hostName}`,
+  /** The names of the Nodes that had no network plugin at the start. */
+  withoutNetwork: "without-network",
+  outline: "outline",
+  /** When the run was last begun or resumed. */
+  attemptedAt: "attempted-at",
+  storageHealth: "run/storage-health",
   runNotes: "run/",
   /** Set before the first step that changes anything that runs. */
   touched: "touched",

@@ -35,7 +35,7 @@ export function worksOffline(playbook: Playbook): boolean {
   return playbook.plays.every((play) => play.tasks.every((task) => stepOf(task).worksOffline));
 }
 
-function isDisruptive(play: Play): boolean {
+export function isDisruptive(play: Play): boolean {
   return play.tasks.some(
     (task) => stepOf(task).disrupts !== undefined || task.step === "cordon" || task.step === "drain",
   );

@@ -1,9 +1,11 @@
+import { hasNoNetworkPlugin, isDown } from "../checks/situation.js";
 import type { InventoryHost } from "../inventory/types.js";
-import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
+import { controlPlanesOf } from "../survey/members.js";
 import type { Member, Survey } from "../survey/types.js";
 import { Acceptance } from "./accept.js";
+import { type Limit, limitsOf } from "./limits.js";
 import type { PlanRequest } from "./request.js";
-import { readSettings, resolveShare, type Settings } from "./settings.js";
+import { readSettings, type Settings } from "./settings.js";
 
 /** Which nodes a run may change, with what settings, and what it has been told to overlook. */
 export interface Scope {
@@ -14,6 +16,8 @@ export interface Scope {
   acceptance: Acceptance;
   /** How many nodes may be out at once. */
   budget: number;
+  /** The lower limits that a host shares with others. */
+  limitsOn(hostName: string): readonly Limit[];
   settingsOf(host: InventoryHost): Settings;
 }
 
@@ -28,11 +32,16 @@ export function scopeOf(survey: Survey, request: PlanRequest): Scope {
   const acceptance = new Acceptance(
     [...new Set([...(request.accept ?? []), ...(survey.unfinished?.accepted ?? [])])],
     new Map(survey.members.flatMap(({ name, host }) => (host ? [[name, settingsOf(host).accept]] : []))),
+    [controlPlanesOf(survey).filter(({ host }) => host), survey.members.filter(({ selected }) => selected)].map(
+      (members) => members.map(({ name }) => name),
+    ),
   );
   const underWay = new Set(survey.unfinished?.inProgress.map(({ host }) => host));
-  function isGivenUp({ name: subject, node, facts, selected, isControlPlane }: Member): boolean {
+  const awaitsNetwork = hasNoNetworkPlugin(survey);
+  function isGivenUp(member: Member): boolean {
+    const { name: subject, facts, selected, isControlPlane } = member;
     if (isControlPlane) return false;
-    const isDead = node !== undefined && !isReady(node) && !lacksNetworkPlugin(node);
+    const isDead = isDown(member, awaitsNetwork);
     // A node that our own run left NotReady is mended, not abandoned, as long as it can be reached.
     if (isDead && !(facts && underWay.has(subject)) && acceptance.covers({ id: "dead-worker", subject })) return true;
     return selected && !facts && acceptance.covers({ id: "host-unreachable", subject });
@@ -40,11 +49,6 @@ export function scopeOf(survey: Survey, request: PlanRequest): Scope {
 
   const givenUp = new Set(survey.members.filter(isGivenUp));
   const eligible = survey.members.filter((member) => member.selected && member.facts && !givenUp.has(member));
-  const workerCount = survey.members.filter((member) => !member.isControlPlane).length;
-  const budget = eligible.reduce(
-    (most, { host, isControlPlane }) =>
-      host && !isControlPlane ? Math.max(most, resolveShare(settingsOf(host).maxUnavailable, workerCount)) : most,
-    1,
-  );
-  return { eligible, givenUp: [...givenUp], acceptance, budget, settingsOf };
+  const { budget, limitsOn } = limitsOf(survey, eligible, settingsOf);
+  return { eligible, givenUp: [...givenUp], acceptance, budget, limitsOn, settingsOf };
 }

@@ -22,6 +22,8 @@ export interface Settings {
   standDown: boolean;
   /** Prompt a kubelet to start a replaced static pod without its usual pause. */
   nudge: boolean;
+  /** Whether a node must start a test pod before it counts as back. */
+  testPod: boolean;
   /** `ID` or `ID:SUBJECT`. */
   accept: string[];
   /** Workloads as `namespace/name`, or `all`, that may get a second replica during a drain. */
@@ -113,6 +115,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
       : undefined,
     steer: read("kuberoll_steer", yesOrNo) ?? true,
     nudge: read("kuberoll_nudge", yesOrNo) ?? true,
+    testPod: read("kuberoll_test_pod", yesOrNo) ?? true,
     standDown: read("kuberoll_stand_down", yesOrNo) ?? true,
     accept: read("kuberoll_accept", words) ?? [],
     scaleUp: flags.scaleUp ?? read("kuberoll_scale_up", words) ?? [],

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import type { Variables } from "../inventory/types.js";
 import { readHook } from "../playbook/hooks.js";
 import type { HookName, Task } from "../playbook/types.js";
 import { findStep } from "../steps/index.js";
 import type { PlanContext, Step } from "../steps/step.js";
+import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { NoteKey, type Slot } from "./schedule-types.js";
 
@@ -88,10 +88,6 @@ function planContext(
   }
 }
 
-function digestOf(args: unknown): string {
-  return createHash("sha256").update(JSON.stringify(args)).digest("hex").slice(0, 8);
-}
-
 interface Assessed {
   slot: Slot;
   context?: PlanContext<unknown>;
@@ -106,15 +102,25 @@ function hasWork(assessed: readonly Assessed[]): boolean {
   return deciding ? deciding.some(({ isNeeded }) => isNeeded) : assessed.length > 0;
 }
 
-/** In a turn that was cut short, the node is taken out again if work remains: someone may have uncordoned it since. */
-function repeatSupport(slots: Slot[]): void {
+function isInService({ member, survey }: TurnContext): boolean {
+  return survey.members.length > 1 && member?.node !== undefined && !member.node.spec.unschedulable;
+}
+
+/**
+ * In a turn that was cut short, the node is taken out again if work remains: someone may have uncordoned it since.
+ * If so, that is a new drain, and the hooks around it run again.
+ */
+function repeatSupport(slots: Slot[], isInService: boolean): void {
   let workAhead = false;
   let uncordonAhead = false;
+  const isNewDrain =
+    isInService && slots.some(({ step, pending }) => ["cordon", "drain"].includes(step.name) && !pending);
   for (const slot of slots.toReversed()) {
     const { name, role } = slot.step;
     if (name === "uncordon") [workAhead, uncordonAhead] = [false, slot.pending];
     else if (name === "cordon" || name === "drain") slot.pending ||= workAhead;
     else if (name === "settle") slot.pending ||= uncordonAhead;
+    else if (slot.hook?.endsWith("_drain")) slot.pending ||= workAhead && isNewDrain;
     else if (role !== "support" && !slot.hook) workAhead ||= slot.pending;
   }
 }
@@ -162,7 +168,11 @@ export async function fillSlots(
     if (state === "begun" || slot.step.role === "task") slot.pending = !isDone;
     else slot.pending = isNeeded || slot.step.role === "support";
   }
-  if (state === "begun") repeatSupport(assessed.map(({ slot }) => slot));
+  if (state === "begun")
+    repeatSupport(
+      assessed.map(({ slot }) => slot),
+      isInService(context),
+    );
 
   for (const { slot, context: known } of assessed) {
     if (slot.step.appliesTo) slot.pending &&= slot.step.appliesTo(context);

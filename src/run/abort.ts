@@ -1,6 +1,8 @@
 import type { Site } from "../backend/types.js";
+import { nodesWithoutNetwork } from "../checks/situation.js";
 import { type PackageName, STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
+import { deleteTestPods } from "../kube/test-pod.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { HOOK_NAMES } from "../playbook/types.js";
 import { holdsNote } from "../steps/packages.js";
@@ -13,6 +15,8 @@ import type { Control, Tools } from "./context.js";
 import { takeControl } from "./control.js";
 import type { NodeOutcome, RunIo } from "./events.js";
 import { followJob, hasSucceeded } from "./jobs.js";
+import { findUnfit } from "./left-cordoned.js";
+import { NodeWatch } from "./node-watch.js";
 import { recover } from "./recover.js";
 import { openJournal } from "./runner.js";
 import { describeMix, nodeOutcomes, skewProblem } from "./summary.js";
@@ -23,6 +27,8 @@ export interface AbortResult {
   /** The command that was given up, if a run was unfinished. */
   aborted?: string;
   uncordoned: string[];
+  /** The Nodes that keep kuberoll's cordon, since they are not healthy. */
+  stillCordoned: string[];
   /** Whether Kubernetes supports the mix of versions that is left. */
   supported: boolean;
   nodes: NodeOutcome[];
@@ -39,6 +45,7 @@ export function nothingToAbort({ members }: Survey): AbortResult {
   return {
     format: 1,
     uncordoned: [],
+    stillCordoned: [],
     supported: skewProblem(nodes) === undefined,
     nodes,
     notes: ["No run is unfinished.", describeMix(nodes)],
@@ -50,7 +57,7 @@ export function wouldAbort(survey: Survey): AbortResult {
   const standing = nothingToAbort(survey);
   const uncordoned = survey.members.flatMap(({ node, nodeName }) => (node && isOurCordon(node) ? nodeName : []));
   const notes = [
-    ...(uncordoned.length > 0 ? [`Giving it up would uncordon ${listOf(uncordoned, 20)}.`] : []),
+    ...(uncordoned.length > 0 ? [`Giving it up would uncordon ${listOf(uncordoned, 20)}, if healthy.`] : []),
     describeMix(standing.nodes),
   ];
   return { ...standing, aborted: survey.unfinished?.command, uncordoned, notes };
@@ -121,10 +128,14 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
     await mendPackages(tools, member, notes.get(holdsNote(member.name)), `repair-packages-${site.admin.uniqueId()}`);
   await undoScaleUps(tools.api, notes);
   await tools.waitUntil(() => undefined);
-  const uncordoned = await removeMarks(tools.api, cluster, () => true);
+  await deleteTestPods(tools.api, cluster);
+  cluster.withoutNetwork = nodesWithoutNetwork(survey);
+  const watch = new NodeWatch(control, journal, survey.members);
+  const unfit = await findUnfit(control, watch, survey, survey.members, tools.persistence.mustStop);
+  const uncordoned = await removeMarks(tools.api, cluster, ({ metadata }) => !unfit.has(metadata.name));
   await tidyHosts(
     control,
-    involved.filter((member) => !hasNoKubelet(member)).map(({ name }) => name),
+    involved.filter((member) => !hasNoKubelet(member) && !unfit.has(member.nodeName)).map(({ name }) => name),
   );
   if (unfinished) await journal.end();
 
@@ -133,9 +144,15 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
     format: 1,
     aborted: unfinished?.command,
     uncordoned,
+    stillCordoned: [...unfit.keys()],
     supported: skewProblem(nodes) === undefined,
     nodes,
-    notes: [...leftovers(survey), describeMix(nodes)],
+    notes: [
+      ...unfit.values(),
+      ...(unfit.size > 0 ? ["Mend what is wrong, then run `kuberoll abort` again to uncordon."] : []),
+      ...leftovers(survey),
+      describeMix(nodes),
+    ],
   };
 }
 

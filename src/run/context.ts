@@ -9,6 +9,7 @@ import type { Queues } from "../util/collections.js";
 import type { RunEventBody } from "./events.js";
 import type { Journal } from "./journal.js";
 import type { ClusterLock } from "./lock.js";
+import type { NodeWatch } from "./node-watch.js";
 import type { Persistence } from "./reliable-host.js";
 import type { WaitUntil } from "./wait.js";
 
@@ -37,7 +38,7 @@ export interface ToolOptions {
   hostName?: string;
   settings: Pick<Settings, "readyTimeoutMs" | "reconnectTimeoutMs">;
   mustStop(): boolean;
-  beforeDisruption?: Persistence["beforeDisruption"];
+  beforeChange?: Persistence["beforeChange"];
 }
 
 /** A held lock, with everything that needs it. */
@@ -59,6 +60,7 @@ export interface Run extends Control, Prepared {
   id: string;
   request: RunRequest;
   journal: Journal;
+  watch: NodeWatch;
   confirm?: (question: string) => Promise<boolean>;
   /** Aborted by an interruption or the first failure: nothing new begins, and turns stop where it is safe. */
   halt: AbortController;

@@ -43,7 +43,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     hostName,
     settings: { readyTimeoutMs, reconnectTimeoutMs: patienceMs },
     mustStop,
-    beforeDisruption,
+    beforeChange,
   }: ToolOptions): Tools {
     const subject = hostName ?? "The run";
     const onWait = (reason: string): void => emit({ type: "waiting", host: hostName, reason });
@@ -57,7 +57,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
       mustStop: stops,
       onWait,
       beforeWrite: () => lock.confirm(),
-      beforeDisruption,
+      beforeChange,
     };
     const onOutage = (isFirst: boolean): void => {
       if (stops()) throw new InterruptedError(`${subject}: stopped while the API was away`);

@@ -1,10 +1,7 @@
-import { awaitedControlPlane } from "../gates/control-plane.js";
-import { awaitedNode } from "../gates/node-health.js";
 import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
 import { NoteKey, turnsOf } from "../plan/schedule-types.js";
 import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
 import { StepError } from "../steps/step.js";
-import { SECOND } from "../util/duration.js";
 import type { Run, Tools } from "./context.js";
 import { findShortfalls } from "./shortfalls.js";
 
@@ -26,25 +23,9 @@ async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<v
 
 /** Success is what a fresh look shows: every selected node healthy and, after an upgrade, at the target. */
 export async function finalCheck(run: Run, tools: Tools): Promise<void> {
-  const { cluster, scope, site, plan, request, schedule } = run;
-  if (!schedule.some((play) => play.disruptive) && plan.path.length === 0) return;
+  const { scope, plan, request } = run;
   await awaitAllWorkloads(run, tools);
-  await tools.waitUntil(
-    async () => {
-      if (cluster.problem) return "the API to answer";
-      for (const member of scope.eligible) {
-        const awaited = member.isControlPlane
-          ? await awaitedControlPlane(cluster, member, site.host(member.name))
-          : awaitedNode(cluster, member.nodeName);
-        if (awaited) return awaited;
-      }
-      return undefined;
-    },
-    {
-      pollMs: SECOND,
-      fix: "Every step is done, but that node is not healthy. Mend it, then run the same command again.",
-    },
-  );
+  await run.watch.awaitAll(tools, scope.eligible);
 
   const target = plan.path.at(-1);
   const finishesNodes = request.playbook.plays.some((play) =>

@@ -1,14 +1,13 @@
-import { awaitedControlPlane, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
+import { awaitedControlPlane, awaitedEtcd, awaitedEtcdHealth, endpointAnswers } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
-import { devicesOf, isUp, type NodeBaseline, observedPods } from "../gates/node-health.js";
-import { kubeletVersionOf } from "../kube/objects.js";
-import { Collection, objectPath } from "../kube/paths.js";
+import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../gates/node-health.js";
 import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
-import type { CsiNode } from "../kube/types.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import type { Step } from "../steps/step.js";
+import { runsEtcd } from "../survey/etcd-hosts.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
+import { readEtcdHealth } from "../survey/survey.js";
 import type { Member } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { HOUR, SECOND } from "../util/duration.js";
@@ -17,7 +16,6 @@ import type { Run, Tools } from "./context.js";
 
 /** What the runner makes sure of before a disruptive step, whatever the playbook says. */
 
-const STORAGE_NOTE = `${NoteKey.runNotes}storage-health`;
 /** Rebuilding replicas takes far longer than starting a pod. */
 const STORAGE_PATIENCE_MS = HOUR;
 /** Without a witness the endpoint goes unchecked, so one lost request must not decide it. */
@@ -27,13 +25,13 @@ const WITNESS_TRIES = 3;
 export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<string> {
   const down = [...cluster.notReady].filter((name) => {
     const node = cluster.node(name);
-    return node !== undefined && !isUp(node);
+    return node !== undefined && !isUp(cluster, node);
   });
   return new Set([...takenOut, ...down].filter((name) => !givenUp.has(name)));
 }
 
 /** Waits until the budget has room for the node, and takes that room. */
-async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Promise<void> {
+async function takeOut(run: Run, { waitUntil }: Tools, { name, nodeName }: Member): Promise<void> {
   if (run.takenOut.has(nodeName)) return;
   await waitUntil(
     () => {
@@ -41,6 +39,10 @@ async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Pr
       const isOutAnyway = others.delete(nodeName);
       if (!isOutAnyway && others.size >= run.scope.budget)
         return `${listOf([...others])} to be back: at most ${run.scope.budget} may be unavailable`;
+      for (const { nodes, most, variable } of isOutAnyway ? [] : run.scope.limitsOn(name)) {
+        const out = [...others].filter((other) => nodes.has(other));
+        if (out.length >= most) return `${listOf(out)} to be back: ${variable} allows ${most} of its kind out`;
+      }
       run.takenOut.add(nodeName);
       return undefined;
     },
@@ -53,12 +55,12 @@ async function takeOut(run: Run, { waitUntil }: Tools, { nodeName }: Member): Pr
 export async function recordStorageHealth({ journal, survey }: Run): Promise<void> {
   const operators = survey.cluster.value?.operators.value;
   if (!operators || operators.cephClusters.length + operators.longhornVolumes.length === 0) return;
-  await journal.notes("").remember(STORAGE_NOTE, () => storageHealth(operators));
+  await journal.notes("").remember(NoteKey.storageHealth, () => storageHealth(operators));
 }
 
 /** Storage pods read Ready while their replicas are still rebuilding, so the operators' own word is asked. */
 async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promise<void> {
-  const atStart = journal.get<StorageHealth>(STORAGE_NOTE);
+  const atStart = journal.get<StorageHealth>(NoteKey.storageHealth);
   if (!atStart) return;
   await waitUntil(
     async () => {
@@ -111,7 +113,10 @@ export async function awaitSafety(
 ): Promise<void> {
   const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
   if (takesOut) {
-    if (!run.takenOut.has(member.nodeName)) await awaitStorage(run, tools);
+    if (!run.takenOut.has(member.nodeName)) {
+      await awaitStorage(run, tools);
+      await run.watch.awaitFinished(tools);
+    }
     if (member.isControlPlane && !step.disrupts) await awaitControlPlanes(run, tools, member, isDisturbed);
     if (!step.disrupts) await awaitLeaders(run, tools);
     await takeOut(run, tools, member);
@@ -120,6 +125,28 @@ export async function awaitSafety(
     run.cluster.avoid(member.name);
     if (!step.worksOffline) await awaitControlPlanes(run, tools, member, isDisturbed);
   }
+}
+
+/**
+ * For a host with an etcd member that is no control plane: waits until every member is healthy.
+ * With `exceptItsOwn` it may go on with its own down, since disturbing that one takes nothing away.
+ */
+export async function awaitEtcdElsewhere(
+  run: Run,
+  tools: Tools,
+  hostName: string,
+  exceptItsOwn: boolean,
+): Promise<void> {
+  if (!run.survey.etcdHosts?.has(hostName)) return;
+  await tools.waitUntil(
+    async () => {
+      const health = await readEtcdHealth(run.controlPlanes);
+      const [down, second] = health.value?.members.filter(({ healthy }) => !healthy) ?? [];
+      const isOwn = exceptItsOwn && down && !second && !(await runsEtcd(run.site.host(hostName)));
+      return awaitedEtcdHealth(health, isOwn ? down.name : undefined);
+    },
+    { pollMs: SECOND, fix: "Mend that member first: with it down, disturbing another could stop etcd." },
+  );
 }
 
 async function findWitness({ survey, site, givenUp }: Run, member: Member): Promise<NodeBaseline["witness"]> {
@@ -135,18 +162,7 @@ async function findWitness({ survey, site, givenUp }: Run, member: Member): Prom
 }
 
 export async function observeBaseline(run: Run, { api, waitUntil }: Tools, member: Member): Promise<NodeBaseline> {
-  const { cluster } = run;
-  const [csiNode, witness] = await Promise.all([
-    api.find<CsiNode>(objectPath(Collection.csiNodes, { name: member.nodeName })),
-    findWitness(run, member),
-  ]);
+  const [csiDrivers, witness] = await Promise.all([csiDriversOn(api, member.nodeName), findWitness(run, member)]);
   await waitUntil(() => undefined);
-  const node = cluster.node(member.nodeName);
-  return {
-    kubeletVersion: node && kubeletVersionOf(node),
-    ...observedPods(cluster, member.nodeName),
-    devices: devicesOf(node),
-    csiDrivers: csiNode?.spec.drivers?.map(({ name }) => name) ?? [],
-    witness,
-  };
+  return { ...observeNode(run.cluster, member.nodeName), csiDrivers, witness };
 }

@@ -93,7 +93,8 @@ export class Journal {
   }
 
   /** A resumed run writes again what it read, since some of that may have reached only a minority. */
-  begin(header: RunHeader): Promise<void> {
+  begin(header: RunHeader, notes: Record<string, unknown> = {}): Promise<void> {
+    this.apply(notes);
     return this.write([
       { type: "begin", header },
       ...[...this.values].map(([key, value]): JournalChange => ({ type: "set", key, value })),

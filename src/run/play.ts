@@ -7,7 +7,7 @@ import { InterruptedError } from "../util/errors.js";
 import type { Run } from "./context.js";
 import { unavailableNodes } from "./invariants.js";
 import { RunOnce } from "./run-once.js";
-import { TurnRunner } from "./turn.js";
+import { isWorkOnHost, TurnRunner } from "./turn.js";
 import { TurnError } from "./turn-error.js";
 import { Window } from "./window.js";
 
@@ -27,8 +27,13 @@ function causeAmong(errors: readonly unknown[]): unknown {
 }
 
 /** As Ansible does it: every host finishes a task before any begins the next. */
-async function runInStep(run: Run, play: ScheduledPlay, { turns }: Batch, onDone: (turn: Turn) => void): Promise<void> {
-  const once = new RunOnce(run.journal, turns);
+async function runInStep(
+  run: Run,
+  play: ScheduledPlay,
+  turns: readonly Turn[],
+  once: RunOnce,
+  onDone: (turn: Turn) => void,
+): Promise<void> {
   const runners = turns.map((turn) => new TurnRunner(run, play, turn, once));
   const errors: unknown[] = [];
   async function everyHost(concurrency: number, work: (runner: TurnRunner) => Promise<void>): Promise<void> {
@@ -63,6 +68,27 @@ async function mayBegin({ request, site, confirm, halt }: Run, play: ScheduledPl
   }
 }
 
+/** Under `--confirm-each` a batch's hosts go one at a time, so that each answer follows the last host's result. */
+async function runBatch(run: Run, play: ScheduledPlay, { turns }: Batch, onDone: (turn: Turn) => void): Promise<void> {
+  const once = new RunOnce(run.journal, turns);
+  const asks = turns.some((turn) => isWorkOnHost(play, turn));
+  for (const together of asks && run.request.confirmEach ? turns.map((turn) => [turn]) : [turns]) {
+    if (asks && together[0]) await mayBegin(run, play, together[0]);
+    await runInStep(run, play, together, once, onDone);
+  }
+}
+
+/** A control plane goes alone, no two of etcd's members go together, and hosts keep the limits that they share. */
+function mayGoBeside(run: Run, turn: Turn, others: readonly Turn[]): boolean {
+  const everyone = [turn, ...others];
+  if (everyone.some(({ member }) => member?.isControlPlane)) return false;
+  if (everyone.filter(({ hostName }) => run.survey.etcdHosts?.has(hostName)).length > 1) return false;
+  const out = new Set([...unavailableNodes(run), ...everyone.flatMap(({ member }) => member?.nodeName ?? [])]);
+  return run.scope
+    .limitsOn(turn.hostName)
+    .every(({ nodes, most }) => [...out].filter((name) => nodes.has(name)).length <= most);
+}
+
 /** A sliding window: the next node starts as soon as any one finishes. */
 async function runSliding(
   run: Run,
@@ -71,7 +97,7 @@ async function runSliding(
   onDone: (turn: Turn) => void,
 ): Promise<void> {
   const queue = [...turns];
-  const window = new Window(run.cluster, width);
+  const window = new Window(run.cluster, width, (turn, others) => mayGoBeside(run, turn, others));
   const running = new Set<Promise<void>>();
   const errors: unknown[] = [];
   const hasRoom = (): boolean =>
@@ -129,5 +155,5 @@ export async function runPlay(run: Run, play: ScheduledPlay, onDone: (turn: Turn
     hosts: turnsOf(play).map(({ hostName }) => hostName),
   });
   await steer(run, play);
-  for (const batch of play.batches) await (play.disruptive ? runSliding : runInStep)(run, play, batch, onDone);
+  for (const batch of play.batches) await (play.disruptive ? runSliding : runBatch)(run, play, batch, onDone);
 }

@@ -1,6 +1,7 @@
 import { reviveControlPlane } from "../steps/revive.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import type { Member, Survey } from "../survey/types.js";
+import { movedAwayByRun } from "../survey/unfinished.js";
 import { mapLimited } from "../util/collections.js";
 import { HOUR, SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
@@ -12,12 +13,8 @@ function runningJobs({ facts }: Member): string[] {
   return facts?.jobs.filter(({ id, running }) => running && !id.startsWith("shell-")).map(({ id }) => id) ?? [];
 }
 
-function isHalfDone(member: Member): boolean {
-  return runningJobs(member).length > 0 || (member.facts?.node.kubeadmBackups.length ?? 0) > 0;
-}
-
 export function needsRecovery(survey: Survey): boolean {
-  return survey.unfinished !== undefined || survey.members.some(isHalfDone);
+  return survey.unfinished !== undefined || survey.members.some((member) => runningJobs(member).length > 0);
 }
 
 /** Lets the jobs of an earlier run end, and brings back a control plane that an interrupted kubeadm left down. */
@@ -33,7 +30,7 @@ export async function recover(
     survey.unfinished?.inProgress.filter(({ step }) => step === "kubeadm_upgrade").map(({ host }) => host),
   );
   const affected = survey.members.filter(
-    (member) => member.facts && (isHalfDone(member) || atKubeadm.has(member.name)),
+    (member) => member.facts && (runningJobs(member).length > 0 || atKubeadm.has(member.name)),
   );
   const failures = await mapLimited(affected, HOSTS_AT_ONCE, async (member) => {
     const { name } = member;
@@ -62,7 +59,10 @@ export async function recover(
         async () => ((await host.facts()).node?.kubeadmRunning ? "a kubeadm that is running to end" : undefined),
         { pollMs: 2 * SECOND, timeoutMs: HOUR },
       );
-      await reviveControlPlane({ host, emit, waitUntil: tools.waitUntil });
+      const jobs = member.facts?.jobs ?? [];
+      await reviveControlPlane({ host, emit, waitUntil: tools.waitUntil }, (node) =>
+        movedAwayByRun(host, { node, jobs }, survey.unfinished),
+      );
       return [];
     } catch (error) {
       return [error];

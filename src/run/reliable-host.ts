@@ -65,8 +65,8 @@ export interface Persistence {
   patienceMs: number;
   /** Throws unless the lock is ours. */
   beforeWrite(): Promise<void>;
-  /** Awaited before each try of a call that can stop a host's static pods. */
-  beforeDisruption?(host: Host): Promise<void>;
+  /** Awaited before each try of a write. `stopsStaticPods` tells whether this one can. */
+  beforeChange?(host: Host, stopsStaticPods: () => Promise<boolean>): Promise<void>;
   mustStop(): boolean;
   onWait(reason: string): void;
 }
@@ -119,9 +119,10 @@ export function reliableHost(host: Host, persistence: Persistence): Host {
       if (handling === "direct") return member.bind(target);
       return (...args: unknown[]) =>
         persist(host.name, persistence, async () => {
-          if (persistence.beforeDisruption && (await disrupts(target, property, args)))
-            await persistence.beforeDisruption(target);
-          if (handling === "write") await persistence.beforeWrite();
+          if (handling === "write") {
+            await persistence.beforeChange?.(target, () => disrupts(target, property, args));
+            await persistence.beforeWrite();
+          }
           return member.apply(target, args);
         });
     },

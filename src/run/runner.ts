@@ -1,6 +1,8 @@
-import { isTakenOut } from "../kube/marks.js";
+import { nodesWithoutNetwork } from "../checks/situation.js";
+import { isOurCordon, isTakenOut } from "../kube/marks.js";
+import { deleteTestPods } from "../kube/test-pod.js";
 import type { Prepared } from "../plan/prepare.js";
-import { worksOffline } from "../plan/schedule.js";
+import { isDisruptive, worksOffline } from "../plan/schedule.js";
 import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
 import { undoScaleUps } from "../steps/scale-up.js";
 import { holdingTime } from "../util/clock.js";
@@ -13,11 +15,13 @@ import type { Backup, RunEventBody, RunIo, RunSummary } from "./events.js";
 import { finalCheck } from "./final-check.js";
 import { recordStorageHealth } from "./invariants.js";
 import { Journal } from "./journal.js";
+import { findUnfit } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
 import { nodeEventWriter } from "./node-events.js";
+import { NodeWatch } from "./node-watch.js";
 import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
-import { describeCordons, describeMix, failureOf, nodeOutcomes } from "./summary.js";
+import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes } from "./summary.js";
 import { removeMarks, tidyHosts } from "./tidy.js";
 import { TurnError } from "./turn-error.js";
 
@@ -39,31 +43,60 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   const { survey, schedule, plan, site, cluster } = run;
   const turns = schedule.flatMap(turnsOf);
   const { unfinished } = survey;
-  await run.journal.begin({
-    run: run.id,
-    playbook: plan.playbook,
-    path: plan.path,
-    hosts: [...new Set([...(unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)])],
-    controlPlanes: run.clusterSize,
-    accepted: [...run.scope.acceptance.entries],
-    startedAt: unfinished?.startedAt ?? new Date(site.clock.now()).toISOString(),
-    startedBy: unfinished?.startedBy ?? site.admin.identity,
-    command,
-  });
+  const excusesAll = plan.findings.some(({ id, accepted }) => id === "no-network-plugin" && accepted);
+  if (excusesAll) cluster.withoutNetwork = new Set(survey.members.map(({ nodeName }) => nodeName));
+  await run.journal.begin(
+    {
+      run: run.id,
+      playbook: plan.playbook,
+      path: plan.path,
+      hosts: [...new Set([...(unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)])],
+      controlPlanes: run.clusterSize,
+      accepted: run.scope.acceptance.granted(plan.findings),
+      startedAt: unfinished?.startedAt ?? new Date(site.clock.now()).toISOString(),
+      startedBy: unfinished?.startedBy ?? site.admin.identity,
+      command,
+    },
+    {
+      [NoteKey.outline]: run.outline,
+      [NoteKey.attemptedAt]: new Date(site.clock.now()).toISOString(),
+      [NoteKey.withoutNetwork]: survey.cluster.value
+        ? [...cluster.withoutNetwork]
+        : run.journal.get(NoteKey.withoutNetwork),
+    },
+  );
   if (!survey.cluster.value && worksOffline(run.request.playbook)) return;
   await recordStorageHealth(run);
   await tools.waitUntil(() => undefined);
+  await deleteTestPods(tools.api, cluster);
 
-  // A cordon of ours that no turn is going to release must not use up the budget.
+  // A cordon of ours that no turn is going to release must not use up the budget, unless its node is sick.
   const awaited = new Set(
     turns.filter((turn) => turn.begun && willRun(turn, "uncordon")).map(({ member }) => member?.nodeName),
   );
+  const left = survey.members.filter(({ nodeName }) => !awaited.has(nodeName) && !run.givenUp.has(nodeName));
+  const unfit = await findUnfit(run, run.watch, survey, left, tools.persistence.mustStop);
+  for (const message of unfit.values()) run.emit({ type: "notice", level: "warning", message });
   await removeMarks(
     tools.api,
     cluster,
-    ({ metadata }) => !awaited.has(metadata.name) && !run.givenUp.has(metadata.name),
+    ({ metadata: { name } }) => !awaited.has(name) && !run.givenUp.has(name) && !unfit.has(name),
   );
-  for (const node of cluster.nodes()) if (isTakenOut(node)) run.takenOut.add(node.metadata.name);
+  for (const { nodeName } of run.scope.eligible) {
+    const node = cluster.node(nodeName);
+    if (node && isTakenOut(node)) run.takenOut.add(nodeName);
+  }
+}
+
+/** For the selected nodes that no uncordon has given back. A dead or unselected one keeps its cordon. */
+async function releaseRemaining(run: Run, tools: Tools): Promise<void> {
+  const remaining = run.scope.eligible.filter(({ nodeName }) => run.takenOut.has(nodeName));
+  for (const member of remaining) await run.watch.awaitReturn(tools, member, undefined);
+  await undoScaleUps(tools.api, run.journal.notes(NoteKey.runNotes));
+  const kept = new Set(run.survey.members.map(({ nodeName }) => nodeName));
+  for (const { nodeName } of run.scope.eligible) kept.delete(nodeName);
+  await removeMarks(tools.api, run.cluster, (node) => !isOurCordon(node) || !kept.has(node.metadata.name));
+  await deleteTestPods(tools.api, run.cluster);
 }
 
 async function carryOut(run: Run, command: string): Promise<void> {
@@ -72,13 +105,16 @@ async function carryOut(run: Run, command: string): Promise<void> {
   const onTurnDone = trackProgress(run);
   const afterRun = run.schedule.filter((play) => play.key === "kuberoll_after_run");
   for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onTurnDone);
-  await finalCheck(run, tools);
-  for (const play of afterRun) await runPlay(run, play, onTurnDone);
 
-  if (run.cluster.hasSynced) {
-    await undoScaleUps(tools.api, run.journal.notes(NoteKey.runNotes));
-    await removeMarks(tools.api, run.cluster, () => true);
+  // With the API down from the start, a playbook that only runs commands has nothing to be judged against.
+  const isJudged = run.survey.cluster.value !== undefined || run.request.playbook.plays.some(isDisruptive);
+  if (isJudged) {
+    await releaseRemaining(run, tools);
+    await finalCheck(run, tools);
   }
+  for (const play of afterRun) await runPlay(run, play, onTurnDone);
+  if (isJudged) await run.watch.awaitFinished(tools, ...run.scope.eligible);
+
   const reachable = new Set(run.scope.eligible.map(({ name }) => name));
   await tidyHosts(
     run,
@@ -115,7 +151,11 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
       outcome: "done",
       exitCode: ExitCode.done,
       ...common,
-      notes: plan.leftBehind.length > 0 ? [describeMix(nodes)] : [],
+      notes: [
+        ...(plan.leftBehind.length > 0 ? [describeMix(nodes)] : []),
+        ...describeCordons(survey.members, cluster),
+        ...describeUnproven(run.watch.unproven),
+      ],
     };
 
   const cause = error instanceof TurnError ? error.cause : error;
@@ -151,13 +191,17 @@ export async function runPrepared(
     nodeEvents.observe(event);
     control.emit(event);
   }
+  const journal = openJournal(control, id, unfinished?.notes);
+  const members = prepared.survey.members.filter((member) => !prepared.scope.givenUp.includes(member));
+  control.cluster.withoutNetwork = nodesWithoutNetwork(prepared.survey);
   const run: Run = {
     ...control,
     ...prepared,
     id,
     request,
     emit,
-    journal: openJournal(control, id, unfinished?.notes),
+    journal,
+    watch: new NodeWatch(control, journal, members),
     confirm: io.confirm && holdingTime(site.clock, io.confirm),
     halt: new AbortController(),
     takenOut: new Set(),

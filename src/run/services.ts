@@ -22,6 +22,8 @@ export interface RunServices {
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;
+  /** What is wrong with a node that the run has finished, by the watches alone. */
+  awaitedFinishedNode(): string | undefined;
   /** The host without retries, for a gate that must not hang on it. */
   directHost(name: string): Host;
   /** The API without retries, for what is not worth waiting for. */
@@ -32,6 +34,6 @@ export interface RunServices {
   lastJobWasStale(): boolean;
   /** Records that the turn's upgrade steps are about to be undone, so that a later run does them again. */
   forgetUpgrade(): Promise<void>;
-  /** Records that the node is as it was before its turn, so that it may go back into service. */
+  /** Makes sure that the node is as it was before its turn, and records that it may go back into service. */
   markRestored(): Promise<void>;
 }

@@ -1,8 +1,6 @@
-import { awaitedNode, awaitedStaticPods, daemonSetOf, type NodeBaseline } from "../gates/node-health.js";
 import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
-import { isServing, keyOf } from "../kube/objects.js";
 import { NoteKey, type Turn } from "../plan/schedule-types.js";
-import { BASELINE_NOTE, EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
+import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
 import type { Member } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { formatDuration } from "../util/duration.js";
@@ -10,13 +8,9 @@ import { InterruptedError } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 
 /** Lets a finished node run for a while, then asks for its health again. */
-export async function soak(
-  run: Run,
-  { api, waitUntil }: Tools,
-  { key, settings }: Turn,
-  member: Member,
-): Promise<void> {
+export async function soak(run: Run, tools: Tools, { key, settings }: Turn, member: Member): Promise<void> {
   const { cluster, site, halt } = run;
+  const { api, waitUntil } = tools;
   run.emit({
     type: "waiting",
     host: member.name,
@@ -26,7 +20,6 @@ export async function soak(
   if (halt.signal.aborted) throw new InterruptedError(`${member.name}: stopped during its soak time`);
 
   const notes = run.journal.notes(NoteKey.turnNotes(key));
-  const baseline = notes.get<NodeBaseline>(BASELINE_NOTE);
   const workloads = Object.values(notes.get<Record<string, Evicted>>(EVICTED_NOTE) ?? {}).filter(isReplicated);
   const awaitedWorkload = workloadsReady({
     cluster,
@@ -35,18 +28,8 @@ export async function soak(
     workloads,
     excused: excusedPods(cluster, run.displaced, member),
   });
-  await waitUntil(
-    () => {
-      const staticPods = Object.keys(baseline?.staticPods ?? {}).filter((name) => cluster.pod(name));
-      const ailing = cluster
-        .podsOn(member.nodeName)
-        .find((pod) => baseline?.daemonSets.includes(daemonSetOf(pod) ?? "") && !isServing(pod));
-      return (
-        awaitedNode(cluster, member.nodeName) ??
-        awaitedStaticPods(cluster, staticPods) ??
-        (ailing ? `${keyOf(ailing)} to be ready` : awaitedWorkload())
-      );
-    },
-    { fix: `${member.name} was healthy before its soak time and is not now. Find out why before going on.` },
-  );
+  await run.watch.awaitFinished(tools, member);
+  await waitUntil(awaitedWorkload, {
+    fix: `It was ready before the soak time of ${member.name}, and is not now. Find out why before going on.`,
+  });
 }

@@ -75,8 +75,14 @@ export function describeCordons(members: readonly Member[], cluster: LiveCluster
   });
   if (names.length === 0) return [];
   return [
-    `${listOf(names.map(({ name }) => name))} ${names.length === 1 ? "is" : "are"} still cordoned; going on or \`kuberoll abort\` releases that.`,
+    `${listOf(names.map(({ name }) => name))} ${names.length === 1 ? "is" : "are"} still cordoned. The same command or \`kuberoll abort\` uncordons a node once it is healthy.`,
   ];
+}
+
+export function describeUnproven(unproven: ReadonlyMap<string, string>): string[] {
+  return [...groupBy([...unproven], ([, reason]) => reason)].map(
+    ([reason, hosts]) => `There is no proof that ${listOf(hosts.map(([host]) => host))} can start a pod: ${reason}.`,
+  );
 }
 
 export function failureOf(error: unknown): Failure {

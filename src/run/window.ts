@@ -53,6 +53,8 @@ export class Window {
   constructor(
     private readonly cluster: LiveCluster,
     private readonly width: number,
+    /** Whether the turn may be worked on beside these others, whatever their pods. */
+    private readonly mayGoBeside: (turn: Turn, others: readonly Turn[]) => boolean,
   ) {}
 
   get isFull(): boolean {
@@ -125,11 +127,8 @@ export class Window {
   private mayJoin(candidate: Occupant): boolean {
     const present = [...this.occupants.values()];
     const everyone = [...present, candidate];
-    if (everyone.some(({ turn }) => turn.member?.isControlPlane)) return false;
     if (present.some(({ zone }) => zone !== candidate.zone)) return false;
-    const limit = candidate.turn.settings.groupLimit;
-    if (limit && present.filter(({ turn }) => turn.settings.groupLimit?.group === limit.group).length >= limit.most)
-      return false;
+    if (!this.mayGoBeside(candidate.turn, [...this.occupants.keys()])) return false;
     for (const [key, { pods, room }] of candidate.budgets) {
       const claimed = this.claimed.get(key)?.pods ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;

@@ -20,6 +20,11 @@ type Context = StepContext<NoArgs>;
 /** The scheduler may bind a pod just as the cordon lands, so the node is looked at again once it seems empty. */
 const MOST_PASSES = 3;
 
+/** A pod that tolerates the cordon may come straight back, and is not chased. */
+export function heedsCordon(pod: Pod): boolean {
+  return !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
+}
+
 async function podsToMove({ api }: Context, nodeName: string): Promise<Pod[]> {
   const selector = encodeURIComponent(`spec.nodeName=${nodeName}`);
   return (await api.list<Pod>(`${Collection.pods}?fieldSelector=${selector}`, slimPod)).items.filter(leavesInDrain);
@@ -29,7 +34,7 @@ function requireConsent({ run, hostName }: Context, pods: readonly Pod[]): void 
   const lacking = new Set(
     pods
       .flatMap(consentNeeded)
-      .filter((consent) => !run.acceptance.covers(consent))
+      .filter((consent) => !run.acceptance.covers({ ...consent, hosts: [hostName] }))
       .map(({ id, subject }) => `${id}:${subject}`),
   );
   if (lacking.size === 0) return;
@@ -61,7 +66,8 @@ async function evictAll(
     if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
     emit({ type: "pod-evicted", host: hostName, pod: keyOf(pod), workload });
   }
-  const mayEvict = (): boolean => awaitedLeader(cluster, survey, clock) === undefined;
+  const awaitedCluster = (): string | undefined => run.awaitedFinishedNode() ?? awaitedLeader(cluster, survey, clock);
+  const mayEvict = (): boolean => awaitedCluster() === undefined;
   const eviction = new Eviction(pods, {
     api,
     cluster,
@@ -75,11 +81,11 @@ async function evictAll(
   await context.waitUntil(
     async () => {
       eviction.look();
-      const leader = eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined;
-      if (!leader) await eviction.evictDue();
+      const awaited = eviction.hasPodsToEvict ? awaitedCluster() : undefined;
+      if (!awaited) await eviction.evictDue();
       if (eviction.isDone) return undefined;
       if (!eviction.hasPodsToEvict) whileStopping();
-      const reasons = leader ? [`Waiting for ${leader}`] : eviction.reasons();
+      const reasons = awaited ? [`Waiting for ${awaited}`] : eviction.reasons();
       if (eviction.stuckMs >= settings.drainTimeoutMs) {
         throw new StepError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
           details: reasons.slice(0, 10).map((reason) => `${reason}.`),
@@ -88,7 +94,7 @@ async function evictAll(
             : "Find out what holds the pod, or raise --drain-timeout, then run the same command again.",
         });
       }
-      return leader ?? `${reasons.length === 1 ? "1 pod" : `${reasons.length} pods`} to leave: ${reasons[0]}`;
+      return awaited ?? `${reasons.length === 1 ? "1 pod" : `${reasons.length} pods`} to leave: ${reasons[0]}`;
     },
     { timeoutMs: Number.POSITIVE_INFINITY },
   );
@@ -97,9 +103,8 @@ async function evictAll(
 async function emptyNode(context: Context, nodeName: string, whileStopping: () => void): Promise<Pod[]> {
   const moved: Pod[] = [];
   for (let pass = 1; pass <= MOST_PASSES; pass++) {
-    // A pod that tolerates the cordon may come straight back, and is not chased.
-    const isWanted = (pod: Pod): boolean =>
-      pass === 1 || isTerminating(pod) || !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
+    const isWanted = (pod: Pod): boolean => pass === 1 || isTerminating(pod) || heedsCordon(pod);
+    if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
     const pods = (await podsToMove(context, nodeName)).filter(isWanted);
     if (pods.length === 0) break;
     requireConsent(context, pods);
@@ -126,7 +131,6 @@ export const drain = defineStep<NoArgs>({
   typicalSeconds: ({ member }) => (member?.isControlPlane ? 5 : 15),
   async apply(context) {
     const { nodeName } = requireMember(context);
-    if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
     const moved = await withEarlyInstall(context, (whileStopping) => emptyNode(context, nodeName, whileStopping));
     await undoScaleUps(context.api, context.notes.run, nodeName);
     await awaitDetach(context, nodeName, moved);

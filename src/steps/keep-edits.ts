@@ -21,7 +21,7 @@ import { defineStep, requireMember, requireTarget, type StepContext, StepError }
 type Context = StepContext<unknown>;
 
 /** So that a run begun with --keep-edits keeps them, however it is resumed. */
-const KEEP_NOTE = "drift/keep-edits";
+export const KEEP_NOTE = "drift/keep-edits";
 
 function isEmpty(value: object): boolean {
   return Object.keys(value).length === 0;

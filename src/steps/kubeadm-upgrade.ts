@@ -1,3 +1,4 @@
+import { basename } from "node:path/posix";
 import { kubeadmChoices } from "../drift/index.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
@@ -5,11 +6,13 @@ import { awaitedStaticPods } from "../gates/node-health.js";
 import type { NodeFacts } from "../host/facts.js";
 import type { JobStatus } from "../host/types.js";
 import { readClusterConfiguration } from "../kube/kubeadm-config.js";
-import { hasSucceeded } from "../run/jobs.js";
+import { hasSucceeded, isUnended } from "../run/jobs.js";
 import { steadily } from "../run/wait.js";
 import { componentImage, componentVersions, manifestImage, manifestOf } from "../survey/components.js";
 import { controlPlanesOf } from "../survey/members.js";
 import type { Member } from "../survey/types.js";
+import { justMovedAway, MANIFESTS_NOTE } from "../survey/unfinished.js";
+import { digestOf } from "../util/digest.js";
 import { HOUR, SECOND } from "../util/duration.js";
 import { isOlder } from "../util/version.js";
 import { awaitAddons } from "./addons.js";
@@ -94,7 +97,7 @@ async function failure({ host, hostName }: Context, action: string, status: JobS
 }
 
 async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
-  const { host, emit, hostName, run } = context;
+  const { host, emit, hostName, notes, run } = context;
   const action = await chooseAction(context, member, target);
   for (let tries = 1; ; tries++) {
     const before = await awaitFitness(context, member);
@@ -104,11 +107,15 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
       apiManifest !== undefined &&
       isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target);
     if (isApiOld) await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
+    const manifests = Object.fromEntries(
+      before.manifests.map(({ path, content }) => [basename(path), digestOf(content)]),
+    );
+    if (member.isControlPlane) await notes.turn.set(MANIFESTS_NOTE, manifests);
     const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
     const status = await (replacesEtcd ? followKubeadmPastEtcd(context, job, before) : followKubeadm(context, job));
     if (hasSucceeded(status)) return;
 
-    const wasCutShort = status.state !== "exited" || (status.code ?? 0) > 128 || run.lastJobWasStale();
+    const wasCutShort = isUnended(status) || run.lastJobWasStale();
     const gotThere = member.isControlPlane && hasNewManifests(await nodeFacts(context), target);
     const wasPassing = PASSING_TROUBLE.test(status.stderr) && !ROLLED_BACK.test(status.stderr);
     // Its later phases may not have run, and running it again is kubeadm's documented way to finish.
@@ -119,7 +126,8 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
       host: hostName,
       message: `kubeadm ${status.state === "exited" ? `ended with code ${status.code}` : "was cut short"}; running it again.`,
     });
-    if (member.isControlPlane) await reviveControlPlane(context);
+    if (member.isControlPlane)
+      await reviveControlPlane(context, ({ kubeadmBackups }) => justMovedAway(host, kubeadmBackups, manifests));
   }
 }
 

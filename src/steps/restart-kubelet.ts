@@ -26,7 +26,8 @@ async function restartAs(context: Context, version: string): Promise<void> {
   await waitUntil(
     async () => {
       const node = cluster.problem ? undefined : cluster.node(nodeName);
-      if (node && kubeletVersionOf(node) === version && isUp(node) && heartbeatOf(node) !== heartbeat) return undefined;
+      if (node && kubeletVersionOf(node) === version && isUp(cluster, node) && heartbeatOf(node) !== heartbeat)
+        return undefined;
       if (clock.now() - lookedAt >= LOOK_MS) {
         foundDown += (await host.serviceState("kubelet")).active ? 0 : 1;
         lookedAt = clock.now();

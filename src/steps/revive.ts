@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { awaitedApiServer } from "../gates/control-plane.js";
-import { STATE_DIR } from "../host/facts.js";
+import { type NodeFacts, STATE_DIR } from "../host/facts.js";
 import { WaitTimeoutError } from "../run/wait.js";
 import { manifestOf, manifestPath } from "../survey/components.js";
 import { SECOND } from "../util/duration.js";
@@ -11,14 +11,18 @@ import type { StepContext } from "./step.js";
 /** The API server's manifest from before kubeadm, there only while kubeadm's work on the host is unfinished. */
 export const SPARE_API_MANIFEST = `${STATE_DIR}/before-kubeadm/kube-apiserver.yaml`;
 
-/** Undoes just enough of an interrupted kubeadm for the host's API server to answer, so that kubeadm can run again. */
+/**
+ * Undoes just enough of an interrupted kubeadm for the host's API server to answer, so that kubeadm can run again.
+ * `movedAway` gives the backups that it made: any other may be years old.
+ */
 export async function reviveControlPlane(
   context: Pick<StepContext<unknown>, "host" | "emit" | "waitUntil">,
+  movedAway: (facts: NodeFacts) => Promise<string[]>,
 ): Promise<void> {
   const { host, emit, waitUntil } = context;
   const tell = (message: string): void => emit({ type: "notice", level: "warning", host: host.name, message });
   const facts = await nodeFacts(context);
-  for (const backup of facts.kubeadmBackups) {
+  for (const backup of await movedAway(facts)) {
     tell(`An interrupted kubeadm left no ${basename(backup)}: putting back its own copy.`);
     await host.restoreManifest(backup);
   }

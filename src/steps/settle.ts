@@ -1,15 +1,13 @@
 import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
 import {
-  awaitedDevices,
+  awaitedCsiDrivers,
   awaitedNode,
   awaitedStaticPods,
-  daemonSetOf,
+  NO_BASELINE,
   type NodeBaseline,
-  podTrouble,
+  nodeHealth,
 } from "../gates/node-health.js";
-import { configHash, isServing, keyOf, kubeletVersionOf } from "../kube/objects.js";
-import { Collection, objectPath } from "../kube/paths.js";
-import type { CsiNode, Workload } from "../kube/types.js";
+import { configHash, kubeletVersionOf } from "../kube/objects.js";
 import { steadily } from "../run/wait.js";
 import { MINUTE, SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
@@ -28,34 +26,9 @@ export const STEADY_MS = 3 * SECOND;
 const STEADY_WITH_RESTARTS_MS = 12 * SECOND;
 /** The container hash changed in this minor, so its kubelet restarts every container. */
 const RESTARTS_EVERYTHING = 31;
-const RECHECK_MS = 10 * SECOND;
-
-const NOTHING: NodeBaseline = { staticPods: {}, daemonSets: [], devices: {}, csiDrivers: [] };
 
 export function baselineOf({ notes }: Context): NodeBaseline {
-  return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NOTHING;
-}
-
-/** A DaemonSet that has no pod here any more is waited for only while it exists and lacks one somewhere. */
-function daemonsReady({ cluster, api, clock }: Context, nodeName: string, daemonSets: readonly string[]): Condition {
-  const gone = new Set<string>();
-  let checkedAt = clock.now();
-  return async () => {
-    const pods = cluster.podsOn(nodeName);
-    for (const name of daemonSets.filter((daemonSet) => !gone.has(daemonSet))) {
-      const own = pods.filter((pod) => daemonSetOf(pod) === name);
-      if (own.some(isServing)) continue;
-      if (own[0]) return `DaemonSet pod ${keyOf(own[0])} (${podTrouble(own[0])})`;
-      if (clock.now() - checkedAt < RECHECK_MS) return `a pod of DaemonSet ${name}`;
-      checkedAt = clock.now();
-      const [namespace, short = ""] = name.split("/");
-      const status = (await api.find<Workload>(objectPath(Collection.daemonSets, { namespace, name: short })))?.status;
-      if (status && (status.numberReady ?? 0) < (status.desiredNumberScheduled ?? 0))
-        return `a pod of DaemonSet ${name}`;
-      gone.add(name);
-    }
-    return undefined;
-  };
+  return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NO_BASELINE;
 }
 
 /** The static pods' UIDs hash the kubelet's own Pod type, so a new minor replaces them, some time after it reads Ready. */
@@ -70,23 +43,6 @@ function staticPodsReplaced({ cluster, clock }: Context, before: NodeBaseline["s
       ? `the new kubelet to restart static pod ${stale[0]}`
       : undefined;
   };
-}
-
-async function awaitCsiDrivers(
-  { api, waitUntil }: Context,
-  nodeName: string,
-  drivers: readonly string[],
-): Promise<void> {
-  if (drivers.length === 0) return;
-  await waitUntil(
-    async () => {
-      const registered =
-        (await api.find<CsiNode>(objectPath(Collection.csiNodes, { name: nodeName })))?.spec.drivers ?? [];
-      const missing = drivers.find((driver) => !registered.some(({ name }) => name === driver));
-      return missing && `CSI driver ${missing} to register`;
-    },
-    { pollMs: SECOND, fix: "Look at that driver's pod on the node, then run the same command again." },
-  );
 }
 
 /** With several control planes, the cluster's own endpoint must still lead to one. */
@@ -114,7 +70,7 @@ export async function awaitEndpoint(context: Context): Promise<void> {
 
 /** Waits until everything that worked on the node before works again. */
 export async function awaitSettled(context: Context): Promise<void> {
-  const { cluster, clock, host, waitUntil } = context;
+  const { api, cluster, clock, host, waitUntil } = context;
   const { nodeName, isControlPlane } = requireMember(context);
   const baseline = baselineOf(context);
   const staticPods = Object.keys(baseline.staticPods);
@@ -129,15 +85,14 @@ export async function awaitSettled(context: Context): Promise<void> {
   if (isNewMinor) await withNudges(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
 
   const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
-  const daemons = daemonsReady(context, nodeName, baseline.daemonSets);
-  const everything: Condition = async () =>
-    awaitedNode(cluster, nodeName) ??
-    awaitedStaticPods(cluster, staticPods) ??
-    (await daemons()) ??
-    awaitedDevices(cluster.node(nodeName), baseline.devices);
+  const health = nodeHealth(context, nodeName, baseline);
+  const everything: Condition = async () => (await health()) ?? awaitedStaticPods(cluster, staticPods);
   const steadyMs = restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS;
   await waitUntil(steadily(clock, steadyMs, "its pods to stay ready", everything), { fix, steadyMs });
-  await awaitCsiDrivers(context, nodeName, baseline.csiDrivers);
+  await waitUntil(() => awaitedCsiDrivers(api, nodeName, baseline), {
+    pollMs: SECOND,
+    fix: "Look at that driver's pod on the node, then run the same command again.",
+  });
   if (!isControlPlane) return;
   await waitUntil(async () => (await awaitedApiServer(host)) ?? awaitedEtcd(host), { pollMs: SECOND / 2, fix });
   await awaitEndpoint(context);

@@ -4,6 +4,7 @@ import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { BlockedError } from "../util/errors.js";
 import { attempt, type Reading } from "../util/reading.js";
+import { findAnswering } from "./answering.js";
 import {
   contactHosts,
   isControlPlane,
@@ -13,11 +14,13 @@ import {
   type ReadOnlySite,
   selectHosts,
 } from "./contact.js";
+import { findEtcdHosts } from "./etcd-hosts.js";
 import { findApi } from "./find-api.js";
-import { joinMembers } from "./members.js";
+import { controlPlanesOf, joinMembers } from "./members.js";
 import { type Depth, readCluster } from "./read-cluster.js";
 import { readRunState } from "./read-run.js";
 import type { Contact, Member, Survey } from "./types.js";
+import { findMovedAway } from "./unfinished.js";
 
 export interface SurveyOptions {
   limit?: string;
@@ -99,6 +102,13 @@ export async function surveyCluster(
   if (reached.size > known) members = join();
   const run = reached.size > known ? await readRunState(controlPlanes()) : earlyRun;
 
+  const reachedPlanes = controlPlanesOf({ members });
+  const isDeep = depth === "everything";
+  const [etcdHosts, answering, movedAway] = await Promise.all([
+    isDeep ? findEtcdHosts(site, contactsSoFar(), etcd.value) : undefined,
+    isDeep && cluster.value ? findAnswering(site, reachedPlanes, cluster.value.pods, etcd.value) : undefined,
+    findMovedAway(site, reachedPlanes, run.unfinished),
+  ]);
   const outsideLimit = new Set(inventory.hosts.map(({ name }) => name).filter((name) => !selected.has(name)));
   return {
     takenAt: clock.now(),
@@ -108,6 +118,9 @@ export async function surveyCluster(
     members,
     cluster,
     etcd,
+    etcdHosts,
+    answering,
+    movedAway,
     ...run,
   };
 }

@@ -97,10 +97,16 @@ export interface Survey {
   /** `error` when no API server answered. */
   cluster: Reading<ClusterSnapshot>;
   etcd: Reading<EtcdHealth>;
+  /** The hosts, other than control planes, that hold a member of etcd. */
+  etcdHosts?: ReadonlySet<string>;
+  /** The control plane's mirror pods that do not read ready, though the components themselves say that they are. */
+  answering?: ReadonlySet<string>;
+  /** By host, kubeadm's copies of the manifests that the unfinished run's own kubeadm has moved away. */
+  movedAway?: ReadonlyMap<string, readonly string[]>;
   /** A lock that is neither released nor expired. */
   lock?: LockState;
   unfinished?: UnfinishedRun;
-  /** Absent when a run resumes. It may hold secrets. */
+  /** It may hold secrets. */
   drift?: DriftReading;
   /** The highest that the lock has had. It rises with every run. */
   epoch?: number;

@@ -42,9 +42,9 @@ it.each([
   ["blocker", "image-missing cluster", (s) => set(s.target.images.value, { "kube-proxy:v1.33.4": "missing" })],
   ["warning", "package-install-interrupted w1", (s) => set(on(s, "w1").install, { interrupted: true })],
   ["blocker", "kubeadm-running w1", (s) => set(on(s, "w1"), { kubeadmRunning: true })],
-  ["warning", "check-skipped cluster", (s) => set(s, { etcd: { error: "timed out" } })],
+  ["blocker", "check-skipped cluster", (s) => set(s, { etcd: { error: "timed out" } })],
   ["warning", "check-skipped cluster", (s) => set(s, { apiError: "refused" })],
-  ["warning", "check-skipped cluster", (s) => set(on(s, "w1"), { disks: null })],
+  ["blocker", "check-skipped cluster", (s) => set(on(s, "w1"), { disks: null })],
 ])("gives %s %s, and nothing else", (severity, finding, plant) => {
   const scene = new Scene();
   plant(scene);

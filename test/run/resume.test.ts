@@ -43,11 +43,19 @@ async function crashByHand(s, name: string, moment) {
     await s.world.advance(200_000);
   }
   await session.close();
+  // kuberoll does not know that this backup is fresh, so it leaves the choice to the operator.
+  const plan = await s.plan();
+  const missing = plan.json.findings.find(({ id }) => id === "manifest-missing");
+  if (!missing) return;
+  (await s.upgrade()).exits(3);
+  const [backup, file] = missing.fix.match(/\/etc\/kubernetes\/tmp\/\S+\/(\S+\.yaml)/);
+  s.world.writeFile(name, `/etc/kubernetes/manifests/${file}`, s.truth.file(name, backup));
+  await s.world.advance(90_000);
 }
 
 describe.each([
   ["with a journal", crashOwnRun],
-  ["without a journal", crashByHand],
+  ["that someone else ran, once its manifests are back,", crashByHand],
 ])("an interrupted kubeadm %s is finished by one command", (_how, crash) => {
   it.each(Object.keys(MOMENTS))("on the only control plane, where %s", async (moment) => {
     const s = scenario({ hosts: "cp1" });

@@ -1,8 +1,9 @@
 import { isMirror, keyOf } from "../../kube/objects.js";
+import { NODE_LEASE_NAMESPACE } from "../../kube/paths.js";
 import type { ApiRequest, ApiResponse, KubeObject, Pod } from "../../kube/types.js";
 import { minorOf } from "../../util/version.js";
 import { componentOf, servesApi } from "../cluster/control-plane.js";
-import { NODE_LEASE_NAMESPACE, nodeLease } from "../cluster/nodes.js";
+import { nodeLease } from "../cluster/nodes.js";
 import { isPause, startSoon, terminate } from "../cluster/pods.js";
 import { mirrorChanged } from "../machine/mirrors.js";
 import { versionIn } from "../machine/static-pods.js";

@@ -7,6 +7,7 @@ import {
   kubeletVersionOf,
   readyCondition,
 } from "../../kube/objects.js";
+import { NODE_LEASE_NAMESPACE } from "../../kube/paths.js";
 import type { Condition, Lease, Node, Taint } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
 import { minorOf } from "../../util/version.js";
@@ -140,8 +141,6 @@ export function evictFromLostNode(model: Model, machine: Machine, silentSince: s
     if (!stays) terminate(model, pod);
   }
 }
-
-export const NODE_LEASE_NAMESPACE = "kube-node-lease";
 
 /** Worked out when it is read, which spares a timer for each node. */
 export function nodeLease(model: Model, { nodeName, kubelet }: Machine): Lease {

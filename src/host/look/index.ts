@@ -97,7 +97,7 @@ function readNode(found: Sections, hostname: string): NodeFacts {
     builder: found.has("kind") ? "kind" : isKubespray ? "kubespray" : "kubeadm",
     isControlPlane:
       present.includes("kube-apiserver.yaml") ||
-      (wasControlPlane && (kubeadmBackups.length > 0 || present.includes("kube-controller-manager.yaml"))),
+      (wasControlPlane && present.some((name) => /^kube-(controller-manager|scheduler)\.yaml$/.test(name))),
     install: readInstall(found),
     versions,
     kubelet,

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { awaitedNode } from "../../gates/node-health.js";
 import type { Host } from "../../host/types.js";
-import { isReady, lacksNetworkPlugin } from "../../kube/objects.js";
 import { SECOND } from "../../util/duration.js";
 import { ExitCode, KuberollError, LinkError } from "../../util/errors.js";
 import { defineStep, type StepContext } from "../step.js";
@@ -100,7 +100,7 @@ function awaitNode(
       // The host may have restarted once more, as after a firmware update.
       if (reported !== oldBoot && reported !== bootId) bootId = (await bootOf(host)) ?? bootId;
       if (!node || reported !== bootId) return `Node ${nodeName} to report its new boot`;
-      return isReady(node) || lacksNetworkPlugin(node) ? undefined : `Node ${nodeName} to be Ready`;
+      return awaitedNode(cluster, nodeName);
     },
     { fix: "On the host, check that the container runtime and the kubelet start at boot, and that swap is as it was." },
   );

@@ -1,0 +1,95 @@
+import type { InventoryHost } from "../inventory/types.js";
+import { alteredPlays, missingVariables, type Outline } from "../plan/outline.js";
+import { NoteKey } from "../plan/schedule-types.js";
+import type { UnfinishedRun } from "../run/journal-state.js";
+import type { Survey } from "../survey/types.js";
+import { groupBy } from "../util/collections.js";
+import { DAY } from "../util/duration.js";
+import { listOf, plural } from "../util/text.js";
+import { CLUSTER } from "./findings.js";
+import type { Finding } from "./types.js";
+
+/** Resuming passes over what is finished, so it must still be the same run, and a recent one. */
+
+const STALE_AFTER_MS = 7 * DAY;
+const AFRESH = "To start afresh on every host, run `kuberoll abort` first.";
+
+export interface AlteredTask {
+  host: string;
+  task: string;
+}
+
+function altered(message: string, fix: string, ifAccepted: string): Finding {
+  return { id: "run-altered", severity: "blocker", subject: CLUSTER, message, fix: `${fix} ${AFRESH}`, ifAccepted };
+}
+
+function otherPlaybook(unfinished: UnfinishedRun, outline: Outline): Finding[] {
+  const plays = alteredPlays(unfinished, outline).map((name) => `"${name}"`);
+  if (plays.length === 0) return [];
+  return [
+    altered(
+      `The unfinished run has this playbook's name, but other content in ${listOf(plays)}. It began as \`${unfinished.command}\`.`,
+      "To finish that run, give it the playbook that it began with.",
+      "Hosts and tasks that the unfinished run has finished are passed over.",
+    ),
+  ];
+}
+
+function otherArguments(tasks: readonly AlteredTask[]): Finding[] {
+  if (!tasks[0]) return [];
+  const hosts = listOf([...new Set(tasks.map(({ host }) => host))]);
+  return [
+    altered(
+      `The unfinished run did "${tasks[0].task}" on ${hosts} with other arguments than it has now.`,
+      "Give the same variables as before to finish that run.",
+      `The task is not run again on ${hosts}.`,
+    ),
+  ];
+}
+
+function lostVariables(unfinished: UnfinishedRun, hosts: readonly InventoryHost[]): Finding[] {
+  const byOrigin = [...groupBy(missingVariables(unfinished, hosts), ({ origin }) => origin)];
+  if (byOrigin.length === 0) return [];
+  const named = byOrigin.map(
+    ([origin, lost]) =>
+      `${listOf(
+        lost.map(({ name }) => name),
+        20,
+      )} (from ${origin})`,
+  );
+  return [
+    altered(
+      `The unfinished run began with variables that are now missing: ${named.join("; ")}.`,
+      `Give them again: it began as \`${unfinished.command}\`.`,
+      "The rest of the run goes without them.",
+    ),
+  ];
+}
+
+function stale({ notes, startedAt, startedBy, command }: UnfinishedRun, now: number): Finding[] {
+  const ageMs = now - Date.parse(String(notes.get(NoteKey.attemptedAt) ?? startedAt));
+  if (ageMs <= STALE_AFTER_MS || !notes.has(NoteKey.touched)) return [];
+  const finished = [...notes].filter(([key, state]) => state === "done" && key.startsWith(NoteKey.turn("")));
+  const hosts = [...new Set(finished.map(([key]) => key.slice(key.lastIndexOf("/") + 1)))];
+  return [
+    {
+      id: "run-stale",
+      severity: "blocker",
+      subject: CLUSTER,
+      message: `${startedBy} began \`${command}\` at ${startedAt}, and left it unfinished ${plural(Math.floor(ageMs / DAY), "day")} ago.${hosts.length > 0 ? ` Going on would pass over what it did on ${listOf(hosts)}.` : ""}`,
+      fix: `${AFRESH} To go on with that run, pass --accept run-stale.`,
+      ifAccepted: "That run is resumed.",
+    },
+  ];
+}
+
+export function checkResuming(
+  { unfinished, takenAt }: Survey,
+  outline: Outline,
+  hosts: readonly InventoryHost[],
+  tasks: readonly AlteredTask[],
+): Finding[] {
+  if (!unfinished) return [];
+  const causes = [...otherPlaybook(unfinished, outline), ...lostVariables(unfinished, hosts)];
+  return [...stale(unfinished, takenAt), ...(causes.length > 0 ? causes : otherArguments(tasks))];
+}

@@ -1,0 +1,87 @@
+import type { InventoryHost } from "../inventory/types.js";
+import { HOOK_NAMES, type Play, type Playbook, type Task } from "../playbook/types.js";
+import type { UnfinishedRun } from "../run/journal-state.js";
+import { digestOf } from "../util/digest.js";
+import { upgrades } from "./schedule.js";
+import { NoteKey } from "./schedule-types.js";
+import { stepOf } from "./turn-tasks.js";
+
+/** What a run set out to do, without any value that may be secret. A run is known by this, not by its file's name. */
+export interface Outline {
+  /** The digest of each play, and of each of its tasks by name. */
+  plays: { name: string; digest: string; tasks: Record<string, string> }[];
+  /** The variables that had a say, each with its file and a host that had it from there. */
+  variables: { name: string; origin: string; host: string }[];
+}
+
+/** Leaving out consent can only stop a run. */
+const SETTING = /^(kuberoll_(?!accept$)|drain_|upgrade_node_)/;
+
+function contentOf({ source: _, ...task }: Task): object {
+  return task;
+}
+
+function playOutline({ name, hosts, vars, tasks }: Play, isUpgrade: boolean): Outline["plays"][number] {
+  // The survey tells what an upgrade's own steps have left to do, whichever playbook they were in.
+  const own = tasks.filter((task) => !isUpgrade || stepOf(task).role === "task");
+  const digestFor = (label: string): string => digestOf(own.filter((task) => task.name === label).map(contentOf));
+  return {
+    name,
+    digest: digestOf(own.length > 0 ? [hosts, vars, own.map(contentOf)] : []),
+    tasks: Object.fromEntries(own.map((task) => [task.name, digestFor(task.name)])),
+  };
+}
+
+function variablesOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outline["variables"] {
+  const wordsIn = (value: unknown): string[] => JSON.stringify(value ?? "").match(/[A-Za-z_]\w*/g) ?? [];
+  const templates = ({ args, when, until, environment }: Task): unknown[] => [
+    JSON.stringify([args, environment]).match(/\{[{%].*?[%}]\}/g),
+    when,
+    until,
+  ];
+  const used = new Set(wordsIn(playbook.plays.map(({ vars, tasks }) => [Object.values(vars), tasks.map(templates)])));
+  const found = new Map<string, Outline["variables"][number]>();
+  for (const { name: host, vars } of hosts) {
+    const inHooks = new Set(HOOK_NAMES.flatMap((hook) => (vars.has(hook) ? wordsIn(vars.raw(hook)) : [])));
+    for (const name of vars.names().filter((it) => SETTING.test(it) || used.has(it) || inHooks.has(it))) {
+      const origin = vars.origin(name)?.replace(/:\d+$/, "");
+      if (origin && !found.has(`${name} ${origin}`)) found.set(`${name} ${origin}`, { name, origin, host });
+    }
+  }
+  return [...found.values()];
+}
+
+export function outlineOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outline {
+  const isUpgrade = upgrades(playbook);
+  return { plays: playbook.plays.map((play) => playOutline(play, isUpgrade)), variables: variablesOf(playbook, hosts) };
+}
+
+function recordedOutline({ notes }: UnfinishedRun): Outline | undefined {
+  return notes.get(NoteKey.outline) as Outline | undefined;
+}
+
+/** The plays whose finished work would be passed over, though it is not what they now say. A failed task may be mended. */
+export function alteredPlays(unfinished: UnfinishedRun, now: Outline): string[] {
+  const notes = [...unfinished.notes];
+  return (recordedOutline(unfinished)?.plays ?? []).flatMap((play, index) => {
+    const current = now.plays[index];
+    if (current?.digest === play.digest) return [];
+    const isInPlay = (key: string, prefix: string): boolean =>
+      key.startsWith(prefix) && key.split("/")[2] === String(index);
+    const hasFinishedTurn = notes.some(([key, state]) => state === "done" && isInPlay(key, NoteKey.turn("")));
+    const hasFinishedTask = Object.entries(play.tasks).some(
+      ([name, digest]) =>
+        current?.tasks[name] !== digest &&
+        notes.some(([key]) => isInPlay(key, NoteKey.done("")) && key.includes(`/task:${name}#`)),
+    );
+    return hasFinishedTurn || hasFinishedTask ? [play.name] : [];
+  });
+}
+
+/** The variables that the run began with, and that a host which had them has no more. */
+export function missingVariables(unfinished: UnfinishedRun, hosts: readonly InventoryHost[]): Outline["variables"] {
+  const byName = new Map(hosts.map((host) => [host.name, host]));
+  return (
+    recordedOutline(unfinished)?.variables.filter(({ name, host }) => byName.get(host)?.vars.has(name) === false) ?? []
+  );
+}

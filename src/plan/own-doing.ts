@@ -1,0 +1,35 @@
+import type { Finding } from "../checks/types.js";
+import type { Evicted } from "../gates/workloads.js";
+import { guards, keyOf, workloadKey, workloadOf } from "../kube/objects.js";
+import type { Pod } from "../kube/types.js";
+import { EVICTED_NOTE } from "../steps/node-state.js";
+import type { Survey } from "../survey/types.js";
+import { DISTURBED_NOTE, turnNote } from "../survey/unfinished.js";
+import { NoteKey } from "./schedule-types.js";
+
+/** Tells which findings the journal shows to be the doing of the run that is being resumed. */
+export function ownDoing({ unfinished, members, cluster }: Survey): (finding: Finding) => boolean {
+  const underWay = members.filter(({ name }) => unfinished?.inProgress.some(({ host }) => host === name));
+  const disturbed = underWay.filter(({ name }) => turnNote(unfinished, name, DISTURBED_NOTE));
+  // Its control plane may have taken etcd's quorum or the API with it. All is checked again once they are back.
+  if (!cluster.value && disturbed.some(({ isControlPlane }) => isControlPlane)) return () => true;
+
+  const evicted = new Set(
+    underWay.flatMap(({ name }) =>
+      Object.keys(turnNote<Record<string, Evicted>>(unfinished, name, EVICTED_NOTE) ?? {}),
+    ),
+  );
+  const isTouched = (pod: Pod): boolean => {
+    const workload = workloadOf(pod);
+    const wasEvicted = workload !== undefined && evicted.has(workloadKey(workload));
+    return wasEvicted || disturbed.some(({ nodeName }) => nodeName === pod.spec.nodeName);
+  };
+  const pods = underWay.length > 0 ? (cluster.value?.pods.filter(isTouched) ?? []) : [];
+  const budgets = cluster.value?.budgets.filter((budget) => pods.some((pod) => guards(budget, pod))) ?? [];
+  const subjects = new Set([...disturbed.map(({ name }) => name), ...budgets.map(keyOf)]);
+  // Before each drain the run waits for storage to be as healthy as it recorded at its start.
+  const watchesStorage = unfinished?.notes.has(NoteKey.storageHealth) === true;
+  return ({ id, subject }) =>
+    subjects.has(subject) ||
+    (watchesStorage && (id === "storage-unhealthy" || (id === "operator-budget-stuck" && evicted.size > 0)));
+}

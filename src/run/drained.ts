@@ -1,0 +1,51 @@
+import { cordonNode } from "../kube/marks.js";
+import { keyOf, leavesInDrain } from "../kube/objects.js";
+import type { Slot, Turn } from "../plan/schedule-types.js";
+import { heedsCordon } from "../steps/drain.js";
+import { StepError } from "../steps/step.js";
+import type { Member } from "../survey/types.js";
+import { listOf } from "../util/text.js";
+import type { Run, Tools } from "./context.js";
+
+/** Anyone may uncordon a node, as kured and upgrade controllers do, so a drain is believed only while it is seen to hold. */
+
+const MOST_DRAINS = 3;
+
+/** The drain that a task relies on, if it lies between one and the next uncordon, and is more than a wait. */
+export function drainBefore({ slots, settings }: Turn, slot: Slot): Slot | undefined {
+  const earlier = slots.slice(0, slots.indexOf(slot));
+  const last = earlier.findLast(({ step }) => step.name === "drain" || step.name === "uncordon");
+  const isWork = slot.step.role !== "support" && slot.hook !== "kuberoll_before_uncordon";
+  return isWork && settings.drain && last?.step.name === "drain" ? last : undefined;
+}
+
+/** Cordons the node again, and calls `drain`, if it has lost its cordon or gained pods. */
+export async function keepDrained(
+  run: Run,
+  { api, waitUntil }: Tools,
+  { name, nodeName, isControlPlane }: Member,
+  isDisturbed: boolean,
+  drain: () => Promise<void>,
+): Promise<void> {
+  const { cluster } = run;
+  if (run.survey.members.length === 1) return;
+  for (let drains = 0; ; drains++) {
+    // The API may be away because of this very turn, and then needs its next step.
+    if (cluster.problem && isControlPlane && isDisturbed) return;
+    if (cluster.problem) await waitUntil(() => undefined);
+    const isCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
+    const pods = cluster.podsOn(nodeName).filter((pod) => leavesInDrain(pod) && heedsCordon(pod));
+    // Pods that are back although the cordon has held name their node themselves, and cannot be kept off it.
+    if (isCordoned && (pods.length === 0 || drains > 0)) return;
+    if (drains === MOST_DRAINS) {
+      throw new StepError(`${name}: something else keeps uncordoning it`, {
+        fix: "Pause whatever does, such as kured or an upgrade controller, then run the same command again.",
+      });
+    }
+    const found = isCordoned ? `It has gained ${listOf(pods.map(keyOf), 3)}` : "Something else has uncordoned it";
+    run.emit({ type: "notice", level: "warning", host: name, message: `${found} since its drain: draining it again.` });
+    const node = await cordonNode(api, nodeName, run.id);
+    if (node) cluster.observeNode(node);
+    await drain();
+  }
+}

@@ -1,0 +1,156 @@
+import { awaitedAlarms, awaitedControlPlane } from "../gates/control-plane.js";
+import { leasesCurrent, leasesRenewed } from "../gates/heartbeats.js";
+import { awaitedCsiDrivers, awaitedNode, NO_BASELINE, type NodeBaseline, nodeHealth } from "../gates/node-health.js";
+import { NoteKey } from "../plan/schedule-types.js";
+import { readSettings } from "../plan/settings.js";
+import { explained } from "../steps/evidence.js";
+import type { Condition } from "../steps/step.js";
+import type { Member } from "../survey/types.js";
+import { mapLimited } from "../util/collections.js";
+import { SECOND } from "../util/duration.js";
+import { attempt } from "../util/reading.js";
+import type { Control, Tools } from "./context.js";
+import type { Journal } from "./journal.js";
+import { hasStartedOtherPod, tryTestPod } from "./pod-start.js";
+
+/** A Lease is ten seconds behind, so this many of the latest nodes are also asked directly. */
+const HOSTS_ASKED = 10;
+
+/** Judges whether a node has come back, and keeps watch on those that have until the run ends. */
+export class NodeWatch {
+  /** By host, why there is no proof that it can start a pod. */
+  readonly unproven = new Map<string, string>();
+  /** By Node, in the order in which they came back. */
+  private readonly finished = new Map<string, { member: Member; baseline: NodeBaseline; health?: Condition }>();
+
+  /** Of `members`, those that the journal has as finished are watched from the start. */
+  constructor(
+    private readonly control: Control,
+    private readonly journal: Journal,
+    members: readonly Member[],
+  ) {
+    for (const member of members) {
+      const baseline = journal.get<NodeBaseline>(NoteKey.finished(member.name));
+      if (baseline) this.finished.set(member.nodeName, { member, baseline });
+    }
+  }
+
+  /** For a node that is about to be disturbed again. */
+  suspend({ name, nodeName }: Member): void {
+    this.finished.delete(nodeName);
+    this.journal.jot({ [NoteKey.finished(name)]: undefined });
+  }
+
+  /** Waits until the node is as healthy as it was and has started a new pod. No node gets its pods back before that. */
+  async awaitReturn(tools: Tools, member: Member, recorded: NodeBaseline | undefined): Promise<void> {
+    const { cluster, site } = this.control;
+    const { api, waitUntil } = tools;
+    const { name, nodeName } = member;
+    const baseline = recorded ?? this.finished.get(nodeName)?.baseline ?? NO_BASELINE;
+    const health = nodeHealth({ cluster, api, clock: site.clock }, nodeName, baseline);
+    const fix = "Mend what the log shows, then run the same command again.";
+    try {
+      await waitUntil(async () => (await health()) ?? awaitedCsiDrivers(api, nodeName, baseline), { fix });
+      if (member.isControlPlane && member.facts)
+        await waitUntil(() => awaitedAlarms(site.host(name)), { pollMs: SECOND, fix });
+      if (!(await this.showsPodStart(tools, member, baseline)))
+        await waitUntil(leasesRenewed(api, [member]), { pollMs: SECOND, fix });
+      await waitUntil(health, { fix });
+    } catch (error) {
+      throw member.facts ? await explained(error, site.host(name), nodeName) : error;
+    }
+    this.finished.delete(nodeName);
+    this.finished.set(nodeName, { member, baseline });
+    this.journal.jot({ [NoteKey.finished(name)]: baseline });
+  }
+
+  /** What the watches alone show to be wrong with a finished node. Cheap enough to ask before each eviction. */
+  awaitedNode(): string | undefined {
+    const { cluster } = this.control;
+    for (const name of cluster.notReady) {
+      const awaited = this.finished.has(name) && awaitedNode(cluster, name);
+      if (awaited) return awaited;
+    }
+    return undefined;
+  }
+
+  /** Waits until every finished node is still healthy, and `others` too. */
+  awaitFinished(tools: Tools, ...others: Member[]): Promise<void> {
+    const members = [...new Set([...[...this.finished.values()].map(({ member }) => member), ...others])];
+    return this.awaitHealthy(tools, members, leasesCurrent(tools.api, this.control.site.clock, members), {
+      fix: "That node had come back from this run, and has fallen sick since. Mend it, then run the same command again.",
+    });
+  }
+
+  /** Waits until each of them is healthy and has been heard from anew. */
+  async awaitAll(tools: Tools, members: readonly Member[]): Promise<void> {
+    const { cluster, site } = this.control;
+    const renewed = leasesRenewed(tools.api, members);
+    async function awaited(): Promise<string | undefined> {
+      const silent = await renewed();
+      for (const member of members.filter(({ isControlPlane }) => isControlPlane)) {
+        const reason = await awaitedControlPlane(cluster, member, site.host(member.name));
+        if (reason) return reason;
+      }
+      return silent;
+    }
+    await this.awaitHealthy(tools, members, awaited, {
+      fix: "Every step is done, but that node is not healthy. Mend it, then run the same command again.",
+    });
+  }
+
+  private async awaitHealthy(
+    tools: Tools,
+    members: readonly Member[],
+    heard: Condition,
+    { fix }: { fix: string },
+  ): Promise<void> {
+    if (members.length === 0) return;
+    await tools.waitUntil(
+      async () => {
+        const silent = await heard();
+        const stopped = await this.awaitedKubelet(members.slice(-HOSTS_ASKED));
+        if (this.control.cluster.problem) return "the API to answer";
+        for (const member of members) {
+          const awaited = await this.awaitedHealth(tools, member);
+          if (awaited) return awaited.includes(member.nodeName) ? awaited : `${awaited} on ${member.nodeName}`;
+        }
+        return stopped ?? silent;
+      },
+      { pollMs: SECOND / 2, fix },
+    );
+  }
+
+  private awaitedHealth({ directApi: api }: Tools, { nodeName }: Member): ReturnType<Condition> {
+    const { cluster, site } = this.control;
+    const watched = this.finished.get(nodeName);
+    if (!watched) return awaitedNode(cluster, nodeName);
+    watched.health ??= nodeHealth({ cluster, api, clock: site.clock }, nodeName, watched.baseline);
+    return watched.health();
+  }
+
+  /** A host that does not answer is left to its Lease. */
+  private async awaitedKubelet(members: readonly Member[]): Promise<string | undefined> {
+    const reached = members.filter(({ facts }) => facts);
+    const states = await mapLimited(reached, HOSTS_ASKED, ({ name }) =>
+      attempt(() => this.control.site.host(name).serviceState("kubelet")),
+    );
+    const stopped = reached.find((_, at) => states[at]?.value?.active === false);
+    return stopped && `the kubelet of ${stopped.nodeName} to run`;
+  }
+
+  private async showsPodStart(tools: Tools, member: Member, baseline: NodeBaseline): Promise<boolean> {
+    const { cluster, emit } = this.control;
+    const { name, nodeName, host } = member;
+    this.unproven.delete(name);
+    if (cluster.withoutNetwork.has(nodeName)) return false;
+    const isWanted = !host || readSettings(host.vars).testPod;
+    const refusal = isWanted ? await tryTestPod(this.control, tools, nodeName) : "kuberoll_test_pod is false";
+    if (refusal === undefined) return true;
+    if (hasStartedOtherPod(cluster, nodeName, baseline)) return false;
+    this.unproven.set(name, refusal);
+    const message = `There is no proof that it can start a pod, since no test pod could be tried: ${refusal}`;
+    emit({ type: "notice", level: "warning", host: name, message });
+    return false;
+  }
+}
