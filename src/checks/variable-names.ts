@@ -1,5 +1,5 @@
 import type { InventoryHost } from "../inventory/types.js";
-import { nearest } from "../playbook/nearest.js";
+import { nearest } from "../util/nearest.js";
 import { CLUSTER } from "./findings.js";
 import type { Finding } from "./types.js";
 

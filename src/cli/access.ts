@@ -38,10 +38,9 @@ export async function readInventory(
       becomePassword: await password(questions, "sudo", options.askBecomePass, options.becomePasswordFile),
     },
     vaultPassword: await password(questions, "vault", options.askVaultPass),
+    playbookDir: options.playbookDir,
     env: terminal.env,
   });
-  // Matching is what finds a misspelt name in the pattern.
-  if (options.limit !== undefined) inventory.match(options.limit);
   for (const warning of inventory.warnings) print(terminal.stderr, `warning: ${printable(warning)}`);
   return inventory;
 }

@@ -21,6 +21,8 @@ export interface AccessOptions {
   vaultPasswordFile?: string[];
   vaultId?: string[];
   askVaultPass?: boolean;
+  /** No flag: it follows from the playbook. */
+  playbookDir?: string;
 }
 
 export interface PlanOptions extends AccessOptions {

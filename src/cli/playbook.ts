@@ -55,7 +55,7 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
   const asked = planRequestOf(loadPlaybook(playbookName), options);
   const pinned = saved?.pin(asked) ?? asked;
   if (pinned.to !== undefined) wantedVersion(pinned);
-  return withSite(terminal, options, async (site, questions) => {
+  return withSite(terminal, { ...options, playbookDir: asked.playbook.directory }, async (site, questions) => {
     const request = withTarget(pinned, site.inventory);
     const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
     if (options.dryRun || options.check) return showPlan(terminal, site, request, options, checkPlan);

@@ -1,10 +1,10 @@
 import { readPatchesDir } from "../drift/index.js";
+import { selectHosts } from "../inventory/limit.js";
 import type { Inventory } from "../inventory/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { upgrades } from "../plan/schedule.js";
 import { parseTarget } from "../plan/version-path.js";
 import type { Playbook } from "../playbook/types.js";
-import { selectHosts } from "../survey/contact.js";
 import { DAY, parseDuration } from "../util/duration.js";
 import { InputError } from "../util/errors.js";
 import { quote } from "../util/shell.js";

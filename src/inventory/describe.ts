@@ -1,5 +1,5 @@
-import { InputError } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
+import { selectHosts } from "./limit.js";
 import type { ConnectionSettings, Inventory } from "./types.js";
 
 /** What `kuberoll inventory --json` prints. */
@@ -18,12 +18,7 @@ const COLUMNS: Record<string, keyof ConnectionSettings> = {
 };
 
 export function describeInventory(inventory: Inventory, limit?: string): InventoryDescription {
-  const selected = new Set((limit === undefined ? inventory.hosts : inventory.match(limit)).map((host) => host.name));
-  if (selected.size === 0) {
-    throw new InputError(`--limit ${limit} matches no host`, {
-      fix: "Run `kuberoll inventory` to see hosts and groups.",
-    });
-  }
+  const selected = new Set(selectHosts(inventory, limit).map((host) => host.name));
   const groups = [...inventory.groups]
     .map(([name, members]) => [name, members.filter((member) => selected.has(member))] as const)
     .filter(([, members]) => members.length > 0);

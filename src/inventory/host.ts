@@ -27,6 +27,10 @@ const KNOWN_NAMES = new Set<string>(Object.values(VARIABLES).flat());
 /** Comes with arguments that were copied from a web page. */
 const NO_BREAK_SPACE = "\u00a0";
 
+export function isConnectionVariable(name: string): boolean {
+  return KNOWN_NAMES.has(name);
+}
+
 /** True for a name such as `Ansible_Host`, which Ansible would silently pass over. */
 export function isMiscased(name: string): boolean {
   return !KNOWN_NAMES.has(name) && KNOWN_NAMES.has(name.toLowerCase());

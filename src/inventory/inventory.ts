@@ -1,9 +1,9 @@
 import { isIPv4 } from "node:net";
 import { dirname, resolve } from "node:path";
-import { LazyMap } from "../template/values.js";
 import { readText } from "../util/read-text.js";
 import { type Fallbacks, isMiscased, ResolvedHost } from "./host.js";
-import { type Definitions, type Group, groupsOf, type Host, type Model, membersOf } from "./model.js";
+import { ADMIN_HOST_NAMES, LOCALHOST } from "./localhost.js";
+import { type Definitions, type Group, groupsOf, Host, type Model, membersOf } from "./model.js";
 import { matchPattern } from "./patterns.js";
 import type { Inventory, InventoryHost } from "./types.js";
 import { HostVariables, type Renderer } from "./variables.js";
@@ -13,13 +13,14 @@ import type { VarsDirectory } from "./vars-files.js";
 export class ResolvedInventory implements Inventory {
   readonly hosts: readonly InventoryHost[];
   readonly groups: ReadonlyMap<string, readonly string[]>;
+  readonly localhost: ResolvedHost;
   readonly warnings: string[];
   private readonly byName = new Map<string, ResolvedHost>();
   private readonly everyGroup: ReadonlyMap<string, readonly string[]>;
 
   constructor(
     private readonly model: Model,
-    /** Weakest first: those beside each source, then the current directory. */
+    /** Weakest first: those beside each source, the current directory's, then the playbook's. */
     private readonly directories: readonly VarsDirectory[],
     private readonly renderer: Renderer,
     private readonly fallbacks: Fallbacks,
@@ -29,15 +30,10 @@ export class ResolvedInventory implements Inventory {
     this.groups = new Map(
       [...this.everyGroup].filter(([name, hosts]) => hosts.length > 0 && !model.group(name).isImplicit),
     );
-    const shared = Object.entries({
-      groups: Object.fromEntries(this.everyGroup),
-      hostvars: new LazyMap(
-        () => [...this.byName.keys()],
-        (name) => this.byName.get(name)?.vars.asMap(),
-      ),
-    });
+    const shared = Object.entries({ groups: Object.fromEntries(this.everyGroup), ansible_check_mode: false });
     for (const host of model.hosts.values()) this.byName.set(host.name, this.resolve(host, shared));
     this.hosts = [...this.byName.values()];
+    this.localhost = this.byName.get(LOCALHOST) ?? this.resolve(new Host(LOCALHOST, undefined), shared);
     this.warnOfMiscasedNames();
   }
 
@@ -46,15 +42,16 @@ export class ResolvedInventory implements Inventory {
       hosts: this.byName,
       groups: extraGroups ? new Map([...this.everyGroup, ...extraGroups]) : this.everyGroup,
       readFile: (path) => readText(resolve(this.renderer.where.cwd, path), path),
-      warn: (message) => {
-        if (!this.warnings.includes(message)) this.warnings.push(message);
-      },
     });
-    return names.flatMap((name) => this.byName.get(name) ?? []);
+    return [...new Set(names.flatMap((name) => this.named(name) ?? []))];
   }
 
   secrets(): readonly string[] {
     return this.renderer.secrets.list();
+  }
+
+  private named(name: string): ResolvedHost | undefined {
+    return this.byName.get(name) ?? (ADMIN_HOST_NAMES.has(name) ? this.localhost : undefined);
   }
 
   private warnOfMiscasedNames(): void {
@@ -80,6 +77,7 @@ export class ResolvedInventory implements Inventory {
       host: name,
       layers: this.layersOf(host, groups),
       magic,
+      peer: (other) => this.named(other)?.vars,
       implied: (variable) => this.implied(name, variable),
     });
     const groupNames = groups.filter((group) => !group.isImplicit).map((group) => group.name);
@@ -103,7 +101,7 @@ export class ResolvedInventory implements Inventory {
   private implied(host: string, variable: string): unknown {
     const { flags, config } = this.fallbacks;
     const legacy = (name: string): unknown => this.byName.get(host)?.vars.evaluate(name);
-    if (variable === "playbook_dir") return this.renderer.where.cwd;
+    if (variable === "playbook_dir") return this.renderer.playbookDir;
     if (variable === "ansible_host") return legacy("ansible_ssh_host") ?? host;
     if (variable === "ansible_user") return legacy("ansible_ssh_user") ?? flags.user ?? config.get("user")?.value;
     return undefined;

@@ -25,7 +25,10 @@ export async function loadInventory(options: InventoryOptions): Promise<Inventor
     const directory = await readSource(source, reading);
     if (directory !== undefined) directories.push(directory);
   }
-  return assemble(reading, [...directories, where.cwd], { ...options, sources });
+  return assemble(reading, [...directories, where.cwd, resolve(where.cwd, options.playbookDir ?? ".")], {
+    ...options,
+    sources,
+  });
 }
 
 /** Reads one INI or YAML inventory, without ansible.cfg, group_vars or the environment. */
@@ -60,6 +63,8 @@ function assemble(
     .map((text) => readExtraVars(text, vault, where, model.warnings))
     .reverse();
   const mergesMaps = config.get("hashBehaviour")?.value === "merge";
-  const renderer = { where, vault, secrets, extraVars, mergesMaps, trail: [] };
+  const playbookDir = resolve(where.cwd, options.playbookDir ?? ".");
+  const hostNames = new Set(model.hosts.keys());
+  const renderer = { where, playbookDir, hostNames, vault, secrets, extraVars, mergesMaps, trail: [] };
   return new ResolvedInventory(model, varsDirectories, renderer, { flags, config, secrets });
 }

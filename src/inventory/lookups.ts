@@ -8,7 +8,8 @@ import { expandHome } from "./config.js";
 import type { Renderer } from "./variables.js";
 
 /** What templates may read from the admin host. Nothing here runs a program. */
-export function lookUp(plugin: string, term: string, named: Named, { where, vault, secrets }: Renderer): unknown {
+export function lookUp(plugin: string, term: string, named: Named, renderer: Renderer): unknown {
+  const { where, playbookDir, vault, secrets } = renderer;
   const { cwd, env } = where;
   if (plugin === "env") return (Object.hasOwn(env, term) ? env[term] : undefined) ?? named.get("default") ?? "";
   if (plugin === "expanduser") return expandHome(term, env);
@@ -21,7 +22,8 @@ export function lookUp(plugin: string, term: string, named: Named, { where, vaul
   }
   const path = expandHome(term, env);
   try {
-    const { text, source } = vault.readFile([resolve(cwd, "files", path)].find(existsSync) ?? resolve(cwd, path), cwd);
+    const places = [playbookDir, cwd].flatMap((folder) => [resolve(folder, "files", path), resolve(folder, path)]);
+    const { text, source } = vault.readFile(places.find(existsSync) ?? resolve(playbookDir, path), cwd);
     if (source.isFromVault) secrets.add(text.trim());
     const start = isTruthy(named.get("lstrip")) ? text.trimStart() : text;
     return isTruthy(named.get("rstrip") ?? plugin === "file") ? start.trimEnd() : start;

@@ -1,13 +1,15 @@
 import { isIPv6 } from "node:net";
 import { escapeRegex, pythonRegex } from "../template/regex.js";
 import { InputError } from "../util/errors.js";
+import { nearest } from "../util/nearest.js";
+import { plural } from "../util/text.js";
+import { ADMIN_HOST_NAMES } from "./localhost.js";
 
 export interface PatternWorld {
   readonly hosts: ReadonlyMap<string, unknown>;
   /** With `all`, `ungrouped` and empty groups. */
   readonly groups: ReadonlyMap<string, readonly string[]>;
   readFile(path: string): string;
-  warn(message: string): void;
 }
 
 const SUBSCRIPT = /^(.+)\[(?:(-?\d+)|(\d*):(-?\d*))\]$/;
@@ -49,20 +51,34 @@ function matchTerm(term: string, world: PatternWorld): readonly string[] {
   const names = matchName(name ?? term, world);
   if (name === undefined) return names;
   // A slice includes its end.
-  return names.slice(Number(index ?? from), Number(index ?? (to || -1)) + 1 || undefined);
+  const picked = names.slice(Number(index ?? from), Number(index ?? (to || -1)) + 1 || undefined);
+  if (picked.length > 0 || index === undefined) return picked;
+  throw new InputError(`${term} names no host: ${name} has ${plural(names.length, "host")}`, {
+    fix: "Positions count from 0.",
+  });
 }
 
 function matchName(name: string, world: PatternWorld): readonly string[] {
   let groups = world.groups.has(name) ? [name] : [];
-  let hosts = world.hosts.has(name) && groups.length === 0 ? [name] : [];
+  let hosts = (world.hosts.has(name) || ADMIN_HOST_NAMES.has(name)) && groups.length === 0 ? [name] : [];
   if (/^~|[*?[]/.test(name)) {
     const regex = name.startsWith("~") ? pythonRegex(name.slice(1)) : globRegex(name);
     const fits = (candidate: string): boolean => candidate.search(regex) === 0;
     groups = [...world.groups.keys()].filter(fits);
     hosts = [...world.hosts.keys()].filter(fits);
   }
-  if (groups.length + hosts.length === 0) world.warn(`the host pattern ${name} matches no host or group`);
+  if (groups.length + hosts.length === 0) throw unknownName(name, world);
   return [...new Set([...groups.flatMap((group) => world.groups.get(group) ?? []), ...hosts])];
+}
+
+/** Ansible only warns, and then a misspelt exclusion excludes nothing. */
+function unknownName(name: string, { groups, hosts }: PatternWorld): InputError {
+  const near = nearest(name, [...groups.keys(), ...hosts.keys()]);
+  return new InputError(`${name} matches no host or group`, {
+    fix: near
+      ? `Did you mean ${near}?`
+      : "See the names with `kuberoll inventory`. A group that may have no hosts must still be in the inventory.",
+  });
 }
 
 function globRegex(glob: string): RegExp {

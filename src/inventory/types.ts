@@ -1,3 +1,5 @@
+import type { LazyMap } from "../template/values.js";
+
 /** A host's variables, after Ansible's precedence. Templates are rendered only when asked for. */
 export interface Variables {
   has(name: string): boolean;
@@ -14,6 +16,16 @@ export interface Variables {
   withVars(vars: Record<string, unknown>): Variables;
   /** Adds values that are never rendered, such as a registered result: a host's output must not become a template. */
   withFacts(facts: Record<string, unknown>): Variables;
+  /** Adds each host's registered results: this host's as variables, and all of them to `hostvars`. */
+  withResults(resultsOf: (hostName: string) => Record<string, unknown>): Variables;
+  /** The same for Ansible's facts, which lose to any variable. */
+  withGathered(factsOf: (hostName: string) => LazyMap | undefined): Variables;
+  /** Whether the inventory lists that host. */
+  hasHost(name: string): boolean;
+  /** The variables and fields that the templates in a value may read, also by way of other variables. */
+  wordsIn(value: unknown): Set<string>;
+  /** Throws if a template in the value needs something unset in any branch, unless it or a guard allows for that. */
+  requireSet(value: unknown, guards: readonly string[]): void;
   /** Renders every template inside a value: strings, lists and maps. */
   render(value: unknown): unknown;
   /** Evaluates a bare Jinja expression, as `when` and `until` do. */
@@ -58,7 +70,9 @@ export interface Inventory {
   readonly hosts: readonly InventoryHost[];
   /** Flattened, in inventory order, without `all`, `ungrouped` and empty groups. */
   readonly groups: ReadonlyMap<string, readonly string[]>;
-  /** The hosts that an Ansible pattern names, in the pattern's order. `extraGroups` can be named in it too. */
+  /** The admin host: the inventory's `localhost` or, as in Ansible, one that is in no group and has `all`'s variables. */
+  readonly localhost: InventoryHost;
+  /** The hosts that an Ansible pattern names, in its order. It may name `extraGroups` too, and nothing that is unknown. */
   match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[];
   /** Passwords and vault contents met so far, which must never be shown. */
   secrets(): readonly string[];
@@ -76,6 +90,8 @@ export interface InventoryOptions {
   vaultPassword?: string;
   /** From `-u`, `--private-key`, `-b`, `-k`, `-K` and `--ssh-common-args`. As in Ansible, variables win over them. */
   defaults?: Partial<Pick<ConnectionSettings, "user" | "identityFile" | "become" | "sshArgs"> & Credentials>;
+  /** The playbook's folder, for its `group_vars`, `host_vars` and lookups. The default is `cwd`. */
+  playbookDir?: string;
   cwd?: string;
   env?: NodeJS.ProcessEnv;
 }

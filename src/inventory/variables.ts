@@ -2,7 +2,11 @@ import { combine } from "../template/collection-filters.js";
 import {
   escapeTemplate,
   isTemplate,
+  NOT_YET_KNOWN,
+  NotYetKnownError,
+  referencesOf,
   renderTemplate,
+  requireSet,
   type Scope,
   TemplateError,
   testExpression,
@@ -12,6 +16,7 @@ import {
 import { Numeral } from "../template/numeral.js";
 import { LazyMap, mapValues, textOf, toPlain, Undefined } from "../template/values.js";
 import { InputError } from "../util/errors.js";
+import { memoize } from "../util/memoize.js";
 import { isPlainMap } from "../util/yaml.js";
 import { lookUp } from "./lookups.js";
 import type { Definition, Definitions } from "./model.js";
@@ -26,6 +31,8 @@ export const MAX_VARIABLE_DEPTH = 50;
 /** What the variables of all hosts share. */
 export interface Renderer {
   readonly where: Surroundings;
+  readonly playbookDir: string;
+  readonly hostNames: ReadonlySet<string>;
   readonly vault: Vault;
   readonly secrets: Secrets;
   /** Strongest first. */
@@ -42,6 +49,9 @@ export interface HostScope {
   readonly layers: readonly Definitions[];
   /** Values that Ansible supplies, such as `groups`. */
   readonly magic: ReadonlyMap<string, unknown>;
+  readonly gathered?: LazyMap;
+  /** Another host's variables, for `hostvars`. */
+  peer(name: string): HostVariables | undefined;
   /** What a template sees for a connection variable that nothing sets. */
   implied(name: string): unknown;
 }
@@ -60,11 +70,13 @@ export class HostVariables implements Variables {
     resolve: (name) => {
       const value = this.evaluate(name);
       if (value !== undefined) return value;
+      if (name === "hostvars") return this.hostvars();
       return name === "vars" ? this.asMap() : this.own.implied(name);
     },
     lookup: (plugin, term, named) => {
       if (plugin !== "vars") return lookUp(plugin, term, named, this.renderer);
-      return this.has(term) ? this.evaluate(term) : (named.get("default") ?? new Undefined(`${term} is undefined`));
+      const value = this.scope.resolve(term);
+      return value !== undefined ? value : (named.get("default") ?? new Undefined(`${term} is undefined`));
     },
   };
 
@@ -117,6 +129,39 @@ export class HostVariables implements Variables {
     return this.withLayer(facts, (value) => new Fact(value));
   }
 
+  withResults(resultsOf: (hostName: string) => Record<string, unknown>): Variables {
+    return this.onEveryHost((vars) => vars.withLayer(resultsOf(vars.own.host), (value) => new Fact(value)));
+  }
+
+  withGathered(factsOf: (hostName: string) => LazyMap | undefined): Variables {
+    return this.onEveryHost((vars) => vars.changed({ gathered: factsOf(vars.own.host) }));
+  }
+
+  hasHost(name: string): boolean {
+    return this.renderer.hostNames.has(name);
+  }
+
+  wordsIn(value: unknown): Set<string> {
+    const { words } = referencesOf(textsIn(value));
+    for (const name of words) {
+      const definition = this.definition(name);
+      if (!definition || definition instanceof Fact) continue;
+      try {
+        for (const word of referencesOf(textsIn(definition.value)).words) words.add(word);
+      } catch (error) {
+        // The word may be only a field's name, and that variable one for the user's own roles.
+        if (!(error instanceof TemplateError)) throw error;
+      }
+    }
+    return words;
+  }
+
+  requireSet(value: unknown, guards: readonly string[]): void {
+    const texts = textsIn(value);
+    for (const text of texts)
+      this.explained(excerpt(text), () => requireSet([text], [...texts, ...guards], this.scope));
+  }
+
   render(value: unknown): unknown {
     const renderText = (text: string): unknown =>
       isTemplate(text) ? this.explained(excerpt(text), () => toPlain(renderTemplate(text, this.scope))) : text;
@@ -130,7 +175,7 @@ export class HostVariables implements Variables {
   /** This host's entry in `hostvars`. */
   asMap(): LazyMap {
     return new LazyMap(
-      () => [...new Set([...this.names(), ...this.own.magic.keys()])].filter((name) => name !== "hostvars"),
+      () => [...new Set([...this.names(), ...this.own.magic.keys(), ...(this.own.gathered?.keys() ?? [])])],
       (name) => this.evaluate(name),
     );
   }
@@ -140,11 +185,20 @@ export class HostVariables implements Variables {
     if (this.own.magic.has(name)) return this.own.magic.get(name);
     if (this.evaluated.has(name)) return this.evaluated.get(name);
     const definition = this.definition(name);
-    if (!definition || definition instanceof Fact) return definition?.value;
+    if (!definition) return this.own.gathered?.get(name);
+    if (definition.value === NOT_YET_KNOWN) throw new NotYetKnownError(`${name} is not registered yet`);
+    if (definition instanceof Fact) return definition.value;
     const value = this.renderDefinition(name, definition);
     this.renderer.secrets.notice(name, definition, value);
     this.evaluated.set(name, value);
     return value;
+  }
+
+  private hostvars(): LazyMap {
+    return new LazyMap(
+      () => [...this.renderer.hostNames],
+      (name) => this.own.peer(name)?.asMap(),
+    );
   }
 
   private renderDefinition(name: string, { value, origin }: Definition): unknown {
@@ -202,10 +256,22 @@ export class HostVariables implements Variables {
     return { ...winner, value: combine(values.slice(0, end < 0 ? undefined : end).reverse(), true) };
   }
 
-  private withLayer(values: Record<string, unknown>, define: (value: unknown) => Definition): Variables {
+  private withLayer(values: Record<string, unknown>, define: (value: unknown) => Definition): HostVariables {
     const entries = Object.entries(values).filter(([, value]) => value !== undefined);
     const layer = new Map(entries.map(([name, value]) => [name, define(value)]));
-    return new HostVariables(this.renderer, { ...this.own, layers: [layer, ...this.own.layers] });
+    return this.changed({ layers: [layer, ...this.own.layers] });
+  }
+
+  private changed(scope: Partial<HostScope>): HostVariables {
+    return new HostVariables(this.renderer, { ...this.own, ...scope });
+  }
+
+  private onEveryHost(change: (vars: HostVariables) => HostVariables): HostVariables {
+    const peer = memoize((name): HostVariables | undefined => {
+      const other = this.own.peer(name);
+      return other && change(other).changed({ peer });
+    });
+    return change(this).changed({ peer });
   }
 
   private explained<Result>(what: string, work: () => Result): Result {
@@ -214,16 +280,24 @@ export class HostVariables implements Variables {
     } catch (error) {
       if (!(error instanceof TemplateError)) throw error;
       const origin = this.origin(what);
-      const usualFix = "Set it in the inventory or with -e, or give it a default. Ansible's facts are not gathered.";
+      const usualFix = "Set it in the inventory or with -e, or give it a default.";
       throw new InputError(
         `${origin ? `${origin}: ` : ""}cannot render ${what} for ${this.own.host}: ${error.message}`,
         {
           details: error.details,
           fix: error instanceof UndefinedError ? usualFix : error.fix,
+          cause: error,
         },
       );
     }
   }
+}
+
+/** The strings in a value that may be templates. */
+function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  if (Array.isArray(value)) return value.flatMap(textsIn);
+  return isPlainMap(value) && !("__ansible_unsafe" in value) ? Object.values(value).flatMap(textsIn) : [];
 }
 
 /** Inventories build lists by printing them, `[{% for ... %}'{{ x }}',{% endfor %}]`, and Ansible reads those back. */

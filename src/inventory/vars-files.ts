@@ -1,5 +1,6 @@
 import { extname, join } from "node:path";
 import { filesUnder, isDirectory, namesIn } from "./files.js";
+import { LOCALHOST } from "./localhost.js";
 import type { Definitions, Model } from "./model.js";
 import { Document } from "./structured.js";
 import type { Vault } from "./vault.js";
@@ -30,7 +31,7 @@ export function readVarsDirectory(directory: string, model: Model, vault: Vault,
   };
   return {
     groups: readFolder(join(directory, "group_vars"), model.groups.keys()),
-    hosts: readFolder(join(directory, "host_vars"), model.hosts.keys()),
+    hosts: readFolder(join(directory, "host_vars"), new Set([...model.hosts.keys(), LOCALHOST])),
   };
 }
 

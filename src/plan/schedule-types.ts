@@ -15,6 +15,8 @@ export interface Slot {
   digest?: string;
   /** False when it is not needed, or was finished by the run being resumed. */
   pending: boolean;
+  /** Its `when` is false already, so it will be skipped when it is reached. */
+  isSkipped?: boolean;
   name: string;
   description: Description;
   seconds: number;
@@ -30,6 +32,8 @@ export interface Turn {
   slots: Slot[];
   /** The run being resumed had begun it. */
   begun: boolean;
+  /** It only gets `no_log` results again, and is no progress of the run. */
+  isRepeat?: boolean;
 }
 
 export interface ScheduledPlay {

@@ -6,12 +6,18 @@ import { zoneOf } from "../kube/objects.js";
 import type { HookName, Play, Playbook } from "../playbook/types.js";
 import { controlPlaneVersions } from "../survey/components.js";
 import type { Member, Survey } from "../survey/types.js";
+import { NOT_YET_KNOWN } from "../template/index.js";
+import type { LazyMap } from "../template/values.js";
 import { groupBy } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
 import { isOlder } from "../util/version.js";
+import { gatheredFacts } from "./ansible-facts.js";
+import { playsForLostResults } from "./lost-results.js";
+import { hostsOfPlay, nonNodes } from "./play-hosts.js";
 import { NoteKey, type Schedule, type ScheduledPlay, type Turn, turnsOf } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { parseShare, resolveShare } from "./settings.js";
+import { renderName } from "./task-values.js";
 import { fillSlots, hookTasks, type Placed, stepOf, withHooks } from "./turn-tasks.js";
 
 export interface ScheduleInput {
@@ -24,8 +30,6 @@ export interface ScheduleInput {
   /** Called for a task that the run being resumed finished with other arguments. */
   onAltered(hostName: string, taskName: string): void;
 }
-
-export const ADMIN_HOST_NAMES: ReadonlySet<string> = new Set(["localhost", "127.0.0.1"]);
 
 export function upgrades(playbook: Playbook): boolean {
   return playbook.plays.some((play) => play.tasks.some((task) => stepOf(task).role === "upgrade"));
@@ -87,105 +91,129 @@ function inBatches(turns: Turn[], sizes: readonly number[], budget: number | und
   return batches;
 }
 
+/** A host's tasks in a play, before it is known which are still to do. */
+interface Draft {
+  host: InventoryHost;
+  vars: Variables;
+  placed: Placed[];
+}
+
 class Scheduler {
+  /** By play, every turn: also those that are finished or have nothing to do. */
+  readonly everyTurn = new Map<string, Turn[]>();
   private readonly members: Map<string, Member>;
-  private readonly hosts: Map<string, InventoryHost>;
-  private readonly outsiders: Set<string>;
-  private readonly groups: Map<string, string[]>;
-  private readonly registered = new Set<string>();
+  private readonly nonNodes: Set<string>;
+  private readonly factsOf: (hostName: string) => LazyMap | undefined;
+  /** By host, the results that the plays so far will have registered. */
+  private readonly results = new Map<string, Record<string, unknown>>();
 
   constructor(private readonly input: ScheduleInput) {
     const { scope, survey, inventory } = input;
     this.members = new Map(scope.eligible.map((member) => [member.name, member]));
-    this.hosts = new Map(inventory.hosts.map((host) => [host.name, host]));
-    this.outsiders = new Set(
-      survey.contacts
-        .filter(({ host, facts }) => facts && !facts.node && !survey.outsideLimit?.has(host.name))
-        .map(({ host }) => host.name),
-    );
-    const named = (isControlPlane: boolean): string[] =>
-      survey.members
-        .filter((member) => member.host && member.isControlPlane === isControlPlane)
-        .map(({ name }) => name);
-    this.groups = new Map([
-      ["kuberoll_control_planes", named(true)],
-      ["kuberoll_workers", named(false)],
-    ]);
+    this.nonNodes = nonNodes(survey);
+    this.factsOf = gatheredFacts(survey, inventory.localhost.name);
   }
 
   async play(play: Play, index: number, version: string | undefined): Promise<ScheduledPlay> {
+    const { inventory, survey, scope } = this.input;
     const key = `${version ?? "-"}/${index}`;
     const suitsAnyHost = play.tasks.every((task) => stepOf(task).anyHost);
-    const turns: Turn[] = [];
-    for (const host of this.input.inventory.match(play.hosts, this.groups)) {
-      if (!this.members.has(host.name) && !(suitsAnyHost && this.outsiders.has(host.name))) continue;
-      const turn = await this.turn(key, host, play.vars, version, (vars) => withHooks(play.tasks, vars));
-      if (turn) turns.push(turn);
-    }
+    // --limit is about the cluster: a gate on the admin host stays.
+    const takesPart = ({ name, vars }: InventoryHost): boolean =>
+      this.members.has(name) || !vars.hasHost(name) || (suitsAnyHost && this.nonNodes.has(name));
+    const drafts = hostsOfPlay(play, inventory, survey)
+      .filter(takesPart)
+      .map((host) => this.draft(host, play.vars, version, (vars) => withHooks(play.tasks, vars)));
+    const turns = await this.turns(key, drafts, play.vars, version);
     const disruptive = isDisruptive(play);
     const sizes = turns[0] ? batchSizes(play, turns[0].vars, turns.length) : [];
     const batches = disruptive
-      ? inBatches(inSafeOrder(turns, this.input), sizes, this.input.scope.budget)
+      ? inBatches(inSafeOrder(turns, this.input), sizes, scope.budget)
       : inBatches(turns, sizes, undefined);
     const drains = play.tasks.some((task) => task.step === "drain");
-    return { key, name: play.name, version, disruptive, drains, batches };
+    const name = renderName(play.name, inventory.localhost.vars.withVars(play.vars));
+    return { key, name, version, disruptive, drains, batches };
   }
 
   async hookPlay(hook: HookName, name: string, hostNames: ReadonlySet<string>): Promise<ScheduledPlay> {
-    const turns: Turn[] = [];
-    for (const host of this.input.inventory.hosts) {
-      const isReached = this.members.has(host.name) || this.outsiders.has(host.name);
-      if (!isReached || !hostNames.has(host.name) || !host.vars.has(hook)) continue;
-      const turn = await this.turn(hook, host, {}, this.input.path.at(-1), (vars) => hookTasks(vars, hook));
-      if (turn) turns.push(turn);
-    }
+    const drafts = this.hookDrafts(hook).filter(({ host }) => hostNames.has(host.name));
+    const turns = await this.turns(hook, drafts, {}, this.input.path.at(-1));
     return { key: hook, name, disruptive: false, batches: inBatches(turns, [], undefined) };
   }
 
-  private async turn(
-    playKey: string,
+  /** For a hook that runs before the plays, and is scheduled after them. */
+  expectResultsOf(hook: HookName): void {
+    this.expectResults(this.hookDrafts(hook));
+  }
+
+  private expectResults(drafts: readonly Draft[]): void {
+    for (const { host, placed } of drafts) {
+      const names = placed.flatMap(({ task }) => (task.register ? [[task.register, NOT_YET_KNOWN]] : []));
+      this.results.set(host.name, { ...this.results.get(host.name), ...Object.fromEntries(names) });
+    }
+  }
+
+  private hookDrafts(hook: HookName): Draft[] {
+    return this.input.inventory.hosts
+      .filter(({ name, vars }) => (this.members.has(name) || this.nonNodes.has(name)) && vars.has(hook))
+      .map((host) => this.draft(host, {}, this.input.path.at(-1), (vars) => hookTasks(vars, hook)));
+  }
+
+  private draft(
     host: InventoryHost,
     playVars: Record<string, unknown>,
     target: string | undefined,
     place: (vars: Variables) => Placed[],
-  ): Promise<Turn | undefined> {
-    const { survey, scope, playbook, readFile } = this.input;
-    const key = `${playKey}/${host.name}`;
+  ): Draft {
     const member = this.members.get(host.name);
-    const vars = host.vars.withVars(playVars).withFacts({
-      kuberoll_max_unavailable: scope.budget,
-      ...(member && {
-        kuberoll_node: member.nodeName,
-        kuberoll_role: member.isControlPlane ? "control-plane" : "worker",
-      }),
-      ...(target && { kuberoll_version: target }),
-    });
-    const placed = place(vars);
-    for (const { task } of placed) {
-      if (task.register) this.registered.add(task.register);
-      this.checkDelegate(task.delegateTo, task.source);
-    }
-    const settings = scope.settingsOf(host);
-    const readLocalFile = (path: string): Promise<Uint8Array> => buffer(readFile(resolve(playbook.directory, path)));
-    const context = { hostName: host.name, member, survey, target, settings, vars, readLocalFile };
-    const slots = await fillSlots(key, placed, context, [...this.registered], (slot) =>
-      this.input.onAltered(host.name, slot.name),
-    );
-    const begun = survey.unfinished?.notes.get(NoteKey.turn(key)) === "begun";
-    return slots && { key, hostName: host.name, member, vars, settings, slots, begun };
+    const vars = host.vars
+      .withGathered(this.factsOf)
+      .withVars(playVars)
+      .withFacts({
+        kuberoll_max_unavailable: this.input.scope.budget,
+        ...(member && {
+          kuberoll_node: member.nodeName,
+          kuberoll_role: member.isControlPlane ? "control-plane" : "worker",
+        }),
+        ...(target && { kuberoll_version: target }),
+      });
+    return { host, vars, placed: place(vars) };
   }
 
-  private checkDelegate(name: string | undefined, source: string): void {
-    if (name === undefined || name.includes("{") || ADMIN_HOST_NAMES.has(name) || this.hosts.has(name)) return;
-    throw new InputError(`${source}: delegate_to names ${name}, which is not in the inventory`, {
-      fix: "Add that host, or use localhost.",
-    });
+  private async turns(
+    playKey: string,
+    drafts: readonly Draft[],
+    playVars: Record<string, unknown>,
+    target: string | undefined,
+  ): Promise<Turn[]> {
+    const { survey, scope, playbook, readFile, onAltered } = this.input;
+    const readLocalFile = (path: string): Promise<Uint8Array> => buffer(readFile(resolve(playbook.directory, path)));
+    const earlier = new Map(this.results);
+    this.expectResults(drafts);
+    const [every, due]: [Turn[], Turn[]] = [[], []];
+    for (const { host, vars, placed } of drafts) {
+      const hostName = host.name;
+      const key = `${playKey}/${hostName}`;
+      const member = this.members.get(hostName);
+      const settings = scope.settingsOf(host, playVars);
+      // Another host may be further on in this play.
+      const expecting = vars.withResults((name) => (name === hostName ? earlier : this.results).get(name) ?? {});
+      const context = { hostName, member, survey, target, settings, vars: expecting, readLocalFile };
+      const { slots, isDue } = await fillSlots(key, placed, context, (slot) => onAltered(hostName, slot.name));
+      const begun = survey.unfinished?.notes.get(NoteKey.turn(key)) === "begun";
+      const turn = { key, hostName, member, vars, settings, slots, begun };
+      every.push(turn);
+      if (isDue) due.push(turn);
+    }
+    this.everyTurn.set(playKey, every);
+    return due;
   }
 }
 
 /** Expands the playbook, once for each version on the path, into the turns that are still to do. */
 export async function schedulePlaybook(input: ScheduleInput): Promise<Schedule> {
   const scheduler = new Scheduler(input);
+  scheduler.expectResultsOf("kuberoll_before_run");
   const plays: Schedule = [];
   for (const version of upgrades(input.playbook) ? input.path : [undefined]) {
     for (const [index, play] of input.playbook.plays.entries()) plays.push(await scheduler.play(play, index, version));
@@ -194,9 +222,13 @@ export async function schedulePlaybook(input: ScheduleInput): Promise<Schedule> 
     ...plays.flatMap(turnsOf).map((turn) => turn.hostName),
     ...(input.survey.unfinished?.hosts ?? []),
   ]);
-  return [
+  const schedule = [
     await scheduler.hookPlay("kuberoll_before_run", "Before the run", changing),
     ...plays,
     await scheduler.hookPlay("kuberoll_after_run", "After the run", changing),
-  ].filter((play) => play.batches.length > 0);
+  ];
+  return [
+    ...playsForLostResults(schedule, scheduler.everyTurn, input.survey),
+    ...schedule.filter((play) => play.batches.length > 0),
+  ];
 }

@@ -18,12 +18,13 @@ export interface Scope {
   budget: number;
   /** The lower limits that a host shares with others. */
   limitsOn(hostName: string): readonly Limit[];
-  settingsOf(host: InventoryHost): Settings;
+  settingsOf(host: InventoryHost, playVars?: Record<string, unknown>): Settings;
 }
 
 export function scopeOf(survey: Survey, request: PlanRequest): Scope {
   const known = new Map<InventoryHost, Settings>();
-  function settingsOf(host: InventoryHost): Settings {
+  function settingsOf(host: InventoryHost, playVars: Record<string, unknown> = {}): Settings {
+    if (Object.keys(playVars).length > 0) return readSettings(host.vars.withVars(playVars), request.flags);
     const settings = known.get(host) ?? readSettings(host.vars, request.flags);
     known.set(host, settings);
     return settings;

@@ -3,9 +3,13 @@ import { readHook } from "../playbook/hooks.js";
 import type { HookName, Task } from "../playbook/types.js";
 import { findStep } from "../steps/index.js";
 import type { PlanContext, Step } from "../steps/step.js";
+import { NOT_YET_KNOWN } from "../template/index.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
+import { isFact } from "./ansible-facts.js";
+import { foresee } from "./foresee.js";
 import { NoteKey, type Slot } from "./schedule-types.js";
+import { renderName } from "./task-values.js";
 
 export interface Placed {
   task: Task;
@@ -43,49 +47,11 @@ export function withHooks(tasks: readonly Task[], vars: Variables): Placed[] {
   });
 }
 
-/** Names the task in an error about one of its templates. */
-export function inTask<T>({ source }: Task, render: () => T): T {
-  try {
-    return render();
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(`${source}: ${error.message}`, error) : error;
-  }
-}
-
-export function renderArgs(task: Task, step: Step, vars: Variables, hostName: string): unknown {
-  const parsed = step.args.safeParse(
-    Object.keys(task.args).length > 0 ? inTask(task, () => vars.render(task.args)) : {},
-  );
-  if (parsed.success) return parsed.data;
-  throw new InputError(`${task.source}: ${step.name} has wrong arguments for ${hostName}`, {
-    details: parsed.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": ")),
-    fix: "Correct the task, or the variables that it uses.",
-  });
-}
-
-export function renderName(task: Task, vars: Variables): string {
-  try {
-    return task.name.includes("{") ? String(vars.render(task.name)) : task.name;
-  } catch {
-    // As in Ansible, a name that cannot be rendered is shown as written.
-    return task.name;
-  }
-}
-
-/** Undefined when the arguments cannot be known until the task is reached. */
-function planContext(
-  { task }: Placed,
-  step: Step,
-  context: TurnContext,
-  registered: readonly string[],
-): PlanContext<unknown> | undefined {
-  try {
-    return { ...context, args: renderArgs(task, step, context.vars, context.hostName) };
-  } catch (error) {
-    const written = JSON.stringify(task.args);
-    if (task.when.length > 0 || registered.some((name) => written.includes(name))) return undefined;
-    throw error;
-  }
+/** Facts, such as the kernel, may change during a run, and a task that reads them is still the same task. */
+function argsDigest({ task, hook }: Placed, args: unknown, vars: Variables): string | undefined {
+  if (args === undefined || hook || stepOf(task).role !== "task") return undefined;
+  if ([...vars.wordsIn(task.args)].some(isFact)) return undefined;
+  return digestOf(args);
 }
 
 interface Assessed {
@@ -125,32 +91,35 @@ function repeatSupport(slots: Slot[], isInService: boolean): void {
   }
 }
 
-/** Decides which of a host's tasks are still to do. Returns nothing if it has no turn. */
+/** Decides which of a host's tasks are still to do, and whether it has a turn at all. */
 export async function fillSlots(
   turnKey: string,
   placed: readonly Placed[],
   context: TurnContext,
-  registered: readonly string[],
   onAltered: (slot: Slot) => void,
-): Promise<Slot[] | undefined> {
+): Promise<{ slots: Slot[]; isDue: boolean }> {
   const notes = context.survey.unfinished?.notes;
   const state = notes?.get(NoteKey.turn(turnKey));
   const isUpgrade = placed.some(({ task }) => stepOf(task).role === "upgrade");
 
   const seen = new Map<string, number>();
   const assessed: Assessed[] = [];
+  let { vars } = context;
   for (const entry of placed) {
     const step = stepOf(entry.task);
     const label = `${entry.hook ?? "task"}:${entry.task.name}`;
     seen.set(label, (seen.get(label) ?? 0) + 1);
     const key = `${turnKey}/${label}#${seen.get(label)}`;
-    const known = planContext(entry, step, context, registered);
+    const { args, isSkipped } = foresee(entry.task, step, { ...context, vars });
+    const known = args === undefined ? undefined : { ...context, args };
+    if (entry.task.register) vars = vars.withFacts({ [entry.task.register]: NOT_YET_KNOWN });
     const slot: Slot = {
       ...entry,
       key,
       step,
-      digest: known && step.role === "task" && !entry.hook ? digestOf(known.args) : undefined,
-      pending: true,
+      digest: argsDigest(entry, args, vars),
+      pending: false,
+      isSkipped,
       name: entry.task.name,
       description: {},
       seconds: DEFAULT_STEP_SECONDS,
@@ -159,8 +128,8 @@ export async function fillSlots(
     if (typeof doneWith === "string" && slot.digest && doneWith !== slot.digest) onAltered(slot);
     assessed.push({ slot, context: known, isNeeded: known && step.isNeeded ? await step.isNeeded(known) : true });
   }
-  if (state === "done" && !isUpgrade) return undefined;
-  if (state !== "begun" && !hasWork(assessed)) return undefined;
+  const slots = assessed.map(({ slot }) => slot);
+  if ((state === "done" && !isUpgrade) || (state !== "begun" && !hasWork(assessed))) return { slots, isDue: false };
 
   for (const { slot, isNeeded } of assessed) {
     const isDone = notes?.has(NoteKey.done(slot.key)) === true;
@@ -168,18 +137,15 @@ export async function fillSlots(
     if (state === "begun" || slot.step.role === "task") slot.pending = !isDone;
     else slot.pending = isNeeded || slot.step.role === "support";
   }
-  if (state === "begun")
-    repeatSupport(
-      assessed.map(({ slot }) => slot),
-      isInService(context),
-    );
+  if (state === "begun") repeatSupport(slots, isInService(context));
 
   for (const { slot, context: known } of assessed) {
     if (slot.step.appliesTo) slot.pending &&= slot.step.appliesTo(context);
     if (!slot.pending) continue;
-    slot.name = renderName(slot.task, context.vars);
-    slot.description = (known && (await slot.step.describe?.(known))) ?? {};
+    slot.name = renderName(slot.task.name, context.vars);
+    const description = known && !slot.isSkipped ? await slot.step.describe?.(known) : undefined;
+    if (description && !slot.task.noLog) slot.description = description;
     slot.seconds = (known && slot.step.typicalSeconds?.(known)) ?? slot.seconds;
   }
-  return assessed.map(({ slot }) => slot);
+  return { slots, isDue: true };
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Step } from "../steps/step.js";
 import { isTemplate } from "../template/index.js";
+import { suggest } from "../util/nearest.js";
 import { isPlainMap } from "../util/yaml.js";
 import { pathOf } from "./checks.js";
 import { readFreeForm, readPairs } from "./free-form.js";
-import { suggest } from "./nearest.js";
 import type { Place } from "./place.js";
 
 /** What a schema accepts, as JSON Schema. */

@@ -1,6 +1,6 @@
 import type { Variables } from "../inventory/types.js";
 import { taskSteps } from "../steps/tasks/index.js";
-import { nearest } from "./nearest.js";
+import { nearest } from "../util/nearest.js";
 import { Place } from "./place.js";
 import { readTask } from "./task.js";
 import type { HookName, Task } from "./types.js";

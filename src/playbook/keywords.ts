@@ -22,10 +22,9 @@ const batch = z.union(
   [z.int().min(1, NOT_BATCHES), z.string().regex(/^([1-9]\d*|([1-9]\d?|100)%)$|\{[{%]/, NOT_BATCHES)],
   NOT_BATCHES,
 );
-const become = z
-  .literal(true, { error: "can only be true: steps run as root on hosts" })
-  .optional()
-  .describe("Accepted, and has no effect: steps run as root on hosts.");
+const flag = z.boolean({ error: "must be true or false" }).optional();
+const become = flag.describe("Can be only what holds anyway: true on hosts, and false on localhost.");
+const noLog = flag.describe("Keeps arguments, output and results out of the plan, the log and the journal.");
 
 export const taskKeywords = z.object({
   name: label.describe("What the plan and the log call this task."),
@@ -37,6 +36,9 @@ export const taskKeywords = z.object({
     .optional()
     .describe("The variable that keeps the task's result."),
   until: conditions.optional().describe("The task is tried again until these expressions hold."),
+  changed_when: conditions.optional().describe("The task counts as changed if these expressions hold."),
+  failed_when: conditions.optional().describe("The task fails if these expressions hold, and only then."),
+  no_log: noLog,
   retries: count.optional().describe("How many more times the task may be tried."),
   delay: seconds.optional().describe("Seconds between tries."),
   timeout: seconds.optional().describe("Seconds that one try may take."),
@@ -49,7 +51,7 @@ export const taskKeywords = z.object({
     .min(1, { error: "must be a host's name" })
     .optional()
     .describe("The inventory host that does the task instead, or localhost."),
-  run_once: z.boolean({ error: "must be true or false" }).optional().describe("Do the task for one host only."),
+  run_once: flag.describe("Do the task for one host only."),
   become,
 });
 
@@ -65,10 +67,12 @@ export const playKeywords = z.object({
     .describe("How many hosts go at once. The last size in a list repeats."),
   vars: z.record(z.string(), z.unknown(), { error: "must be a map" }).nullish().describe("Variables for this play."),
   tasks: z.array(z.unknown(), { error: "must be a list of tasks" }).describe("What each host does, in order."),
-  gather_facts: z
-    .literal(false, { error: "can only be false: Ansible's facts are not gathered" })
+  gather_facts: flag.describe("Accepted: the common facts are always there."),
+  connection: z
+    .literal("local", { error: "can only be local: other connections are set in the inventory" })
     .optional()
-    .describe("Accepted, and has no effect."),
+    .describe("Accepted in a play on localhost."),
+  no_log: noLog,
   any_errors_fatal: z
     .literal(true, { error: "can only be true: a failure always stops the run" })
     .optional()

@@ -1,13 +1,15 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { ADMIN_HOST_NAMES } from "../inventory/localhost.js";
+import { isForWholeRun } from "../plan/variable-names.js";
 import { allSteps } from "../steps/index.js";
 import { InputError } from "../util/errors.js";
+import { suggest } from "../util/nearest.js";
 import { readText } from "../util/read-text.js";
 import { isPlainMap, parseYaml } from "../util/yaml.js";
 import { checkTemplates, readKeywords } from "./checks.js";
 import { playKeywords } from "./keywords.js";
-import { suggest } from "./nearest.js";
 import { Place } from "./place.js";
 import { readTask } from "./task.js";
 import type { Play, Playbook } from "./types.js";
@@ -66,14 +68,34 @@ function readPlay(value: unknown, place: Place): Play {
     const fix = allSteps.has(unknown) ? "Put steps under `tasks:`." : suggest(unknown, PLAY_KEYWORDS, "keywords");
     throw place.at(unknown).error(`${unknown} is not a keyword that a play can have here`, fix);
   }
-  const { name, hosts, serial = [], vars, tasks } = readKeywords(playKeywords, value, place);
+  const {
+    name,
+    hosts,
+    serial = [],
+    vars,
+    tasks,
+    connection,
+    become,
+    no_log: noLog,
+  } = readKeywords(playKeywords, value, place);
+  if (connection && !ADMIN_HOST_NAMES.has(hosts)) {
+    throw place
+      .at("connection")
+      .error("connection is for a play on localhost", "Give each task delegate_to: localhost.");
+  }
+  const misplaced = Object.keys(vars ?? {}).find(isForWholeRun);
+  if (misplaced) {
+    throw place
+      .at("vars", misplaced)
+      .error(`${misplaced} holds for the whole run, so a play cannot set it`, "Set it in the inventory, or with -e.");
+  }
   for (const key of ["name", "hosts", "serial", "vars"]) checkTemplates(value[key], place.at(key));
   return {
     name: name || hosts,
     hosts,
     serial: [serial].flat(),
     vars: vars ?? {},
-    tasks: tasks.map((task, at) => readTask(task, place.at("tasks", at), allSteps)),
+    tasks: tasks.map((task, at) => readTask(task, place.at("tasks", at), allSteps, { become, noLog })),
     source: String(place),
   };
 }

@@ -1,9 +1,9 @@
 import type { Step } from "../steps/step.js";
+import { nearest } from "../util/nearest.js";
 import { isPlainMap } from "../util/yaml.js";
 import { readArguments } from "./arguments.js";
 import { checkExpressions, checkTemplates, readKeywords } from "./checks.js";
 import { taskKeywords } from "./keywords.js";
-import { nearest } from "./nearest.js";
 import type { Place } from "./place.js";
 import type { Task } from "./types.js";
 
@@ -18,11 +18,15 @@ const ALTERNATIVES = new Map([
   ["raw", "Use shell."],
   ["script", "Use copy, then command."],
   ["local_action", "Name the step, and add delegate_to: localhost."],
-  ["ignore_errors", "End a shell command with `|| true` instead."],
-  ["failed_when", "Use register and until instead."],
+  ["ignore_errors", "Use failed_when: false."],
 ]);
 
-export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string, Step>): Task {
+const CONDITIONS = ["when", "until", "changed_when", "failed_when"] as const;
+
+/** What a play says for those of its tasks that do not say otherwise. */
+type Inherited = Pick<Task, "become" | "noLog">;
+
+export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string, Step>, play: Inherited = {}): Task {
   if (!isPlainMap(value)) {
     const isStep = typeof value === "string" && steps.has(value);
     throw place.error("a task must be a map", `Write it as \`- ${isStep ? `${value}:` : "shell: uptime"}\`.`);
@@ -32,17 +36,25 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
   const { when = [], until = [], environment = {}, delegate_to: delegateTo } = keywords;
 
   for (const [name, item] of Object.entries(value)) {
-    if (name !== "when" && name !== "until") checkTemplates(item, place.at(name));
+    if (!CONDITIONS.some((keyword) => keyword === name)) checkTemplates(item, place.at(name));
   }
-  checkExpressions(when, place.at("when"));
-  checkExpressions(until, place.at("until"));
+  for (const keyword of CONDITIONS) checkExpressions(keywords[keyword] ?? [], place.at(keyword));
   checkEnvironment(environment, place.at("environment"));
   if (delegateTo !== undefined && !step.anyHost) {
     throw place.at("delegate_to").error(`${step.name} works on the play's own node, and cannot be delegated`);
   }
-  if (keywords.become && delegateTo === "localhost") {
-    throw place.at("become").error("a task on localhost runs as you, not as root", "Put sudo in its command.");
+  const noLog = keywords.no_log ?? play.noLog;
+  const isKuberolls = !step.anyHost || step.disrupts !== undefined;
+  if (isKuberolls && keywords.failed_when) {
+    throw place.at("failed_when").error(`${step.name} judges its own success`, "Remove failed_when.");
   }
+  if (isKuberolls && noLog && keywords.register) {
+    throw place
+      .at("register")
+      .error(`${step.name} cannot be repeated to get back a result that no_log hides`, "Give it no_log: false.");
+  }
+  // A play's `become: true` is about its own hosts.
+  const become = keywords.become ?? (play.become && delegateTo !== undefined ? undefined : play.become);
 
   return {
     name: keywords.name || step.summary.replace(/\.$/, ""),
@@ -50,7 +62,11 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
     args: readArguments(step, value[key], keywords.args ?? {}, { step: place.at(key), extra: place.at("args") }),
     when,
     until,
+    changedWhen: keywords.changed_when,
+    failedWhen: keywords.failed_when,
     register: keywords.register,
+    noLog,
+    become,
     retries: keywords.retries,
     delay: keywords.delay,
     timeout: keywords.timeout,

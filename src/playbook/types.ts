@@ -7,7 +7,13 @@ export interface Task {
   /** Jinja expressions that must all hold. */
   when: string[];
   until: string[];
+  changedWhen?: string[];
+  failedWhen?: string[];
   register?: string;
+  /** Nothing of its arguments, output or result is shown or stored. */
+  noLog?: boolean;
+  /** What it, or its play, says of `become`. Only checked: hosts' tasks run as root, and the admin host's as the user. */
+  become?: boolean;
   /** Numbers, or templates that give them. `delay` and `timeout` are in seconds. */
   retries?: number | string;
   delay?: number | string;

@@ -1,6 +1,6 @@
 import type { Inventory } from "../inventory/types.js";
 import type { Prepared } from "../plan/prepare.js";
-import { type Slot, type Turn, turnsOf } from "../plan/schedule-types.js";
+import { type Turn, turnsOf } from "../plan/schedule-types.js";
 import type { Settings } from "../plan/settings.js";
 import { groupBy } from "../util/collections.js";
 import { HOUR, SECOND } from "../util/duration.js";
@@ -30,26 +30,15 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
   };
 }
 
-function mayRun({ task }: Slot, { vars }: Turn, registered: readonly string[]): boolean {
-  if (task.when.some((expression) => registered.some((name) => expression.includes(name)))) return true;
-  try {
-    return task.when.every((expression) => vars.test(expression));
-  } catch {
-    // Only a real run can tell.
-    return true;
-  }
-}
-
 /** Names are kept as written, since rendering one could bring a secret into it. */
 function hooksOf(turns: readonly Turn[], secrets: readonly string[]): HookCopy[] {
   const hooks = new Map<string, HookCopy>();
-  const registered = turns.flatMap(({ slots }) => slots.flatMap(({ task }) => task.register ?? []));
   for (const turn of turns) {
     for (const slot of turn.slots) {
       const { hook, task, seconds } = slot;
       if (!hook) continue;
       const key = slot.key.slice(turn.key.length);
-      const runs = mayRun(slot, turn, registered) || (hooks.has(key) && !hooks.get(key)?.skipped);
+      const runs = !slot.isSkipped || (hooks.has(key) && !hooks.get(key)?.skipped);
       hooks.set(key, {
         hook,
         name: maskText(task.name, secrets),

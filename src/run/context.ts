@@ -11,6 +11,7 @@ import type { Journal } from "./journal.js";
 import type { ClusterLock } from "./lock.js";
 import type { NodeWatch } from "./node-watch.js";
 import type { Persistence } from "./reliable-host.js";
+import type { Results } from "./results.js";
 import type { WaitUntil } from "./wait.js";
 
 export interface RunRequest extends PlanRequest {
@@ -61,6 +62,7 @@ export interface Run extends Control, Prepared {
   request: RunRequest;
   journal: Journal;
   watch: NodeWatch;
+  results: Results;
   confirm?: (question: string) => Promise<boolean>;
   /** Aborted by an interruption or the first failure: nothing new begins, and turns stop where it is safe. */
   halt: AbortController;

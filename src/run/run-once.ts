@@ -1,4 +1,5 @@
 import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
+import type { Task } from "../playbook/types.js";
 import type { StepResult } from "../steps/step.js";
 import type { Journal } from "./journal.js";
 
@@ -13,15 +14,15 @@ export class RunOnce {
 
   resultFor(turn: Turn, slot: Slot, perform: () => Promise<StepResult>): Promise<StepResult> {
     const place = slot.key.slice(turn.key.length);
-    const result = this.results.get(place) ?? this.earlierResult(place, slot.task.register) ?? perform();
+    const result = this.results.get(place) ?? this.earlierResult(place, slot.task) ?? perform();
     this.results.set(place, result);
     return result;
   }
 
   /** The run being resumed may have done it for another of the batch's turns. */
-  private earlierResult(place: string, register: string | undefined): Promise<StepResult> | undefined {
+  private earlierResult(place: string, { register, noLog }: Task): Promise<StepResult> | undefined {
     const sibling = this.batch.find(({ key }) => this.journal.get(NoteKey.done(key + place)));
-    if (!sibling) return undefined;
+    if (!sibling || (noLog && register)) return undefined;
     const registered = this.journal.get<Record<string, StepResult>>(NoteKey.registered(sibling.hostName));
     return Promise.resolve(registered?.[register ?? ""] ?? { changed: false });
   }

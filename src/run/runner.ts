@@ -21,6 +21,7 @@ import { nodeEventWriter } from "./node-events.js";
 import { NodeWatch } from "./node-watch.js";
 import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
+import { Results } from "./results.js";
 import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes } from "./summary.js";
 import { removeMarks, tidyHosts } from "./tidy.js";
 import { TurnError } from "./turn-error.js";
@@ -53,7 +54,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
       hosts: [...new Set([...(unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)])],
       controlPlanes: run.clusterSize,
       accepted: run.scope.acceptance.granted(plan.findings),
-      startedAt: unfinished?.startedAt ?? new Date(site.clock.now()).toISOString(),
+      startedAt: unfinished?.startedAt ?? plan.createdAt,
       startedBy: unfinished?.startedBy ?? site.admin.identity,
       command,
     },
@@ -201,6 +202,7 @@ export async function runPrepared(
     request,
     emit,
     journal,
+    results: new Results(journal),
     watch: new NodeWatch(control, journal, members),
     confirm: io.confirm && holdingTime(site.clock, io.confirm),
     halt: new AbortController(),

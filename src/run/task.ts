@@ -1,18 +1,19 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { inFolder } from "../backend/in-folder.js";
 import type { Job, JobStatus } from "../host/types.js";
 import type { Variables } from "../inventory/types.js";
-import { ADMIN_HOST_NAMES } from "../plan/schedule.js";
 import { NoteKey, pendingAfter, type Slot, type Turn } from "../plan/schedule-types.js";
-import { renderArgs } from "../plan/turn-tasks.js";
-import { type StepContext, StepError, type StepResult } from "../steps/step.js";
+import { allHold, renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
+import { type Condition, type StepContext, StepError, type StepResult } from "../steps/step.js";
 import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
-import { InputError, InterruptedError } from "../util/errors.js";
+import { InterruptedError } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
 import { lastLines, plural } from "../util/text.js";
 import type { Run, Tools } from "./context.js";
+import { discreetly, quotableStreams, showsOutput } from "./discretion.js";
 import type { Backup } from "./events.js";
 import { followJob } from "./jobs.js";
 import { persist } from "./reliable-host.js";
@@ -30,22 +31,16 @@ export interface TaskSetting extends Pick<RunServices, "forgetUpgrade" | "markRe
   version?: string;
   /** The turn's variables, with what has been registered so far. */
   vars: Variables;
-}
-
-function numberOf({ vars, slot }: TaskSetting, keyword: "retries" | "delay" | "timeout"): number | undefined {
-  const written = slot.task[keyword];
-  if (written === undefined) return undefined;
-  const rendered = vars.render(written);
-  const value = Number(rendered);
-  if (value >= 0 && rendered !== "") return value;
-  throw new InputError(`${slot.task.source}: ${keyword} is ${JSON.stringify(rendered)}`, { fix: "Make it a number." });
+  onceRecorded(tidy: () => Promise<void>): void;
 }
 
 function jobRunner(
-  { run, tools, turn, slot }: TaskSetting,
+  setting: TaskSetting,
   hostName: string,
   attemptNumber: number,
 ): Pick<StepContext<unknown>, "runJob"> & { ids: string[]; wasStale(): boolean } {
+  const { run, tools, turn, slot } = setting;
+  const isShown = showsOutput(setting);
   const ids: string[] = [];
   const counts = new Map<string, number>();
   async function runJob(job: Job, onLine?: (line: string) => void): Promise<JobStatus> {
@@ -62,7 +57,7 @@ function jobRunner(
       host,
       id,
       (line) => {
-        run.emit({ type: "output", host: turn.hostName, line });
+        if (isShown) run.emit({ type: "output", host: turn.hostName, line });
         onLine?.(line);
       },
       () => {
@@ -92,13 +87,16 @@ function contextFor(
 ): { context: StepContext<unknown>; removeJobs(): Promise<void> } {
   const { run, tools, turn, slot, vars } = setting;
   const { site, journal } = run;
-  const delegate = slot.task.delegateTo === undefined ? undefined : String(vars.render(slot.task.delegateTo));
-  const onAdminHost = delegate !== undefined && ADMIN_HOST_NAMES.has(delegate);
-  const hostName = delegate === undefined || onAdminHost ? turn.hostName : delegate;
+  const worker = renderWorker(slot.task, vars, turn.hostName);
+  const onAdminHost = worker === undefined;
+  const hostName = worker ?? turn.hostName;
   const jobs = jobRunner(setting, hostName, attemptNumber);
-  const timeout = numberOf(setting, "timeout");
+  const timeout = renderNumber(slot.task, "timeout", vars);
   const timeoutMs = timeout ? timeout * SECOND : undefined;
-  const environment = Object.entries(slot.task.environment).map(([name, value]) => [name, String(vars.render(value))]);
+  const withoutReason =
+    (condition: Condition): Condition =>
+    async () =>
+      (await condition()) && `"${slot.name}" to finish`;
   const context: StepContext<unknown> = {
     args: renderArgs(slot.task, slot.step, vars, turn.hostName),
     hostName: turn.hostName,
@@ -108,21 +106,25 @@ function contextFor(
     settings: { ...turn.settings, drainTimeoutMs: timeoutMs ?? turn.settings.drainTimeoutMs },
     vars,
     readLocalFile: (path) => buffer(site.admin.readFile(resolve(run.request.playbook.directory, path))),
-    host: tools.host(hostName),
+    // A play on localhost has none.
+    get host() {
+      return tools.host(hostName);
+    },
     onAdminHost,
-    admin: site.admin,
+    admin: onAdminHost ? inFolder(site.admin, run.request.playbook.directory) : site.admin,
     hostNamed: tools.host,
     api: tools.api,
     cluster: run.cluster,
     clock: site.clock,
-    environment: Object.fromEntries(environment),
+    environment: renderEnvironment(slot.task, vars),
     timeoutMs,
     notes: {
       task: journal.notes(NoteKey.taskNotes(slot.key, attemptNumber)),
       turn: journal.notes(NoteKey.turnNotes(turn.key)),
       run: journal.notes(NoteKey.runNotes),
     },
-    waitUntil: (condition, options) => tools.waitUntil(condition, { timeoutMs, ...options }),
+    waitUntil: (condition, options) =>
+      tools.waitUntil(slot.task.noLog ? withoutReason(condition) : condition, { timeoutMs, ...options }),
     runJob: jobs.runJob,
     confirm: run.confirm,
     emit: run.emit,
@@ -155,7 +157,7 @@ function contextFor(
 function failureOf({ turn, slot }: TaskSetting, result: StepResult, tries: number): StepError {
   const what = slot.hook ? `hook "${slot.name}" (${slot.hook})` : `task "${slot.name}"`;
   const why = result.failed ? result.msg : `Its condition never held: ${slot.task.until.join(" and ")}`;
-  const logs = (["stdout", "stderr"] as const)
+  const logs = quotableStreams(slot.task)
     .map((title) => ({ title, lines: lastLines(String(result[title] ?? ""), 15) }))
     .filter(({ lines }) => lines.length > 0);
   return new StepError(`${turn.hostName}: ${what} failed${tries > 1 ? ` ${plural(tries, "time")}` : ""}`, {
@@ -165,11 +167,32 @@ function failureOf({ turn, slot }: TaskSetting, result: StepResult, tries: numbe
   });
 }
 
-/** Runs one task, with its retries. A failed attempt is struck off, so that a later run makes a new one. */
-export async function runTask(setting: TaskSetting): Promise<StepResult> {
+function withResult({ slot: { task }, vars }: TaskSetting, result: StepResult): Variables {
+  return task.register ? vars.withFacts({ [task.register]: result }) : vars;
+}
+
+/** The result as `changed_when` and `failed_when` have it. */
+function judged(setting: TaskSetting, result: StepResult): StepResult {
+  const { task } = setting.slot;
+  const { changedWhen, failedWhen } = task;
+  const changed = changedWhen ? allHold(task, changedWhen, withResult(setting, result)) : result.changed;
+  if (!failedWhen) return { ...result, changed };
+  const failed = allHold(task, failedWhen, withResult(setting, { ...result, changed }));
+  const msg = failed ? `failed_when holds: ${failedWhen.join(" and ")}` : result.msg;
+  return { ...result, changed, failed, failed_when_result: failed, msg };
+}
+
+export function runTask(setting: TaskSetting): Promise<StepResult> {
+  return runWithRetries(setting).catch((error: unknown) => {
+    throw discreetly(setting, error);
+  });
+}
+
+/** A failed attempt is struck off, so that a later run makes a new one. */
+async function runWithRetries(setting: TaskSetting): Promise<StepResult> {
   const { run, tools, turn, slot, vars } = setting;
   const { task, step } = slot;
-  const retries = numberOf(setting, "retries") ?? (task.until.length > 0 ? DEFAULT_RETRIES : 0);
+  const retries = renderNumber(task, "retries", vars) ?? (task.until.length > 0 ? DEFAULT_RETRIES : 0);
   const attemptKey = NoteKey.attempt(slot.key);
 
   for (let tries = 1; ; tries++) {
@@ -184,12 +207,16 @@ export async function runTask(setting: TaskSetting): Promise<StepResult> {
     } catch (error) {
       // Any other error leaves the attempt's fate unknown, and a later run must pick it up.
       if (error instanceof StepError) await attempt(strikeOff);
-      if (!(error instanceof StepError) || tries > retries) throw error;
+      if (!(error instanceof StepError) || (tries > retries && !task.failedWhen)) throw error;
       result = { changed: false, failed: true, msg: error.message };
     }
-    const judged = task.register ? vars.withFacts({ [task.register]: result }) : vars;
-    const isOver = task.until.length > 0 && task.until.every((expression) => judged.test(expression));
-    if (!result.failed && (isOver || task.until.length === 0)) return result;
+    result = judged(setting, result);
+    const isOver = task.until.length > 0 && allHold(task, task.until, withResult(setting, result));
+    if (!result.failed && (isOver || task.until.length === 0)) {
+      // A job's record holds its output. It is also the proof that the task ran, until the journal has that.
+      if (task.noLog) setting.onceRecorded(removeJobs);
+      return result;
+    }
     await strikeOff();
     await removeJobs();
     if (isOver || tries > retries) throw failureOf(setting, result, tries);
@@ -202,7 +229,7 @@ export async function runTask(setting: TaskSetting): Promise<StepResult> {
     const stop = tools.persistence.mustStop;
     await sleep(
       run.site.clock,
-      (numberOf(setting, "delay") ?? DEFAULT_DELAY_SECONDS) * SECOND,
+      (renderNumber(task, "delay", vars) ?? DEFAULT_DELAY_SECONDS) * SECOND,
       stop() || !run.halt.signal.aborted ? run.halt.signal : undefined,
     );
     if (stop()) throw new InterruptedError(`${turn.hostName}: stopped between tries of "${slot.name}"`);

@@ -3,7 +3,7 @@ import type { Host } from "../host/types.js";
 import type { Variables } from "../inventory/types.js";
 import { cordonNode, isOurCordon, isTakenOut } from "../kube/marks.js";
 import { NoteKey, pendingAfter, type ScheduledPlay, type Slot, type Turn } from "../plan/schedule-types.js";
-import { inTask } from "../plan/turn-tasks.js";
+import { allHold } from "../plan/task-values.js";
 import { HOOK_NAMES, type HookName } from "../playbook/types.js";
 import { BASELINE_NOTE, returnToService } from "../steps/node-state.js";
 import type { Notes, StepResult } from "../steps/step.js";
@@ -37,8 +37,8 @@ function isRepeatable({ step, hook, task }: Slot): boolean {
   return step.role !== "task" && !hook && !task.register;
 }
 
-function isJournaled({ slots }: Turn): boolean {
-  return slots.some(({ step }) => !PREPARATORY_STEPS.has(step.name));
+function isJournaled({ slots, isRepeat }: Turn): boolean {
+  return !isRepeat && slots.some(({ step }) => !PREPARATORY_STEPS.has(step.name));
 }
 
 /** Whether `--deadline`, `--confirm-each` and `--soak` apply: not to downloads and backups, nor to the run's own hooks. */
@@ -57,6 +57,7 @@ export class TurnRunner {
   /** The task at hand, and the drain that must still hold for it. */
   private current: { slot: Slot; drain?: Slot } | undefined;
   private needsControlPlanes = false;
+  private readonly onceRecorded: (() => Promise<void>)[] = [];
 
   constructor(
     private readonly run: Run,
@@ -144,8 +145,7 @@ export class TurnRunner {
   }
 
   private variables(): Variables {
-    const registered = this.run.journal.get<Record<string, unknown>>(NoteKey.registered(this.turn.hostName));
-    return registered ? this.turn.vars.withFacts(registered) : this.turn.vars;
+    return this.turn.vars.withResults((hostName) => this.run.results.of(hostName));
   }
 
   private async begin(slot: Slot): Promise<void> {
@@ -192,6 +192,7 @@ export class TurnRunner {
     run.emit({ type: "step-started", ...about, version: this.play.version, hook: slot.hook });
     try {
       const result = await work();
+      for (const tidy of this.onceRecorded.splice(0)) await tidy();
       finished(result.skipped ? "skipped" : result.changed ? "changed" : "ok");
     } catch (error) {
       finished(error instanceof InterruptedError ? "skipped" : "failed");
@@ -200,8 +201,7 @@ export class TurnRunner {
   }
 
   private applies({ task }: Slot): boolean {
-    const vars = this.variables();
-    return inTask(task, () => task.when.every((expression) => vars.test(expression)));
+    return allHold(task, task.when, this.variables());
   }
 
   private async resultOf(slot: Slot): Promise<StepResult> {
@@ -222,6 +222,7 @@ export class TurnRunner {
       slot,
       vars: this.variables(),
       version: this.play.version,
+      onceRecorded: (tidy) => this.onceRecorded.push(tidy),
       forgetUpgrade: () =>
         run.journal.update(this.forgotten(turn.slots.filter(({ step, hook }) => !hook && step.role !== "task"))),
       markRestored: () => this.awaitReturn().then(() => this.notes.unset(DISTURBED_NOTE)),
@@ -286,16 +287,11 @@ export class TurnRunner {
     if (member) await run.watch.awaitReturn(tools, member, this.baseline);
   }
 
-  private registering({ task: { register } }: Slot, result: StepResult): Record<string, unknown> {
-    const key = NoteKey.registered(this.turn.hostName);
-    return register ? { [key]: { ...this.run.journal.get<object>(key), [register]: result } } : {};
-  }
-
   private async record(slot: Slot, result: StepResult): Promise<void> {
     const { run, turn } = this;
     const next = pendingAfter(turn, slot);
     const notes = {
-      ...this.registering(slot, result),
+      ...run.results.register(turn.hostName, slot.task, result),
       ...(this.isJournaled && {
         [NoteKey.done(slot.key)]: slot.digest ?? true,
         [this.positionKey]: (next ?? slot).step.name,
@@ -351,7 +347,7 @@ export class TurnRunner {
     for (const slot of slots?.filter((it) => it.hook === hook) ?? []) {
       await this.reported(slot, async () => {
         const result = this.applies(slot) ? await this.runTask(slot, tools) : SKIPPED;
-        await run.journal.update(this.registering(slot, result));
+        await run.journal.update(run.results.register(turn.hostName, slot.task, result));
         return result;
       });
     }

@@ -18,15 +18,6 @@ export interface ReadOnlySite {
   host(name: string): HostReader;
 }
 
-export function selectHosts(inventory: Inventory, limit: string | undefined): readonly InventoryHost[] {
-  if (limit === undefined) return inventory.hosts;
-  const selected = inventory.match(limit);
-  if (selected.length > 0) return selected;
-  throw new InputError(`--limit ${limit} matches no host`, {
-    fix: "See the hosts and groups with `kuberoll inventory`.",
-  });
-}
-
 export function contactHosts(
   site: ReadOnlySite,
   hosts: readonly InventoryHost[],

@@ -1,4 +1,5 @@
 import type { EtcdHealth, HostReader } from "../host/types.js";
+import { selectHosts } from "../inventory/limit.js";
 import type { InventoryHost } from "../inventory/types.js";
 import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
@@ -12,7 +13,6 @@ import {
   looksLikeControlPlane,
   mainClusterId,
   type ReadOnlySite,
-  selectHosts,
 } from "./contact.js";
 import { findEtcdHosts } from "./etcd-hosts.js";
 import { findApi } from "./find-api.js";

@@ -1,17 +1,18 @@
 import { type Scope, shortName } from "./builtin.js";
-import { TemplateError } from "./errors.js";
+import { NotYetKnownError, TemplateError } from "./errors.js";
 import { isTemplate } from "./escape.js";
 import { Evaluator, joinOutput, SCOPED_FILTERS } from "./evaluator.js";
 import { ExpressionParser } from "./expression-parser.js";
 import { findFilter } from "./filters.js";
 import { lexExpression, lexTemplate } from "./lexer.js";
+import { type References, referencesIn } from "./references.js";
 import type { Statement } from "./syntax.js";
 import { TemplateParser } from "./template-parser.js";
 import { findTest } from "./tests.js";
-import { isTruthy, Undefined } from "./values.js";
+import { defined, isTruthy, Undefined } from "./values.js";
 
 export type { Scope } from "./builtin.js";
-export { TemplateError, UndefinedError } from "./errors.js";
+export { NOT_YET_KNOWN, NotYetKnownError, TemplateError, UndefinedError } from "./errors.js";
 export { escapeTemplate, isTemplate } from "./escape.js";
 
 const MAX_CACHED_TEMPLATES = 10_000;
@@ -54,6 +55,28 @@ export function testExpression(text: string, scope: Scope): boolean {
   if (typeof result !== "string") return isTruthy(result);
   if (/^(?:true|false)$/i.test(result)) return result.toLowerCase() === "true";
   throw new TemplateError("a condition in {{ }} must give true or false", { fix: "Write it without {{ }}." });
+}
+
+/** A bare expression, as `when` takes, in a template's braces. */
+export function asTemplate(expression: string): string {
+  return isWrapped(expression) ? expression : `{{ ${expression} }}`;
+}
+
+export function referencesOf(templates: readonly string[]): References {
+  return withinStack(() => referencesIn(templates.filter(isTemplate).flatMap(parse)));
+}
+
+/** For templates that cannot be rendered yet: throws if any branch needs something unset, that neither they nor `guards` allow for. */
+export function requireSet(templates: readonly string[], guards: readonly string[], scope: Scope): void {
+  const { optional } = referencesOf([...templates, ...guards]);
+  for (const { variable, path } of referencesOf(templates).paths) {
+    try {
+      const value = new Evaluator(scope).evaluate(path);
+      if (!optional.has(variable)) defined(value);
+    } catch (error) {
+      if (!(error instanceof NotYetKnownError)) throw error;
+    }
+  }
 }
 
 /** True when the braces are outside string literals. */

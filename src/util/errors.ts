@@ -73,3 +73,12 @@ export class PortClosedError extends LinkError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Puts the place in front of any complaint about the input. */
+export function locating<T>(place: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`${place}: ${error.message}`, error) : error;
+  }
+}

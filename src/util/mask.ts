@@ -40,3 +40,11 @@ export function maskSecrets<T>(data: T, secrets: readonly string[]): T {
   const pieces = secrets.flatMap((secret) => secret.split("\n")).sort((a, b) => b.length - a.length);
   return maskWithin(data, pieces, false) as T;
 }
+
+/** The same for an error, in place, so that it keeps its class. */
+export function maskError<T>(error: T, secrets: readonly string[]): T {
+  if (!(error instanceof Error)) return error;
+  const { details, fix, logs } = error as { details?: unknown; fix?: unknown; logs?: unknown };
+  const masked = maskSecrets({ message: error.message, details, fix, logs }, secrets);
+  return Object.assign(error, masked, { stack: maskSecrets({ line: error.stack }, secrets).line });
+}

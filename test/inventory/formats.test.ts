@@ -101,9 +101,10 @@ describe("patterns", () => {
     expect(names(inventory.match(pattern)).join(" ")).toBe(expected);
   });
 
-  it("knows extra groups, and warns of a misspelt exclusion", () => {
-    expect(names(inventory.match("picked:!rakc", new Map([["picked", ["w4", "c1"]]])))).toEqual(["w4", "c1"]);
-    expect(inventory.warnings).toEqual([expect.stringContaining("rakc")]);
+  it("knows extra groups, and refuses a misspelt exclusion", () => {
+    const extra = new Map([["picked", ["w4", "c1"]]]);
+    expect(names(inventory.match("picked:!empty", extra))).toEqual(["w4", "c1"]);
+    expect(() => inventory.match("picked:!rakc", extra)).toThrow("rakc matches no host or group");
   });
 
   it("confines a description, and refuses a limit that matches nothing", () => {

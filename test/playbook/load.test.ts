@@ -119,7 +119,6 @@ describe("a playbook", () => {
     ["- shell: x\n  retries: lots", /^site.yml:4: retries must be a whole number/],
     ["- shell: x\n  environment: { A-B: 1 }", /^site.yml:4: A-B cannot name an environment variable/],
     ["- drain:\n  delegate_to: cp1", /^site.yml:4: drain .* cannot be delegated/],
-    ["- shell: x\n  become: false", /^site.yml:4: become can only be true/],
   ])("refuses the task %j", (task, refusal) => {
     expect(refusalOf(() => parse(inPlay(task)))).toMatch(refusal);
   });
@@ -131,7 +130,7 @@ describe("a playbook", () => {
     ["- tasks: []", /^site.yml:1: hosts is missing/],
     ["- hosts: all\n  task: []", /^site.yml:2: .*Did you mean tasks\?/],
     ["- hosts: all\n  serial: 0\n  tasks: []", /^site.yml:2: serial /],
-    ["- hosts: all\n  gather_facts: true\n  tasks: []", /^site.yml:2: gather_facts can only be false/],
+    ["- hosts: all\n  connection: local\n  tasks: []", /^site.yml:2: connection is for a play on localhost/],
   ])("refuses the file %j", (text, refusal) => {
     expect(refusalOf(() => parse(text))).toMatch(refusal);
   });

@@ -6,8 +6,8 @@ import { lastLines } from "../../util/text.js";
 import { type PlanContext, type StepContext, StepError } from "../step.js";
 
 /** What the admin host and the task's host can both do. */
-export function placeOfWork({ onAdminHost, admin, host }: StepContext<unknown>): AdminHost | Host {
-  return onAdminHost ? admin : host;
+export function placeOfWork(context: StepContext<unknown>): AdminHost | Host {
+  return context.onAdminHost ? context.admin : context.host;
 }
 
 export async function runOnAdminHost(admin: AdminHost, script: string): Promise<void> {

@@ -26,9 +26,10 @@ export const service = defineStep({
   describe: ({ args: { name, state, enabled } }) => ({
     detail: `${name}: ${[state, enabled === undefined ? undefined : enabled ? "enabled" : "disabled"].filter(Boolean).join(", ")}`,
   }),
-  async apply({ args, host, admin, onAdminHost }) {
+  async apply(context) {
+    const { args } = context;
     const { name, state, enabled } = args;
-    const systemd = onAdminHost ? systemdOf(admin) : host;
+    const systemd = context.onAdminHost ? systemdOf(context.admin) : context.host;
     const actions = actionsFor(args, await systemd.serviceState(name));
     for (const action of actions) await systemd.controlService(name, action).catch(asStepError);
 

@@ -2,7 +2,7 @@
 export function nearest(name: string, candidates: readonly string[]): string | undefined {
   const wanted = name.toLowerCase().slice(0, 64);
   const [best] = candidates
-    .map((candidate) => ({ candidate, edits: editsBetween(wanted, candidate) }))
+    .map((candidate) => ({ candidate, edits: editsBetween(wanted, candidate.toLowerCase()) }))
     .filter(
       ({ candidate, edits }) =>
         edits <= Math.max(1, Math.floor(candidate.length / 3)) || (wanted.length > 3 && candidate.startsWith(wanted)),

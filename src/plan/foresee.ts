@@ -1,0 +1,93 @@
+import type { Task } from "../playbook/types.js";
+import type { PlanContext, Step } from "../steps/step.js";
+import { asTemplate, NOT_YET_KNOWN, NotYetKnownError, UndefinedError } from "../template/index.js";
+import { InputError, locating } from "../util/errors.js";
+import {
+  allHold,
+  NUMBER_KEYWORDS,
+  renderArgs,
+  renderEnvironment,
+  renderNumber,
+  renderWorker,
+  verdictsOf,
+  wrongArguments,
+} from "./task-values.js";
+
+type Context = Omit<PlanContext<unknown>, "args">;
+
+export interface Foreseen {
+  /** Absent when they cannot be known until the task is reached. */
+  args?: unknown;
+  /** Its `when` is false already. */
+  isSkipped: boolean;
+}
+
+function checkPlace(task: Task, step: Step, { vars, hostName, survey }: Context): void {
+  const worker = renderWorker(task, vars, hostName);
+  const refusal = (problem: string, fix: string): InputError => new InputError(`${task.source}: ${problem}`, { fix });
+  if (worker === undefined) {
+    if (!step.anyHost || step.disrupts) throw refusal(`${step.name} cannot run on the admin host`, "Run it on a node.");
+    if (task.become) throw refusal("a task on localhost runs as you, not as root", "Put sudo in its command.");
+  } else if (task.become === false) {
+    throw refusal(
+      `become is false, but a task on ${worker} runs as root`,
+      "Remove that, and use runuser in its command.",
+    );
+  } else if (step.disrupts && worker !== hostName && survey.members.some(({ name }) => name === worker)) {
+    throw refusal(
+      `${step.name} cannot be delegated to ${worker}, which is a node`,
+      `Give ${worker} a play of its own.`,
+    );
+  }
+}
+
+function argsIfAny(task: Task, step: Step, { vars, hostName }: Context): unknown {
+  try {
+    return renderArgs(task, step, vars, hostName);
+  } catch {
+    // A task that is skipped may lack its variables, as in Ansible.
+    return undefined;
+  }
+}
+
+/**
+ * Renders all of a task that can be rendered before the run, so that a fault in it is refused before any change.
+ * In `context.vars`, the results that earlier tasks will register are NOT_YET_KNOWN.
+ */
+export function foresee(task: Task, step: Step, context: Context): Foreseen {
+  const { vars, hostName } = context;
+  const conditions = task.when.map(asTemplate);
+  let isSureToRun = true;
+  function ifKnown<T>(written: unknown, render: () => T): T | typeof NOT_YET_KNOWN {
+    try {
+      return render();
+    } catch (error) {
+      const mayBeGuarded = !isSureToRun && error instanceof InputError && error.cause instanceof UndefinedError;
+      if (!(error instanceof NotYetKnownError) && !mayBeGuarded) throw error;
+      locating(task.source, () => vars.requireSet(written, conditions));
+      return NOT_YET_KNOWN;
+    }
+  }
+
+  for (const expression of task.when) {
+    const holds = ifKnown(asTemplate(expression), () => allHold(task, [expression], vars));
+    if (holds === false) return { args: argsIfAny(task, step, context), isSkipped: true };
+    isSureToRun &&= holds === true;
+  }
+  ifKnown(task.delegateTo, () => checkPlace(task, step, context));
+  ifKnown(task.environment, () => renderEnvironment(task, vars));
+  for (const keyword of NUMBER_KEYWORDS) ifKnown(task[keyword], () => renderNumber(task, keyword, vars));
+  const judging = task.register ? vars.withFacts({ [task.register]: NOT_YET_KNOWN }) : vars;
+  locating(task.source, () => judging.requireSet(verdictsOf(task).map(asTemplate), conditions));
+
+  const rendered = Object.entries(task.args).map(
+    ([name, value]) => [name, ifKnown(value, () => locating(task.source, () => vars.render(value)))] as const,
+  );
+  const unknown = rendered.flatMap(([name, value]): PropertyKey[] => (value === NOT_YET_KNOWN ? [name] : []));
+  const parsed = step.args.safeParse(Object.fromEntries(rendered));
+  const issues = (parsed.error?.issues ?? []).filter(
+    ({ path: [name] }) => unknown.length === 0 || (name !== undefined && !unknown.includes(name)),
+  );
+  if (issues.length > 0) throw wrongArguments(task, hostName, issues);
+  return { args: unknown.length === 0 ? parsed.data : undefined, isSkipped: false };
+}

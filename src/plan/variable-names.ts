@@ -1,0 +1,40 @@
+import { isConnectionVariable } from "../inventory/host.js";
+
+/** The variables that kuberoll reads. */
+
+/** Read for each host's turn in a play, so a play's `vars` may set them. */
+const FOR_A_TURN = [
+  "kuberoll_after_drain",
+  "kuberoll_after_uncordon",
+  "kuberoll_before_drain",
+  "kuberoll_before_uncordon",
+  "kuberoll_download_concurrency",
+  "kuberoll_drain",
+  "kuberoll_drain_timeout",
+  "kuberoll_nudge",
+  "kuberoll_ready_timeout",
+  "kuberoll_reconnect_timeout",
+  "kuberoll_soak",
+  "kuberoll_stand_down",
+  "kuberoll_steer",
+];
+/** Read before any play, as the plan is made. */
+const FOR_THE_RUN = [
+  "kuberoll_accept",
+  "kuberoll_after_run",
+  "kuberoll_before_run",
+  "kuberoll_binary_dir",
+  "kuberoll_binary_mirror",
+  "kuberoll_group_max_unavailable",
+  "kuberoll_ignore_preflight_errors",
+  "kuberoll_max_unavailable",
+  "kuberoll_patches_dir",
+  "kuberoll_scale_up",
+  "kuberoll_test_pod",
+];
+
+export const OWN_VARIABLES: readonly string[] = [...FOR_A_TURN, ...FOR_THE_RUN];
+
+export function isForWholeRun(name: string): boolean {
+  return FOR_THE_RUN.includes(name) || name === "kubeadm_ignore_preflight_errors" || isConnectionVariable(name);
+}

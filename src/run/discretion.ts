@@ -1,0 +1,43 @@
+import type { Task } from "../playbook/types.js";
+import { StepError } from "../steps/step.js";
+import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
+import { maskError } from "../util/mask.js";
+import { LockLostError } from "./lock.js";
+import type { TaskSetting } from "./task.js";
+
+/** What may be shown of a task. Registered output is often a token, and a task that is given one may print it. */
+
+/** A whole line, or a long word in one, as a token in JSON is. */
+const LONG_WORD = /[^\s"',=:{}[\]]{8,}/g;
+
+/** The texts in the registered results that the task's arguments are made from. */
+function borrowedTexts({ run, turn, slot: { task }, vars }: TaskSetting): string[] {
+  const words = vars.wordsIn([task.args, task.environment]);
+  const hosts = words.has("hostvars") ? [...run.site.inventory.hosts, run.site.inventory.localhost] : [];
+  return [turn.hostName, ...hosts.map(({ name }) => name)]
+    .flatMap((name) => Object.entries(run.results.of(name)))
+    .flatMap(([name, { stdout, stderr, content, json }]) => (words.has(name) ? [stdout, stderr, content, json] : []))
+    .flatMap((value) => (value ? [typeof value === "string" ? value : JSON.stringify(value)] : []))
+    .flatMap((text) => [text, ...(text.match(LONG_WORD) ?? [])]);
+}
+
+export function showsOutput(setting: TaskSetting): boolean {
+  const { noLog, register } = setting.slot.task;
+  return !noLog && !register && borrowedTexts(setting).length === 0;
+}
+
+/** The streams that a failure may quote. */
+export function quotableStreams({ register }: Task): ("stdout" | "stderr")[] {
+  return register ? ["stderr"] : ["stdout", "stderr"];
+}
+
+/** The task's error, as it may be shown. */
+export function discreetly(setting: TaskSetting, error: unknown): unknown {
+  const { turn, slot } = setting;
+  const isAboutTheRun = [InterruptedError, LinkError, LockLostError].some((kind) => error instanceof kind);
+  if (!(error instanceof KuberollError) || isAboutTheRun) return error;
+  if (!slot.task.noLog) return maskError(error, borrowedTexts(setting));
+  return new StepError(`${turn.hostName}: "${slot.name}" failed, and no_log hides why`, {
+    fix: `Mend the cause, or take no_log off the task (${slot.task.source}) to see it. Then run the same command again.`,
+  });
+}
