@@ -3,7 +3,7 @@ import type { Member } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { listOf, plural } from "../util/text.js";
 import { addonFindings } from "./addon-findings.js";
-import { parsePatch, patchesFor } from "./apply-patch.js";
+import { type PatchTarget, parsePatch, patchesFor } from "./apply-patch.js";
 import type { Change } from "./changes.js";
 import { type Comparison, overlay } from "./compare.js";
 import { keepsPositions } from "./flags.js";
@@ -20,11 +20,15 @@ interface Reviewed {
 
 const KEEP = "Keep it with --keep-edits, or with plan --write-patches DIR and then upgrade --patches DIR.";
 
+const ADDON_FINDINGS = new Map<PatchTarget, string>([
+  ["corednsdeployment", "coredns-edited"],
+  ["kubeproxydaemonset", "kube-proxy-edited"],
+]);
+
 function kindOf({ subject }: Comparison): { id: string; source: string } {
   if (subject.target === "kubeletconfiguration")
     return { id: "kubelet-config-edited", source: "ConfigMap kubelet-config" };
-  const id = subject.target === "corednsdeployment" ? "coredns-edited" : "manifest-edited";
-  return { id, source: "ConfigMap kubeadm-config" };
+  return { id: ADDON_FINDINGS.get(subject.target) ?? "manifest-edited", source: "ConfigMap kubeadm-config" };
 }
 
 /** Such as `--audit-log-path`, `maxPods` or `volumes.audit`. */
@@ -134,10 +138,11 @@ function patchFindings({ member, review }: Reviewed, path: readonly string[], { 
 function skipped(subject: string, what: string, why: string): Finding {
   return {
     id: "check-skipped",
-    severity: "warning",
+    severity: "blocker",
     subject,
     message: `Could not look for hand edits in ${what}: ${maskText(why)}`,
-    fix: "Put that right and plan again, or compare by hand: kubeadm undoes hand edits there.",
+    fix: "Put that right, and plan again.",
+    ifAccepted: "kubeadm undoes any hand edits there.",
   };
 }
 
@@ -191,19 +196,22 @@ export function checkDrift(input: CheckInput, edits: EditOptions): Finding[] {
   });
   const onHosts = reviewed.flatMap(({ member, review }) => [
     ...review.comparisons.flatMap((one) =>
-      one.subject.target === "corednsdeployment" ? [] : editFindings(one, member.name, edits),
+      ADDON_FINDINGS.has(one.subject.target) ? [] : editFindings(one, member.name, edits),
     ),
     ...patchFindings({ member, review }, path, edits),
   ]);
-  // Any control plane may be the one that upgrades CoreDNS, so the one whose patches keep least decides.
+  // Any control plane may be the one that upgrades the add-ons, so the one whose patches keep least decides.
   const undone = (one: Comparison): number => (edits.keepEdits ? one.stuck : one.lost).length;
-  const [coreDns] = reviewed
-    .flatMap(({ review }) => review.comparisons.filter(({ subject }) => subject.target === "corednsdeployment"))
-    .sort((a, b) => undone(b) - undone(a));
+  const addons = [...ADDON_FINDINGS.keys()].flatMap((target) =>
+    reviewed
+      .flatMap(({ review }) => review.comparisons.filter(({ subject }) => subject.target === target))
+      .sort((a, b) => undone(b) - undone(a))
+      .slice(0, 1),
+  );
   return [
     ...onHosts,
     ...changing.flatMap((member) => unitFindings(member, edits)),
-    ...(coreDns ? editFindings(coreDns, coreDns.subject.label, edits) : []),
+    ...addons.flatMap((addon) => editFindings(addon, addon.subject.label, edits)),
     ...(reviewed.some(({ member }) => member.isControlPlane) ? addonFindings(survey, path) : []),
     ...unknownHosts(input, edits),
     ...summaries(reviewed),

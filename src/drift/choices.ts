@@ -2,7 +2,7 @@ import type { KubeadmChoices } from "../host/types.js";
 import { requireMember, type StepContext } from "../steps/step.js";
 import { manifestOf, sharedProxyVariables } from "./proxy.js";
 import { asPatches } from "./read.js";
-import { addonOwners, hostRecord } from "./record.js";
+import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
 import { PATCHES_DIR } from "./types.js";
 
 const COREDNS_PREFLIGHT = ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"];
@@ -23,7 +23,7 @@ export async function kubeadmChoices(context: StepContext<unknown>): Promise<Kub
     patchesDir,
     skipPhases: [
       ...(coreDns === "kubeadm" ? [] : ["addon/coredns"]),
-      ...(kubeProxy === "kubeadm" ? [] : ["addon/kube-proxy"]),
+      ...(kubeProxy === "kubeadm" && !ownKubeProxyPatch(context) ? [] : ["addon/kube-proxy"]),
     ],
     ignorePreflightErrors: coreDns === "kubeadm" ? [] : COREDNS_PREFLIGHT,
     upgradeEtcd:

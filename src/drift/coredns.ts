@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Workload } from "../kube/types.js";
-import { type Change, mergePatchOf } from "./changes.js";
+import type { Change } from "./changes.js";
 import type { Subject } from "./compare.js";
-import { type Doc, mapAt, textAt, valueAt, withValue } from "./documents.js";
-import { containerObstacle, fromPodForm, repositoryOf, toPodForm } from "./pod-form.js";
+import { type Doc, mapAt, textAt } from "./documents.js";
+import { containerObstacle, fromPodForm } from "./pod-form.js";
+import { isRestartMark, POD_SPEC, strategicPatchOf, workloadForm } from "./workload-form.js";
 
 export const COREDNS = "kube-system/coredns";
 /** Before it, kuberoll applies CoreDNS's patches itself, once kubeadm has run. */
 export const FIRST_MINOR_PATCHING_COREDNS = 31;
 
-const POD = ["spec", "template", "spec"];
-const CONTAINER = [...POD, "containers", "coredns"];
+const CONTAINER = [...POD_SPEC, "containers", "coredns"];
 const LABELS = { "k8s-app": "kube-dns" };
 const CRITICAL = { key: "CriticalAddonsOnly", operator: "Exists" };
 const onRole = (role: string): Doc => ({ key: `node-role.kubernetes.io/${role}`, effect: "NoSchedule" });
@@ -74,17 +74,8 @@ export function stockCoreDns(configuration: Doc): Doc {
   };
 }
 
-/** Leaves out what kubeadm keeps (replicas) and what is only the bookkeeping of Kubernetes and its tools. */
 export function coreDnsForm(deployment: Doc): Doc {
-  let form = toPodForm({ metadata: { labels: valueAt(deployment, "metadata", "labels") }, spec: deployment.spec });
-  for (const path of [
-    ["spec", "replicas"],
-    [...POD, "serviceAccount"],
-    [...POD, "restartPolicy"],
-  ]) {
-    form = withValue(form, path, undefined);
-  }
-  return withValue(form, [...CONTAINER, "image"], repositoryOf(valueAt(form, ...CONTAINER, "image")));
+  return workloadForm(deployment, "coredns");
 }
 
 function isFromOlderKubeadm({ path, to }: Change, minor: number): boolean {
@@ -92,10 +83,6 @@ function isFromOlderKubeadm({ path, to }: Change, minor: number): boolean {
   if (field === "drop") return isDeepStrictEqual(to, ["all"]);
   if (field === "affinity") return to === undefined && minor <= 26;
   return field === "tolerations" && isDeepStrictEqual(to, [CRITICAL, onRole("master"), onRole("control-plane")]);
-}
-
-export function coreDnsPatch(changes: readonly Change[]): Doc {
-  return fromPodForm(mergePatchOf(changes));
 }
 
 export function coreDnsSubject(deployment: Workload, configuration: Doc, minor: number): Subject {
@@ -108,9 +95,7 @@ export function coreDnsSubject(deployment: Workload, configuration: Doc, minor: 
     patchable: true,
     form: coreDnsForm,
     readable: fromPodForm,
-    isNoise: (change) =>
-      (change.path.at(-2) === "annotations" && /(restartedAt|cattle\.io\/timestamp)$/.test(change.path.at(-1) ?? "")) ||
-      isFromOlderKubeadm(change, minor),
+    isNoise: (change) => isRestartMark(change) || isFromOlderKubeadm(change, minor),
     isPending: () => false,
     obstacle({ path }) {
       if (path[1] === "selector") return "a Deployment's selector cannot be changed";
@@ -119,6 +104,6 @@ export function coreDnsSubject(deployment: Workload, configuration: Doc, minor: 
       if (field[0] === "ports" && field[1]?.match(/^53\b/)) return "a patch cannot tell the two ports 53 apart";
       return containerObstacle(mapAt(coreDnsForm(plain), ...CONTAINER), field);
     },
-    patches: (changes) => ({ strategic: coreDnsPatch(changes) }),
+    patches: (changes) => ({ strategic: strategicPatchOf(changes) }),
   };
 }

@@ -1,16 +1,19 @@
 import type { HostFile } from "../host/facts.js";
-import type { StepContext } from "../steps/step.js";
+import { requireTarget, type StepContext } from "../steps/step.js";
 import { KuberollError } from "../util/errors.js";
+import { minorOf } from "../util/version.js";
 import { type AddonOwners, OWNERS_NOTE, surveyedOwners } from "./addons.js";
 import type { Doc } from "./documents.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "./kube-proxy.js";
 import type { Environment } from "./proxy.js";
 
 /** What a resumed run must know of a host as it was. A host with none of it has no record. */
 export interface HostRecord {
   proxyEnvironment?: Environment;
   unitFiles?: HostFile[];
-  /** A strategic patch, for a kubeadm too old to apply it. */
+  /** Strategic patches, for a kubeadm too old to apply them. */
   coreDnsPatch?: Doc;
+  kubeProxyPatch?: Doc;
 }
 
 export function hostNote(name: string): string {
@@ -21,10 +24,16 @@ export function hostRecord({ notes, hostName }: StepContext<unknown>): HostRecor
   return notes.run.get<HostRecord>(hostNote(hostName));
 }
 
+/** The patch that kuberoll applies to kube-proxy at this version, since kubeadm cannot. */
+export function ownKubeProxyPatch(context: StepContext<unknown>): Doc | undefined {
+  const isTooOld = minorOf(requireTarget(context)) < FIRST_MINOR_PATCHING_KUBE_PROXY;
+  return isTooOld ? hostRecord(context)?.kubeProxyPatch : undefined;
+}
+
 /** Whose the add-ons were before the run changed anything. */
-export function addonOwners({ notes, survey }: StepContext<unknown>): Promise<AddonOwners> {
+export function addonOwners({ notes, survey, run }: StepContext<unknown>): Promise<AddonOwners> {
   return notes.run.remember(OWNERS_NOTE, () => {
-    const owners = surveyedOwners(survey);
+    const owners = surveyedOwners(survey, survey.unfinished?.path ?? run.plan.path);
     if (owners) return owners;
     throw new KuberollError(`Cannot tell which add-ons the cluster has: ${survey.cluster.error}`, {
       fix: "Run the same command again once an API server answers.",

@@ -3,12 +3,13 @@ import { Collection, systemPath } from "../kube/paths.js";
 import type { Pod } from "../kube/types.js";
 import { requireTarget, type StepContext } from "../steps/step.js";
 import { imageVersion, isOlder, minorOf } from "../util/version.js";
-import { FIRST_MINOR_SKIPPING_ADDONS } from "./addons.js";
+import { FIRST_MINOR_SKIPPING_ADDONS, movesOnlyImage } from "./addons.js";
 import { applyStrategic } from "./apply-patch.js";
 import { coreDnsForm, FIRST_MINOR_PATCHING_COREDNS } from "./coredns.js";
 import { type Doc, mapAt, mapsAt, textAt, withValue } from "./documents.js";
+import { kubeProxyForm } from "./kube-proxy.js";
 import { type Environment, isProxyVariable, mainContainer, proxyVariables } from "./proxy.js";
-import { addonOwners, hostRecord } from "./record.js";
+import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
 import {
   COREDNS_PATH,
   converge,
@@ -82,6 +83,16 @@ async function restoreSaved({ api, notes }: Context, movesKubeProxy: boolean): P
   return changed;
 }
 
+function patched(workload: Doc, patch: Doc | undefined, form: (workload: Doc) => Doc): Doc {
+  const result = patch ? applyStrategic(workload, patch) : workload;
+  return isDeepStrictEqual(form(result), form(workload)) ? workload : result;
+}
+
+/** Whether it falls to kuberoll, and not to kubeadm, to roll out the new kube-proxy. */
+export async function upgradesKubeProxy(context: Context): Promise<boolean> {
+  return movesOnlyImage((await addonOwners(context)).kubeProxy) || ownKubeProxyPatch(context) !== undefined;
+}
+
 /** Undoes what kubeadm did to add-ons that it should have left alone, and does what it was told to skip. */
 export async function restoreAddons(context: Context): Promise<boolean> {
   const { api, notes } = context;
@@ -89,10 +100,13 @@ export async function restoreAddons(context: Context): Promise<boolean> {
   const { kubeProxy } = await addonOwners(context);
   const changes: boolean[] = [];
   if (minorOf(target) < FIRST_MINOR_SKIPPING_ADDONS)
-    changes.push(await restoreSaved(context, kubeProxy === "kubespray"));
+    changes.push(await restoreSaved(context, movesOnlyImage(kubeProxy)));
 
-  if (kubeProxy === "kubespray" && (await everyApiServerIsAt(context, target))) {
-    changes.push(await converge(api, KUBE_PROXY_PATH, (current) => withVersion(current, target)));
+  if (await upgradesKubeProxy(context)) {
+    const version = (await everyApiServerIsAt(context, target)) ? target : undefined;
+    const wanted = (current: Doc): Doc =>
+      withVersion(patched(current, ownKubeProxyPatch(context), kubeProxyForm), version);
+    changes.push(await converge(api, KUBE_PROXY_PATH, wanted));
   }
   // kubeadm gives kube-proxy the proxy variables of whichever control plane upgrades it.
   const variables = notes.run.get<Environment>(KUBE_PROXY_VARIABLES_NOTE);
@@ -100,12 +114,7 @@ export async function restoreAddons(context: Context): Promise<boolean> {
     changes.push(await converge(api, KUBE_PROXY_PATH, (current) => withProxyVariables(current, variables)));
 
   const patch = hostRecord(context)?.coreDnsPatch;
-  if (patch && minorOf(target) < FIRST_MINOR_PATCHING_COREDNS) {
-    const wanted = (current: Doc): Doc => {
-      const patched = applyStrategic(current, patch);
-      return isDeepStrictEqual(coreDnsForm(patched), coreDnsForm(current)) ? current : patched;
-    };
-    changes.push(await converge(api, COREDNS_PATH, wanted));
-  }
+  if (patch && minorOf(target) < FIRST_MINOR_PATCHING_COREDNS)
+    changes.push(await converge(api, COREDNS_PATH, (current) => patched(current, patch, coreDnsForm)));
   return changes.includes(true);
 }

@@ -6,6 +6,7 @@ import { parsePatch, parsePatchName } from "./apply-patch.js";
 import { clusterConfiguration } from "./cluster-config.js";
 import { type Comparison, compare, overlay, type Subject } from "./compare.js";
 import { coreDnsSubject } from "./coredns.js";
+import { kubeProxySubject } from "./kube-proxy.js";
 import { KUBELET_CONFIG, kubeletSubject } from "./kubelet-config.js";
 import { manifestSubject } from "./manifests.js";
 import { manifestOf } from "./proxy.js";
@@ -95,9 +96,14 @@ export function reviewHost(
   examine("CoreDNS", () => {
     if (!cluster) throw new KuberollError(survey.cluster.error ?? "the API did not answer");
     const deployment = cluster.addons.coreDns;
-    if (!deployment || surveyedOwners(survey)?.coreDns !== "kubeadm") return undefined;
+    if (!deployment || surveyedOwners(survey, path)?.coreDns !== "kubeadm") return undefined;
     const minor = minorOf(member.components["kube-apiserver"] ?? "");
     return coreDnsSubject(deployment, clusterConfiguration(survey) ?? {}, minor);
+  });
+  examine("kube-proxy", () => {
+    const daemonSet = cluster?.addons.kubeProxy;
+    if (!daemonSet || surveyedOwners(survey, path)?.kubeProxy !== "kubeadm") return undefined;
+    return kubeProxySubject(daemonSet, clusterConfiguration(survey) ?? {}, path);
   });
   return review;
 }

@@ -8,6 +8,8 @@ import { type Doc, valueAt, withValue } from "./documents.js";
 export const SAVED_NOTE = "drift/saved-addons";
 export const KUBE_PROXY_PATH = systemPath(Collection.daemonSets, "kube-proxy");
 export const COREDNS_PATH = systemPath(Collection.deployments, "coredns");
+export const COREDNS_ROLE_PATH = objectPath(Collection.clusterRoles, { name: "system:coredns" });
+export const DNS_SERVICE_PATH = systemPath(Collection.services, "kube-dns");
 
 export interface SavedObject {
   path: string;
@@ -18,20 +20,15 @@ export interface SavedObject {
 /** The objects that kubeadm would overwrite or create, and that must end as they began. Settings come before pods. */
 function pathsToSave({ kubeProxy, coreDns }: AddonOwners): string[] {
   const proxy = [systemPath(Collection.configMaps, "kube-proxy"), KUBE_PROXY_PATH];
-  const dns = [
-    systemPath(Collection.configMaps, "coredns"),
-    objectPath("/apis/rbac.authorization.k8s.io/v1/clusterroles", { name: "system:coredns" }),
-    COREDNS_PATH,
-    systemPath(Collection.services, "kube-dns"),
-  ];
+  const dns = [systemPath(Collection.configMaps, "coredns"), COREDNS_ROLE_PATH, COREDNS_PATH, DNS_SERVICE_PATH];
   return [...(kubeProxy === "kubeadm" ? [] : proxy), ...(coreDns === "kubeadm" ? [] : dns)];
 }
 
 /** kubeadm keeps the replicas, and an autoscaler may move them meanwhile. */
 function contentOf(object: KubeObject): Doc {
   const { labels = {}, annotations = {} } = object.metadata;
-  const [spec, data, rules] = ["spec", "data", "rules"].map((field) => valueAt(object, field));
-  const content: Doc = JSON.parse(JSON.stringify({ metadata: { labels, annotations }, spec, data, rules }));
+  const [spec, data, rules, subjects] = ["spec", "data", "rules", "subjects"].map((field) => valueAt(object, field));
+  const content: Doc = JSON.parse(JSON.stringify({ metadata: { labels, annotations }, spec, data, rules, subjects }));
   return [
     ["spec", "replicas"],
     ["metadata", "annotations", "deployment.kubernetes.io/revision"],
@@ -40,8 +37,12 @@ function contentOf(object: KubeObject): Doc {
 }
 
 export function saveAddons(api: ApiClient, owners: AddonOwners): Promise<SavedObject[]> {
+  return saveObjects(api, pathsToSave(owners));
+}
+
+export function saveObjects(api: ApiClient, paths: readonly string[]): Promise<SavedObject[]> {
   return Promise.all(
-    pathsToSave(owners).map(async (path) => {
+    paths.map(async (path) => {
       const object = await api.find<KubeObject>(path);
       return { path, content: object && contentOf(object) };
     }),

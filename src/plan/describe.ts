@@ -93,7 +93,7 @@ function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionC
     )
   )
     return [];
-  const expected = expectedAddons(survey);
+  const expected = expectedAddons(survey, path);
   return [
     ...(expected.kubeProxy ? [{ component: "kube-proxy", from: addonVersion(addons.kubeProxy), to: target }] : []),
     ...(expected.coreDns ? [{ component: "coredns", from: addonVersion(addons.coreDns), to: KUBEADMS_CHOICE }] : []),

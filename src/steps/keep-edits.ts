@@ -1,21 +1,24 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../drift/addons.js";
+import type { PatchTarget } from "../drift/apply-patch.js";
 import { changesBetween, withChanges } from "../drift/changes.js";
 import { overlay } from "../drift/compare.js";
-import { coreDnsPatch, FIRST_MINOR_PATCHING_COREDNS } from "../drift/coredns.js";
+import { FIRST_MINOR_PATCHING_COREDNS } from "../drift/coredns.js";
 import type { Doc } from "../drift/documents.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "../drift/kube-proxy.js";
 import { proxyVariables, sharedProxyVariables } from "../drift/proxy.js";
-import { asPatches, readDrift } from "../drift/read.js";
+import { asPatches } from "../drift/read.js";
 import { addonOwners, type HostRecord, hostNote, hostRecord } from "../drift/record.js";
 import { KUBE_PROXY_VARIABLES_NOTE, kubeProxyContainer } from "../drift/restore-addons.js";
 import { keepersOf, type Review, reviewHost, suppliedTo } from "../drift/review.js";
 import { SAVED_NOTE, saveAddons } from "../drift/saved-addons.js";
-import { maskText } from "../drift/show.js";
-import { type HostDrift, PATCHES_DIR, type PatchFile } from "../drift/types.js";
+import { PATCHES_DIR, type PatchFile } from "../drift/types.js";
 import { unitEdits } from "../drift/units.js";
+import { strategicPatchOf } from "../drift/workload-form.js";
 import type { Member } from "../survey/types.js";
 import { plural } from "../util/text.js";
-import { isOlder, minorOf } from "../util/version.js";
+import { minorOf } from "../util/version.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
 
 type Context = StepContext<unknown>;
@@ -27,22 +30,12 @@ function isEmpty(value: object): boolean {
   return Object.keys(value).length === 0;
 }
 
-/** A resumed run has no reading, and may have been cut short before this host's edits were made safe. */
-async function driftOf({ survey, host }: Context, member: Member, target: string): Promise<HostDrift | undefined> {
-  if (survey.drift) return survey.drift.hosts.get(member.name);
-  // By a later version they have been, and the survey may show the first one's half-done work.
-  if (survey.unfinished?.path[0] !== target) return undefined;
-  const version = member.isControlPlane ? member.components["kube-apiserver"] : member.kubeletVersion;
-  if (!isOlder(version, target)) return undefined;
-  return (await readDrift(survey, [member], () => host)).hosts.get(member.name);
-}
-
-function coreDnsPatchOf({ comparisons }: Review, keepEdits: boolean): Doc {
-  const found = comparisons.find(({ subject }) => subject.target === "corednsdeployment");
+function addonPatch(review: Review | undefined, target: PatchTarget, keepEdits: boolean): Doc {
+  const found = review?.comparisons.find(({ subject }) => subject.target === target);
   if (!found) return {};
   const { subject, next, lost, stuck } = found;
   const wanted = withChanges(next, keepEdits ? lost.filter((edit) => !stuck.includes(edit)) : []);
-  return coreDnsPatch(
+  return strategicPatchOf(
     changesBetween(subject.form(subject.plain), wanted).filter((change) => !subject.obstacle(change)),
   );
 }
@@ -60,15 +53,19 @@ async function recordAddons(context: Context, member: Member, target: string): P
   }
 }
 
-async function recordHost(context: Context, member: Member, keepEdits: boolean, patch: Doc): Promise<void> {
+/** A resumed run adds what was edited meanwhile, and keeps on record what its own work has since replaced. */
+async function recordHost(context: Context, member: Member, keepEdits: boolean, review?: Review): Promise<void> {
+  const minor = minorOf(requireTarget(context));
+  const known = hostRecord(context) ?? {};
+  const units = keepEdits ? unitEdits(member).map(({ file }) => file) : [];
   const candidates: HostRecord = {
-    proxyEnvironment: sharedProxyVariables(member),
-    unitFiles: keepEdits ? unitEdits(member).map(({ file }) => file) : [],
-    coreDnsPatch: patch,
+    proxyEnvironment: known.proxyEnvironment ?? sharedProxyVariables(member),
+    unitFiles: [...new Map([...(known.unitFiles ?? []), ...units].map((file) => [file.path, file])).values()],
+    coreDnsPatch: minor < FIRST_MINOR_PATCHING_COREDNS ? addonPatch(review, "corednsdeployment", keepEdits) : {},
+    kubeProxyPatch: minor < FIRST_MINOR_PATCHING_KUBE_PROXY ? addonPatch(review, "kubeproxydaemonset", keepEdits) : {},
   };
-  const entries = Object.entries(candidates).filter(([, value]) => !isEmpty(value));
-  if (entries.length > 0 && !hostRecord(context))
-    await context.notes.run.set(hostNote(member.name), Object.fromEntries(entries));
+  const record = { ...known, ...Object.fromEntries(Object.entries(candidates).filter(([, value]) => !isEmpty(value))) };
+  if (!isDeepStrictEqual(record, known)) await context.notes.run.set(hostNote(member.name), record);
 }
 
 async function install({ host, hostName }: Context, files: readonly PatchFile[]): Promise<number> {
@@ -99,16 +96,10 @@ export const keepEdits = defineStep({
       ? await notes.run.remember(KEEP_NOTE, () => true)
       : notes.run.get(KEEP_NOTE) === true;
 
-    const drift = await driftOf(context, member, target);
+    const drift = survey.drift?.hosts.get(member.name);
     const review = drift && reviewHost(survey, member, drift, path, run.edits.patches);
-    // The plan of a resumed run says nothing of drift.
-    for (const { what, why } of (keeping && !survey.drift && review?.skipped) || []) {
-      const message = `Could not look again for hand edits in ${what}: ${maskText(why)}`;
-      context.emit({ type: "notice", level: "warning", host: member.name, message });
-    }
-    const patch = review && minorOf(target) < FIRST_MINOR_PATCHING_COREDNS ? coreDnsPatchOf(review, keeping) : {};
     if (member.isControlPlane) await recordAddons(context, member, target);
-    await recordHost(context, member, keeping, patch);
+    await recordHost(context, member, keeping, review);
 
     const files = review
       ? overlay(review.patches, keeping ? keepersOf(review) : [])

@@ -1,5 +1,8 @@
 import { basename } from "node:path/posix";
+import { FIRST_MINOR_SKIPPING_ADDONS } from "../drift/addons.js";
 import { kubeadmChoices } from "../drift/index.js";
+import { keepingObjects } from "../drift/kept-objects.js";
+import { restoreAddons } from "../drift/restore-addons.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { awaitedStaticPods } from "../gates/node-health.js";
@@ -14,7 +17,7 @@ import type { Member } from "../survey/types.js";
 import { justMovedAway, MANIFESTS_NOTE } from "../survey/unfinished.js";
 import { digestOf } from "../util/digest.js";
 import { HOUR, SECOND } from "../util/duration.js";
-import { isOlder } from "../util/version.js";
+import { isOlder, minorOf } from "../util/version.js";
 import { awaitAddons } from "./addons.js";
 import { explained, jobOutput, kubeletJournal, staticPodLog } from "./evidence.js";
 import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
@@ -184,7 +187,13 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   },
   isNeeded: needsKubeadm,
   async apply(context) {
-    await runKubeadm(context, requireMember(context), requireTarget(context));
+    const member = requireMember(context);
+    const run = (): Promise<void> => runKubeadm(context, member, requireTarget(context));
+    if (member.isControlPlane) {
+      await keepingObjects(context, run);
+      // An add-on that an old kubeadm has just rewritten must not roll out first.
+      if (minorOf(requireTarget(context)) < FIRST_MINOR_SKIPPING_ADDONS) await restoreAddons(context);
+    } else await run();
     return { changed: true };
   },
   async verify(context) {

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { hostRecord } from "../drift/record.js";
-import { restoreAddons } from "../drift/restore-addons.js";
+import { restoreAddons, upgradesKubeProxy } from "../drift/restore-addons.js";
 import type { HostFile } from "../host/facts.js";
+import { awaitAddons } from "./addons.js";
 import { defineStep, requireMember, type StepContext, StepError } from "./step.js";
 
 async function replacedUnitFiles(context: StepContext<unknown>): Promise<HostFile[]> {
@@ -26,7 +27,11 @@ export const restoreEdits = defineStep({
     return { changed: files.length > 0 };
   },
   async verify(context) {
-    const [file] = context.args.of === "kubelet" ? await replacedUnitFiles(context) : [];
+    if (context.args.of === "addons") {
+      if (requireMember(context).isControlPlane && (await upgradesKubeProxy(context))) await awaitAddons(context);
+      return;
+    }
+    const [file] = await replacedUnitFiles(context);
     if (!file) return;
     throw new StepError(`${file.path} on ${context.hostName} lacks the edits that were put back`, {
       fix: "Find what else writes to that file, then run the same command again.",

@@ -47,7 +47,7 @@ export const stage = defineStep<NoArgs>({
       `the download of ${version}`,
       "Check its repository or mirror",
     );
-    const addons = expectedAddons(survey);
+    const addons = expectedAddons(survey, context.run.plan.path);
     const skip = [
       ...(addons.coreDns ? [] : ["coredns"]),
       ...(survey.cluster.value?.addons.kubeProxy ? [] : ["kube-proxy"]),

@@ -54,7 +54,7 @@ resolvConf: /run/systemd/resolve/resolv.conf`;
     Object.assign(spec, { replicas: 9, revisionHistoryLimit: 10 });
     spec.template.metadata.annotations = { "kubectl.kubernetes.io/restartedAt": "2025-01-01T00:00:00Z" };
     const [container] = spec.template.spec.containers;
-    container.image += ":v1.12.1";
+    container.image += ":v1.11.3";
     container.ports.push({ name: "readiness-probe", containerPort: 8181, protocol: "TCP" });
     container.readinessProbe = {
       httpGet: { path: "/ready", port: "readiness-probe", scheme: "HTTP" },
@@ -212,12 +212,12 @@ describe("patches that would go wrong", () => {
 });
 
 describe("reading", () => {
-  it("says what it could not compare", async () => {
+  it("blocks on what it could not compare", async () => {
     const findings = await check({
       members: [member("cp1"), member("w1")],
       cluster: { error: "No API server answers" },
     });
-    expect(brief(findings)).toEqual(["cluster", "cp1", "cp1"].map((subject) => `warning check-skipped ${subject}`));
+    expect(brief(findings)).toEqual(["cluster", "cp1", "cp1"].map((subject) => `blocker check-skipped ${subject}`));
   });
 
   it("renders a lagging control plane at its own version, in a form that its kubeadm reads", async () => {
@@ -257,11 +257,11 @@ describe("reading", () => {
     await expect(readDrift(survey(relative), relative, () => reader)).rejects.toThrow("hosts:3: kuberoll_patches_dir");
   });
 
-  it("tells of a removed add-on, and warns where an old kubeadm brings it back", async () => {
+  it("tells of a removed add-on, and blocks where an old kubeadm brings it back", async () => {
     const found = survey([member("cp1")]);
     found.cluster.value.addons.kubeProxy = undefined;
     expect(expectedAddons(found)).toEqual({ kubeProxy: false, coreDns: true });
     expect(brief(await check(found))).toEqual(["info addon-removed kube-system/kube-proxy"]);
-    expect(brief(await check(found, { path: ["1.31.4"] }))).toEqual(["warning addon-removed kube-system/kube-proxy"]);
+    expect(brief(await check(found, { path: ["1.31.4"] }))).toEqual(["blocker addon-removed kube-system/kube-proxy"]);
   });
 });

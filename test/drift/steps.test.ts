@@ -103,13 +103,6 @@ describe("keep_edits", () => {
     await run.keep();
     expect(run.files.size).toBe(0);
   });
-
-  it("looks for itself in a run that resumes before the host's turn", async () => {
-    const found = survey([editedWorker()]);
-    const run = world(found, "1.33.4");
-    await run.keep({ survey: { ...found, unfinished: { path: ["1.33.4"] } } });
-    expect(run.files.size).toBe(1);
-  });
 });
 
 describe("kubeadmChoices", () => {

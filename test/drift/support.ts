@@ -2,6 +2,7 @@ import { parse, stringify } from "yaml";
 import { applyPatches } from "../../src/drift/apply-patch.js";
 import { stockCoreDns } from "../../src/drift/coredns.js";
 import { checkDrift, readDrift } from "../../src/drift/index.js";
+import { stockKubeProxy } from "../../src/drift/kube-proxy.js";
 
 export const KUBELET = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -88,8 +89,9 @@ export function member(name, version = "1.32.3") {
 }
 
 export function kubeProxy(version = "1.32.3") {
-  const containers = [{ name: "kube-proxy", image: `registry.k8s.io/kube-proxy:v${version}` }];
-  return { metadata: { name: "kube-proxy" }, spec: { template: { spec: { containers } } } };
+  const daemonSet = structuredClone(stockKubeProxy({}));
+  daemonSet.spec.template.spec.containers[0].image += `:v${version}`;
+  return daemonSet;
 }
 
 export function survey(members, configuration = {}) {

@@ -3,6 +3,7 @@ import { DAY } from "../../util/duration.js";
 import { newest, oldest } from "../../util/version.js";
 import {
   ADDONS,
+  bindBootstrapRoles,
   clusterConfiguration,
   configData,
   ENDPOINT,
@@ -100,6 +101,7 @@ export function buildModel(spec: WorldSpec): Model {
   });
   state.releases = [...new Set([...state.releases, ...Object.values(state.machines).map((it) => it.versions.kubelet)])];
 
+  bindBootstrapRoles(model);
   if (objects) copyObjects(model, objects);
   else {
     for (const addon of ADDONS) if (!spec.removedAddons?.includes(addon)) installAddon(model, addon, addonVersion);

@@ -1,7 +1,8 @@
 import { stockCoreDns } from "../../drift/coredns.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY, stockKubeProxy } from "../../drift/kube-proxy.js";
 import type { HostFile } from "../../host/facts.js";
 import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
-import type { Labels, Workload } from "../../kube/types.js";
+import type { KubeObject, Labels, Metadata, Workload } from "../../kube/types.js";
 import { minorOf } from "../../util/version.js";
 import { applyPatches, type ClusterConfiguration } from "../machine/manifests.js";
 import { readYaml, writeYaml } from "../memo.js";
@@ -56,27 +57,26 @@ const CORE_DNS_PLUGINS = [
   "loadbalance",
 ];
 
-function addonWorkload(kind: string, name: string, app: string, spec: object, rollout?: object): Workload {
-  const labels = { "k8s-app": app };
-  const template = {
-    metadata: { labels },
-    spec: { nodeSelector: { "kubernetes.io/os": "linux" }, containers: [], ...spec },
-  };
-  const metadata = { name, namespace: SYSTEM_NAMESPACE, labels };
-  return { apiVersion: "apps/v1", kind, metadata, spec: { ...rollout, selector: { matchLabels: labels }, template } };
-}
-
 function coreDns(repository: string, version: string, replicas: number): Workload {
   const stock = structuredClone(stockCoreDns({ imageRepository: repository })) as unknown as Workload;
   for (const container of stock.spec.template.spec.containers) container.image += `:${companionsOf(version).coreDns}`;
   return { ...stock, spec: { ...stock.spec, replicas } };
 }
 
-function kubeProxy(repository: string, version: string): Workload {
-  const command = ["/usr/local/bin/kube-proxy", "--config=/var/lib/kube-proxy/config.conf"];
-  const containers = [{ name: "kube-proxy", image: `${repository}/kube-proxy:v${version}`, command }];
-  const spec = { containers, hostNetwork: true, tolerations: [{ operator: "Exists" }] };
-  return addonWorkload("DaemonSet", "kube-proxy", "kube-proxy", spec);
+export function kubeProxy(repository: string, version: string): Workload {
+  const stock = structuredClone(stockKubeProxy({ imageRepository: repository })) as unknown as Workload;
+  for (const container of stock.spec.template.spec.containers) container.image += `:v${version}`;
+  return stock;
+}
+
+/** Writes two of the bindings that let nodes join, as `kubeadm init` and every `upgrade apply` do. */
+export function bindBootstrapRoles({ tables }: Model): void {
+  const binding = (metadata: Metadata, kind: string, name: string): KubeObject =>
+    ({ metadata, subjects: [{ kind, name }] }) as KubeObject;
+  const clusterInfo = { namespace: "kube-public", name: "kubeadm:bootstrap-signer-clusterinfo" };
+  const approval = { name: "kubeadm:node-autoapprove-bootstrap" };
+  tables.roleBindings.put(binding(clusterInfo, "User", "system:anonymous"));
+  tables.clusterRoleBindings.put(binding(approval, "Group", "system:bootstrappers:kubeadm:default-node-token"));
 }
 
 /** Writes the add-on as kubeadm does: all of it afresh, but for CoreDNS's replicas and Corefile. */
@@ -103,7 +103,8 @@ export function installAddon(model: Model, addon: Addon, version: string, patche
     });
     const kubeconfig = writeYaml({ apiVersion: "v1", kind: "Config", clusters });
     putConfig(model, addon, { "config.conf": settings, ...configData(model, addon), "kubeconfig.conf": kubeconfig });
-    workload = kubeProxy(repository, version);
+    const known = minorOf(version) >= FIRST_MINOR_PATCHING_KUBE_PROXY ? patches : [];
+    workload = applyPatches(kubeProxy(repository, version), "kubeproxydaemonset", known) as Workload;
   }
   if (JSON.stringify(old?.spec) === JSON.stringify(workload.spec)) return;
   const metadata = { ...workload.metadata, generation: (old?.metadata.generation ?? 0) + 1 };

@@ -3,7 +3,14 @@ import type { Job } from "../../host/types.js";
 import { DAY, MINUTE, SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
 import { minorOf } from "../../util/version.js";
-import { ADDONS, clusterConfiguration, configData, installAddon, uploadConfiguration } from "../cluster/addons.js";
+import {
+  ADDONS,
+  bindBootstrapRoles,
+  clusterConfiguration,
+  configData,
+  installAddon,
+  uploadConfiguration,
+} from "../cluster/addons.js";
 import { reportsLocally } from "../cluster/connections.js";
 import { componentOf, isMet, isWorking, servesApi } from "../cluster/control-plane.js";
 import { readYaml, writeYaml } from "../memo.js";
@@ -154,6 +161,7 @@ function uploadConfig(run: Run, job: Upgrade): number | "again" {
   if (job.action !== "apply") return 0;
   if (lacksApi(run)) return "again";
   uploadConfiguration(run.model, clusterConfiguration(run.model) ?? {}, job.version);
+  bindBootstrapRoles(run.model);
   return SECOND;
 }
 
