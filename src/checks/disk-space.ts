@@ -1,3 +1,4 @@
+import type { Disk } from "../host/facts.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
@@ -13,10 +14,14 @@ function size(bytes: number): string {
 }
 
 /** Rough, and on the low side: a blocker should mean that the run would fail. */
-function bytesNeeded(path: string, { isControlPlane, facts }: ReachedMember, versions: number): number {
+function bytesNeeded(
+  { path, holdsBinaries }: Disk,
+  { isControlPlane, facts }: ReachedMember,
+  versions: number,
+): number {
   const etcd = facts.node.etcdDataBytes ?? 0;
   // The new binaries sit beside the old for a moment.
-  if (path === "/usr") return 200 * MIB;
+  if (holdsBinaries || path === "/usr") return 200 * MIB;
   // Packages are staged here, and the etcd snapshot is written here.
   if (path === "/var/lib") return 200 * MIB + etcd;
   // kubeadm keeps a copy of etcd's data from every upgrade.
@@ -24,12 +29,24 @@ function bytesNeeded(path: string, { isControlPlane, facts }: ReachedMember, ver
   return (isControlPlane ? 500 : 100) * MIB * versions;
 }
 
+function readOnlyDraft(hostName: string, folders: readonly string[]): Draft {
+  return {
+    id: "folder-read-only",
+    severity: "blocker",
+    message: `The upgrade writes to ${listOf(folders)} on ${hostName}, which is read-only.`,
+    fix: "Mount it for writing, or move the binaries to a folder that is, such as /opt/bin.",
+    ifAccepted: "The run fails there, unless a hook has made it writable by then.",
+  };
+}
+
 export function checkDiskSpace({ changing, path }: CheckInput): Finding[] {
   return perHost(changing, (node, member) => {
     const versions = ahead(path, member.kubeletVersion).length || 1;
     return [...groupBy(node.disks, ({ mount }) => mount)].flatMap(([mount, disks]): Draft[] => {
+      const locked = disks.filter(({ readOnly }) => readOnly).map((disk) => disk.path);
+      if (locked.length > 0) return [readOnlyDraft(member.name, locked)];
       const { freeBytes = 0, totalBytes = 0 } = disks[0] ?? {};
-      const needed = disks.reduce((sum, disk) => sum + bytesNeeded(disk.path, member, versions), 0);
+      const needed = disks.reduce((sum, disk) => sum + bytesNeeded(disk, member, versions), 0);
       const message = `${mount} on ${member.name} has ${size(freeBytes)} free, and the upgrade needs about ${size(needed)} there (for ${listOf(disks.map((disk) => disk.path))})`;
       const fix = "Free some space. Unused images and old backups in /etc/kubernetes/tmp are the usual places.";
       if (freeBytes < needed) {
@@ -39,7 +56,8 @@ export function checkDiskSpace({ changing, path }: CheckInput): Finding[] {
       const threshold = totalBytes * EVICTION_SHARE;
       if (freeBytes < threshold || freeBytes - needed >= threshold) return [];
       const crossing = `${message}. That leaves under 10%, where a kubelet begins to evict pods.`;
-      return [{ id: "disk-space", severity: "warning", message: crossing, fix }];
+      const ifAccepted = "The kubelet may evict pods, whatever their PodDisruptionBudgets say.";
+      return [{ id: "disk-space", severity: "blocker", message: crossing, fix, ifAccepted, transient: true }];
     });
   });
 }

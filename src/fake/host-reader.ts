@@ -84,6 +84,10 @@ export class FakeHostReader implements Api.HostReader {
     });
   }
 
+  findUpdates(): Promise<Api.Updates> {
+    return this.read("findUpdates", [], () => ({ packages: [{ name: "openssl", version: "3.0.17" }], withheld: [] }));
+  }
+
   findImages(images: string[]): ReturnType<Api.HostReader["findImages"]> {
     return this.read("findImages", [images], (machine) => {
       const stateOf = (image: string): "present" | "available" | "missing" => {

@@ -67,10 +67,29 @@ export interface NodeFacts {
   /** kubeadm's certificates and kubeconfigs, named as `apiserver`, `etcd/server`, `admin.conf` or `ca`, and `kubelet-client`. */
   certificates: { name: string; expires: number; isAuthority: boolean }[];
   hasCaKey: boolean;
-  /** For `/var/lib`, `/usr`, `/etc/kubernetes` and the runtime's folder. Equal mounts are one file system. */
-  disks: { path: string; mount: string; freeBytes: number; totalBytes: number }[];
+  /** For `/var/lib`, `/etc/kubernetes`, the binaries' folders and the runtime's. Equal mounts are one file system. */
+  disks: Disk[];
+  boot?: BootFacts;
   /** The size of stacked etcd's data, which kubeadm copies. */
   etcdDataBytes?: number;
+}
+
+export interface Disk {
+  path: string;
+  mount: string;
+  freeBytes: number;
+  totalBytes: number;
+  holdsBinaries?: boolean;
+  readOnly?: boolean;
+}
+
+/** What the host would be like after a reboot. */
+export interface BootFacts {
+  /** What turns swap on at boot, as `/swap.img in /etc/fstab`, unless something then turns it off again. */
+  swap: string[];
+  swapIsOn: boolean;
+  /** Of the kubelet's and the runtime's units, those that nothing starts at boot. */
+  disabledUnits: string[];
 }
 
 export interface InstalledPackages {

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
-import { PassThrough, Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { KuberollError } from "../util/errors.js";
 import { type Script, sh } from "../util/shell.js";
 import { type HostFile, MANIFESTS_DIR } from "./facts.js";
 import { stageFolder } from "./install/owner.js";
-import { BASICS, failure, type Remote, run, SECTIONS, Sections } from "./remote.js";
+import { BASICS, type Remote, run, SECTIONS, Sections } from "./remote.js";
 
 export interface FileOptions {
   mode?: string;
@@ -105,17 +105,4 @@ manifest=${`${MANIFESTS_DIR}/${name}`} new=${`${MANIFESTS_DIR}/.${name}.kuberoll
 cp -p -- ${backupPath} "$new"
 put_in_place "$new" "$manifest"`;
   await run(remote, `restore ${name}`, script);
-}
-
-export async function* configArchive(remote: Remote): AsyncIterable<Uint8Array> {
-  const stdout = new PassThrough();
-  // tar exits with 1 when a file changed as it was read, which leaves a whole archive.
-  const script = sh`cd /etc/kubernetes/ || exit 2
-tar --anchored --exclude=./tmp --transform='s,^\.,etc/kubernetes,S' -czf - .`;
-  remote.transport.exec(script.text, { stdout }).then(
-    ({ code, stderr }) =>
-      code > 1 ? stdout.destroy(failure(remote, "archive /etc/kubernetes", stderr)) : stdout.end(),
-    (error: Error) => stdout.destroy(error),
-  );
-  yield* stdout;
 }

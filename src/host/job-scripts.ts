@@ -1,8 +1,9 @@
 import { type Script, sh } from "../util/shell.js";
 import { pullImagesScript } from "./images.js";
-import { installScript, patchOsScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
+import { installScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
+import { patchOsScript } from "./install/os-patch.js";
 import { preflightScript, renewCertificatesScript, upgradeScript } from "./kubeadm.js";
-import { BASICS, CLOCK, exportsOf } from "./remote.js";
+import { BASICS, CLOCK, exportsOf, HOST_ENVIRONMENT } from "./remote.js";
 import type { Job } from "./types.js";
 
 export function jobScript(job: Job): Script {
@@ -31,7 +32,7 @@ function ownScript(job: Exclude<Job, { kind: "shell" }>): Script {
     case "restore-kubelet":
       return restoreKubeletScript(job.version, job.hold);
     case "patch-os":
-      return patchOsScript();
+      return patchOsScript(job);
     case "renew-certificates":
       return renewCertificatesScript();
   }
@@ -41,7 +42,10 @@ function shellScript({ script, environment, directory = "/root", timeoutMs }: Ex
   // The user's variables may replace PATH or any name used here, so they are set in the script that they are for.
   const command = `${exportsOf(environment)}\n${script}\n`;
   const start = sh`printf %s ${command} >"$1/command" || exit
-cd -- ${directory} || exit`;
+cd -- ${directory} || exit
+${HOST_ENVIRONMENT}
+export USER=root LOGNAME=root
+use_environment '[A-Za-z_][A-Za-z0-9_]*'`;
   if (timeoutMs === undefined) {
     return sh`${start}
 exec /bin/sh "$1/command"`;

@@ -79,7 +79,7 @@ printf %s ${RUNNER.text} >"$new/run"
 sync "$new/format" "$new/unit"
 put_in_place "$new" "$jobs/$id"
 if ! systemd-run --quiet --unit="$unit" --description="kuberoll job $id" --property=KillMode=${killMode} \
-  --setenv=PATH="$PATH" --setenv=HOME=/root /bin/sh "$jobs/$id/run" 9<&-; then
+  --property=IgnoreSIGPIPE=no --setenv=PATH="$PATH" --setenv=HOME=/root /bin/sh "$jobs/$id/run" 9<&-; then
   systemctl -q is-active "$unit" || [ -e "$jobs/$id/started" ] || { rm -rf "\${jobs:?}/$id"; exit 1; }
 fi`;
   await run(remote, `start the job ${id}`, script, { stdin });

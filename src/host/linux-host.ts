@@ -1,7 +1,9 @@
 import { ApiServer } from "./api.js";
+import { configArchive } from "./archive.js";
 import { etcdHealth, etcdSnapshot } from "./etcd.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
+import { findUpdates } from "./install/os-patch.js";
 import { findRelease } from "./install/releases.js";
 import { jobScript } from "./job-scripts.js";
 import { jobStatus, removeJob, startJob, tidy } from "./jobs.js";
@@ -12,7 +14,8 @@ import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./l
 import { facts, installedPackages } from "./look/index.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
 import type { Remote } from "./remote.js";
-import { signalContainer, staticContainers, staticPodLog, stopContainer } from "./runtime.js";
+import { signalContainer, staticPodLog, stopContainer } from "./runtime.js";
+import { staticContainers } from "./static-containers.js";
 import { controlService, reboot, serviceState } from "./system.js";
 import type { Host } from "./types.js";
 
@@ -36,9 +39,10 @@ export function linuxHost(remote: Remote): LinuxHost {
     removeFile: (path) => files.removeFile(remote, path),
     pushBinary: (version, fileName, content) => files.pushBinary(remote, version, fileName, content),
     restoreManifest: (backupPath) => files.restoreManifest(remote, backupPath),
-    configArchive: () => files.configArchive(remote),
+    configArchive: () => configArchive(remote),
 
     findRelease: (wanted, source) => findRelease(remote, wanted, source),
+    findUpdates: (choices) => findUpdates(remote, choices),
     findImages: (images) => findImages(remote, images),
     renderManifests: (request) => renderManifests(remote, request),
 

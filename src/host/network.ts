@@ -7,6 +7,7 @@ import { BASICS, DEFAULT_TIMEOUT_MS, type Remote, run, SCRATCH, SECTIONS, Sectio
 import type { HttpRequest, HttpResponse } from "./types.js";
 
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
+const MAX_REDIRECTS = 10;
 
 /** A file of curl's options keeps tokens and passwords off its command line. */
 function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificate, timeoutMs }: HttpRequest): string {
@@ -21,7 +22,6 @@ function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificat
     ...Object.entries(headers).map(([name, value]) => option("header", `${name}: ${value}`)),
     ...(body === undefined ? [] : [option("data-binary", "@body")]),
     ...(body === undefined || hasType ? [] : [option("header", "Content-Type:")]),
-    ...(verb === "GET" || verb === "HEAD" ? ["location"] : []),
     ...(verifyCertificate ? [] : ["insecure"]),
   ].join("\n");
 }
@@ -37,7 +37,7 @@ cd "$scratch" || exit
 printf '%s\n' ${curlOptions(request)} >options
 printf %s ${request.body ?? ""} >body
 : >reply
-if status=$(curl -q -gsS --proto =http,https -K options -o reply -w '%{http_code}' 2>problem); then
+if status=$(curl -q -gsS --proto =http,https -K options -o reply -w '%{http_code} %{redirect_url}' 2>problem); then
   section status; echo "$status"
   section body; tr -d '\000' <reply
 else
@@ -45,10 +45,21 @@ else
 fi`;
 }
 
-export async function http(remote: Remote, request: HttpRequest): Promise<HttpResponse> {
-  const timeoutMs = request.timeoutMs + DEFAULT_TIMEOUT_MS;
-  const reply = new Sections(await run(remote, "make an HTTP request", httpScript(request), { timeoutMs }));
-  return { status: Number(reply.text("status")), body: reply.raw("body") };
+/** Redirects are followed here, since curl would take the headers, and the tokens in them, to any other server. */
+export async function http(remote: Remote, first: HttpRequest): Promise<HttpResponse> {
+  const deadline = Date.now() + first.timeoutMs;
+  const mayFollow = ["GET", "HEAD"].includes(first.method?.toUpperCase() ?? "GET");
+  let request = first;
+  for (let redirects = 0; ; redirects++) {
+    const timeoutMs = request.timeoutMs + DEFAULT_TIMEOUT_MS;
+    const reply = new Sections(await run(remote, "make an HTTP request", httpScript(request), { timeoutMs }));
+    const [, status = 0, url = ""] = reply.text("status").match(/^(\d+) ?(.*)$/) ?? [];
+    if (!mayFollow || !URL.canParse(url) || redirects === MAX_REDIRECTS)
+      return { status: Number(status), body: reply.raw("body") };
+    const isSameOrigin = URL.canParse(request.url) && new URL(url).origin === new URL(request.url).origin;
+    const forServer = isSameOrigin ? {} : { headers: undefined, body: undefined };
+    request = { ...request, ...forServer, url, timeoutMs: deadline - Date.now() };
+  }
 }
 
 /** Undefined when the address refuses or is silent. A host that cannot be reached itself gives a LinkError. */

@@ -60,18 +60,19 @@ export const SCRATCH = sh`scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 1' HUP INT PIPE TERM`;
 
-/** Neither sudo nor systemd is sure to pass on the proxy that the host's owner has set. */
-export const USE_PROXY = sh`use_proxy() {
-  [ -r /etc/environment ] || return 0
-  while IFS='=' read -r proxy_name proxy_value || [ -n "$proxy_name" ]; do
-    proxy_name=\${proxy_name#export }
-    proxy_value=\${proxy_value#[\"\']}
-    case $proxy_name in
-      http_proxy | https_proxy | no_proxy | all_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY | ALL_PROXY)
-        export "$proxy_name=\${proxy_value%[\"\']}" ;;
-    esac
-  done </etc/environment
+/** Neither sudo nor systemd is sure to pass on the variables that the host's owner has set. */
+export const HOST_ENVIRONMENT = sh`# use_environment REGEX: exports the variables of those names. PATH stays as the login and sudo left it.
+use_environment() {
+  while IFS='=' read -r variable_name variable_value; do
+    variable_value=\${variable_value#[\"\']}
+    case $variable_name in '' | PATH) ;; *) export "$variable_name=\${variable_value%[\"\']}" ;; esac
+  done <<VARIABLES
+$(sed -n -E "s/^[[:blank:]]*(export +)?(($1)=.*)/\2/p" /etc/environment 2>/dev/null)
+VARIABLES
 }`;
+
+export const USE_PROXY = sh`${HOST_ENVIRONMENT}
+use_proxy() { use_environment '(https?|no|all)_proxy|(HTTPS?|NO|ALL)_PROXY'; }`;
 
 /** Lets one script answer many questions. NUL bytes divide the answers, so no file's text can pose as one. */
 export const SECTIONS = sh`section() { printf '\000%s\000%s\000' "$1" "\${2-}"; }

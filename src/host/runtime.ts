@@ -1,10 +1,7 @@
 import { KuberollError } from "../util/errors.js";
 import { type Script, sh } from "../util/shell.js";
-import type { HostFacts } from "./facts.js";
-import { IDENTITY, readIdentity } from "./identity.js";
 import { OWNER } from "./install/owner.js";
-import { BASICS, type Remote, run, SECTIONS, Sections } from "./remote.js";
-import type { StaticContainer } from "./types.js";
+import { BASICS, type Remote, run } from "./remote.js";
 
 /** Needs `find_kubelet` to have run. */
 export const RUNTIME = sh`# Sets socket to the path of the kubelet's CRI socket, and runtime to its kind.
@@ -17,29 +14,6 @@ find_runtime() {
   case $socket in *crio*) runtime=cri-o ;; *docker*) runtime=docker ;; *containerd*) runtime=containerd ;; *) runtime= ;; esac
 }
 cri() { crictl --runtime-endpoint "unix://$socket" --image-endpoint "unix://$socket" "$@"; }`;
-
-/** The kubelet's link to a container's log, and where it leads. A static pod's UID has no dashes. */
-const LOG_LINK = /^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log .*_([0-9a-f]{32})\/[^/]+\/[^/]+$/;
-
-/** The kubelet's log links name the containers and their cgroups show which run, whatever the runtime. */
-export async function staticContainers(remote: Remote, look: () => Promise<HostFacts>): Promise<StaticContainer[]> {
-  const script = sh`${SECTIONS}
-${IDENTITY}
-identity_sections /etc/kubernetes/kubelet.conf
-section links
-find /var/log/containers/ -type l -printf '%f %l\n' 2>/dev/null
-section running
-cat /proc/[0-9]*/cgroup 2>/dev/null | grep -oE '[0-9a-f]{64}' | sort -u`;
-  const found = new Sections(await run(remote, "list the containers of static pods", script));
-  const running = new Set(found.lines("running"));
-  const { name: certified, lost } = readIdentity(found);
-  const suffix = `-${lost ? (await look()).node?.name : certified}`;
-  return found.lines("links").flatMap((line) => {
-    const [, pod = "", namespace = "", name = "", id = "", podHash = ""] = line.match(LOG_LINK) ?? [];
-    if (!running.has(id)) return [];
-    return [{ pod: pod.endsWith(suffix) ? pod.slice(0, -suffix.length) : pod, namespace, podHash, name, id }];
-  });
-}
 
 /** Sets `id`, and defines `processes`, which lists that container's. */
 function container(id: string): Script {

@@ -16,6 +16,22 @@ export interface KubeadmChoices {
 
 export type PreflightChoices = Pick<KubeadmChoices, "ignorePreflightErrors" | "proxyEnvironment">;
 
+export interface PatchChoices {
+  /** Without it, the container runtime keeps its major and minor version. */
+  upgradeRuntime?: boolean;
+}
+
+export interface Update {
+  name: string;
+  version: string;
+}
+
+export interface Updates {
+  packages: Update[];
+  /** Releases of the container runtime that are on offer in a later series, oldest first. */
+  withheld: Update[];
+}
+
 /** Work that outlives the connection. Every kind can be run again after being cut short. */
 export type Job =
   /**
@@ -39,8 +55,8 @@ export type Job =
   | ({ kind: "kubeadm-preflight"; version: string } & PreflightChoices)
   /** Puts back what `saveKubelet` kept, and its package where that can be had. Restarts nothing. */
   | { kind: "restore-kubelet"; version: string; hold: PackageName[] }
-  /** Upgrades the system's packages other than Kubernetes' own. */
-  | { kind: "patch-os" }
+  /** Upgrades the system's packages other than Kubernetes' own. A repository that cannot be read fails it, unless skipped. */
+  | ({ kind: "patch-os"; skipUnreachable?: boolean } & PatchChoices)
   /** `kubeadm certs renew all`, with no need for the API. */
   | { kind: "renew-certificates" }
   | { kind: "shell"; script: string; environment: Record<string, string>; directory?: string; timeoutMs?: number };
@@ -150,6 +166,8 @@ export interface HostReader {
   exists(path: string): Promise<boolean>;
   /** Looks for `1.33` or `1.33.4` through the host's own repository or mirror. */
   findRelease(wanted: string, source: BinarySource): Promise<ReleaseOffer>;
+  /** What `patch-os` would install now. Throws if a repository cannot be read. */
+  findUpdates?(choices: PatchChoices): Promise<Updates>;
   /** `unknown` when the image is not on the host and its registry gave no clear answer. */
   findImages(images: string[]): Promise<Record<string, "present" | "available" | "missing" | "unknown">>;
   /** The manifests that the installed kubeadm would write, by file name; etcd's only when it is stacked. */
@@ -228,7 +246,7 @@ export interface Host extends HostReader {
   writeJournal(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean>;
   /** etcd's snapshot as etcd sends it: the last 32 bytes are the SHA-256 of the rest. */
   etcdSnapshot(): AsyncIterable<Uint8Array>;
-  /** `/etc/kubernetes` as a gzipped tar, without `tmp`. */
+  /** `/etc/kubernetes` as a gzipped tar, without `tmp`, with links followed and with the keys that lie elsewhere. */
   configArchive(): AsyncIterable<Uint8Array>;
   apiRequest(request: ApiRequest): Promise<ApiResponse>;
 }

@@ -17,6 +17,7 @@ const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   readFolder: "read",
   exists: "read",
   findRelease: "read",
+  findUpdates: "read",
   findImages: "read",
   renderManifests: "read",
   staticContainers: "read",

@@ -165,7 +165,11 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
 
     test("replaces a manifest that a power cut left empty", async () => {
       const backup = `${BACKUP}/kube-apiserver.yaml`;
-      const { host, read } = controlPlane({ [API]: "", [backup]: "old" });
+      const { host, read } = controlPlane({
+        [API]: "",
+        [backup]: "old",
+        "/etc/kubernetes/manifests/kube-scheduler.yaml": "a",
+      });
       expect((await host.facts()).node).toMatchObject({ isControlPlane: true, kubeadmBackups: [backup] });
       await host.restoreManifest(backup);
       expect(read(API)).toBe("old");

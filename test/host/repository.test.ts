@@ -60,6 +60,12 @@ describe.runIf(isLinux)("the Kubernetes repository", () => {
     expect(read(LIST)).toBe(list);
   });
 
+  test("is copied whole when the next file begins with a comment", async () => {
+    const entry = (minor: number) => `[kubernetes]\nname=Kubernetes\nbaseurl=${official(minor)}/rpm/\ngpgcheck=1\n`;
+    const { ask } = on({ [REPO]: entry(32), "/etc/yum.repos.d/b.repo": "# Rocky\n[base]\nbaseurl=https://mirror/\n" });
+    expect(await ask(sh`find_repository; entry_for 33`)).toBe(entry(33));
+  });
+
   test("may be missing", async () => {
     expect(await on({ [LIST]: CRI_O }).ask(sh`find_repository || echo none`)).toBe("none\n");
   });

@@ -45,6 +45,7 @@ const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
   "restore-manifest": (host) => host.restoreManifest("/etc/kubernetes/tmp/backup/etcd.yaml"),
   "config-archive": (host) => Readable.from(host.configArchive()).toArray(),
   "find-release": (host) => host.findRelease("1.33", source),
+  "find-updates": (host) => host.findUpdates({}),
   "find-images": (host) => host.findImages(["registry.example/pause:3.10", "nginx"]),
   "render-manifests": (host) =>
     host.renderManifests({

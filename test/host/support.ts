@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { onTestFinished } from "vitest";
 import { linuxHost } from "../../src/host/linux-host.js";
 import { StreamRefusedError, type Transport } from "../../src/transport/types.js";
@@ -13,7 +14,7 @@ import { StreamRefusedError, type Transport } from "../../src/transport/types.js
 export const isLinux = process.platform === "linux";
 
 const SYSTEM_FOLDERS =
-  /\/(?:etc\/(?:apt|dnf|yum|kubernetes)|var\/(?:lib\/(?:kuberoll|kubelet|apt|dpkg)|cache|log))\b|\/proc\/(?=\[)/g;
+  /\/(?:etc\/(?:apt|dnf|yum|kubernetes|fstab|environment|systemd|cron|crontab|rc\.local)|boot(?=\/)|var\/(?:lib\/(?:kuberoll|kubelet|apt|dpkg)|cache|log|spool))\b|\/proc\/(?=\[)/g;
 
 /**
  * Runs a host's scripts in a real shell, with the system's folders moved into a temporary one.
@@ -31,12 +32,12 @@ export function sandbox(files: Record<string, string> = {}, shell = "/bin/sh") {
 
   const env = { ...process.env, LC_ALL: "C", ROOT: root, PATH: `${root}/bin:${process.env.PATH}` };
   const transport: Transport = {
-    async exec(script, { stdin = "" } = {}) {
+    async exec(script, { stdin = "", stdout: sink } = {}) {
       const child = spawn(shell, ["-c", script.replace(SYSTEM_FOLDERS, `${root}$&`)], { argv0: "sh", env });
       child.stdin.on("error", () => undefined);
       (stdin instanceof Readable ? stdin : Readable.from([stdin])).pipe(child.stdin);
       const [stdout, stderr, [code]] = await Promise.all([
-        text(child.stdout),
+        sink ? pipeline(child.stdout, sink, { end: false }).then(() => "") : text(child.stdout),
         text(child.stderr),
         once(child, "close"),
       ]);

@@ -2,30 +2,37 @@ import { sh } from "../../util/shell.js";
 
 /** apt with sources, lists and archives of our own, so that the system's are neither needed nor changed. */
 export const APT_LISTS = sh`export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none
-# apt_prepare FOLDER MINOR
-apt_prepare() {
-  require_repository "$2"
-  mkdir -p "$1/sources" "$1/lists/partial" "$1/cache/archives/partial"
-  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
-  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.\${repo_file##*.}"
+# apt_keep_apart FOLDER: writes an apt.conf with which apt's lists and archives lie there.
+apt_keep_apart() {
+  mkdir -p "$1/lists/partial" "$1/cache/archives/partial"
   cat >"$1/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
-#clear APT::Default-Release;
-Dir::Etc::sourcelist "/dev/null";
-Dir::Etc::sourceparts "$1/sources";
 Dir::State::lists "$1/lists";
 Dir::Cache "$1/cache";
 Dir::Cache::archives "$1/cache/archives";
 Dir::Cache::pkgcache "";
 Dir::Cache::srcpkgcache "";
 Acquire::Languages "none";
-Acquire::EnableSrvRecords "false";
 Acquire::Retries "2";
 Acquire::http::Timeout "20";
 APT::Keep-Downloaded-Packages "true";
 APT::Sandbox::User "root";
+CONF
+}
+# apt_prepare FOLDER MINOR
+apt_prepare() {
+  require_repository "$2"
+  apt_keep_apart "$1"
+  mkdir -p "$1/sources"
+  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
+  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.\${repo_file##*.}"
+  cat >>"$1/apt.conf" <<CONF
+#clear APT::Default-Release;
+Dir::Etc::sourcelist "/dev/null";
+Dir::Etc::sourceparts "$1/sources";
+Acquire::EnableSrvRecords "false";
 APT::Update::Error-Mode "any";
 CONF
   apt-get -c "$1/apt.conf" -q update >&2
@@ -103,13 +110,4 @@ apt_hold() {
   [ ! -f "$state/other-holds" ] || cat "$state/other-holds" >>"$work/selections" || return 1
   [ ! -s "$work/selections" ] || patiently sh -c 'dpkg --set-selections <"$0"' "$work/selections" || return 1
   rm -f "$state/other-holds"
-}
-apt_patch() {
-  apt_repair
-  {
-    printf 'Package: %s\nPin: version *\nPin-Priority: -1\n\n' "$kubernetes_packages"
-    cat /etc/apt/preferences 2>/dev/null || true
-  } >"$work/preferences"
-  patiently apt-get -q update
-  keeping_config -o Dir::Etc::preferences="$work/preferences" upgrade --with-new-pkgs
 }`;

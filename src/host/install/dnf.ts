@@ -116,5 +116,4 @@ rpm_hold() {
     for name; do if rpm -q "$name" >/dev/null; then rpm -q --qf "$format" "$name"; fi; done
   } | cat >"$list.kuberoll" || return 1
   put_in_place "$list.kuberoll" "$list"
-}
-rpm_patch() { "$owner" -y upgrade --exclude="$(echo "$kubernetes_packages" | tr ' ' ,)"; }`;
+}`;

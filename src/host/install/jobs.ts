@@ -53,8 +53,7 @@ install_staged() {
   "\${family}_install" "$@"
   rm "$state/installing"
 }
-use_proxy
-${REQUIRE_KUBELET}`;
+use_proxy`;
 
 function release(version: string): Script {
   return sh`version=${version} minor=${minorOf(version)} stage=${stageFolder(version)}`;
@@ -67,6 +66,7 @@ exec 8<"$stage"
 flock 8
 [ ! -e "$stage/ready" ] || exit 0
 ${INSTALLERS}
+${REQUIRE_KUBELET}
 find "$stage" -mindepth 1 -maxdepth 1 ! -name pushed -exec rm -rf {} +
 "\${family}_stage" kubeadm kubelet kubectl
 "\${family}_unpack_kubeadm"
@@ -92,6 +92,7 @@ done
 export function installScript({ version, packages, hold, onlyInert }: Extract<Job, { kind: "install" }>): Script {
   return sh`${release(version)}
 ${INSTALLERS}
+${REQUIRE_KUBELET}
 hold_at_exit ${hold}
 ${onlyInert ? sh`` : sh`"\${family}_repair"`}
 needed=
@@ -113,6 +114,7 @@ ${onlyInert ? INSTALL_INERT : INSTALL_ALL}`;
 
 export function repairScript(hold: PackageName[]): Script {
   return sh`${INSTALLERS}
+${REQUIRE_KUBELET}
 hold_at_exit ${hold}
 "\${family}_repair"`;
 }
@@ -122,6 +124,7 @@ export function restoreKubeletScript(version: string, hold: PackageName[]): Scri
 kept=$state/kept/$version
 [ -f "$kept/files" ] || die "no kubelet $version has been kept"
 ${INSTALLERS}
+${REQUIRE_KUBELET}
 hold_at_exit ${hold}
 if [ "$family" != binary ]; then
   # A subshell that is tested would ignore set -e, so its status is read afterwards.
@@ -148,16 +151,4 @@ while IFS= read -r file; do
   cp -p "$kept/root$file" "\${file%/*}/.kuberoll"
   put_in_place "\${file%/*}/.kuberoll" "$file"
 done <"$kept/files"`;
-}
-
-export function patchOsScript(): Script {
-  return sh`${INSTALLERS}
-if [ "$family" = binary ]; then
-  if has apt-get; then family=apt
-  elif has dnf; then family=rpm owner=dnf
-  elif has yum; then family=rpm owner=yum
-  else die "this host has no apt, dnf or yum to patch it with"
-  fi
-fi
-"\${family}_patch"`;
 }

@@ -39,6 +39,7 @@ rpm_entries() {
   for file in /etc/yum.repos.d/*.repo; do [ ! -f "$file" ] || set -- "$@" "$file"; done
   awk -v OFS='\t' '
     function flush() { if (url != "" && !off) print first, last, url, id, "-", file; url = ""; off = 0 }
+    FNR == 1 { flush() }
     { sub(/\r$/, "") }
     /^\[/ { flush(); file = FILENAME; first = FNR; id = substr($1, 2, length($1) - 2) }
     { last = FNR; value = $0; sub(/^[^=]*=[ \t]*/, "", value); sub(/[ \t,].*/, "", value) }

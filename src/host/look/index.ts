@@ -1,6 +1,13 @@
 import { posix } from "node:path";
 import { plainVersion } from "../../util/version.js";
-import { type HostFacts, type HostFile, type InstalledPackages, type NodeFacts, UNREADABLE } from "../facts.js";
+import {
+  type Disk,
+  type HostFacts,
+  type HostFile,
+  type InstalledPackages,
+  type NodeFacts,
+  UNREADABLE,
+} from "../facts.js";
 import { commandOf, flagValue } from "../flags.js";
 import {
   adminServerIn,
@@ -12,6 +19,7 @@ import {
 } from "../identity.js";
 import { type Remote, run, Sections } from "../remote.js";
 import type { FactsOptions } from "../types.js";
+import { needsReboot, readBoot } from "./boot.js";
 import { readInstall, readPackages, reportedVersion } from "./install.js";
 import { readKubelet } from "./kubelet.js";
 import { factsScript, packagesScript } from "./script.js";
@@ -36,7 +44,6 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
   const release = (name: string): string | undefined =>
     found.raw("os").match(new RegExp(`^${name}=["']?(.*?)["']?$`, "m"))?.[1];
   const [began, ended] = [Number(found.text("began")), Number(found.text("ended"))];
-  const booted = Number(found.text("booted"));
   return {
     hostname,
     bootId: found.text("boot"),
@@ -57,7 +64,7 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
     kernel,
     architecture: ARCHITECTURES[machine] ?? machine,
     cgroupVersion: found.has("cgroup2") ? 2 : 1,
-    rebootRequired: found.has("reboot-required") || found.lines("core-installed").some((time) => Number(time) > booted),
+    rebootRequired: needsReboot(found, kernel),
     otherDistribution: found.text("distribution") || undefined,
     jobs: found.all("job").map(({ subject, body }) => ({ id: subject, running: body.trim() === "running" })),
     node: found.has("owner") ? readNode(found, hostname) : undefined,
@@ -113,12 +120,21 @@ function readNode(found: Sections, hostname: string): NodeFacts {
     patches: found.files("patch"),
     certificates,
     hasCaKey: found.has("ca-key"),
-    disks: found.all("disk").flatMap(({ subject: path, body }) => {
-      const [, total, free, mount] = body.match(/ (\d+) +\d+ +(\d+) +\S+ +(\/.*)$/m) ?? [];
-      return mount ? [{ path, mount, freeBytes: Number(free) * 1024, totalBytes: Number(total) * 1024 }] : [];
-    }),
+    disks: [
+      ...readDisks(found, "disk"),
+      ...readDisks(found, "binaries").map((disk) => ({ ...disk, holdsBinaries: true })),
+    ],
+    boot: found.has("swap-on") ? readBoot(found) : undefined,
     etcdDataBytes: Number.isNaN(etcdDataBytes) ? undefined : etcdDataBytes,
   };
+}
+
+function readDisks(found: Sections, section: string): Disk[] {
+  return found.all(section).flatMap(({ subject: path, body }) => {
+    const [, total, free, mount] = body.match(/ (\d+) +\d+ +(\d+) +\S+ +(\/.*)$/m) ?? [];
+    const readOnly = body.endsWith("\nread-only\n");
+    return mount ? [{ path, mount, freeBytes: Number(free) * 1024, totalBytes: Number(total) * 1024, readOnly }] : [];
+  });
 }
 
 /** A cluster that has moved to an external etcd still has its old member's manifest in kubeadm's last backup. */

@@ -8,6 +8,7 @@ import { JOB_STATE } from "../jobs.js";
 import { FIND_PKI, KUBEADM_RUNNING } from "../kubeadm.js";
 import { BASICS, CLOCK, SECTIONS } from "../remote.js";
 import { RUNTIME } from "../runtime.js";
+import { BOOT, KERNELS } from "./boot.js";
 
 const SYSTEM = sh`system_sections() {
   section uname; uname -nrm
@@ -17,8 +18,8 @@ const SYSTEM = sh`system_sections() {
   section route; ip -4 route get 8.8.8.8 2>/dev/null
   [ ! -e /sys/fs/cgroup/cgroup.controllers ] || section cgroup2
   [ ! -e /run/reboot-required ] || section reboot-required
+  ${KERNELS}
   if has rpm && [ ! -e /var/lib/dpkg/status ] || has dnf; then
-    section booted; sed -n 's/^btime //p' /proc/stat
     section core-installed; rpm -q --qf '%{INSTALLTIME}\n' kernel kernel-core kernel-uek glibc systemd linux-firmware dbus
   fi
   if [ ! -e /etc/kubernetes/kubelet.conf ]; then
@@ -100,7 +101,9 @@ const NODE = sh`node_sections() {
 }`;
 
 /** What is installed and how it is set up, which takes most of the time. */
-const DETAIL = sh`detail_sections() {
+const DETAIL = sh`${BOOT}
+disk_section() { section "$1" "$2"; df -Pk "$2"; [ -w "$2" ] || echo read-only; }
+detail_sections() {
   "\${family}_sections"
   [ -z "\${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
 
@@ -123,7 +126,11 @@ const DETAIL = sh`detail_sections() {
     docker) store=/var/lib/docker ;;
     *) store=$(sed -n "s/^root *= *[\"']\(.*\)[\"'].*/\1/p" /etc/containerd/config.toml) ;;
   esac
-  for path in /var/lib /usr /etc/kubernetes "\${store:-/var/lib/containerd}"; do section disk "$path"; df -Pk "$path"; done
+  for path in /var/lib /etc/kubernetes "\${store:-/var/lib/containerd}"; do disk_section disk "$path"; done
+  for path in $(for name in kubelet kubeadm kubectl; do path_of $name; done | sed 's,/[^/]*$,,' | sort -u); do
+    disk_section binaries "$path"
+  done
+  boot_sections
   data=$(sed -n 's/^ *- --data-dir=//p' ${MANIFESTS_DIR}/etcd.yaml)
   [ ! -d "$data" ] || { section etcd-data; du -sb "$data/"; }
 }`;

@@ -89,6 +89,7 @@ rpm_entries() {
   for file in /etc/yum.repos.d/*.repo; do [ ! -f "$file" ] || set -- "$@" "$file"; done
   awk -v OFS='\t' '
     function flush() { if (url != "" && !off) print first, last, url, id, "-", file; url = ""; off = 0 }
+    FNR == 1 { flush() }
     { sub(/\r$/, "") }
     /^\[/ { flush(); file = FILENAME; first = FNR; id = substr($1, 2, length($1) - 2) }
     { last = FNR; value = $0; sub(/^[^=]*=[ \t]*/, "", value); sub(/[ \t,].*/, "", value) }
@@ -199,8 +200,9 @@ system_sections() {
   section route; ip -4 route get 8.8.8.8 2>/dev/null
   [ ! -e /sys/fs/cgroup/cgroup.controllers ] || section cgroup2
   [ ! -e /run/reboot-required ] || section reboot-required
+  section booted; sed -n 's/^btime //p' /proc/stat
+  section kernels; stat -c '%Z %n' /boot/vmlinu[xz]-*
   if has rpm && [ ! -e /var/lib/dpkg/status ] || has dnf; then
-    section booted; sed -n 's/^btime //p' /proc/stat
     section core-installed; rpm -q --qf '%{INSTALLTIME}\n' kernel kernel-core kernel-uek glibc systemd linux-firmware dbus
   fi
   if [ ! -e /etc/kubernetes/kubelet.conf ]; then
@@ -277,6 +279,25 @@ node_sections() {
     /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
   [ ! -f "$pki/ca.key" ] || section ca-key
 }
+boot_sections() {
+  units=/etc/systemd/system
+  section swap-on; sed 1d /proc/swaps
+  if ! grep -shE '^[^#]*swapoff +(-[a-z]*a|--all)' $(unit_files) $units/*.wants/*.service /etc/crontab /etc/cron.d/* \
+    /var/spool/cron/root /var/spool/cron/crontabs/root /etc/rc.local | grep -qv '^ *ExecStop' &&
+    ! readlink $units/swap.target $units/*.swap | grep -qx /dev/null; then
+    section fstab; grep swap /etc/fstab
+    section swap-units
+    ls $units/*.wants/*.swap $units/*.wants/dphys-swapfile.service $units/*.wants/zram*.service
+    grep -l '^\[zram' "$(ls /etc/systemd/zram-generator.conf || echo /usr/lib/systemd/zram-generator.conf)"
+  fi
+  section disabled-units
+  for name in kubelet $(echo "$runtime" | tr -d -); do
+    case $(systemctl is-enabled "$name") in
+      disabled | masked) systemctl show -p WantedBy,RequiredBy,BoundBy,TriggeredBy "$name" | grep -q '=.' || echo "$name" ;;
+    esac
+  done
+}
+disk_section() { section "$1" "$2"; df -Pk "$2"; [ -w "$2" ] || echo read-only; }
 detail_sections() {
   "${family}_sections"
   [ -z "${repo_file-}" ] || { section repository "$repo_file"; printf '%s\n' "$repo_url"; }
@@ -300,7 +321,11 @@ detail_sections() {
     docker) store=/var/lib/docker ;;
     *) store=$(sed -n "s/^root *= *[\"']\(.*\)[\"'].*/\1/p" /etc/containerd/config.toml) ;;
   esac
-  for path in /var/lib /usr /etc/kubernetes "${store:-/var/lib/containerd}"; do section disk "$path"; df -Pk "$path"; done
+  for path in /var/lib /etc/kubernetes "${store:-/var/lib/containerd}"; do disk_section disk "$path"; done
+  for path in $(for name in kubelet kubeadm kubectl; do path_of $name; done | sed 's,/[^/]*$,,' | sort -u); do
+    disk_section binaries "$path"
+  done
+  boot_sections
   data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml)
   [ ! -d "$data" ] || { section etcd-data; du -sb "$data/"; }
 }

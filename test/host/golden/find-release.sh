@@ -55,17 +55,16 @@ version_of() {
   esac 2>/dev/null </dev/null | sed -n '1s/^[^.]*v\([0-9]*\.[0-9]*\.[0-9]*\).*/\1/p'
 }
 is_newer() { [ "$1" != "$2" ] && [ "$(printf '%s\n' "$1" "$2" | sort -V | tail -n 1)" = "$1" ]; }
-use_proxy() {
-  [ -r /etc/environment ] || return 0
-  while IFS='=' read -r proxy_name proxy_value || [ -n "$proxy_name" ]; do
-    proxy_name=${proxy_name#export }
-    proxy_value=${proxy_value#[\"\']}
-    case $proxy_name in
-      http_proxy | https_proxy | no_proxy | all_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY | ALL_PROXY)
-        export "$proxy_name=${proxy_value%[\"\']}" ;;
-    esac
-  done </etc/environment
+# use_environment REGEX: exports the variables of those names. PATH stays as the login and sudo left it.
+use_environment() {
+  while IFS='=' read -r variable_name variable_value; do
+    variable_value=${variable_value#[\"\']}
+    case $variable_name in '' | PATH) ;; *) export "$variable_name=${variable_value%[\"\']}" ;; esac
+  done <<VARIABLES
+$(sed -n -E "s/^[[:blank:]]*(export +)?(($1)=.*)/\2/p" /etc/environment 2>/dev/null)
+VARIABLES
 }
+use_proxy() { use_environment '(https?|no|all)_proxy|(HTTPS?|NO|ALL)_PROXY'; }
 apt_entries() {
   set --
   for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources; do
@@ -101,6 +100,7 @@ rpm_entries() {
   for file in /etc/yum.repos.d/*.repo; do [ ! -f "$file" ] || set -- "$@" "$file"; done
   awk -v OFS='\t' '
     function flush() { if (url != "" && !off) print first, last, url, id, "-", file; url = ""; off = 0 }
+    FNR == 1 { flush() }
     { sub(/\r$/, "") }
     /^\[/ { flush(); file = FILENAME; first = FNR; id = substr($1, 2, length($1) - 2) }
     { last = FNR; value = $0; sub(/^[^=]*=[ \t]*/, "", value); sub(/[ \t,].*/, "", value) }
@@ -156,30 +156,37 @@ point_repository() {
   put_in_place "$repo_new" "$repo_real"
 }
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none
-# apt_prepare FOLDER MINOR
-apt_prepare() {
-  require_repository "$2"
-  mkdir -p "$1/sources" "$1/lists/partial" "$1/cache/archives/partial"
-  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
-  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.${repo_file##*.}"
+# apt_keep_apart FOLDER: writes an apt.conf with which apt's lists and archives lie there.
+apt_keep_apart() {
+  mkdir -p "$1/lists/partial" "$1/cache/archives/partial"
   cat >"$1/apt.conf" <<CONF
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
-#clear APT::Default-Release;
-Dir::Etc::sourcelist "/dev/null";
-Dir::Etc::sourceparts "$1/sources";
 Dir::State::lists "$1/lists";
 Dir::Cache "$1/cache";
 Dir::Cache::archives "$1/cache/archives";
 Dir::Cache::pkgcache "";
 Dir::Cache::srcpkgcache "";
 Acquire::Languages "none";
-Acquire::EnableSrvRecords "false";
 Acquire::Retries "2";
 Acquire::http::Timeout "20";
 APT::Keep-Downloaded-Packages "true";
 APT::Sandbox::User "root";
+CONF
+}
+# apt_prepare FOLDER MINOR
+apt_prepare() {
+  require_repository "$2"
+  apt_keep_apart "$1"
+  mkdir -p "$1/sources"
+  # apt reads packages from a file: address in place, but fetches them from the same address under copy:.
+  entry_for "$2" | sed 's, file:/, copy:/,' >"$1/sources/kuberoll.${repo_file##*.}"
+  cat >>"$1/apt.conf" <<CONF
+#clear APT::Default-Release;
+Dir::Etc::sourcelist "/dev/null";
+Dir::Etc::sourceparts "$1/sources";
+Acquire::EnableSrvRecords "false";
 APT::Update::Error-Mode "any";
 CONF
   apt-get -c "$1/apt.conf" -q update >&2

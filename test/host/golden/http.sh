@@ -13,17 +13,16 @@ file_section() {
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
-use_proxy() {
-  [ -r /etc/environment ] || return 0
-  while IFS='=' read -r proxy_name proxy_value || [ -n "$proxy_name" ]; do
-    proxy_name=${proxy_name#export }
-    proxy_value=${proxy_value#[\"\']}
-    case $proxy_name in
-      http_proxy | https_proxy | no_proxy | all_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY | ALL_PROXY)
-        export "$proxy_name=${proxy_value%[\"\']}" ;;
-    esac
-  done </etc/environment
+# use_environment REGEX: exports the variables of those names. PATH stays as the login and sudo left it.
+use_environment() {
+  while IFS='=' read -r variable_name variable_value; do
+    variable_value=${variable_value#[\"\']}
+    case $variable_name in '' | PATH) ;; *) export "$variable_name=${variable_value%[\"\']}" ;; esac
+  done <<VARIABLES
+$(sed -n -E "s/^[[:blank:]]*(export +)?(($1)=.*)/\2/p" /etc/environment 2>/dev/null)
+VARIABLES
 }
+use_proxy() { use_environment '(https?|no|all)_proxy|(HTTPS?|NO|ALL)_PROXY'; }
 use_proxy
 export no_proxy="localhost,127.0.0.1,::1,${no_proxy:-${NO_PROXY-}}"
 cd "$scratch" || exit
@@ -31,11 +30,10 @@ printf '%s\n' 'url = "https://a.example"
 request = "GET"
 max-time = "3"
 data-binary = "@body"
-header = "Content-Type:"
-location' >options
+header = "Content-Type:"' >options
 printf %s '{}' >body
 : >reply
-if status=$(curl -q -gsS --proto =http,https -K options -o reply -w '%{http_code}' 2>problem); then
+if status=$(curl -q -gsS --proto =http,https -K options -o reply -w '%{http_code} %{redirect_url}' 2>problem); then
   section status; echo "$status"
   section body; tr -d '\000' <reply
 else

@@ -9,6 +9,8 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
 version=1.33.4 minor=33 stage=/var/lib/kuberoll/stage/1.33.4
 # Here stands installers.sh.
+find_kubelet || die "this host has no kubelet"
+find_owner
 hold_at_exit 
 
 needed=

@@ -61,17 +61,16 @@ find_runtime() {
   case $socket in *crio*) runtime=cri-o ;; *docker*) runtime=docker ;; *containerd*) runtime=containerd ;; *) runtime= ;; esac
 }
 cri() { crictl --runtime-endpoint "unix://$socket" --image-endpoint "unix://$socket" "$@"; }
-use_proxy() {
-  [ -r /etc/environment ] || return 0
-  while IFS='=' read -r proxy_name proxy_value || [ -n "$proxy_name" ]; do
-    proxy_name=${proxy_name#export }
-    proxy_value=${proxy_value#[\"\']}
-    case $proxy_name in
-      http_proxy | https_proxy | no_proxy | all_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY | ALL_PROXY)
-        export "$proxy_name=${proxy_value%[\"\']}" ;;
-    esac
-  done </etc/environment
+# use_environment REGEX: exports the variables of those names. PATH stays as the login and sudo left it.
+use_environment() {
+  while IFS='=' read -r variable_name variable_value; do
+    variable_value=${variable_value#[\"\']}
+    case $variable_name in '' | PATH) ;; *) export "$variable_name=${variable_value%[\"\']}" ;; esac
+  done <<VARIABLES
+$(sed -n -E "s/^[[:blank:]]*(export +)?(($1)=.*)/\2/p" /etc/environment 2>/dev/null)
+VARIABLES
 }
+use_proxy() { use_environment '(https?|no|all)_proxy|(HTTPS?|NO|ALL)_PROXY'; }
 find_kubelet || die "this host has no kubelet"
 find_runtime
 has_ctr() { [ "$runtime" = containerd ] && has ctr; }

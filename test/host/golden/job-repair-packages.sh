@@ -8,5 +8,7 @@ make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
 # put_in_place TEMPORARY FILE
 put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
 # Here stands installers.sh.
+find_kubelet || die "this host has no kubelet"
+find_owner
 hold_at_exit kubelet
 "${family}_repair"

@@ -11,6 +11,8 @@ version=1.32.3 minor=32 stage=/var/lib/kuberoll/stage/1.32.3
 kept=$state/kept/$version
 [ -f "$kept/files" ] || die "no kubelet $version has been kept"
 # Here stands installers.sh.
+find_kubelet || die "this host has no kubelet"
+find_owner
 hold_at_exit kubelet
 if [ "$family" != binary ]; then
   # A subshell that is tested would ignore set -e, so its status is read afterwards.

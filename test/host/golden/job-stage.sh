@@ -13,6 +13,8 @@ exec 8<"$stage"
 flock 8
 [ ! -e "$stage/ready" ] || exit 0
 # Here stands installers.sh.
+find_kubelet || die "this host has no kubelet"
+find_owner
 find "$stage" -mindepth 1 -maxdepth 1 ! -name pushed -exec rm -rf {} +
 "${family}_stage" kubeadm kubelet kubectl
 "${family}_unpack_kubeadm"

@@ -13,7 +13,7 @@ new=$(mktemp -d "$jobs/.new.XXXXXX")
 trap 'rm -rf "$new"' EXIT
 trap '' HUP PIPE
 cat >"$new/script"
-[ "$(wc -c <"$new/script")" -eq 21060 ] || die "the transfer was cut short"
+[ "$(wc -c <"$new/script")" -eq 23570 ] || die "the transfer was cut short"
 exec 9<"$jobs"
 flock 9
 [ ! -d "$jobs/$id" ] || exit 0
@@ -39,6 +39,6 @@ sync .
 sync "$new/format" "$new/unit"
 put_in_place "$new" "$jobs/$id"
 if ! systemd-run --quiet --unit="$unit" --description="kuberoll job $id" --property=KillMode=control-group \
-  --setenv=PATH="$PATH" --setenv=HOME=/root /bin/sh "$jobs/$id/run" 9<&-; then
+  --property=IgnoreSIGPIPE=no --setenv=PATH="$PATH" --setenv=HOME=/root /bin/sh "$jobs/$id/run" 9<&-; then
   systemctl -q is-active "$unit" || [ -e "$jobs/$id/started" ] || { rm -rf "${jobs:?}/$id"; exit 1; }
 fi

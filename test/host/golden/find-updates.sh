@@ -1,0 +1,77 @@
+set -e
+export LC_ALL=C TMPDIR=/var/tmp
+state=/var/lib/kuberoll
+has() { command -v "$1" >/dev/null 2>&1; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
+# put_in_place TEMPORARY FILE
+put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "${2%/*}/"; }
+section() { printf '\000%s\000%s\000' "$1" "${2-}"; }
+file_section() {
+  [ -f "$2" ] || return 0
+  section "$1" "$2"
+  stat -L -c %a -- "$2" && tr -d '\000' <"$2"
+}
+scratch=$(mktemp -d) || exit
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT PIPE TERM
+work=$scratch
+# Here stands installers.sh.
+# apt-get update succeeds when it could not fetch a list.
+apt_refresh() { patiently apt-get $apart -q update && ! grep -E '^W: (Failed to fetch|Some index files)' "$work/output" >&2; }
+apt_on_offer() { apt-cache $apart madison "$1" | awk '{ print $3 }'; }
+apt_upgrade() {
+  {
+    printf 'Package: %s\nPin: version *\nPin-Priority: -1\n\n' "$kubernetes_packages"
+    withheld | awk '{ printf "Package: %s\nPin: version %s\nPin-Priority: -1\n\n", $1, $2 }'
+    cat /etc/apt/preferences 2>/dev/null || true
+  } >"$work/preferences"
+  keeping_config $apart -o Dir::Etc::preferences="$work/preferences" upgrade --with-new-pkgs "$@"
+}
+apt_patch() { apt_repair; apt_upgrade; }
+apt_look_apart() { apt_keep_apart "$work"; apart="-c $work/apt.conf"; }
+apt_updates() {
+  apt_upgrade --simulate >"$work/updates"
+  sed -n -E 's/^Inst ([^ ]+) (\[[^]]*\] )?\(([^ ]+).*/\1 \3/p' "$work/updates"
+}
+skip_unavailable=0
+patcher() { "$owner" -y $apart --setopt="*.skip_if_unavailable=$skip_unavailable" "$@"; }
+rpm_refresh() { { patcher clean expire-cache && patcher makecache; } || { skip_unavailable=1; return 1; }; }
+# A long name wraps its line, so the words are counted.
+rpm_pairs() {
+  grep -vE '^(Security:|[A-Z][a-z]* [Pp]ackages)' |
+    awk '{ for (at = 1; at <= NF; at++) { word[++count % 3] = $at; if (count % 3 == 0) { sub(/\.[^.]*$/, "", word[1]); print word[1], word[2] } } }'
+}
+rpm_on_offer() { patcher -q list --showduplicates "$1" | rpm_pairs | cut -d ' ' -f 2; }
+rpm_excluded() { echo $kubernetes_packages $(withheld | sed -E 's/ ([0-9]+:)?/-/') | tr ' ' ,; }
+rpm_patch() { patcher upgrade --exclude="$(rpm_excluded)"; }
+rpm_look_apart() {
+  apart="--setopt=cachedir=$work/cache --setopt=logdir=$work/log --setopt=persistdir=$work/persist"
+  if is_dnf5; then apart="$apart --setopt=system_cachedir=$work/cache"; fi
+}
+rpm_updates() {
+  patcher -q check-update --exclude="$(rpm_excluded)" >"$work/updates" || [ $? = 100 ]
+  sed '/^Obsoleting/,$d' "$work/updates" | rpm_pairs
+}
+apart= family=binary kept_in_series='containerd containerd.io moby-containerd cri-o'
+if find_kubelet; then find_owner; fi
+if [ "$family" = binary ]; then
+  if has apt-get; then family=apt
+  elif has dnf; then family=rpm owner=dnf
+  elif has yum; then family=rpm owner=yum
+  else die "this host has no apt, dnf or yum to patch it with"
+  fi
+fi
+# Prints "name version" for each offer that would take the container runtime to a later major or minor.
+withheld() {
+  for name in $kept_in_series; do
+    installed=$("${family}_version" "$name")
+    [ -z "$installed" ] || "${family}_on_offer" "$name" | sort -uV | awk -v name="$name" -v installed="$installed" '
+      function series(version, part) { sub(/^[0-9]+:/, "", version); split(version, part, "."); return part[1] * 1000 + part[2] }
+      series($1) > series(installed) { print name, $1 }'
+  done
+}
+"${family}_look_apart"
+"${family}_refresh" >/dev/null
+section packages; "${family}_updates"
+section withheld; withheld
