@@ -3,12 +3,14 @@ import { CLUSTER, skipped, unchecked } from "./findings.js";
 import { hasExpiredCertificate, isInProgress } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
-export function checkEtcdHealth({ survey, changing, worksOffline }: CheckInput): Finding[] {
+export function checkEtcdHealth({ survey, changing, otherHosts = [], worksOffline }: CheckInput): Finding[] {
   const { etcd, members: hosts } = survey;
-  const holders = changing.filter(({ name, isControlPlane }) => isControlPlane || survey.etcdHosts?.has(name));
+  const controlPlanes = changing.filter(({ isControlPlane }) => isControlPlane);
+  const elsewhere = [...changing.map(({ name }) => name), ...otherHosts].filter((name) => survey.etcdHosts?.has(name));
+  const isAtStake = controlPlanes.length + elsewhere.length > 0;
   if (!etcd.value) {
     // With the API down too, that is the finding, and a playbook that works offline may be the cure.
-    const isNeeded = holders.length > 0 && survey.cluster.value && !worksOffline;
+    const isNeeded = isAtStake && survey.cluster.value && !worksOffline;
     return [(isNeeded ? unchecked : skipped)("etcd's health", etcd.error)];
   }
   const hasExpired = hosts.some((member) => member.isControlPlane && hasExpiredCertificate(member));
@@ -16,13 +18,15 @@ export function checkEtcdHealth({ survey, changing, worksOffline }: CheckInput):
     return [skipped("etcd's health", "a control plane's certificates have expired")];
   }
   const { members, alarms } = etcd.value;
-  const severity = holders.length > 0 ? "blocker" : "warning";
-  const underWay = holders.filter((member) => isInProgress(survey, member));
+  const severity = isAtStake ? "blocker" : "warning";
+  const underWay = [
+    ...controlPlanes.flatMap(({ name, components }) => (components.etcd ? [] : name)),
+    ...elsewhere,
+  ].find((name) => isInProgress(survey, { name }));
   const down = members.filter(({ healthy }) => !healthy);
   // A member that is not stacked has a name of its own. The only one down is taken for that of the host in hand.
   const hostOfMember = (name: string): string | undefined =>
-    hosts.find(({ nodeName }) => nodeName === name)?.name ??
-    (down.length === 1 ? underWay.find(({ components }) => !components.etcd)?.name : undefined);
+    hosts.find(({ nodeName }) => nodeName === name)?.name ?? (down.length === 1 ? underWay : undefined);
   const findings = down.map(
     ({ name, problem }): Finding => ({
       id: "etcd-unhealthy",
@@ -46,7 +50,7 @@ export function checkEtcdHealth({ survey, changing, worksOffline }: CheckInput):
   }
   if (
     members.filter(({ learner }) => !learner).length === 2 &&
-    holders.some(({ components, isControlPlane }) => components.etcd || !isControlPlane)
+    (elsewhere.length > 0 || controlPlanes.some(({ components }) => components.etcd))
   ) {
     findings.push({
       id: "etcd-no-spare",

@@ -59,7 +59,7 @@ const MOST_OF_A_KIND = 25;
 
 /** Blockers come first. There are none when nothing changes. */
 export function runChecks(input: CheckInput): Finding[] {
-  const { survey, path, changing } = input;
+  const { survey, path, changing, otherHosts = [] } = input;
   const checks = path.length > 0 && changing.length > 0 ? { ...FOR_EVERY_RUN, ...FOR_UPGRADES } : FOR_EVERY_RUN;
   const found = Object.entries(checks).flatMap(([name, check]) => {
     try {
@@ -69,7 +69,10 @@ export function runChecks(input: CheckInput): Finding[] {
     }
   });
   if (!survey.cluster.value) found.push(skipped(NEEDS_THE_API, survey.cluster.error));
-  const bySeverity = groupBy(changing.length > 0 ? found : found.map(asWarning), ({ severity }) => severity);
+  const bySeverity = groupBy(
+    changing.length + otherHosts.length > 0 ? found : found.map(asWarning),
+    ({ severity }) => severity,
+  );
   return SEVERITIES.flatMap((severity) => {
     const findings = bySeverity.get(severity) ?? [];
     return severity === "blocker" ? findings : [...groupBy(findings, ({ id }) => id).values()].flatMap(abridge);

@@ -25,7 +25,7 @@ export function isDown({ node, facts }: Member, awaitsNetwork: boolean): boolean
   return facts?.node.kubelet.active === false || (!isReady(node) && !(awaitsNetwork && lacksNetworkPlugin(node)));
 }
 
-export function isInProgress({ unfinished }: Survey, member: Member): boolean {
+export function isInProgress({ unfinished }: Survey, member: Pick<Member, "name">): boolean {
   return unfinished?.inProgress.some(({ host }) => host === member.name) ?? false;
 }
 

@@ -37,6 +37,8 @@ export interface CheckInput {
   draining: readonly Member[];
   /** The members in plays that drain, whether or not the drain applies to them. All of `changing`, if absent. */
   disturbed?: readonly Member[];
+  /** The hosts that are no nodes, and that the plan reboots or otherwise disrupts. */
+  otherHosts?: readonly string[];
   /** The playbook needs only SSH, so it may be what mends the API or etcd. */
   worksOffline?: boolean;
   settingsOf(member: Member): Settings;

@@ -1,3 +1,4 @@
+import { isInProgress } from "../checks/situation.js";
 import type { Finding } from "../checks/types.js";
 import type { Evicted } from "../gates/workloads.js";
 import { guards, keyOf, workloadKey, workloadOf } from "../kube/objects.js";
@@ -8,8 +9,9 @@ import { DISTURBED_NOTE, turnNote } from "../survey/unfinished.js";
 import { NoteKey } from "./schedule-types.js";
 
 /** Tells which findings the journal shows to be the doing of the run that is being resumed. */
-export function ownDoing({ unfinished, members, cluster }: Survey): (finding: Finding) => boolean {
-  const underWay = members.filter(({ name }) => unfinished?.inProgress.some(({ host }) => host === name));
+export function ownDoing(survey: Survey): (finding: Finding) => boolean {
+  const { unfinished, members, cluster, etcdHosts = [] } = survey;
+  const underWay = members.filter((member) => isInProgress(survey, member));
   const disturbed = underWay.filter(({ name }) => turnNote(unfinished, name, DISTURBED_NOTE));
   // Its control plane may have taken etcd's quorum or the API with it. All is checked again once they are back.
   if (!cluster.value && disturbed.some(({ isControlPlane }) => isControlPlane)) return () => true;
@@ -26,7 +28,10 @@ export function ownDoing({ unfinished, members, cluster }: Survey): (finding: Fi
   };
   const pods = underWay.length > 0 ? (cluster.value?.pods.filter(isTouched) ?? []) : [];
   const budgets = cluster.value?.budgets.filter((budget) => pods.some((pod) => guards(budget, pod))) ?? [];
-  const subjects = new Set([...disturbed.map(({ name }) => name), ...budgets.map(keyOf)]);
+  const etcdOnly = [...etcdHosts].filter(
+    (name) => isInProgress(survey, { name }) && !underWay.some((it) => it.name === name),
+  );
+  const subjects = new Set([...disturbed.map(({ name }) => name), ...etcdOnly, ...budgets.map(keyOf)]);
   // Before each drain the run waits for storage to be as healthy as it recorded at its start.
   const watchesStorage = unfinished?.notes.has(NoteKey.storageHealth) === true;
   return ({ id, subject }) =>

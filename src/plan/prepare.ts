@@ -154,6 +154,9 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
     changing,
     draining,
     disturbed,
+    otherHosts: schedule
+      .flatMap((play) => (play.disruptive ? turnsOf(play) : []))
+      .flatMap(({ member, hostName }) => (member ? [] : hostName)),
     settingsOf,
     worksOffline: worksOffline(playbook),
   };

@@ -113,12 +113,11 @@ export async function awaitSafety(
 ): Promise<void> {
   const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
   if (takesOut) {
-    if (!run.takenOut.has(member.nodeName)) {
-      await awaitStorage(run, tools);
-      await run.watch.awaitFinished(tools);
-    }
+    const isInService = !run.takenOut.has(member.nodeName);
+    if (isInService) await awaitStorage(run, tools);
     if (member.isControlPlane && !step.disrupts) await awaitControlPlanes(run, tools, member, isDisturbed);
     if (!step.disrupts) await awaitLeaders(run, tools);
+    if (isInService) await run.watch.awaitFinished(tools);
     await takeOut(run, tools, member);
   }
   if (step.disrupts && member.isControlPlane) {

@@ -73,7 +73,7 @@ describe("a hand edit between two attempts", () => {
     await s.upgrade("", atStep("cp2", "install_kubeadm", kill));
     s.world.writeFile(host, path, edit(s.truth.file(host, path)));
     await s.world.advance(60_000);
-    expect((await s.upgrade()).exits(3).findings()).toEqual([expect.stringMatching(`drift ${host}$`)]);
+    expect((await s.upgrade()).exits(3).findings()).toEqual([expect.stringMatching(`-edited ${host}$`)]);
     (await s.upgrade("--keep-edits")).exits(0);
     expect(s.truth.file(host, path)).toMatch(/maxPods: 250|--v=4/);
   });

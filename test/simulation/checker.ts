@@ -21,6 +21,10 @@ export type Rule =
   | "leaderless-eviction"
   | "stranded"
   | "undrained"
+  | "sick-return"
+  | "watched"
+  | "stale-backup"
+  | "edit-kept"
   | "task-once"
   | "hooks"
   | "convergence"
@@ -33,6 +37,8 @@ export interface Violation {
 
 /** No program can act on what happened an instant ago: a Lease is renewed every 2 s, and a check takes round trips. */
 const BLIND_MS = 5000;
+/** A kubelet whose host does not answer is told by its Lease, which it renews every 10 s. */
+const LEASE_BLIND_MS = 15_000;
 const HOST_EVENTS = new Set([
   "container-ends",
   "job-step",
@@ -49,6 +55,10 @@ const HARM_RULES = {
   "kubelets-stranded": "stranded",
 };
 
+function isEnd(lines: readonly string[]): boolean {
+  return lines[0]?.includes('"type":"end"') ?? false;
+}
+
 export class Checker {
   violation: Violation | undefined;
   /** Sessions that may change nothing. */
@@ -57,6 +67,17 @@ export class Checker {
   consents: readonly string[] = [];
   /** The scripts of the hooks that have succeeded, and the hosts rebooted, in the run under way and in any. */
   readonly finishedEver = new Set<string>();
+  /** The nodes that the run under way has rebooted or restarted, and then uncordoned. */
+  readonly returned = new Set<string>();
+  /** The hosts on which someone has edited the kubelet's configuration, or removed the scheduler. */
+  readonly edited = new Set<string>();
+  readonly withoutScheduler = new Set<string>();
+  private readonly restarted = new Set<string>();
+  /** The hosts whose opening hook has run, and whose closing hook has not since. */
+  private readonly opened = new Set<string>();
+  /** When someone else last uncordoned each node that kuberoll still has out. */
+  private readonly meddled = new Map<string, number>();
+  private readonly lastLooks = new Map<object, number>();
   private readonly finished = new Map<string, string>();
   private readonly hosts = new Map<string, HostTruth>();
   private readonly versions = new Map<string, string>();
@@ -73,6 +94,7 @@ export class Checker {
     private readonly truth: Truth,
     private readonly now: () => number,
     private readonly scenario: Scenario,
+    private readonly isCalm: () => boolean,
   ) {
     const { hosts } = scenario.world;
     this.controlPlanes = hosts.filter(({ role }) => role === "control-plane").map(({ name }) => name);
@@ -103,6 +125,8 @@ export class Checker {
 
   /** The fake performs a call between its two phases, with nothing else in between. */
   called(call: Interception): void {
+    const isParting = call.method === "tidy" || (call.method === "writeJournal" && isEnd(call.args[1] as string[]));
+    if (isParting && !this.lastLooks.has(call.session)) this.lastLooks.set(call.session, this.now());
     if (call.phase === "before") this.afterEffect = call.writes ? this.expect(call) : undefined;
     else if (call.writes && call.target !== "admin") {
       this.checkAuthority(call);
@@ -114,10 +138,33 @@ export class Checker {
     if (JSON.stringify(output)?.includes(SECRET)) this.fail("secret", "the sudo password was shown");
   }
 
+  /** When the process began to tidy up. */
+  lastLookOf(session: object): number {
+    return this.lastLooks.get(session) ?? this.now();
+  }
+
+  wasKnownDead(name: string, time: number): boolean {
+    return time - (this.since.get(`no kubelet ${name}`) ?? time) > (this.isCalm() ? BLIND_MS : LEASE_BLIND_MS);
+  }
+
+  uncordonedByOthers(name: string): void {
+    this.meddled.set(name, this.now());
+    this.mayRunAgain(name, "drain");
+  }
+
+  /** After a process that has ended by itself. */
+  checkHooksClosed(): void {
+    for (const name of this.isCalm() && this.hosts.size > 1 ? this.opened : []) {
+      const node = this.truth.node(name);
+      if (node && !annotated(node)) this.fail("hooks", `${name} is back in service, and its closing hooks never ran`);
+    }
+  }
+
   lookAtHost(name: string): void {
     const host = this.truth.host(name);
     this.hosts.set(name, host);
     this.checkSkew(host);
+    this.track(`no kubelet ${name}`, !host.kubelet);
     for (const { id, job, state, code } of host.jobs)
       if (job.kind === "shell" && state === "exited" && code === 0) this.finish(job.script, id);
     if (host.role !== "control-plane") return;
@@ -136,14 +183,25 @@ export class Checker {
       if (found?.cordoned && !node.spec.unschedulable) this.fail("left-as-found", `${name} lost someone else's cordon`);
       if (found?.taints?.some(({ key }) => !node.spec.taints?.some((taint) => taint.key === key)))
         this.fail("left-as-found", `${name} lost someone else's taint`);
-      const isOurs = found?.cordoned ? annotated(node) : node.spec.unschedulable === true;
-      if (!isOurs) this.ours.delete(name);
+      const isOurs = found?.cordoned || this.meddled.has(name) ? annotated(node) : node.spec.unschedulable === true;
+      if (!isOurs && this.ours.delete(name)) this.givenBack(name, found?.cordoned === true);
     }
     for (const node of nodes) {
       const { name } = node.metadata;
       const wasCordoned = this.scenario.world.hosts.some((host) => host.name === name && host.cordoned);
       if (!this.ours.has(name) && (wasCordoned ? annotated(node) : node.spec.unschedulable)) this.takenOut(node);
     }
+  }
+
+  private givenBack(name: string, staysCordoned: boolean): void {
+    const wasInService = this.meddled.delete(name);
+    if (!this.restarted.delete(name) || staysCordoned || wasInService) return;
+    this.returned.add(name);
+    if (this.truth.host(name).sickness) this.fail("sick-return", `${name} was uncordoned, and cannot start a pod`);
+  }
+
+  private mayRunAgain(name: string, around: "drain" | "uncordon"): void {
+    for (const task of this.finished.keys()) if (task.includes(`_${around} ${name} `)) this.finished.delete(task);
   }
 
   private track(condition: string, holds: boolean): void {
@@ -159,6 +217,11 @@ export class Checker {
     if (this.finishedEver.has(`${task} ${id}`)) return;
     this.finishedEver.add(task).add(`${task} ${id}`);
     this.finished.set(task, id);
+    const [, hook, name = ""] = task.split(" ");
+    if (hook === "before_drain") {
+      this.opened.add(name);
+      this.mayRunAgain(name, "uncordon");
+    } else if (hook === "after_uncordon") this.opened.delete(name);
   }
 
   private lookAtHarms(): void {
@@ -196,6 +259,9 @@ export class Checker {
     const unavailable = others.filter((host) => out.includes(host) || this.isKnown(`unready ${host.name}`));
     const beside = `${name} was taken out beside ${unavailable.map((host) => host.name).join(", ")}`;
     this.ours.add(name);
+    this.returned.delete(name);
+    const dead = [...this.returned].find((other) => this.wasKnownDead(other, this.now()));
+    if (dead && this.isCalm()) this.fail("watched", `${name} was taken out after the kubelet of ${dead} had died`);
     if (isReady(node) && unavailable.length >= this.budget)
       this.fail("budget", `${beside}; the budget is ${this.budget}`);
     if (this.controlPlanes.includes(name) && out.some(({ role }) => role === "control-plane"))
@@ -218,7 +284,10 @@ export class Checker {
     } else if (method === "writeJournal") {
       const lines = args[1] as string[];
       if (lines.some((line) => line.includes(SECRET))) this.fail("secret", "the sudo password is in the journal");
-      if (lines[0]?.includes('"type":"end"')) this.finished.clear();
+      if (isEnd(lines)) for (const state of [this.finished, this.returned]) state.clear();
+      // Giving a node back is recorded before its closing hooks run, and a kill may fall between the two.
+      for (const [, name = ""] of lines.join().matchAll(/"given-back\/[^"]*\/([^"/]+)"/g))
+        this.mayRunAgain(name, "drain");
     } else if (method !== "releaseLock" && this.epochs.get(session) !== this.rulingEpoch)
       this.fail("one-run", `a run without the lock called ${method} on ${host}`);
   }
@@ -228,6 +297,12 @@ export class Checker {
     if (request?.path.endsWith("/eviction")) return this.expectEviction(request.path);
     const host = this.hosts.get(name);
     if (!host) return undefined;
+    if (
+      method === "restoreManifest" &&
+      (String(args[0]).includes("-2024-") ||
+        (this.withoutScheduler.has(name) && String(args[0]).endsWith("scheduler.yaml")))
+    )
+      return () => this.fail("stale-backup", `${args[0]} was put back on ${name}`);
     if (method === "restartKubelet") return () => this.disrupted(host, "a kubelet restart", true, true);
     if (method === "reboot" && args[0] === host.bootId) {
       return () => {
@@ -263,9 +338,15 @@ export class Checker {
 
   private disrupted(host: HostTruth, what: string, needsDrain: boolean, risksEtcd: boolean): void {
     const { name } = host;
+    if (needsDrain && risksEtcd) this.restarted.add(name);
     if (host.role === "worker") {
       const left = podsToDrain(this.truth, name);
-      if (needsDrain && (left.length > 0 || !this.truth.node(name)?.spec.unschedulable))
+      if (needsDrain && this.scenario.hooked.includes(name) && !this.opened.has(name))
+        this.fail("hooks", `${what} on ${name}, whose opening hooks have not run since it was last in service`);
+      // No pod can be moved off a node whose kubelet is down.
+      const meddledAt = this.meddled.get(name);
+      const isExcused = meddledAt !== undefined && (this.now() - meddledAt < 1000 || !host.kubelet);
+      if (needsDrain && !isExcused && (left.length > 0 || !this.truth.node(name)?.spec.unschedulable))
         this.fail("undrained", `${what} on ${name}, which is not drained (${left.join(", ") || "no cordon"})`);
       return;
     }

@@ -1,4 +1,5 @@
 import type { FakeSession, FakeWorld, Interception, KubeadmFault, Verdict } from "../../src/fake/index.js";
+import type { Meddler } from "./meddler.js";
 import type { Random } from "./random.js";
 import type { Scenario } from "./scenario.js";
 
@@ -15,7 +16,13 @@ const KINDS = [
   ["ctrl-c", 3],
   ["second-run", 1],
   ["freeze", 2],
+  ["sick", 4],
+  ["kubelet-dies", 4],
+  ["uncordon", 4],
+  ["read-fails", 2],
 ] as const;
+
+const READS = ["readFile", "readFolder", "renderManifests", "etcdHealth", "serviceState", "facts"];
 
 /** `call` is any call, `write` any that changes something, and the others are the moments that matter most. */
 type Moment =
@@ -83,6 +90,7 @@ export interface Surroundings {
   world: FakeWorld;
   scenario: Scenario;
   random: Random;
+  meddler: Meddler;
   log(line: string): void;
   pressCtrlC(session: FakeSession): void;
   startSecondRun(): void;
@@ -98,6 +106,7 @@ export class Injector {
   private isOn = true;
   private flakyUntil = 0;
   private apiErrorsUntil = 0;
+  private failingRead = { method: "", until: 0 };
 
   constructor(
     private readonly faults: readonly Fault[],
@@ -106,6 +115,13 @@ export class Injector {
 
   get hasMore(): boolean {
     return this.isOn && this.struck.length < this.faults.length;
+  }
+
+  /** Whether every call so far has gone through, and no process has been killed or put to sleep. */
+  get isCalm(): boolean {
+    return this.struck.every((kind) =>
+      ["sick", "kubelet-dies", "uncordon", "ctrl-c", "kubeadm", "broken-kubelet"].includes(kind),
+    );
   }
 
   stop(): void {
@@ -126,6 +142,8 @@ export class Injector {
         else verdict = this.strike(fault, call) ?? verdict;
       }
     }
+    this.around.meddler.called(call);
+    if (world.now < this.failingRead.until && call.method === this.failingRead.method) return "drop";
     if (world.now < this.flakyUntil && random.chance(0.1)) return verdict ?? "drop";
     if (world.now < this.apiErrorsUntil && call.target === "api" && random.chance(0.4))
       return verdict ?? { status: random.pick([429, 500, 503, 504]) };
@@ -133,12 +151,13 @@ export class Injector {
   }
 
   private strike({ kind, host: named, lastsMs }: Fault, call: Interception): Verdict {
-    const { world, random, scenario, log } = this.around;
+    const { world, random, scenario, meddler, log } = this.around;
     const host = named ?? (call.target === "admin" ? "cp1" : call.host);
     const end = world.now + lastsMs;
     this.struck.push(kind);
     log(`FAULT ${kind} (${host}, ${lastsMs} ms), ${call.phase} ${call.method}`);
-    if (["flaky", "api-errors", "cut", "crash"].includes(kind)) this.quietAt = Math.max(this.quietAt, end);
+    if (["flaky", "api-errors", "cut", "crash", "read-fails"].includes(kind))
+      this.quietAt = Math.max(this.quietAt, end);
     if (kind === "drop") return "drop";
     if (kind === "kill") call.session.kill();
     else if (kind === "flaky") this.flakyUntil = end;
@@ -147,6 +166,10 @@ export class Injector {
     else if (kind === "crash") this.around.crash(host, lastsMs);
     else if (kind === "expire-watches") world.expireWatches();
     else if (kind === "broken-kubelet") this.breakNextKubelet(host, scenario.to);
+    else if (kind === "sick") meddler.doom(host);
+    else if (kind === "kubelet-dies") meddler.stopKubelet(host);
+    else if (kind === "uncordon") meddler.uncordon("A CONTROLLER");
+    else if (kind === "read-fails") this.failingRead = { method: random.pick(READS), until: end };
     else if (kind === "ctrl-c") this.around.pressCtrlC(call.session);
     else if (kind === "second-run") this.around.startSecondRun();
     else if (kind === "kubeadm") {

@@ -26,5 +26,6 @@ export function podsToDrain(truth: Truth, nodeName: string): string[] {
     .podsOn(nodeName)
     .filter(({ metadata }) => !metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node"))
     .filter(({ metadata }) => !metadata.annotations?.["kubernetes.io/config.mirror"])
+    .filter(({ metadata }) => !metadata.name.startsWith("kuberoll-test-"))
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
 }

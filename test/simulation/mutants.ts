@@ -25,8 +25,8 @@ export const MUTANTS: Mutant[] = [
   ),
   mutant("one-control-plane", "control planes go side by side", [
     "src/run/play.ts",
-    "(play.disruptive ? runSliding : runInStep)(run, play, batch, onDone)",
-    "runInStep(run, play, { ...batch, turns: turnsOf(play) }, onDone)",
+    "(play.disruptive ? runSliding : runBatch)(run, play, batch, onDone)",
+    "runBatch(run, play, { ...batch, turns: turnsOf(play) }, onDone)",
   ]),
   mutant("etcd-spare", "the other control planes' health is not asked", [
     "src/run/invariants.ts",
@@ -35,10 +35,11 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("budget", "the budget is one too large", [
     "src/plan/scope.ts",
-    "acceptance, budget, settingsOf }",
-    "acceptance, budget: budget + 1, settingsOf }",
+    "acceptance, budget, limitsOn,",
+    "acceptance, budget: budget + 1, limitsOn: () => [],",
   ]),
-  mutant("window", "zones and group limits are ignored", [
+  mutant("window", "limits that hosts share are ignored", ["src/plan/limits.ts", "byHost.get(hostName) ?? []", "[]"]),
+  mutant("window", "zones are ignored", [
     "src/run/window.ts",
     "this.size === 0 || this.mayJoin(it)",
     "this.size === 0 || !it.turn.member?.isControlPlane",
@@ -102,6 +103,38 @@ export const MUTANTS: Mutant[] = [
     "src/steps/early-install.ts",
     "onlyInert: true",
     "onlyInert: false",
+  ]),
+  mutant("undrained", "a drain is believed for good", [
+    "src/run/drained.ts",
+    "if (run.survey.members.length === 1) return;",
+    "return;",
+  ]),
+  mutant("sick-return", "no test pod is waited for", ["src/run/pod-start.ts", "(pod && hasStarted(pod))", "true"]),
+  mutant("watched", "finished nodes are not watched", [
+    "src/run/invariants.ts",
+    "if (isInService) await run.watch.awaitFinished(tools);",
+    "",
+  ]),
+  mutant("exit-0", "a Node that reads Ready is believed", [
+    "src/run/node-watch.ts",
+    "return stopped ?? silent;",
+    "return undefined;",
+  ]),
+  mutant(
+    "stale-backup",
+    "any backup is put back",
+    ["src/survey/unfinished.ts", "if (!wasAtKubeadm || backups.length === 0) return [];", "return backups;"],
+    ["src/run/recover.ts", "atKubeadm.has(member.name)", "member.isControlPlane"],
+  ),
+  mutant("edit-kept", "a resumed run does not look for edits", [
+    "src/plan/prepare.ts",
+    "const toCompare = survey.cluster.value",
+    "const toCompare = survey.cluster.value && !isResuming",
+  ]),
+  mutant("hooks", "a node is given back without its closing hooks", [
+    "src/run/closing-hooks.ts",
+    "if (!stretch.some(({ hook }) => hook)) return undefined;",
+    "return undefined;",
   ]),
   mutant(
     "task-once",

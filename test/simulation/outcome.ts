@@ -1,7 +1,7 @@
 import type { HostTruth, Truth } from "../../src/fake/index.js";
 import type { Checker } from "./checker.js";
 import { annotated, isReady } from "./ground.js";
-import { NODE_HOOKS, type Scenario } from "./scenario.js";
+import { HAND_EDIT, KUBELET_CONFIG, NODE_HOOKS, type Scenario } from "./scenario.js";
 
 /** What must hold when a command has exited 0. */
 export class Outcome {
@@ -17,8 +17,11 @@ export class Outcome {
     this.replicas = this.workloadSizes();
   }
 
-  /** `excused` hosts have crashed since they were last seen healthy, or may have. */
-  checkSuccess(selected: readonly string[], excused: ReadonlySet<string>): void {
+  /**
+   * `excused` hosts have crashed since they were last seen healthy, or may have. The run stopped looking at `lastLook`.
+   * After an abort, no journal tells which nodes have yet to show that they can start a pod.
+   */
+  checkSuccess(selected: readonly string[], excused: ReadonlySet<string>, lastLook: number, hasAborted: boolean): void {
     const { truth, checker } = this;
     const { to } = this.scenario;
     for (const before of this.found.filter(({ name, power }) => selected.includes(name) && power !== "dead")) {
@@ -33,9 +36,18 @@ export class Outcome {
       const lostPeer = !truth.hasQuorum && this.found.some((it) => it.role === "control-plane" && excused.has(it.name));
       const serves = host.servesApi || (lostPeer && host.isEtcdUp && host.staticPods["kube-apiserver"]?.ready);
       const isHealthy = host.kubelet && isReady(truth.node(name)) && (host.role === "worker" || serves);
-      if (!isHealthy && !excused.has(name)) checker.fail("exit-0", `${name} is not healthy`);
+      const hasJustDied = !host.kubelet && !checker.wasKnownDead(name, lastLook);
+      if (!isHealthy && !excused.has(name) && !hasJustDied) checker.fail("exit-0", `${name} is not healthy`);
+      if (host.sickness && !hasAborted) checker.fail("exit-0", `${name} cannot start a pod`);
     }
     if (to && truth.configuredVersion !== to) checker.fail("exit-0", `kubeadm-config is at ${truth.configuredVersion}`);
+  }
+
+  checkEdits(): void {
+    for (const name of this.checker.edited) {
+      if (!this.truth.file(name, KUBELET_CONFIG)?.includes(HAND_EDIT))
+        this.checker.fail("edit-kept", `${name} has lost the edit to its kubelet's configuration`);
+    }
   }
 
   checkNothingLeft(): void {

@@ -2,6 +2,8 @@ import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/fake/index.js"
 import type { Random } from "./random.js";
 
 export const SECRET = "hunter2-never-shown";
+export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+export const HAND_EDIT = "maxPods: 250";
 export const NODE_HOOKS = ["before_drain", "after_drain", "before_uncordon", "after_uncordon"];
 
 /** A cluster, and what its operator wants done to it. Without faults it can always be done. */
@@ -14,6 +16,10 @@ export interface Scenario {
   maxUnavailable?: string;
   /** Workers that go out singly. */
   storage: string[];
+  /** How the inventory says so: by the group's limit, by that on each host's line, or by a lower max_unavailable. */
+  storageLimit?: "group" | "lines" | "own";
+  /** Control planes have a backup of kubeadm's from years ago. */
+  hasOldBackups?: boolean;
   /** Hosts that have hooks. */
   hooked: string[];
   scaleUp: string[];
@@ -148,26 +154,35 @@ export function makeScenario(random: Random): Scenario {
     hooked: random.chance(0.35) ? names(() => random.chance(0.6)) : [],
     scaleUp,
     consents,
+    storageLimit: random.pick(["group", "lines", "own"] as const),
+    hasOldBackups: random.chance(0.5),
   };
 }
 
 /** An inventory in Ansible's INI form. Each hook's script names the hook, the host and the version. */
-export function inventoryText({ world, storage, hooked }: Scenario): string {
+export function inventoryText({
+  world,
+  storage,
+  storageLimit = "group",
+  hooked,
+  maxUnavailable = "1",
+}: Scenario): string {
   const environment = '"environment": {"TOKEN": "{{ ansible_become_password }}"}';
   const hook = (name: string): string =>
     `kuberoll_${name}=[{"shell": "hook ${name} {{ inventory_hostname }} {{ kuberoll_version | default('-') }}", ${environment}}]`;
   return [
     ...world.hosts.map(({ name }) => name),
     "[storage]",
-    ...storage,
+    ...storage.map((name) => (storageLimit === "lines" ? `${name} kuberoll_group_max_unavailable=1` : name)),
     "[hooked]",
     ...hooked,
     "[storage:vars]",
-    "kuberoll_group_max_unavailable=1",
+    { group: "kuberoll_group_max_unavailable=1", lines: "", own: "kuberoll_max_unavailable=1" }[storageLimit],
     "[hooked:vars]",
     ...["before_run", ...NODE_HOOKS, "after_run"].map(hook),
     "[all:vars]",
     "ansible_connection=fake",
+    storageLimit === "own" ? `kuberoll_max_unavailable=${maxUnavailable}` : "",
     `ansible_become_password=${SECRET}`,
     "",
   ].join("\n");

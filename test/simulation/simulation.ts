@@ -11,6 +11,7 @@ import type { RunIo } from "../../src/run/events.js";
 import { KuberollError } from "../../src/util/errors.js";
 import { Checker, type Violation } from "./checker.js";
 import { type Fault, Injector, makeFaults } from "./faults.js";
+import { Meddler } from "./meddler.js";
 import { Outcome } from "./outcome.js";
 import { Random } from "./random.js";
 import { inventoryText, makeScenario, type Scenario, SECRET } from "./scenario.js";
@@ -50,6 +51,7 @@ export class Simulation {
   private readonly inventory: Inventory;
   private readonly checker: Checker;
   private readonly outcome: Outcome;
+  private readonly meddler: Meddler;
   private readonly injector: Injector;
   private readonly alive = new Map<FakeSession, AbortController>();
   private readonly rivals: Promise<unknown>[] = [];
@@ -57,6 +59,8 @@ export class Simulation {
   private readonly startedAt: number;
   private limit: string[] | undefined;
   private hasAborted = false;
+  /** The operator asks for it only after being told of an edit. */
+  private keepsEdits = false;
   /** Of the process that ended last, when two ran at once. */
   private lastEnding: Ending = {};
 
@@ -70,9 +74,16 @@ export class Simulation {
     this.world = world;
     this.startedAt = world.now;
     this.inventory = inventoryFromText(inventoryText(scenario));
-    this.checker = new Checker(world.truth, () => world.now, scenario);
+    this.checker = new Checker(
+      world.truth,
+      () => world.now,
+      scenario,
+      () => this.injector.isCalm,
+    );
     this.outcome = new Outcome(world.truth, scenario, this.checker);
+    this.meddler = new Meddler(world, scenario, this.checker, random, (line) => this.log(line));
     this.injector = new Injector(faults, {
+      meddler: this.meddler,
       world,
       scenario,
       random,
@@ -126,33 +137,38 @@ export class Simulation {
     const { checker, injector, world } = this;
     let ending: Ending = {};
     for (let tries = 1; tries <= MOST_FAULTY_TRIES && ending.code !== 0 && !checker.violation; tries++) {
-      if (tries > 1) await this.betweenRuns();
+      if (tries > 1) await this.betweenRuns(true);
       await this.runCommand();
       while (this.rivals.length > 0) await this.rivals.pop();
       ending = this.lastEnding;
       checker.consents = this.scenario.consents;
+      this.keepsEdits = checker.edited.size > 0;
       // Whether a run converges is best seen straight after one that failed.
       if (ending.code !== 0 && !injector.hasMore) break;
     }
     if (checker.violation) return;
     if (isLast || ending.code !== 0) injector.stop();
     await this.mend();
+    this.keepsEdits = checker.edited.size > 0;
     if (ending.code === 0) await world.advance(LOCK_EXPIRY_MS);
     else {
-      if (this.random.chance(0.5)) await this.betweenRuns();
+      if (this.random.chance(0.5)) await this.betweenRuns(false);
       ending = await this.runCommand();
     }
     if (ending.code !== 0)
       checker.fail("convergence", `with no more faults, a rerun gave ${ending.code}: ${ending.why}`);
     this.outcome.checkNothingLeft();
+    this.outcome.checkEdits();
     if (!this.hasAborted) this.outcome.checkHooks(this.selected);
   }
 
-  private async betweenRuns(): Promise<void> {
+  private async betweenRuns(mayMeddle: boolean): Promise<void> {
     const { random, world } = this;
     if (this.options.onlyReruns) return;
     await world.advance(random.pick([0, 0, 5000, 40_000, 120_000]));
-    if (random.chance(0.12)) this.uncordonByHand();
+    if (random.chance(0.12)) this.meddler.uncordon("OPERATOR");
+    if (mayMeddle && random.chance(0.2)) this.meddler.editKubeletConfig();
+    if (mayMeddle && random.chance(0.15)) this.meddler.removeScheduler();
     if (!random.chance(0.1)) return;
     await this.abort();
     // A new run rightly refuses a cluster whose nodes or pods are still on their way back.
@@ -172,22 +188,13 @@ export class Simulation {
       this.bootedAt.set(name, world.now);
       this.checker.lookAtHost(name);
     }
+    for (const name of this.meddler.mend()) this.bootedAt.set(name, world.now);
     const recovered = [...this.bootedAt.values()].map((time) => time + RECOVERY_MS);
     await world.advance(Math.max(this.injector.quietAt, ...recovered) - world.now);
     // With its only control plane off, a cluster cannot be told from a wrong inventory, so its reboot is waited out.
     if (this.scenario.playbook !== "reboot" || this.scenario.world.hosts[1]?.role === "control-plane") return;
     await world.advance(3000);
     while (world.truth.host("cp1").power === "off") await world.advance(5000);
-  }
-
-  private uncordonByHand(): void {
-    const { world } = this;
-    for (const { name, cordoned } of this.scenario.world.hosts) {
-      if (cordoned || !world.truth.node(name)?.spec.unschedulable) continue;
-      this.log(`OPERATOR uncordons ${name}`);
-      world.request({ method: "PATCH", path: `/api/v1/nodes/${name}`, body: { spec: { unschedulable: null } } });
-    }
-    this.checker.lookAtNodes();
   }
 
   private abort(): Promise<Ending> {
@@ -200,7 +207,7 @@ export class Simulation {
   }
 
   private request(): RunRequest {
-    const { playbook, to, maxUnavailable, scaleUp, world } = this.scenario;
+    const { playbook, to, maxUnavailable, storageLimit, scaleUp, world } = this.scenario;
     const dead = world.hosts.filter((host) => host.dead).map(({ name }) => name);
     return {
       playbook: PLAYBOOKS[playbook],
@@ -210,19 +217,23 @@ export class Simulation {
         ...this.checker.consents,
         ...dead.flatMap((name) => [`dead-worker:${name}`, `host-unreachable:${name}`]),
       ],
-      flags: { maxUnavailable, scaleUp },
+      flags: { maxUnavailable: storageLimit === "own" ? undefined : maxUnavailable, scaleUp },
+      edits: { keepEdits: this.keepsEdits },
       backupDir: "/backups",
     };
   }
 
   private runCommand(): Promise<Ending> {
-    return this.inProcess(`${this.scenario.playbook} ${this.limit ?? ""}`, async (site, io) => {
+    return this.inProcess(`${this.scenario.playbook} ${this.limit ?? ""}`, async (site, io, session) => {
       const summary = await execute(site, this.request(), io);
       this.checker.shown(summary);
       const code = summary?.exitCode ?? 0;
       const crashed = [...this.bootedAt].filter(([, time]) => this.world.now < time + RECOVERY_MS);
       const broken = this.selected.filter((name) => this.bootedAt.has(name) && this.world.isKubeletBroken(name));
-      if (code === 0) this.outcome.checkSuccess(this.selected, new Set([...crashed.map(([name]) => name), ...broken]));
+      const excused = new Set([...crashed.map(([name]) => name), ...broken]);
+      if (code === 0)
+        this.outcome.checkSuccess(this.selected, excused, this.checker.lastLookOf(session), this.hasAborted);
+      if (summary && !this.hasAborted) this.checker.checkHooksClosed();
       return { code, why: [summary?.failure?.message, ...(summary?.failure?.details ?? [])].join(" | ") };
     });
   }
