@@ -10,8 +10,9 @@ import { plural, printable } from "../util/text.js";
 import { jsonLine } from "../view/json-lines.js";
 import { formatPlan } from "../view/plan.js";
 import { styleFor } from "../view/style.js";
+import { commandText } from "./command-text.js";
 import type { RunOptions } from "./options.js";
-import { commandText, planRequestOf, withTarget } from "./request.js";
+import { planRequestOf, withTarget } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
 import { withSite } from "./with-site.js";
 

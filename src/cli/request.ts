@@ -7,7 +7,6 @@ import { parseTarget } from "../plan/version-path.js";
 import type { Playbook } from "../playbook/types.js";
 import { DAY, parseDuration } from "../util/duration.js";
 import { InputError } from "../util/errors.js";
-import { quote } from "../util/shell.js";
 import type { PlanOptions } from "./options.js";
 
 export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanRequest {
@@ -41,14 +40,6 @@ function inventoryTarget(inventory: Inventory, limit: string | undefined): strin
     details: [...origins].map(([version, origin]) => `${origin}: ${version}`),
     fix: "Give them all the same, or choose the version with --to.",
   });
-}
-
-/** The command as others see it in the lock and the journal. Variables are left out, since they may be secret. */
-export function commandText(playbook: string, { to, limit, plan }: PlanOptions): string {
-  const flags = Object.entries({ plan, to, limit }).flatMap(([flag, value]) =>
-    value === undefined ? [] : [`--${flag}`, value],
-  );
-  return ["kuberoll", ...(playbook === "upgrade" ? [] : ["run"]), playbook, ...flags].map(quote).join(" ");
 }
 
 /** A time of day means its next occurrence, in the local zone. */

@@ -52,9 +52,10 @@ export class FakeHost extends FakeHostReader implements Host {
     await this.write("pushBinary", [version, fileName], ({ pushed }) => pushed.push(`${version}/${fileName}`));
   }
 
-  saveKubelet(version: string): Promise<void> {
+  saveKubelet(version: string, options?: { afresh: boolean }): Promise<void> {
     return this.write("saveKubelet", [version], ({ keptKubelets, files }) => {
       const kept = [KUBELET_CONFIG, KUBELET_FLAGS, KUBELET_DROP_IN];
+      if (options?.afresh) delete keptKubelets[version];
       keptKubelets[version] ??= Object.fromEntries(Object.entries(files).filter(([path]) => kept.includes(path)));
     });
   }

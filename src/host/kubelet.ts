@@ -2,14 +2,15 @@ import { sh } from "../util/shell.js";
 import { checkedVersion, OWNER } from "./install/owner.js";
 import { BASICS, type Remote, run } from "./remote.js";
 
-export async function saveKubelet(remote: Remote, version: string): Promise<void> {
+export async function saveKubelet(remote: Remote, version: string, afresh = false): Promise<void> {
   // kubelet.conf is left out: its certificate may be renewed meanwhile, and an old kubelet can use the new one.
   const script = sh`set -e
 ${BASICS}
 ${OWNER}
 version=${checkedVersion(version)}
 kept=$state/kept/$version
-[ ! -f "$kept/files" ] || exit 0
+afresh=${String(afresh)}
+[ ! -f "$kept/files" ] || $afresh || exit 0
 find_kubelet || die "this host has no kubelet"
 binary=$kubelet
 [ "$(version_of kubelet "$binary")" = "$version" ] || binary=/proc/$(unit_value MainPID)/exe

@@ -57,7 +57,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     staticPodLog: (pod, lines) => staticPodLog(remote, pod, lines),
 
     kubeletLog: (lines) => kubeletLog(remote, lines),
-    saveKubelet: (version) => saveKubelet(remote, version),
+    saveKubelet: (version, options) => saveKubelet(remote, version, options?.afresh),
     restartKubelet: () => restartKubelet(remote),
     requestKubeletCertificate: (nodeName) => requestKubeletCertificate(remote, nodeName),
     signKubeletCertificate: (request) => signKubeletCertificate(remote, request),

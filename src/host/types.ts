@@ -212,8 +212,8 @@ export interface Host extends HostReader {
   removeFile(path: string): Promise<void>;
   /** Puts a file where `stage` with a `pushed` source looks for it: `kubelet`, or `kubelet.sha256`. */
   pushBinary(version: string, fileName: string, content: AsyncIterable<Uint8Array>): Promise<void>;
-  /** Keeps the installed kubelet, which is `version`, with its configuration. Does nothing if that version is kept already. */
-  saveKubelet(version: string): Promise<void>;
+  /** Keeps the installed kubelet, which is `version`, with its configuration. Unless `afresh`, does nothing if that version is kept already. */
+  saveKubelet(version: string, options?: { afresh: boolean }): Promise<void>;
   /** Reloads systemd's units, then restarts it. */
   restartKubelet(): Promise<void>;
   controlService(name: string, action: ServiceAction): Promise<void>;

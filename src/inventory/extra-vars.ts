@@ -11,6 +11,10 @@ const ORIGIN = "-e";
 /** Spaces inside quotes and Jinja do not end a word. */
 const WORD = /(?:\{\{.*?\}\}|\{%.*?%\}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\S)+/gs;
 
+export function extraVarWords(argument: string): string[] {
+  return argument.match(WORD) ?? [];
+}
+
 /** Reads one `-e` argument: `key=value ...`, a YAML or JSON map, or `@FILE`. */
 export function readExtraVars(argument: string, vault: Vault, where: Surroundings, warnings: string[]): Definitions {
   if (/^\s*[@{[]/.test(argument)) {
@@ -20,7 +24,7 @@ export function readExtraVars(argument: string, vault: Vault, where: Surrounding
     return Document.parse(text, source, warnings).definitions([], "extra variables");
   }
   const definitions: Definitions = new Map();
-  for (const word of argument.match(WORD) ?? []) {
+  for (const word of extraVarWords(argument)) {
     const [, name, written = ""] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
     const quoted = /^(["'])(.*)\1$/s.exec(written)?.[2];
     if (name === undefined || (quoted === undefined && /^(["'])(?!.*\1)/s.test(written))) {

@@ -11,21 +11,21 @@ import type { Run, Tools } from "./context.js";
 
 const MOST_DRAINS = 3;
 
-/** The drain that a task relies on, if it lies between one and the next uncordon, and is more than a wait. */
-export function drainBefore({ slots, settings }: Turn, slot: Slot): Slot | undefined {
-  const earlier = slots.slice(0, slots.indexOf(slot));
-  const last = earlier.findLast(({ step }) => step.name === "drain" || step.name === "uncordon");
-  const isWork = slot.step.role !== "support" && slot.hook !== "kuberoll_before_uncordon";
-  return isWork && settings.drain && last?.step.name === "drain" ? last : undefined;
+/** The drain, or failing that the cordon, that a task relies on. A task that only waits or gives back relies on none. */
+export function reliedOn({ slots, settings }: Turn, slot: Slot): Slot | undefined {
+  if (slot.step.role === "support" || slot.hook === "kuberoll_before_uncordon") return undefined;
+  const names = ["cordon", "uncordon", ...(settings.drain ? ["drain"] : [])];
+  const last = slots.slice(0, slots.indexOf(slot)).findLast(({ step }) => names.includes(step.name));
+  return last?.step.name === "uncordon" ? undefined : last;
 }
 
-/** Cordons the node again, and calls `drain`, if it has lost its cordon or gained pods. */
+/** Cordons the node again, and calls any `drain`, if it has lost its cordon or gained pods. */
 export async function keepDrained(
   run: Run,
   { api, waitUntil }: Tools,
   { name, nodeName, isControlPlane }: Member,
   isDisturbed: boolean,
-  drain: () => Promise<void>,
+  drain: (() => Promise<void>) | undefined,
 ): Promise<void> {
   const { cluster } = run;
   if (run.survey.members.length === 1) return;
@@ -36,16 +36,21 @@ export async function keepDrained(
     const isCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
     const pods = cluster.podsOn(nodeName).filter((pod) => leavesInDrain(pod) && heedsCordon(pod));
     // Pods that are back although the cordon has held name their node themselves, and cannot be kept off it.
-    if (isCordoned && (pods.length === 0 || drains > 0)) return;
+    if (isCordoned && (pods.length === 0 || drains > 0 || !drain)) return;
     if (drains === MOST_DRAINS) {
       throw new StepError(`${name}: something else keeps uncordoning it`, {
         fix: "Pause whatever does, such as kured or an upgrade controller, then run the same command again.",
       });
     }
     const found = isCordoned ? `It has gained ${listOf(pods.map(keyOf), 3)}` : "Something else has uncordoned it";
-    run.emit({ type: "notice", level: "warning", host: name, message: `${found} since its drain: draining it again.` });
+    run.emit({
+      type: "notice",
+      level: "warning",
+      host: name,
+      message: `${found} since its ${drain ? "drain: draining" : "cordon: cordoning"} it again.`,
+    });
     const node = await cordonNode(api, nodeName, run.id);
     if (node) cluster.observeNode(node);
-    await drain();
+    await drain?.();
   }
 }

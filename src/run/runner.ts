@@ -5,6 +5,7 @@ import type { Prepared } from "../plan/prepare.js";
 import { isDisruptive, worksOffline } from "../plan/schedule.js";
 import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
 import { undoScaleUps } from "../steps/scale-up.js";
+import { StepError } from "../steps/step.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
@@ -77,6 +78,13 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   );
   const left = survey.members.filter(({ nodeName }) => !awaited.has(nodeName) && !run.givenUp.has(nodeName));
   const unfit = await findUnfit(run, run.watch, survey, left, tools.persistence.mustStop);
+  const selected = run.scope.eligible.flatMap(({ nodeName }) => unfit.get(nodeName) ?? []);
+  if (selected.length > 0 && selected.length < run.scope.eligible.length) {
+    throw new StepError("An earlier run has left a sick node, so no other is taken out", {
+      details: selected,
+      fix: "Mend it, then run the same command again. With --limit you can work on it alone, or leave it out.",
+    });
+  }
   for (const message of unfit.values()) run.emit({ type: "notice", level: "warning", message });
   await removeMarks(
     tools.api,

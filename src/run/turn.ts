@@ -13,7 +13,7 @@ import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
 import { openHooks } from "./closing-hooks.js";
 import type { Run, Tools } from "./context.js";
-import { drainBefore, keepDrained } from "./drained.js";
+import { keepDrained, reliedOn } from "./drained.js";
 import type { StepOutcome } from "./events.js";
 import { awaitControlPlanes, awaitEtcdElsewhere, awaitSafety, observeBaseline } from "./invariants.js";
 import { POSITION_PREFIX } from "./journal-state.js";
@@ -54,7 +54,7 @@ export class TurnRunner {
   private startedAt: number | undefined;
   /** Stopping now would leave the node worse off than going on. */
   private isCommitted: boolean;
-  /** The task at hand, and the drain that must still hold for it. */
+  /** The task at hand, and the drain or cordon that must still hold for it. */
   private current: { slot: Slot; drain?: Slot } | undefined;
   private needsControlPlanes = false;
   private readonly onceRecorded: (() => Promise<void>)[] = [];
@@ -86,7 +86,7 @@ export class TurnRunner {
     if (!slot?.pending) return;
     // The hooks that follow an uncordon belong to it.
     if (!this.isDisturbed && slot.hook !== "kuberoll_after_uncordon") this.isCommitted = false;
-    this.current = { slot, drain: drainBefore(this.turn, slot) };
+    this.current = { slot, drain: reliedOn(this.turn, slot) };
     await this.guarded(slot.step.name, async () => {
       if (this.mustStop()) throw new InterruptedError(`${this.turn.hostName}: stopped before ${slot.step.name}`);
       await this.begin(slot);
@@ -237,7 +237,7 @@ export class TurnRunner {
     const disturbsNow =
       step.disrupts === "node" || (step.disrupts && (member.isControlPlane || step.role !== "upgrade"));
     // Whatever a playbook does to a drained node may leave it unfit for pods.
-    const isOnDrained = this.current?.drain !== undefined && step.role === "task" && !hook;
+    const isOnDrained = this.current?.drain?.step.name === "drain" && step.role === "task" && !hook;
     const mayHarm = disturbsNow || isOnDrained || hook === "kuberoll_before_uncordon";
     const isOffline = step.worksOffline && run.cluster.problem !== undefined;
     if (!this.isDisturbed && (mayHarm || step.disrupts) && !isOffline) await run.watch.awaitFinished(tools);
@@ -274,7 +274,7 @@ export class TurnRunner {
       const again = async (): Promise<void> => {
         if ((await canDrain?.()) !== false) await this.runTask(drain, tools, { ...turn, slots: [] });
       };
-      await keepDrained(run, tools, turn.member, this.isDisturbed, again);
+      await keepDrained(run, tools, turn.member, this.isDisturbed, drain.step.name === "drain" ? again : undefined);
     } finally {
       current.drain = drain;
     }

@@ -28,6 +28,7 @@ import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
 import { awaitEndpoint, STEADY_MS } from "./settle.js";
 import { FEWEST_CONTROL_PLANES } from "./stand-down.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "./step.js";
+import { recordKubeadmsWork } from "./way-back.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -116,7 +117,7 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
     if (member.isControlPlane) await notes.turn.set(MANIFESTS_NOTE, manifests);
     const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
     const status = await (replacesEtcd ? followKubeadmPastEtcd(context, job, before) : followKubeadm(context, job));
-    if (hasSucceeded(status)) return;
+    if (hasSucceeded(status)) return recordKubeadmsWork(context, before);
 
     const wasCutShort = isUnended(status) || run.lastJobWasStale();
     const gotThere = member.isControlPlane && hasNewManifests(await nodeFacts(context), target);

@@ -39,8 +39,9 @@ export function outdatedPackages(
   );
 }
 
-export function isKubeletBehind({ kubeletVersion }: Member, target: string): boolean {
-  return isOlder(kubeletVersion, target);
+/** An older one that is installed would take over at the next restart. */
+export function isKubeletBehind({ kubeletVersion, facts }: Member, target: string): boolean {
+  return isOlder(kubeletVersion, target) || isOlder(facts?.node.versions.kubelet ?? target, target);
 }
 
 /** An install lifts the holds while it works, so they are recorded before the first. */

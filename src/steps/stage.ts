@@ -8,6 +8,7 @@ import { needsKubeadm } from "./kubeadm-need.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { completeJob, isKubeletBehind } from "./packages.js";
 import { defineStep, requireMember, requireTarget, type StepContext } from "./step.js";
+import { keepKubelet } from "./way-back.js";
 
 async function pushBinaries(context: StepContext<NoArgs>, version: string): Promise<void> {
   const { settings, admin, host, run } = context;
@@ -34,7 +35,7 @@ export const stage = defineStep<NoArgs>({
     );
   },
   async apply(context) {
-    const { survey, settings, host } = context;
+    const { survey, settings } = context;
     const version = requireTarget(context);
     const member = requireMember(context);
     const configuration = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"]);
@@ -64,7 +65,7 @@ export const stage = defineStep<NoArgs>({
     const earlier = plan.path[plan.path.indexOf(version) - 1];
     const installed = member.facts?.node.versions.kubelet;
     const current = earlier !== undefined && isOlder(installed, earlier) ? earlier : installed;
-    if (current !== undefined && isOlder(current, version)) await host.saveKubelet(current);
+    if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
     return { changed: true };
   },
 });

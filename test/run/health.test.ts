@@ -215,6 +215,7 @@ describe("abort", () => {
     s.world.sickenAtRestart("w1", "no-pods");
     await s.run(REBOOT);
     await s.run("abort --yes");
+    expect((await s.run(REBOOT)).exits(1).summary.failure.details.join()).toContain("w1 is not healthy");
     expect((await s.run(`${REBOOT} --limit w2`)).exits(0).summary.notes.join()).toContain("w1 is still cordoned");
     expect(s.cordoned()).toEqual(["w1"]);
   });
@@ -271,6 +272,18 @@ describe("a node that something else uncordons after its drain", () => {
     });
     (await s.run(REBOOT)).exits(0);
     expect(states.at(-1)).toEqual([["w1"], 0]);
+  });
+
+  it("is cordoned again if it is one that is never drained", async () => {
+    const s = scenario({ ...spec, vars: { ...spec.vars, kuberoll_drain: false } });
+    const states = stateAt(s, "reboot");
+    (
+      await s.run(
+        REBOOT,
+        atStep("w1", "shell", () => setCordon(s, null)),
+      )
+    ).exits(0);
+    expect(states).toEqual([[["w1"], 1]]);
   });
 
   it("is never rebooted if that goes on and on", async () => {

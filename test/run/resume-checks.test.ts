@@ -1,7 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { relative } from "node:path";
 import { describe, expect, it } from "vitest";
 import { BOOT_MS } from "../../src/fake/machine/power.js";
 import { LinkError } from "../../src/util/errors.js";
-import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
+import { atStep, Command, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 
 const REBOOT = "run reboot --yes --json";
 const DAY = 86_400_000;
@@ -77,6 +79,15 @@ describe("a hand edit between two attempts", () => {
     (await s.upgrade("--keep-edits")).exits(0);
     expect(s.truth.file(host, path)).toMatch(/maxPods: 250|--v=4/);
   });
+});
+
+it("going back to the earlier kubelet keeps an edit that was made since the first attempt", async () => {
+  const s = scenario({ of: { cp1: { brokenKubelet: NEW } } });
+  const config = "/var/lib/kubelet/config.yaml";
+  (await s.upgrade()).exits(1);
+  s.world.writeFile("cp1", config, `${s.truth.file("cp1", config)}maxPods: 250\n`);
+  (await s.upgrade()).exits(1);
+  expect([s.kubelets().cp1, s.truth.file("cp1", config)]).toEqual([OLD, expect.stringContaining("maxPods: 250")]);
 });
 
 describe("a safety check that cannot run", () => {
@@ -205,6 +216,29 @@ describe("an unfinished run", () => {
     const refused = (await s.run(REBOOT)).exits(3);
     expect(refused.findings()).toEqual(["run-altered cluster"]);
     expect(refused.text).toMatch(/kuberoll_after_uncordon and kuberoll_soak \(from \S*hooks.yml\).*only_if_required/);
+  });
+
+  it("is resumed by the command that status prints, which holds no secret", async () => {
+    const s = scenario();
+    const hooks = s.write("my hooks.yml", { kuberoll_after_uncordon: [say("{{ token }}")] });
+    const flags = ["-e", `@${relative(".", hooks)}`, "-e", "token=hunter22 kuberoll_soak=1m", "--max-unavailable", "2"];
+    const start = (args: string[], options = {}) =>
+      new Command(s.world, s.directory, [...args, "--yes", "--json"], options).done;
+    await start(["run", "reboot", "-i", `${s.directory}/hosts.yml`, ...flags], atStep("w1", "reboot", kill));
+    await s.world.advance(120_000);
+
+    const printed = (await s.run("status")).stdout.match(/To go on: +kuberoll (.*)/)[1];
+    expect(printed + s.truth.host("cp1").journal.join()).not.toContain("hunter22");
+    const words = (env) => execFileSync("/bin/sh", ["-c", `printf '%s\\n' ${printed}`], { env, stdio: "pipe" });
+    expect(() => words({})).toThrow("token");
+    (
+      await start(
+        String(words({ token: "hunter22" }))
+          .trimEnd()
+          .split("\n"),
+      )
+    ).exits(0);
+    expect(ran(s)).toEqual(["cp1 hunter22", "w1 hunter22", "w2 hunter22"]);
   });
 });
 

@@ -302,7 +302,11 @@ describe("abort", () => {
     expect((await s.run("abort --dry-run --json")).exits(0).json).toMatchObject({ format: 1, uncordoned: ["w1"] });
     expect(s.cordoned()).toEqual(["w1", "w3"]);
     const { json } = (await s.run("abort --yes --json")).exits(0);
-    expect(json).toMatchObject({ aborted: `kuberoll upgrade --to ${NEW}`, uncordoned: ["w1"], supported: true });
+    expect(json).toMatchObject({
+      aborted: `kuberoll upgrade --to ${NEW} -i ${s.directory}/hosts.yml`,
+      uncordoned: ["w1"],
+      supported: true,
+    });
     expect([s.cordoned(), s.marks(), s.truth.hosts().flatMap(({ staged }) => staged)]).toEqual([["w3"], [], []]);
     expect((await s.run("abort")).exits(0).text).toContain("No run is unfinished");
     (await s.upgrade("--to 1.34.3")).exits(0);

@@ -49,7 +49,8 @@ version_of() {
 is_newer() { [ "$1" != "$2" ] && [ "$(printf '%s\n' "$1" "$2" | sort -V | tail -n 1)" = "$1" ]; }
 version=1.32.3
 kept=$state/kept/$version
-[ ! -f "$kept/files" ] || exit 0
+afresh=false
+[ ! -f "$kept/files" ] || $afresh || exit 0
 find_kubelet || die "this host has no kubelet"
 binary=$kubelet
 [ "$(version_of kubelet "$binary")" = "$version" ] || binary=/proc/$(unit_value MainPID)/exe

@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { extraVarWords } from "../inventory/extra-vars.js";
+import { SECOND } from "../util/duration.js";
+import { quote } from "../util/shell.js";
+import type { RunOptions } from "./options.js";
+
+/** Variables that hold no secret: kuberoll's and Kubespray's settings, and those of the built-in playbooks. */
+const HARMLESS_NAME =
+  /^(kuberoll_(?!before_|after_|binary_mirror)\w+|fake_\w+|drain_\w+|kube_version|ansible_(user|port|connection)|src|name|state)$/;
+const HARMLESS_VALUE = /^(true|false|yes|no)$/i;
+
+function absolute(path: string): string {
+  return existsSync(path) ? resolve(path) : path;
+}
+
+/** The shell refuses it unless the user has set that variable, so the command never runs with a placeholder. */
+function fromEnvironment(name: string, prefix = ""): string {
+  return `"${prefix}\${${name}:?}"`;
+}
+
+function extraVars(argument: string): string[] {
+  if (argument.startsWith("@")) return [quote(`@${absolute(argument.slice(1))}`)];
+  if (/^\s*[{[]/.test(argument)) return [fromEnvironment("EXTRA_VARS")];
+  return extraVarWords(argument).map((word) => {
+    const [name = "", value = ""] = word.split(/=(.*)/s);
+    if (HARMLESS_NAME.test(name) || HARMLESS_VALUE.test(value)) return quote(word);
+    return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : fromEnvironment("EXTRA_VARS");
+  });
+}
+
+/**
+ * The command as others see it in the lock and the journal, and as it resumes the run from any folder.
+ * A value that may be secret is left to the environment. What concerns one sitting, such as `--deadline`, is left out.
+ */
+export function commandText(playbook: string, options: RunOptions): string {
+  const texts = (value: string | readonly string[] | undefined): string[] => [value ?? []].flat().map(quote);
+  const paths = (value: string | readonly string[] | undefined): string[] => texts([value ?? []].flat().map(absolute));
+  const seconds = (ms: number | undefined): string[] => (ms === undefined ? [] : [`${ms / SECOND}s`]);
+  const hidden = (value: string | undefined, name: string): string[] => (value ? [fromEnvironment(name)] : []);
+  const values: Record<string, string[]> = {
+    "--plan": paths(options.plan),
+    "--to": texts(options.to),
+    "--limit": texts(options.limit),
+    "-i": paths(options.inventory),
+    "-e": options.extraVars?.flatMap(extraVars) ?? [],
+    "--max-unavailable": texts(options.maxUnavailable),
+    "--drain-timeout": seconds(options.drainTimeout),
+    "--soak": seconds(options.soak),
+    "--scale-up": texts(options.scaleUp?.join(",")),
+    "--accept": texts(options.accept?.filter((entry) => !/^run-(altered|stale)\b/.test(entry))),
+    "--patches": paths(options.patches),
+    "-u": texts(options.user),
+    "--private-key": paths(options.privateKey ?? options.keyFile),
+    "--ssh-common-args": hidden(options.sshCommonArgs, "SSH_COMMON_ARGS"),
+    "--ssh-extra-args": hidden(options.sshExtraArgs, "SSH_EXTRA_ARGS"),
+    "--connection-password-file": paths(options.connectionPasswordFile),
+    "--become-password-file": paths(options.becomePasswordFile),
+    "--vault-password-file": paths(options.vaultPasswordFile),
+    "--vault-id": texts(options.vaultId?.map((id) => id.replace(/[^@]+$/, absolute))),
+  };
+  const switches = {
+    "--keep-edits": options.keepEdits,
+    "-b": options.become,
+    "-k": options.askPass,
+    "-K": options.askBecomePass,
+    "-J": options.askVaultPass,
+  };
+  return [
+    "kuberoll",
+    ...(playbook === "upgrade" ? [playbook] : ["run", quote(/[./]/.test(playbook) ? absolute(playbook) : playbook)]),
+    ...Object.entries(values).flatMap(([flag, words]) => words.map((word) => `${flag} ${word}`)),
+    ...Object.entries(switches).flatMap(([flag, isOn]) => (isOn ? flag : [])),
+  ].join(" ");
+}
