@@ -4,6 +4,7 @@
 #
 #   kuberoll run os-patch -i INVENTORY
 #   kuberoll run os-patch -i INVENTORY -e only_if_required=false    # reboot them all
+#   kuberoll run os-patch -i INVENTORY -e upgrade_runtime=true      # let containerd go from 1.7 to 2.1, say
 
 - name: Patch the control planes
   hosts: kuberoll_control_planes
@@ -12,6 +13,7 @@
     - cordon:
     - drain:
     - os_patch:
+        upgrade_runtime: "{{ upgrade_runtime | default(false) }}"
     - reboot:
         only_if_required: "{{ only_if_required | default(true) }}"
     - settle:

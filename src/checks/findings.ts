@@ -37,7 +37,10 @@ export function hostNamesIn({ members }: Survey): HostsOf {
   return (nodeNames) => [...new Set(nodeNames)].flatMap((nodeName) => names.get(nodeName ?? "") ?? []);
 }
 
-export function perMember<M extends Member>(members: readonly M[], examine: (member: M) => Draft[]): Finding[] {
+export function perMember<M extends { name: string }>(
+  members: readonly M[],
+  examine: (member: M) => Draft[],
+): Finding[] {
   const findings = members.flatMap((member) => examine(member).map((draft) => ({ ...draft, subject: member.name })));
   const alike = groupBy(findings, ({ id, severity, fix, transient }) => `${id} ${severity} ${transient} ${fix}`);
   return [...alike.values()].flatMap((group) => {

@@ -12,6 +12,7 @@ import { CLUSTER, skipped, unchecked } from "./findings.js";
 import { checkHostActivity } from "./host-activity.js";
 import { checkHostRequirements } from "./host-requirements.js";
 import { checkImages } from "./images.js";
+import { checkSwap } from "./kubelet-start.js";
 import { checkLeftAlone } from "./left-alone.js";
 import { checkNodes } from "./nodes.js";
 import { checkPackages } from "./packages.js";
@@ -49,6 +50,7 @@ const FOR_UPGRADES: Record<string, Check> = {
   "for removed APIs": checkRemovedApis,
   "for removed volume types": checkRemovedVolumes,
   "runtimes, kernels and cgroups": checkHostRequirements,
+  swap: checkSwap,
   "etcd's version path": checkEtcdVersion,
   "what is left alone": checkLeftAlone,
 };

@@ -43,10 +43,11 @@ function beyondTable(path: readonly string[]): Finding[] {
   return [
     {
       id: "version-unknown",
-      severity: "warning",
+      severity: "blocker",
       subject: CLUSTER,
       message: `This kuberoll knows releases up to 1.${NEWEST_KNOWN_MINOR}, so it cannot tell what ${seriesOf(unknown)} and later remove or need.`,
       fix: "Use a newer kuberoll, or read the release's urgent upgrade notes.",
+      ifAccepted: "The run goes ahead without those checks.",
     },
   ];
 }

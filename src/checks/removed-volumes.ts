@@ -14,10 +14,11 @@ export function checkRemovedVolumes({ survey, changing, path }: CheckInput): Fin
       return [...new Set(pods.map(ownerSubject))].map(
         (subject): Finding => ({
           id: "removed-volume-type",
-          severity: "warning",
+          severity: "blocker",
           subject,
           message: `${subject} has a ${type} volume. From 1.${minor}, ${consequence}.`,
           fix: "Move the workload to another kind of volume first.",
+          ifAccepted: "Its pods may not start again once they have been evicted.",
         }),
       );
     }),

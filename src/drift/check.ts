@@ -1,16 +1,18 @@
+import { unchecked } from "../checks/findings.js";
 import type { CheckInput, Finding } from "../checks/types.js";
 import type { Member } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
-import { listOf, plural } from "../util/text.js";
+import { listOf } from "../util/text.js";
 import { addonFindings } from "./addon-findings.js";
 import { type PatchTarget, parsePatch, patchesFor } from "./apply-patch.js";
 import type { Change } from "./changes.js";
 import { type Comparison, overlay } from "./compare.js";
 import { keepsPositions } from "./flags.js";
 import { minorsAhead } from "./manifests.js";
+import { missingPathsFinding } from "./named-paths.js";
 import { type Review, reviewHost } from "./review.js";
 import { diffOf, maskText, maskUnitLine, unifiedDiff } from "./show.js";
-import { type EditOptions, PATCHES_DIR } from "./types.js";
+import { type EditOptions, type HostDrift, PATCHES_DIR } from "./types.js";
 import { unitEdits } from "./units.js";
 
 interface Reviewed {
@@ -170,25 +172,17 @@ function summaries(reviewed: readonly Reviewed[]): Finding[] {
   return findings;
 }
 
-function unknownHosts({ survey }: CheckInput, { patches }: EditOptions): Finding[] {
-  const known = new Set(survey.members.map(({ name }) => name));
-  return Object.entries(patches?.hosts ?? {})
-    .filter(([name]) => !known.has(name))
-    .map(([name, files]) => ({
-      id: "patches-unused",
-      severity: "blocker",
-      subject: name,
-      message: `--patches has ${plural(files.length, "file")} in a folder named ${name}, and no node has that name.`,
-      fix: "Name each folder as the inventory names its host.",
-      ifAccepted: "Those patches are applied nowhere.",
-    }));
+function pathFindings(member: Member, drift: HostDrift | undefined): Finding[] {
+  const { value = [], error } = drift?.missingPaths ?? {};
+  if (error !== undefined)
+    return [unchecked(`that ${member.name} has the files that kubeadm-config names`, error, member.name)];
+  return value.length > 0 ? [missingPathsFinding(member, value)] : [];
 }
 
 /** Hand edits that the upgrade would undo, and what it does to keep patches and add-ons as they are. */
 export function checkDrift(input: CheckInput, edits: EditOptions): Finding[] {
   const { survey, path, changing } = input;
-  // A run's own half-done work is never drift.
-  if (path.length === 0 || changing.length === 0 || (survey.unfinished && !survey.drift)) return [];
+  if (path.length === 0 || changing.length === 0) return [];
   if (!survey.drift) return [skipped("cluster", "the cluster", "its files were not read")];
   const reviewed = changing.flatMap((member) => {
     const drift = survey.drift?.hosts.get(member.name);
@@ -213,7 +207,7 @@ export function checkDrift(input: CheckInput, edits: EditOptions): Finding[] {
     ...changing.flatMap((member) => unitFindings(member, edits)),
     ...addons.flatMap((addon) => editFindings(addon, addon.subject.label, edits)),
     ...(reviewed.some(({ member }) => member.isControlPlane) ? addonFindings(survey, path) : []),
-    ...unknownHosts(input, edits),
+    ...changing.flatMap((member) => pathFindings(member, survey.drift?.hosts.get(member.name))),
     ...summaries(reviewed),
   ];
 }

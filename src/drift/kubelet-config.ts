@@ -2,7 +2,7 @@ import type { HostFile } from "../host/facts.js";
 import { minorOf } from "../util/version.js";
 import { isPlainMap } from "../util/yaml.js";
 import { applyMerge } from "./apply-patch.js";
-import { mergePatchOf } from "./changes.js";
+import { holds, mergePatchOf } from "./changes.js";
 import type { Subject } from "./compare.js";
 import { type Doc, parseDocument } from "./documents.js";
 
@@ -65,7 +65,13 @@ function once(make: (doc: Doc) => Doc): (doc: Doc) => Doc {
 const form = once((doc) => applyMerge(KUBELET_DEFAULTS, (withoutUnset(doc, []) ?? {}) as Doc));
 const withDefaults = once((doc) => applyMerge(KUBEADM_DEFAULTS, doc));
 
-export function kubeletSubject(file: HostFile, shared: string, path: readonly string[]): Subject {
+/** `peers` gives the files of the nodes that kubeadm last wrote at the same version. */
+export function kubeletSubject(
+  file: HostFile,
+  shared: string,
+  path: readonly string[],
+  peers: () => readonly Doc[],
+): Subject {
   const patchable = path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_PATCHES);
   return {
     target: "kubeletconfiguration",
@@ -80,7 +86,9 @@ export function kubeletSubject(file: HostFile, shared: string, path: readonly st
       // The runtime's socket comes from the node's own flags or instance-config.yaml. kubeadm leaves out most zeros.
       return field === "containerRuntimeEndpoint" || (to === undefined && (from === false || from === 0));
     },
-    isPending: ({ to }) => to === undefined,
+    // A setting that has reached the others may as well have been deleted here by hand.
+    isPending: ({ path, from, to }) =>
+      to === undefined && !peers().some((peer) => holds(form(peer), { path, from, to: from })),
     obstacle: () => (patchable ? undefined : "kubeadm patches the kubelet's configuration only from 1.25"),
     patches: (changes) => ({ merge: mergePatchOf(changes) }),
   };

@@ -10,6 +10,7 @@ import { parsePatchName } from "./apply-patch.js";
 import { asV1beta3, clusterConfiguration } from "./cluster-config.js";
 import { overlay } from "./compare.js";
 import { parseDocument, parseDocuments, textAt, toYaml } from "./documents.js";
+import { namedPaths } from "./named-paths.js";
 import { manifestOf, sharedProxyVariables } from "./proxy.js";
 import { type DriftReading, type HostDrift, PATCHES_DIR, type PatchFile } from "./types.js";
 
@@ -70,22 +71,29 @@ async function kubesprayFolder({ host }: Member): Promise<string | undefined> {
 }
 
 async function discoveredFolder(reader: HostReader): Promise<string | undefined> {
-  const { value: documents = [] } = await attempt(async () =>
-    parseDocuments((await reader.readFile(INIT_FILE))?.content ?? "", INIT_FILE),
-  );
+  const file = await reader.readFile(INIT_FILE);
+  const { value: documents = [] } = await attempt(async () => parseDocuments(file?.content ?? "", INIT_FILE));
   return documents.map((doc) => textAt(doc, "patches", "directory")).find((folder) => folder?.startsWith("/"));
 }
 
 async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
   const patches = asPatches(member.facts?.node.patches ?? []);
-  const folder =
-    namedFolder(member) ??
-    (await kubesprayFolder(member)) ??
-    (member.isControlPlane ? await discoveredFolder(reader()) : undefined);
+  const named = namedFolder(member) ?? (await kubesprayFolder(member));
+  const { value: folder, error: unread } = await attempt(
+    async () => named ?? (member.isControlPlane ? discoveredFolder(reader()) : undefined),
+  );
+  if (unread !== undefined)
+    return { patches, otherFolder: { path: `the folder that ${INIT_FILE} names`, error: unread } };
   const path = folder?.replace(/(?<=.)\/+$/, "");
   if (!path || path === PATCHES_DIR) return { patches };
   const { value = [], error } = await attempt(() => reader().readFolder(path));
   return { patches: overlay(patches, asPatches(value)), otherFolder: { path, error } };
+}
+
+async function findMissingPaths(survey: Survey, member: Member, reader: HostReader): Promise<string[]> {
+  const paths = namedPaths(clusterConfiguration(survey) ?? {}, member);
+  const present = await Promise.all(paths.map((path) => reader.exists(path)));
+  return paths.filter((_, at) => !present[at]);
 }
 
 /** Changes nothing. `members` are those on which kubeadm has yet to run. */
@@ -97,11 +105,12 @@ export async function readDrift(
   const reached = members.filter(({ facts }) => facts);
   const hosts = await mapLimited(reached, CONCURRENCY, async (member): Promise<[string, HostDrift]> => {
     const reader = (): HostReader => readerOf(member.name);
-    const [patches, rendered] = await Promise.all([
+    const [patches, rendered, missingPaths] = await Promise.all([
       readPatches(member, reader),
       member.isControlPlane ? attempt(() => reader().renderManifests(renderRequest(survey, member))) : undefined,
+      member.isControlPlane ? attempt(() => findMissingPaths(survey, member, reader())) : undefined,
     ]);
-    return [member.name, { ...patches, rendered }];
+    return [member.name, { ...patches, rendered, missingPaths }];
   });
   return { hosts: new Map(hosts) };
 }

@@ -1,11 +1,15 @@
+import { yamlReader } from "../checks/documents.js";
+import { cached } from "../scheduling/label-index.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { InputError, KuberollError } from "../util/errors.js";
 import { minorOf } from "../util/version.js";
+import { isPlainMap } from "../util/yaml.js";
 import { surveyedOwners } from "./addons.js";
 import { parsePatch, parsePatchName } from "./apply-patch.js";
 import { clusterConfiguration } from "./cluster-config.js";
 import { type Comparison, compare, overlay, type Subject } from "./compare.js";
 import { coreDnsSubject } from "./coredns.js";
+import type { Doc } from "./documents.js";
 import { kubeProxySubject } from "./kube-proxy.js";
 import { KUBELET_CONFIG, kubeletSubject } from "./kubelet-config.js";
 import { manifestSubject } from "./manifests.js";
@@ -27,6 +31,21 @@ export function suppliedTo({ name, isControlPlane }: Member, patches: HostPatche
   if (!patches) return [];
   const files = overlay(patches.all, (Object.hasOwn(patches.hosts, name) && patches.hosts[name]) || []);
   return files.filter((file) => isControlPlane || parsePatchName(file.name)?.target === "kubeletconfiguration");
+}
+
+const configsByVersion = new WeakMap<Survey, Map<string | undefined, Doc[]>>();
+
+/** Each distinct file once, as thousands of nodes have the same few. */
+function peerConfigs(survey: Survey, { kubeletVersion }: Member): Doc[] {
+  const known = configsByVersion.get(survey) ?? new Map<string | undefined, Doc[]>();
+  configsByVersion.set(survey, known);
+  return cached(known, kubeletVersion, () => {
+    const peers = survey.members.filter(
+      (peer) => peer.kubeletVersion === kubeletVersion && survey.drift?.hosts.has(peer.name),
+    );
+    const texts = new Set(peers.map(({ facts }) => facts?.node.kubelet.config?.content));
+    return [...texts].map(yamlReader()).filter(isPlainMap);
+  });
 }
 
 export function reviewHost(
@@ -70,7 +89,7 @@ export function reviewHost(
     if (node?.builder === "kubespray" || (file && file.path !== KUBELET_CONFIG)) return undefined;
     if (!file) throw new KuberollError("the kubelet's configuration file was not found");
     const shared = cluster?.configMaps["kubelet-config"]?.data?.kubelet;
-    if (shared !== undefined) return kubeletSubject(file, shared, path);
+    if (shared !== undefined) return kubeletSubject(file, shared, path, () => peerConfigs(survey, member));
     throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubelet-config is missing");
   });
   if (!drift.rendered) return review;

@@ -28,6 +28,8 @@ export interface HostDrift {
   otherFolder?: { path: string; error?: string };
   /** On a control plane: what its kubeadm writes without any patch. */
   rendered?: Reading<HostFile[]>;
+  /** On a control plane: what kubeadm-config names and the host lacks. */
+  missingPaths?: Reading<string[]>;
 }
 
 /** What the survey lacks for telling hand edits from kubeadm's work. It may hold secrets, so it is never saved. */

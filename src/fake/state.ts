@@ -137,6 +137,9 @@ export interface Machine {
   lock?: { record: LockRecord; renewedAt: number; released: boolean };
   journal: string[];
   rebootRequired: boolean;
+  swapIsOn?: boolean;
+  /** A boot leaves the machine with a little more or less memory than the one before. */
+  hasRebooted?: boolean;
   kernel: string;
   cgroupVersion: 1 | 2;
   runtime: string;

@@ -12,7 +12,7 @@ import {
 } from "../checks/run-order.js";
 import type { CheckInput, Finding } from "../checks/types.js";
 import { checkVariableNames } from "../checks/variable-names.js";
-import { checkDrift, readDrift } from "../drift/index.js";
+import { checkDrift, checkSuppliedPatches, readDrift } from "../drift/index.js";
 import { KEEP_NOTE } from "../steps/keep-edits.js";
 import type { ReadOnlySite } from "../survey/contact.js";
 import { hasReachedControlPlane } from "../survey/members.js";
@@ -20,6 +20,7 @@ import { ReleaseFinder, readTarget } from "../survey/read-target.js";
 import type { Member, Survey } from "../survey/types.js";
 import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
+import { checkTasks } from "./check-tasks.js";
 import { describePlan } from "./describe.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
@@ -140,9 +141,10 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const changing = membersOf(turns);
 
   const toCompare = survey.cluster.value ? membersOf(turns.filter((turn) => willRun(turn, "kubeadm_upgrade"))) : [];
-  const [target, drift] = await Promise.all([
+  const [target, drift, taskFindings] = await Promise.all([
     path.length > 0 ? readTarget(site, finder, survey, changing, path) : undefined,
     toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
+    checkTasks(site, turns),
   ]);
   survey.drift = drift;
   const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
@@ -186,6 +188,8 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
       (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),
     ),
     ...(drift ? checkDrift(input, { ...request.edits, keepEdits }) : []),
+    ...checkSuppliedPatches(survey, request.edits?.patches),
+    ...taskFindings,
   ];
   findings.push(...(isResuming || isIdle ? [] : unusedAcceptance(scope.acceptance.unused(findings))));
 

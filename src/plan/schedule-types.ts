@@ -1,6 +1,6 @@
 import type { Variables } from "../inventory/types.js";
 import type { HookName, Task } from "../playbook/types.js";
-import type { Description, Step } from "../steps/step.js";
+import type { Description, PlanContext, Step } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
 import type { Settings } from "./settings.js";
 
@@ -19,6 +19,8 @@ export interface Slot {
   isSkipped?: boolean;
   name: string;
   description: Description;
+  /** For its step's `check`, if that is to run. */
+  toCheck?: PlanContext<unknown>;
   seconds: number;
 }
 

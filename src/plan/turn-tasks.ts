@@ -145,6 +145,7 @@ export async function fillSlots(
     slot.name = renderName(slot.task.name, context.vars);
     const description = known && !slot.isSkipped ? await slot.step.describe?.(known) : undefined;
     if (description && !slot.task.noLog) slot.description = description;
+    if (slot.step.check && !slot.isSkipped) slot.toCheck = known ?? { ...context, args: undefined };
     slot.seconds = (known && slot.step.typicalSeconds?.(known)) ?? slot.seconds;
   }
   return { slots, isDue: true };

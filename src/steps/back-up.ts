@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { awaitedEtcd } from "../gates/control-plane.js";
+import type { Host } from "../host/types.js";
 import type { Backup } from "../run/events.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { SECOND } from "../util/duration.js";
@@ -9,6 +10,7 @@ import { type NoArgs, noArgs } from "./node-state.js";
 import { defineStep, requireTarget, type StepContext, StepError } from "./step.js";
 
 const CHECKSUM_BYTES = 32;
+const FILE_NAMES = { etcd: "etcd.db", config: "etc-kubernetes.tar.gz" };
 
 /** Passes a snapshot through, and throws at its end unless its last bytes are the SHA-256 of the rest. */
 export async function* verifiedSnapshot(
@@ -32,11 +34,16 @@ export async function* verifiedSnapshot(
 }
 
 async function save(
-  { admin, run, hostName }: StepContext<NoArgs>,
+  { admin, run, hostName, clock }: StepContext<unknown>,
   kind: Backup["kind"],
-  path: string,
+  before: string,
   open: () => AsyncIterable<Uint8Array>,
 ): Promise<void> {
+  const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "");
+  const path = join(
+    run.backupDir,
+    `${stamp}-before-${before}-${hostName.replace(/[^\w.-]/g, "_")}-${FILE_NAMES[kind]}`,
+  );
   const backup = await run.persist(async () => {
     const hash = createHash("sha256");
     let bytes = 0;
@@ -53,6 +60,11 @@ async function save(
   await run.recordBackup(backup);
 }
 
+/** `before` goes in the file's name. */
+export function saveSnapshot(context: StepContext<unknown>, source: Host, before: string): Promise<void> {
+  return save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
+}
+
 export const backUp = defineStep<NoArgs>({
   name: "back_up",
   summary: "Back up etcd and /etc/kubernetes",
@@ -61,9 +73,8 @@ export const backUp = defineStep<NoArgs>({
   typicalSeconds: () => 3,
   isNeeded: needsKubeadm,
   async apply(context) {
-    const { host, hostName, survey, clock, run, waitUntil } = context;
-    const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "");
-    const name = `${stamp}-before-${requireTarget(context)}-${hostName.replace(/[^\w.-]/g, "_")}`;
+    const { host, hostName, survey, waitUntil } = context;
+    const target = requireTarget(context);
     const first = controlPlanesOf(survey).find(
       (member) => member.selected && member.facts && needsKubeadm({ ...context, member }),
     );
@@ -72,11 +83,9 @@ export const backUp = defineStep<NoArgs>({
         pollMs: SECOND,
         fix: "Mend etcd first: an upgrade restarts its members.",
       });
-      await save(context, "etcd", join(run.backupDir, `${name}-etcd.db`), () =>
-        verifiedSnapshot(host.etcdSnapshot(), hostName),
-      );
+      await saveSnapshot(context, host, target);
     }
-    await save(context, "config", join(run.backupDir, `${name}-etc-kubernetes.tar.gz`), () => host.configArchive());
+    await save(context, "config", target, () => host.configArchive());
     return { changed: true };
   },
 });

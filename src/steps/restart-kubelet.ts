@@ -4,6 +4,7 @@ import { SECOND } from "../util/duration.js";
 import { messageOf } from "../util/errors.js";
 import { kubeletJournal } from "./evidence.js";
 import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
+import { managerStateRemover } from "./manager-state.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { completeJob, installedPackages, isKubeletBehind, recordedHolds } from "./packages.js";
 import { awaitSettled } from "./settle.js";
@@ -23,11 +24,14 @@ async function restartAs(context: Context, version: string): Promise<void> {
   await host.restartKubelet().catch(asStepError);
   let lookedAt = clock.now();
   let foundDown = 0;
+  const isDrained = context.settings.drain && cluster.node(nodeName)?.spec.unschedulable;
+  const removeStaleState = isDrained ? managerStateRemover(context) : undefined;
   await waitUntil(
     async () => {
       const node = cluster.problem ? undefined : cluster.node(nodeName);
       if (node && kubeletVersionOf(node) === version && isUp(cluster, node) && heartbeatOf(node) !== heartbeat)
         return undefined;
+      await removeStaleState?.();
       if (clock.now() - lookedAt >= LOOK_MS) {
         foundDown += (await host.serviceState("kubelet")).active ? 0 : 1;
         lookedAt = clock.now();

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { AdminHost } from "../backend/types.js";
-import type { Host, Job, JobStatus } from "../host/types.js";
+import type { Draft } from "../checks/findings.js";
+import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
 import type { Variables } from "../inventory/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
@@ -25,6 +26,13 @@ export interface PlanContext<Args> {
   vars: Variables;
   /** Reads a file on the admin host, relative to the playbook. */
   readLocalFile(path: string): Promise<Uint8Array>;
+}
+
+/** What a step may know when it looks for hazards. `args` is absent if they are not known until it is reached. */
+export interface CheckContext<Args> extends PlanContext<Args | undefined> {
+  /** The task's host, or the one that it is delegated to. */
+  host: HostReader;
+  admin: Pick<AdminHost, "readFile">;
 }
 
 /** Returns what it is still waiting for, or undefined once there is nothing. */
@@ -121,6 +129,8 @@ export interface Step<Args = unknown> {
   isNeeded?(context: PlanContext<Args>): boolean | Promise<boolean>;
   /** For the plan. Throwing InputError here refuses the playbook before any change. */
   describe?(context: PlanContext<Args>): Description | Promise<Description>;
+  /** The plan's findings about doing this on the host. It may read the host, and changes nothing. */
+  check?(context: CheckContext<Args>): Draft[] | Promise<Draft[]>;
   /** Acts only if it must, and may be run again after being cut short anywhere. */
   apply(context: StepContext<Args>): Promise<StepResult>;
   /** Observes that it worked: an exit code is never proof. */

@@ -28,6 +28,8 @@ it.each([
   ["warning", "certificate-expiring cp1", (s) => set(on(s, "cp1").certificates[0], { expires: NOW + DAY })],
   ["warning", "clock-skew w1", (s) => set(s.hosts.w1.facts.clock, { hostTime: NOW + 60_000 })],
   ["blocker", "clock-skew cp1", (s) => set(s.hosts.cp1.facts.clock, { hostTime: NOW - 600_000 })],
+  ["blocker", "folder-read-only w1", (s) => set(on(s, "w1").disks[1], { readOnly: true })],
+  ["blocker", "disk-space w2", (s) => set(on(s, "w2").disks[0], { freeBytes: 10.1 * 2 ** 30 })],
   ["blocker", "disk-space w1", (s) => set(on(s, "w1").disks[0], { freeBytes: 300 * 2 ** 20 })],
   ["blocker", "repository-missing w1", (s) => set(on(s, "w1").install, { repository: undefined })],
   [

@@ -1,7 +1,7 @@
 import { parse, stringify } from "yaml";
 import { applyPatches } from "../../src/drift/apply-patch.js";
 import { stockCoreDns } from "../../src/drift/coredns.js";
-import { checkDrift, readDrift } from "../../src/drift/index.js";
+import { checkDrift, checkSuppliedPatches, readDrift } from "../../src/drift/index.js";
 import { stockKubeProxy } from "../../src/drift/kube-proxy.js";
 
 export const KUBELET = `apiVersion: kubelet.config.k8s.io/v1beta1
@@ -125,7 +125,7 @@ export async function withDrift(found) {
 
 export async function check(found, { path = ["1.33.4"], ...edits } = {}) {
   const input = { survey: await withDrift(found), path, changing: found.members };
-  return checkDrift(input, { keepEdits: false, ...edits });
+  return [...checkDrift(input, { keepEdits: false, ...edits }), ...checkSuppliedPatches(input.survey, edits.patches)];
 }
 
 export function edit(one, component, change) {

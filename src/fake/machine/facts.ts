@@ -1,4 +1,5 @@
 import type { HostFacts, HostFile, InstallFacts, NodeFacts } from "../../host/facts.js";
+import { swapInFstab } from "../../host/look/boot.js";
 import { ENDPOINT } from "../cluster/addons.js";
 import { isAdministeredLocally, reportsLocally } from "../cluster/connections.js";
 import { digest } from "../memo.js";
@@ -6,6 +7,7 @@ import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import {
   BACKUP_PREFIX,
+  FSTAB,
   fileAt,
   filesIn,
   KUBELET_CONFIG,
@@ -118,6 +120,11 @@ function nodeFacts(model: Model, machine: Machine): NodeFacts {
       freeBytes: machine.freeBytes,
       totalBytes: Math.max(DISK_BYTES, machine.freeBytes),
     })),
+    boot: {
+      swap: swapInFstab(fileAt(machine, FSTAB)?.content ?? ""),
+      swapIsOn: machine.swapIsOn ?? false,
+      disabledUnits: ["kubelet", "containerd"].filter((unit) => machine.services[unit]?.enabled === false),
+    },
     etcdDataBytes: isControlPlane && !model.state.externalEtcd ? ETCD_BYTES : undefined,
   };
 }

@@ -8,6 +8,9 @@ export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
 export const KUBELET_DEFAULTS = "/etc/default/kubelet";
 export const KUBELET_UNIT = "/usr/lib/systemd/system/kubelet.service";
 export const KUBELET_DROP_IN = `${KUBELET_UNIT}.d/10-kubeadm.conf`;
+export const CPU_STATE = "/var/lib/kubelet/cpu_manager_state";
+export const MEMORY_STATE = "/var/lib/kubelet/memory_manager_state";
+export const FSTAB = "/etc/fstab";
 export const PATCHES_DIR = "/etc/kubernetes/patches";
 export const BACKUP_PREFIX = "/etc/kubernetes/tmp/kubeadm-backup-manifests-";
 

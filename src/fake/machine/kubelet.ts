@@ -5,7 +5,7 @@ import { refreshControlPlane } from "../cluster/control-plane.js";
 import { readYaml } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
-import { fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS } from "./files.js";
+import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
 
 const FIRST_REPORT_MS = 2 * SECOND;
 const FIRST_SYNC_MS = 6 * SECOND;
@@ -30,6 +30,10 @@ export function kubeletArgs(machine: Machine): string[] {
   ];
 }
 
+function policyIn(machine: Machine, stateFile: string): string | undefined {
+  return fileAt(machine, stateFile)?.content.match(/"policyName": *"(\w+)"/)?.[1];
+}
+
 function startProblem(model: Model, machine: Machine): string | undefined {
   const version = machine.versions.kubelet;
   if ([version, seriesOf(version)].includes(machine.brokenKubelet ?? ""))
@@ -39,6 +43,12 @@ function startProblem(model: Model, machine: Machine): string | undefined {
   if (machine.cgroupVersion === 1 && minorOf(version) >= 35 && config.failCgroupV1 !== false) {
     return "kubelet is configured to not run on a host using cgroup v1";
   }
+  if (machine.swapIsOn && config.failSwapOn !== false && !kubeletArgs(machine).includes("--fail-swap-on=false"))
+    return "running with swap on is not supported";
+  if (![undefined, config.cpuManagerPolicy ?? "none"].includes(policyIn(machine, CPU_STATE)))
+    return "start cpu manager error: could not restore state from checkpoint";
+  if (machine.hasRebooted && policyIn(machine, MEMORY_STATE) === "Static")
+    return "start memory manager error: the expected machine state is different from the real one";
   const flags = kubeletArgs(machine).map((arg) => arg.split("=")[0] ?? "");
   const unknown = flags.find((flag) => minorOf(version) >= (REMOVED_FLAGS.get(flag) ?? Infinity));
   if (unknown) return `failed to parse kubelet flag: unknown flag: ${unknown}`;

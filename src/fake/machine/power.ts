@@ -1,7 +1,9 @@
+import { swapInFstab } from "../../host/look/boot.js";
 import { SECOND } from "../../util/duration.js";
 import { digest } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
+import { FSTAB, fileAt } from "./files.js";
 import { restartKubelet, stopKubelet } from "./kubelet.js";
 import { stopStaticPods } from "./static-pods.js";
 
@@ -27,7 +29,8 @@ export function powerOff(model: Model, machine: Machine, downMs: number): void {
 
 export function powerOn(model: Model, machine: Machine): void {
   if (machine.power !== "off") return;
-  Object.assign(machine, { power: "on", bootId: newBootId(model), rebootRequired: false });
+  const swapIsOn = swapInFstab(fileAt(machine, FSTAB)?.content ?? "").length > 0;
+  Object.assign(machine, { power: "on", bootId: newBootId(model), rebootRequired: false, hasRebooted: true, swapIsOn });
   if (machine.etcdUpAt !== undefined) {
     machine.etcdUpAt = model.now + ETCD_CATCH_UP_MS;
     model.later(ETCD_CATCH_UP_MS, { type: "etcd-member-changes", subject: machine.name });

@@ -1,9 +1,14 @@
+import { text } from "node:stream/consumers";
 import { z } from "zod";
+import { type Draft, reached } from "../../checks/findings.js";
+import { bootHazards } from "../../checks/kubelet-start.js";
 import { awaitedNode } from "../../gates/node-health.js";
 import type { Host } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
 import { ExitCode, KuberollError, LinkError } from "../../util/errors.js";
-import { defineStep, type StepContext } from "../step.js";
+import { attempt } from "../../util/reading.js";
+import { managerStateRemover } from "../manager-state.js";
+import { type CheckContext, defineStep, type StepContext } from "../step.js";
 import { amount, flag } from "./argument-types.js";
 import { refuseUnguardedHost, surveyedFacts } from "./place-of-work.js";
 import { letTimePass, timeLimit } from "./waiting.js";
@@ -26,6 +31,10 @@ export const reboot = defineStep({
   isNeeded: (context) =>
     !context.args.only_if_required || (surveyedFacts(context, context.hostName)?.rebootRequired ?? true),
   describe: ({ args }) => ({ detail: args.only_if_required ? "only if the host asks for it" : undefined }),
+  async check(context) {
+    const [node] = reached(context.member?.name === context.host.name ? [context.member] : []);
+    return [...(await ownHost(context)), ...(node ? bootHazards(node, context.survey) : [])];
+  },
   async apply(context) {
     refuseUnguardedHost(context, "reboot");
     const { args, host, clock, notes, member } = context;
@@ -48,6 +57,23 @@ export const reboot = defineStep({
     return { changed: true, rebooted: true, elapsed: Math.round((clock.now() - began) / SECOND) };
   },
 });
+
+/** A kind node has the boot ID of the machine under it, which its reboot leaves running. */
+async function ownHost(context: CheckContext<unknown>): Promise<Draft[]> {
+  const { host, admin } = context;
+  const facts = surveyedFacts(context, host.name);
+  const ownBoot = await attempt(() => text(admin.readFile("/proc/sys/kernel/random/boot_id")));
+  if (!facts || facts.bootId !== ownBoot.value?.trim() || facts.node?.builder === "kind") return [];
+  return [
+    {
+      id: "reboots-itself",
+      severity: "blocker",
+      message: `kuberoll is running on ${host.name}, which it would reboot.`,
+      fix: `Run it from another machine, or leave this one out with --limit 'all:!${host.name}'.`,
+      ifAccepted: "The run dies at that reboot, with the node cordoned, until you give the same command again.",
+    },
+  ];
+}
 
 async function awaitNewBoot(
   { host, waitUntil }: StepContext<unknown>,
@@ -86,15 +112,13 @@ async function bootOf(host: Host): Promise<string | undefined> {
 }
 
 /** A Node still reads Ready from before the reboot, so only a status with the new boot ID counts. */
-function awaitNode(
-  { cluster, host, waitUntil }: StepContext<unknown>,
-  nodeName: string,
-  oldBoot: string,
-  newBoot: string,
-): Promise<void> {
+function awaitNode(context: StepContext<unknown>, nodeName: string, oldBoot: string, newBoot: string): Promise<void> {
+  const { cluster, host, waitUntil } = context;
+  const removeStaleState = managerStateRemover(context);
   let bootId = newBoot;
   return waitUntil(
     async () => {
+      await removeStaleState();
       const node = cluster.node(nodeName);
       const reported = node?.status.nodeInfo.bootID;
       // The host may have restarted once more, as after a firmware update.
@@ -102,6 +126,9 @@ function awaitNode(
       if (!node || reported !== bootId) return `Node ${nodeName} to report its new boot`;
       return awaitedNode(cluster, nodeName);
     },
-    { fix: "On the host, check that the container runtime and the kubelet start at boot, and that swap is as it was." },
+    {
+      pollMs: SECOND / 2,
+      fix: "On the host, check that the container runtime and the kubelet start at boot, and that swap is as it was.",
+    },
   );
 }

@@ -50,7 +50,7 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
       args: step.args.parse(args),
       member: survey.members.find((member) => member.name === hostName),
       onAdminHost: false,
-      run: { id: "run1" },
+      run: { id: "run1", plan: { findings: [] } },
       notes: { task: notesUnder(`${task}/`), turn: notesUnder(`${hostName}/`), run: notesUnder("run/") },
       emit: (event) => notices.push(event),
       waitUntil: waiter({ ...patient, cluster, subject: hostName, timeoutMs: settings.readyTimeoutMs }),

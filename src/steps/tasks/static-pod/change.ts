@@ -9,6 +9,8 @@ import { requireSpareEtcd } from "../spare-etcd.js";
 import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, declaredPod, declareTheSame, podKey } from "./manifest.js";
 import { requireRunningKubelet, timeFor } from "./restart.js";
+import { snapshotEtcd } from "./snapshot.js";
+import { isKubeadmPod } from "./target.js";
 import { evidenceOf, podIsGone, podIsUp, type Sighting, sight, troubleOf } from "./watch.js";
 
 const BACKUP_DIR = `${STATE_DIR}/manifests`;
@@ -95,6 +97,8 @@ async function prepare(context: Context, { path, pod, content }: Wanted): Promis
   await requireRunningKubelet(context);
   if (pod?.name === "etcd") await requireSpareEtcd(context);
   const old = await context.host.readFile(path);
+  const keepsHash = old !== undefined && content !== undefined && declareTheSame(old.content, content);
+  if (pod?.name === "etcd" && isKubeadmPod(pod) && !keepsHash) await snapshotEtcd(context);
   // The kubelet would run a backup that lay in its folder.
   const backup = old && { path: `${BACKUP_DIR}/${posix.basename(path)}.${context.run.id}`, mode: old.mode ?? "600" };
   if (backup) await context.host.writeFile(backup.path, old.content, { mode: "600" });
@@ -104,7 +108,7 @@ async function prepare(context: Context, { path, pod, content }: Wanted): Promis
     digest: digestOf(content),
     backup,
     before: pod && (await sight(context, (old && declaredPod(old.content)) ?? pod)),
-    keepsHash: old !== undefined && content !== undefined && declareTheSame(old.content, content),
+    keepsHash,
   };
 }
 

@@ -1,14 +1,16 @@
 import { posix } from "node:path";
 import { z } from "zod";
+import type { Draft } from "../../../checks/findings.js";
 import type { HostFile } from "../../../host/facts.js";
 import { isReady, keyOf } from "../../../kube/objects.js";
 import { InputError } from "../../../util/errors.js";
 import { decodeText } from "../../../util/read-text.js";
-import { defineStep, type PlanContext, requireMember, type StepContext } from "../../step.js";
+import { defineStep, type PlanContext, requireMember, type StepContext, StepError } from "../../step.js";
 import { fileContent, oneOf } from "../argument-types.js";
 import { makeChange, pickUpChange, type Wanted } from "./change.js";
 import { manifestDiff } from "./diff.js";
 import { type DeclaredPod, declaredPod, declareTheSame, podKey, validateManifest } from "./manifest.js";
+import { misplacement } from "./placement.js";
 import { awaitPod, restartPod } from "./restart.js";
 import { findManifest, isKubeadmPod, isSamePod, manifestsFolder, pathFor } from "./target.js";
 import { mirrorKey, podIsUp, sight } from "./watch.js";
@@ -75,6 +77,8 @@ export const staticPod = defineStep({
     return { detail: `${verb} ${path}`, diff: manifestDiff(path, old ?? "", content ?? "") };
   },
 
+  check: ({ args, ...context }) => (args ? hazardsOf({ ...context, args }) : []),
+
   async apply(context) {
     const { state } = context.args;
     const manifest = await manifestOf(context);
@@ -93,9 +97,18 @@ export const staticPod = defineStep({
       await awaitPod(context, pod, podIsUp(context, pod, { needsApi: apiUp }));
       return { changed: false, path };
     }
+    // The plan could not judge a manifest that an earlier task has made.
+    const [hazard] = begun ? [] : await hazardsOf(context);
+    if (hazard && !context.run.acceptance.covers({ id: hazard.id, subject: context.hostName }))
+      throw new StepError(hazard.message, { fix: hazard.fix });
     return { changed: true, path, backup_file: await makeChange(context, wanted) };
   },
 });
+
+async function hazardsOf(context: PlanContext<Args>): Promise<Draft[]> {
+  const manifest = context.args.state === "present" ? await manifestOf(context) : undefined;
+  return manifest ? misplacement(manifest.pod, manifest.content, requireMember(context), context.survey) : [];
+}
 
 async function manifestOf({
   args: { src, content, state },
