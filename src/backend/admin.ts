@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { access, mkdir, mkdtemp, open, rename, rm, writeFile } from "node:fs/promises";
+import { access, mkdtemp, open, rename, rm, writeFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { connect } from "node:net";
 import { hostname, tmpdir, userInfo } from "node:os";
@@ -9,6 +9,7 @@ import { text } from "node:stream/consumers";
 import type { HttpRequest, HttpResponse } from "../host/types.js";
 import { SECOND } from "../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import { makeFolder } from "../util/own-files.js";
 import { quote } from "../util/shell.js";
 import type { AdminHost, LocalCommand } from "./types.js";
 
@@ -62,7 +63,7 @@ async function saveFile(path: string, content: AsyncIterable<Uint8Array>): Promi
   const target = resolve(path);
   const partial = join(dirname(target), `.${basename(target)}.${uniqueId()}`);
   try {
-    await mkdir(dirname(target), { recursive: true, mode: 0o700 });
+    makeFolder(dirname(target));
     const file = await open(partial, "wx", 0o600);
     try {
       await writeFile(file, content);

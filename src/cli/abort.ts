@@ -27,6 +27,10 @@ function describeResult({ aborted, uncordoned, notes }: AbortResult): string[] {
 }
 
 export function abortCommand(terminal: Terminal, options: RunOptions): Promise<number> {
+  if (options.limit !== undefined)
+    throw new InputError("abort gives up the whole run, so --limit has no meaning for it", {
+      fix: "Leave --limit out.",
+    });
   return withSite(terminal, options, async (site, questions) => {
     const view = plainView(terminal.stderr, styleFor(terminal.stderr, terminal.env));
     const io: RunIo = { emit: (event) => view.handle(event) };

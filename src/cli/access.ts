@@ -1,9 +1,11 @@
 import { loadInventory } from "../inventory/load.js";
 import type { Inventory } from "../inventory/types.js";
 import { InputError } from "../util/errors.js";
+import { maskError } from "../util/mask.js";
 import { readText } from "../util/read-text.js";
 import { printable } from "../util/text.js";
 import type { AccessOptions } from "./options.js";
+import { refuseOverwriting } from "./overwriting.js";
 import { print, type Questions, type Terminal } from "./terminal.js";
 
 async function password(
@@ -20,7 +22,7 @@ async function password(
   });
 }
 
-export async function readInventory(
+async function readInventory(
   terminal: Terminal,
   options: AccessOptions,
   questions: Questions | undefined,
@@ -33,7 +35,8 @@ export async function readInventory(
       user: options.user,
       identityFile: options.privateKey ?? options.keyFile,
       become: options.become,
-      sshArgs: [options.sshCommonArgs, options.sshExtraArgs].filter(Boolean).join(" ") || undefined,
+      sshArgs: options.sshCommonArgs,
+      sshExtraArgs: options.sshExtraArgs,
       password: await password(questions, "SSH", options.askPass, options.connectionPasswordFile),
       becomePassword: await password(questions, "sudo", options.askBecomePass, options.becomePasswordFile),
     },
@@ -43,4 +46,18 @@ export async function readInventory(
   });
   for (const warning of inventory.warnings) print(terminal.stderr, `warning: ${printable(warning)}`);
   return inventory;
+}
+
+/** No error leaves `work` with one of the inventory's secrets in it. */
+export async function withInventory<T>(
+  terminal: Terminal,
+  options: AccessOptions,
+  questions: Questions | undefined,
+  work: (inventory: Inventory) => Promise<T>,
+): Promise<T> {
+  const inventory = await readInventory(terminal, options, questions);
+  refuseOverwriting(options, inventory.files);
+  return work(inventory).catch((error: unknown) => {
+    throw maskError(error, inventory.secrets());
+  });
 }

@@ -12,6 +12,7 @@ import { formatPlan } from "../view/plan.js";
 import { styleFor } from "../view/style.js";
 import { commandText } from "./command-text.js";
 import type { RunOptions } from "./options.js";
+import { refuseOverwriting } from "./overwriting.js";
 import { planRequestOf, withTarget } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
 import { withSite } from "./with-site.js";
@@ -54,6 +55,7 @@ export async function playbookCommand(terminal: Terminal, playbookName: string, 
     given.plan === undefined ? undefined : new (await import("./saved-plan.js")).FollowedPlan(given.plan, given);
   const options = saved?.options ?? given;
   const asked = planRequestOf(loadPlaybook(playbookName), options);
+  refuseOverwriting(options, [playbookName]);
   const pinned = saved?.pin(asked) ?? asked;
   if (pinned.to !== undefined) wantedVersion(pinned);
   return withSite(terminal, { ...options, playbookDir: asked.playbook.directory }, async (site, questions) => {

@@ -12,6 +12,7 @@ import { formatPlan } from "../view/plan.js";
 import { formatRehearsal } from "../view/rehearsal.js";
 import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
+import { refuseOverwriting } from "./overwriting.js";
 import { planRequestOf, withTarget } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { prepareRunFiles, runFilesFor, writeReport } from "./run-files.js";
@@ -26,6 +27,7 @@ export interface RehearseOptions extends RunOptions {
 /** The real hosts are let go before the rehearsal begins. */
 async function whatToRehearse(terminal: Terminal, options: RehearseOptions): Promise<RehearsalInput> {
   if (options.plan !== undefined) {
+    refuseOverwriting(options, options.inventory ?? []);
     const { plan, copy, choices } = openSavedPlan(options.plan, options);
     return { plan, copy, keepEdits: choices.keepEdits };
   }
@@ -78,7 +80,8 @@ async function rehearseAndShow(terminal: Terminal, options: RehearseOptions): Pr
   prepareRunFiles(options.report === undefined ? files : { ...files, directory: dirname(files.report) });
   await writeReport(files.report, display.events, { rehearsal: { availability } });
   print(stream, printable(`\n  Report  ${files.report}`));
-  return summary.outcome === "done" ? ExitCode.done : ExitCode.failed;
+  if (summary.outcome !== "done") return ExitCode.failed;
+  return blockers.length > 0 ? ExitCode.blocked : ExitCode.done;
 }
 
 export async function rehearseCommand(terminal: Terminal, options: RehearseOptions): Promise<number> {

@@ -1,8 +1,9 @@
-import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs";
+import { accessSync, closeSync, constants, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { RunEvent } from "../run/events.js";
 import { InputError, messageOf } from "../util/errors.js";
+import { makeFolder, openPrivate } from "../util/own-files.js";
 import type { ReportOptions } from "../view/report.js";
 import type { RunOptions } from "./options.js";
 
@@ -27,9 +28,11 @@ export function runFilesFor(
 /** Finds out before any change whether the files can be written. */
 export function prepareRunFiles({ directory, report }: RunFiles): void {
   try {
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
-    mkdirSync(dirname(report), { recursive: true });
-    accessSync(dirname(report), constants.W_OK);
+    makeFolder(directory);
+    makeFolder(dirname(report), 0o777);
+    const existing = statSync(report, { throwIfNoEntry: false });
+    if (existing?.isDirectory()) throw new Error(`${report} is a folder`);
+    accessSync(existing ? report : dirname(report), constants.W_OK);
   } catch (error) {
     throw new InputError(`The log and the report cannot be written: ${messageOf(error)}`, {
       fix: "Choose another place with --output-dir or --report.",
@@ -39,5 +42,10 @@ export function prepareRunFiles({ directory, report }: RunFiles): void {
 
 export async function writeReport(path: string, events: readonly RunEvent[], options?: ReportOptions): Promise<void> {
   const { renderReport } = await import("../view/report.js");
-  writeFileSync(path, renderReport(events, options), { mode: 0o600 });
+  const descriptor = openPrivate(path, "w");
+  try {
+    writeFileSync(descriptor, renderReport(events, options));
+  } finally {
+    closeSync(descriptor);
+  }
 }

@@ -5,13 +5,14 @@ import type { PlanRequest } from "../plan/request.js";
 import type { Plan } from "../plan/types.js";
 import type { RunSummary } from "../run/events.js";
 import { BlockedError, ExitCode, InputError, KuberollError, messageOf } from "../util/errors.js";
+import { maskError } from "../util/mask.js";
 import { plural, printable } from "../util/text.js";
 import { jsonLine } from "../view/json-lines.js";
 import { formatPlan } from "../view/plan.js";
 import { styleFor } from "../view/style.js";
 import { formatSummary } from "../view/summary.js";
+import { parseDeadline } from "./deadline.js";
 import type { RunOptions } from "./options.js";
-import { parseDeadline } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { prepareRunFiles, type RunFiles, runFilesFor, writeReport } from "./run-files.js";
 import { print, type Questions, type Terminal } from "./terminal.js";
@@ -132,6 +133,7 @@ export async function runAndShow(call: RunCall): Promise<number> {
     if (summary) await conclude(call, summary, display, files);
     return summary?.exitCode ?? ExitCode.done;
   } catch (error) {
+    maskError(error, site.inventory.secrets());
     if (json)
       printEvent({
         type: "error",

@@ -8,6 +8,7 @@ import { reachedControlPlanes, surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { systemClock } from "../util/clock.js";
 import { BlockedError, ExitCode } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
 import { jsonLine } from "../view/json-lines.js";
 import { formatStatus } from "../view/status.js";
 import { styleFor } from "../view/style.js";
@@ -35,6 +36,7 @@ async function watch(terminal: Terminal, site: Site, survey: Survey, json: boole
   const stopping = new AbortController();
   const unsubscribe = terminal.onSignal(() => stopping.abort());
   terminal.stdout.once("error", () => stopping.abort());
+  const stopLooking = terminal.onLostReader?.(() => stopping.abort());
   cluster.start();
   try {
     const { stdout: stream, env } = terminal;
@@ -50,6 +52,7 @@ async function watch(terminal: Terminal, site: Site, survey: Survey, json: boole
   } finally {
     cluster.stop();
     unsubscribe();
+    stopLooking?.();
   }
 }
 
@@ -60,7 +63,7 @@ export function statusCommand(terminal: Terminal, options: AccessOptions & { wat
       await watch(terminal, site, survey, options.json === true);
       return ExitCode.done;
     }
-    const status = statusOf(survey);
+    const status = maskSecrets(statusOf(survey), site.inventory.secrets());
     print(
       terminal.stdout,
       options.json ? jsonLine(status) : formatStatus(status, styleFor(terminal.stdout, terminal.env), options),

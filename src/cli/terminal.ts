@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { fstatSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Backend } from "../backend/types.js";
@@ -15,11 +17,21 @@ export interface Terminal {
   env: NodeJS.ProcessEnv;
   /** Calls back on Ctrl-C, SIGTERM and SIGHUP, until the returned function is called. */
   onSignal(listener: (signal: string) => void): () => void;
+  /** Calls back when the pipe on stdout is closed, though nothing is written to it. The same way to stop. */
+  onLostReader?(listener: () => void): () => void;
   exit(code: number): void;
   backends?: readonly Backend[];
 }
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Node learns of a closed pipe only by writing. GNU tail polls for it, and then dies of SIGPIPE; any other just fails. */
+function onLostReader(listener: () => void): () => void {
+  if (!fstatSync(1).isFIFO()) return () => {};
+  const tail = spawn("tail", ["-f", `--pid=${process.pid}`, "/dev/null"], { stdio: ["ignore", "inherit", "ignore"] });
+  tail.on("error", () => {}).on("exit", (_code, signal) => signal === "SIGPIPE" && listener());
+  return () => void tail.kill();
+}
 
 export function processTerminal(): Terminal {
   return {
@@ -35,6 +47,7 @@ export function processTerminal(): Terminal {
         for (const signal of STOP_SIGNALS) process.off(signal, listener);
       };
     },
+    onLostReader,
     exit: (code) => process.exit(code),
   };
 }

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Survey } from "../survey/types.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
+import { makeFolder } from "../util/own-files.js";
 import { readText } from "../util/read-text.js";
 import { listOf } from "../util/text.js";
 import { parsePatch, parsePatchName } from "./apply-patch.js";
@@ -80,9 +81,9 @@ export function writePatchesDir(dir: string, survey: Survey, path: readonly stri
     });
   }
   try {
-    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    makeFolder(dir);
     for (const { file, content } of files) {
-      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      makeFolder(dirname(file));
       if (!existsSync(file)) writeFileSync(file, content, { mode: 0o600, flag: "wx" });
     }
   } catch (cause) {

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { InputError } from "../util/errors.js";
-import { readText } from "../util/read-text.js";
+import { NOT_UTF8, readSourceText, UNDECODABLE } from "../util/read-text.js";
 import { isDirectory, isFile, shownPath } from "./files.js";
 import type { Surroundings } from "./program.js";
 
@@ -50,7 +50,11 @@ export interface Setting {
 export class Config {
   private readonly settings = new Map<string, Setting>();
 
-  constructor(where: Surroundings, fromFile: ReadonlyMap<string, Setting> = new Map()) {
+  constructor(
+    where: Surroundings,
+    fromFile: ReadonlyMap<string, Setting> = new Map(),
+    readonly file?: string,
+  ) {
     for (const [name, places] of Object.entries(SETTINGS)) {
       for (const place of places.toReversed()) {
         const value = where.env[place];
@@ -62,11 +66,13 @@ export class Config {
 
   static load(where: Surroundings, warnings: string[]): Config {
     const path = findFile(where, warnings);
-    return new Config(where, path === undefined ? undefined : parseFile(path, shownPath(path, where.cwd)));
+    return new Config(where, path === undefined ? undefined : parseFile(path, shownPath(path, where.cwd)), path);
   }
 
   get(name: SettingName): Setting | undefined {
-    return this.settings.get(name);
+    const setting = this.settings.get(name);
+    if (setting?.value.includes(UNDECODABLE)) throw new InputError(`${setting.origin}: ${NOT_UTF8.message}`, NOT_UTF8);
+    return setting;
   }
 
   list(name: SettingName): string[] | undefined {
@@ -109,7 +115,7 @@ function parseFile(path: string, shownAs: string): Map<string, Setting> {
   const settings = new Map<string, Setting>();
   let section: string | undefined;
   let open: { key: string; indent: number; setting: Setting } | undefined;
-  for (const [at, whole] of readText(path, shownAs).split("\n").entries()) {
+  for (const [at, whole] of readSourceText(path, shownAs).split("\n").entries()) {
     const line = whole.replace(/(?:^|\s);.*/, "").trim();
     if (line === "" || line.startsWith("#")) continue;
     const origin = `${shownAs}:${at + 1}`;

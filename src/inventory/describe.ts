@@ -1,3 +1,4 @@
+import { maskSecrets } from "../util/mask.js";
 import { plural, printable } from "../util/text.js";
 import { selectHosts } from "./limit.js";
 import type { ConnectionSettings, Inventory } from "./types.js";
@@ -23,7 +24,7 @@ export function describeInventory(inventory: Inventory, limit?: string): Invento
     .map(([name, members]) => [name, members.filter((member) => selected.has(member))] as const)
     .filter(([, members]) => members.length > 0);
   const hosts = inventory.hosts.filter((host) => selected.has(host.name)).map((host) => [host.name, host.connection()]);
-  return { groups: Object.fromEntries(groups), hosts: Object.fromEntries(hosts) };
+  return { groups: Object.fromEntries(groups), hosts: maskSecrets(Object.fromEntries(hosts), inventory.secrets()) };
 }
 
 /** A table with a line for each host, and no newline at its end. Columns that no host fills are left out. */

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { unescapeString } from "../template/lexer.js";
 import { InputError } from "../util/errors.js";
 import { expandHome } from "./config.js";
-import type { Definitions } from "./model.js";
+import type { Definitions, Source } from "./model.js";
 import type { Surroundings } from "./program.js";
 import { Document } from "./structured.js";
 import type { Vault } from "./vault.js";
@@ -17,12 +17,11 @@ export function extraVarWords(argument: string): string[] {
 
 /** Reads one `-e` argument: `key=value ...`, a YAML or JSON map, or `@FILE`. */
 export function readExtraVars(argument: string, vault: Vault, where: Surroundings, warnings: string[]): Definitions {
-  if (/^\s*[@{[]/.test(argument)) {
-    const { text, source } = argument.startsWith("@")
-      ? vault.readFile(resolve(where.cwd, expandHome(argument.slice(1), where.env)), where.cwd)
-      : { text: argument, source: { name: ORIGIN } };
-    return Document.parse(text, source, warnings).definitions([], "extra variables");
-  }
+  const parse = (text: string, source: Source): Definitions =>
+    Document.parse(text, source, warnings).definitions([], "extra variables");
+  if (argument.startsWith("@"))
+    return vault.readFile(resolve(where.cwd, expandHome(argument.slice(1), where.env)), where.cwd, parse);
+  if (/^\s*[@{[]/.test(argument)) return parse(argument, { name: ORIGIN });
   const definitions: Definitions = new Map();
   for (const word of extraVarWords(argument)) {
     const [, name, written = ""] = /^([^=]+)=(.*)$/s.exec(word) ?? [];

@@ -20,7 +20,7 @@ export function addHosts(
   const [pattern, port] = splitPort(entry);
   for (const name of expandRanges(pattern, origin)) {
     const isNew = !model.hosts.has(name);
-    const host = model.addHost(name, group, source);
+    const host = model.addHost(name, group, source, origin);
     // As in Ansible, a port after the name counts only where the host first appears.
     if (isNew && port !== undefined) host.vars.set("ansible_port", { value: Number(port), origin });
     for (const [key, definition] of vars) host.vars.set(key, definition);

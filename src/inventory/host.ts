@@ -114,7 +114,11 @@ export class ResolvedHost implements InventoryHost {
       return { text: textOf(this.vars.evaluate(name)), blame: `${this.vars.origin(name)}: ${name} of ${this.name}` };
     }
     const { flags, config } = this.fallbacks;
-    const fromFlags: Partial<Record<Field, unknown>> = { ...flags, commonArgs: flags.sshArgs };
+    const fromFlags: Partial<Record<Field, unknown>> = {
+      ...flags,
+      commonArgs: flags.sshArgs,
+      extraArgs: flags.sshExtraArgs,
+    };
     const flag = fromFlags[field] ?? undefined;
     if (flag !== undefined) return { text: textOf(flag), blame: `the ${field} flag` };
     const setting = field === "address" || field === "password" ? undefined : config.get(field);

@@ -46,6 +46,11 @@ export class ResolvedInventory implements Inventory {
     return [...new Set(names.flatMap((name) => this.named(name) ?? []))];
   }
 
+  get files(): readonly string[] {
+    const { file } = this.fallbacks.config;
+    return [...this.renderer.vault.files, ...(file ? [file] : [])];
+  }
+
   secrets(): readonly string[] {
     return this.renderer.secrets.list();
   }

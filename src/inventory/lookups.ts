@@ -4,6 +4,7 @@ import type { Named } from "../template/builtin.js";
 import { TemplateError } from "../template/errors.js";
 import { isTruthy } from "../template/values.js";
 import { InputError } from "../util/errors.js";
+import { requireDecoded } from "../util/read-text.js";
 import { expandHome } from "./config.js";
 import type { Renderer } from "./variables.js";
 
@@ -23,8 +24,10 @@ export function lookUp(plugin: string, term: string, named: Named, renderer: Ren
   const path = expandHome(term, env);
   try {
     const places = [playbookDir, cwd].flatMap((folder) => [resolve(folder, "files", path), resolve(folder, path)]);
-    const { text, source } = vault.readFile(places.find(existsSync) ?? resolve(playbookDir, path), cwd);
-    if (source.isFromVault) secrets.add(text.trim());
+    const text = vault.readFile(places.find(existsSync) ?? resolve(playbookDir, path), cwd, (whole, source) => {
+      if (source.isFromVault) secrets.add(whole.trim());
+      return requireDecoded(whole, source.name);
+    });
     const start = isTruthy(named.get("lstrip")) ? text.trimStart() : text;
     return isTruthy(named.get("rstrip") ?? plugin === "file") ? start.trimEnd() : start;
   } catch (error) {

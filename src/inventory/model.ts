@@ -1,4 +1,5 @@
 import { InputError } from "../util/errors.js";
+import { NOT_UTF8, UNDECODABLE } from "../util/read-text.js";
 
 export const MAX_HOSTS = 100_000;
 export const MAX_GROUP_DEPTH = 100;
@@ -71,7 +72,9 @@ export class Model {
     return group;
   }
 
-  addHost(name: string, group: Group, source: Source): Host {
+  addHost(name: string, group: Group, source: Source, origin: string = source.name): Host {
+    if ((name + group.name).includes(UNDECODABLE))
+      throw new InputError(`${origin}: the name of ${name}, or of its group, ${NOT_UTF8.message}`, NOT_UTF8);
     const host = this.hosts.get(name) ?? new Host(name, source.file);
     this.hosts.set(name, host);
     if (this.hosts.size > MAX_HOSTS) throw new InputError(`${source.name}: more than the limit of ${MAX_HOSTS} hosts`);

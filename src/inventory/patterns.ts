@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { escapeRegex, pythonRegex } from "../template/regex.js";
+import { escapeRegex, matching, pythonRegex } from "../template/regex.js";
 import { InputError } from "../util/errors.js";
 import { nearest } from "../util/nearest.js";
 import { plural } from "../util/text.js";
@@ -64,8 +64,8 @@ function matchName(name: string, world: PatternWorld): readonly string[] {
   if (/^~|[*?[]/.test(name)) {
     const regex = name.startsWith("~") ? pythonRegex(name.slice(1)) : globRegex(name);
     const fits = (candidate: string): boolean => candidate.search(regex) === 0;
-    groups = [...world.groups.keys()].filter(fits);
-    hosts = [...world.hosts.keys()].filter(fits);
+    groups = matching(name, () => [...world.groups.keys()].filter(fits));
+    hosts = matching(name, () => [...world.hosts.keys()].filter(fits));
   }
   if (groups.length + hosts.length === 0) throw unknownName(name, world);
   return [...new Set([...groups.flatMap((group) => world.groups.get(group) ?? []), ...hosts])];

@@ -1,6 +1,6 @@
 import { accessSync, closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { InputError } from "../util/errors.js";
-import { decodeText, MAX_FILE_BYTES } from "../util/read-text.js";
+import { decodeSourceText, MAX_FILE_BYTES } from "../util/read-text.js";
 
 const TIME_LIMIT_SECONDS = 300;
 const NOT_FOUND = 127;
@@ -47,7 +47,7 @@ export async function outputOf(argv: readonly string[], { cwd, env }: Surroundin
   if (printed > MAX_FILE_BYTES) {
     throw new InputError(`${command}: printed more than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB`);
   }
-  if (exitCode === 0) return decodeText(Buffer.from(stdout), command);
+  if (exitCode === 0) return decodeSourceText(Buffer.from(stdout), command);
   let reason = exitCode === NOT_FOUND ? "was not found, or needs a program that was not" : `exited with ${exitCode}`;
   if (signal) reason = `was stopped by ${signal} (the time limit is ${TIME_LIMIT_SECONDS} s)`;
   throw new InputError(`${command}: ${reason}`, { details: stderr.split("\n").filter(Boolean).slice(-10), fix });

@@ -1,3 +1,4 @@
+import { Numeral } from "../template/numeral.js";
 import { isPlainMap } from "../util/yaml.js";
 import type { Definition } from "./model.js";
 
@@ -7,6 +8,11 @@ const PUBLIC_NAME = /^ansible_(?:ssh_)?(?:host|port|user|connection|become)$|_ve
 /** Hiding a word such as `yes` everywhere would garble the output and protect nothing. */
 const SHORTEST_GUESSED_SECRET = 4;
 
+/** By its name or its file. */
+export function isSecret(name: string, { isFromVault = false }: Definition): boolean {
+  return SECRET_NAME.test(name) || (isFromVault && !PUBLIC_NAME.test(name));
+}
+
 export class Secrets {
   private readonly texts = new Set<string>();
 
@@ -14,9 +20,9 @@ export class Secrets {
     if (text) this.texts.add(text);
   }
 
-  /** Remembers a variable's value if its name or its file says that it is secret. */
+  /** Remembers a variable's value if it is secret. */
   notice(name: string, definition: Definition, value: unknown): void {
-    if (SECRET_NAME.test(name) || (definition.isFromVault && !PUBLIC_NAME.test(name))) this.addAll(value);
+    if (isSecret(name, definition)) this.addAll(value);
   }
 
   list(): string[] {
@@ -25,6 +31,8 @@ export class Secrets {
 
   private addAll(value: unknown): void {
     if (Array.isArray(value) || isPlainMap(value)) for (const item of Object.values(value)) this.addAll(item);
+    else if (value instanceof Numeral) this.addAll([value.written, String(value), value.value]);
+    else if (typeof value === "number") this.addAll(String(value));
     else if (typeof value === "string" && value.length >= SHORTEST_GUESSED_SECRET) this.add(value);
   }
 }

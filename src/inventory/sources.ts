@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { pythonRegex } from "../template/regex.js";
+import { matching, pythonRegex } from "../template/regex.js";
 import { InputError } from "../util/errors.js";
 import { type Config, expandHome, expandPath } from "./config.js";
 import { filesUnder, isDirectory, shownPath } from "./files.js";
 import { addHosts } from "./host-range.js";
 import { readKind } from "./kind.js";
-import type { Model } from "./model.js";
+import { Model, type Source } from "./model.js";
 import { isProgram, type Surroundings } from "./program.js";
 import { readScript } from "./script.js";
 import { readInventoryText } from "./text.js";
@@ -15,7 +15,7 @@ import type { Vault } from "./vault.js";
 
 const SYSTEM_INVENTORY = "/etc/ansible/hosts";
 const IGNORED_NAMES = ["group_vars", "host_vars", "vars_plugins"];
-const IGNORED_SUFFIXES = "~ .bak .cfg .ini .md .orig .pyc .pyo .retry .rpm .rst .swp .txt".split(" ");
+const IGNORED_SUFFIXES = "~ .bak .cfg .md .orig .pyc .pyo .retry .rpm .rst .swp .txt".split(" ");
 
 export interface Reading {
   readonly model: Model;
@@ -72,12 +72,16 @@ function readHostList(list: string, model: Model): void {
 }
 
 async function readFile(file: string, { model, vault, where }: Reading): Promise<void> {
-  if (isProgram(file)) return readScript({ name: shownPath(file, where.cwd), file }, model, where);
-  const { text, source } = vault.readFile(file, where.cwd);
+  if (!isProgram(file)) return vault.readFile(file, where.cwd, (text, source) => readListed(text, source, model));
+  vault.files.add(file);
+  await readScript({ name: shownPath(file, where.cwd), file }, model, where);
+}
+
+function readListed(text: string, source: Source, model: Model): void {
   if (/^#! ?\//.test(text)) {
     throw new InputError(`${source.name}: is a script, but is not executable`, { fix: `Run chmod +x ${source.name}.` });
   }
-  if (file.endsWith(".toml")) {
+  if (source.name.endsWith(".toml")) {
     throw new InputError(`${source.name}: TOML inventories are not supported`, {
       fix: `Convert it with \`ansible-inventory -i ${source.name} --list --output hosts.json\`.`,
     });
@@ -85,17 +89,36 @@ async function readFile(file: string, { model, vault, where }: Reading): Promise
   readInventoryText(text, source, model);
 }
 
-function inventoryFilesIn(directory: string, { config, model, where }: Reading): string[] {
-  const suffixes = config.list("ignoredSuffixes") ?? IGNORED_SUFFIXES;
+function mayListHosts(file: string, { vault, where }: Reading): boolean {
+  if (isProgram(file)) return true;
+  const alone = new Model();
+  try {
+    vault.readFile(file, where.cwd, (text, source) => readListed(text, source, alone));
+  } catch (error) {
+    // It may name another file's groups. Any real fault is told when it is read.
+    if (!(error instanceof InputError)) throw error;
+  }
+  return alone.hosts.size > 0;
+}
+
+/** Older Ansibles skip .ini files, so one that lies beside another list of hosts is often stale. */
+function inventoryFilesIn(directory: string, reading: Reading): string[] {
+  const { config, model, where } = reading;
+  const chosen = config.list("ignoredSuffixes");
   const patterns = (config.list("ignoredPatterns") ?? []).map((pattern) => pythonRegex(pattern));
-  return filesUnder(directory, (name, path) => {
-    if (IGNORED_NAMES.includes(name) || patterns.some((pattern) => pattern.test(name))) return false;
-    if (!suffixes.some((suffix) => name.endsWith(suffix))) return true;
-    if (name.endsWith(".ini")) {
-      model.warnings.push(
-        `${shownPath(path, where.cwd)} is skipped, as .ini files in a directory are; name it with -i`,
-      );
-    }
-    return false;
-  });
+  const isIgnored = (name: string): boolean =>
+    IGNORED_NAMES.includes(name) ||
+    patterns.some((pattern) => matching(pattern.source, () => pattern.test(name))) ||
+    (chosen ?? IGNORED_SUFFIXES).some((suffix) => name.endsWith(suffix));
+  const files = filesUnder(directory, (name) => !isIgnored(name));
+  const doubtful = chosen ? [] : files.filter((file) => file.endsWith(".ini"));
+  if (doubtful.length === 0) return files;
+  const lists = files.filter((file) => mayListHosts(file, reading));
+  if (lists.length <= 1 && lists.every((file) => doubtful.includes(file))) return files;
+  for (const file of doubtful) {
+    model.warnings.push(
+      `${shownPath(file, where.cwd)} is skipped, as another file in its directory lists hosts; name it with -i`,
+    );
+  }
+  return files.filter((file) => !doubtful.includes(file));
 }

@@ -76,6 +76,8 @@ export interface Inventory {
   match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[];
   /** Passwords and vault contents met so far, which must never be shown. */
   secrets(): readonly string[];
+  /** The paths of the files that it was read from. */
+  readonly files: readonly string[];
   /** Things that Ansible would warn about, such as a duplicate key. */
   readonly warnings: readonly string[];
 }
@@ -88,8 +90,10 @@ export interface InventoryOptions {
   vaultPasswordFiles?: readonly string[];
   /** What `--ask-vault-pass` was answered. */
   vaultPassword?: string;
-  /** From `-u`, `--private-key`, `-b`, `-k`, `-K` and `--ssh-common-args`. As in Ansible, variables win over them. */
-  defaults?: Partial<Pick<ConnectionSettings, "user" | "identityFile" | "become" | "sshArgs"> & Credentials>;
+  /** From `-u`, `--private-key`, `-b`, `-k`, `-K` and `--ssh-*-args`. As in Ansible, variables win over them. */
+  defaults?: Partial<
+    Pick<ConnectionSettings, "user" | "identityFile" | "become" | "sshArgs"> & Credentials & { sshExtraArgs: string }
+  >;
   /** The playbook's folder, for its `group_vars`, `host_vars` and lookups. The default is `cwd`. */
   playbookDir?: string;
   cwd?: string;

@@ -17,12 +17,13 @@ import { Numeral } from "../template/numeral.js";
 import { LazyMap, mapValues, textOf, toPlain, Undefined } from "../template/values.js";
 import { InputError } from "../util/errors.js";
 import { memoize } from "../util/memoize.js";
+import { NOT_UTF8, UNDECODABLE } from "../util/read-text.js";
 import { isPlainMap } from "../util/yaml.js";
 import { lookUp } from "./lookups.js";
 import type { Definition, Definitions } from "./model.js";
 import type { Surroundings } from "./program.js";
 import { pythonLiteral } from "./python-literal.js";
-import type { Secrets } from "./secrets.js";
+import { isSecret, type Secrets } from "./secrets.js";
 import type { Variables } from "./types.js";
 import type { Vault } from "./vault.js";
 
@@ -201,7 +202,8 @@ export class HostVariables implements Variables {
     );
   }
 
-  private renderDefinition(name: string, { value, origin }: Definition): unknown {
+  private renderDefinition(name: string, definition: Definition): unknown {
+    const { value, origin } = definition;
     const { trail } = this.renderer;
     const start = trail.findIndex((step) => step.owner === this && step.name === name);
     if (start >= 0) {
@@ -216,7 +218,8 @@ export class HostVariables implements Variables {
     trail.push({ owner: this, name });
     try {
       return this.walk(value, (text) => asData(text, renderTemplate(text, this.scope)));
-    } catch (error) {
+    } catch (thrown) {
+      const error = isSecret(name, definition) && hasStrayBraces(value) ? withoutText(thrown) : thrown;
       if (error instanceof UndefinedError) return new Undefined(place ? `${error.message}, ${place}` : error.message);
       if (!(error instanceof TemplateError) || !place || error.details.length > 0) throw error;
       throw new TemplateError(error.message, { details: [`The fault is ${place}.`], fix: error.fix });
@@ -230,11 +233,11 @@ export class HostVariables implements Variables {
     onText: (text: string) => unknown,
     onFinalText = (text: string): string => text,
   ): unknown {
-    if (typeof value === "string") return onText(value);
+    if (typeof value === "string") return onText(wellEncoded(value));
     if (Array.isArray(value)) return value.map((item) => this.walk(item, onText, onFinalText));
     if (!isPlainMap(value)) return value;
     if (typeof value.__ansible_unsafe === "string") return onFinalText(value.__ansible_unsafe);
-    if (typeof value.__ansible_vault === "string") return onFinalText(this.decrypt(value.__ansible_vault));
+    if (typeof value.__ansible_vault === "string") return onFinalText(wellEncoded(this.decrypt(value.__ansible_vault)));
     return mapValues(value, (item) => this.walk(item, onText, onFinalText));
   }
 
@@ -289,8 +292,29 @@ export class HostVariables implements Variables {
           cause: error,
         },
       );
+    } finally {
+      // The time limit stops a template without unwinding it.
+      this.renderer.trail.length = 0;
     }
   }
+}
+
+/** As a password may. One that is just `{{ another }}` gives nothing away. */
+function hasStrayBraces(value: unknown): boolean {
+  return textsIn(value).some((text) => isTemplate(text) && !/^\{\{ .* \}\}$/.test(text));
+}
+
+function withoutText(error: unknown): unknown {
+  if (!(error instanceof TemplateError)) return error;
+  return new (error instanceof UndefinedError ? UndefinedError : TemplateError)(
+    "its template has a fault or needs an unset variable, which is not shown since it is secret",
+    { fix: "If its braces are plain text, mark it !unsafe." },
+  );
+}
+
+function wellEncoded(text: string): string {
+  if (!text.includes(UNDECODABLE)) return text;
+  throw new TemplateError(`it ${NOT_UTF8.message}`, NOT_UTF8);
 }
 
 /** The strings in a value that may be templates. */

@@ -14,10 +14,10 @@ export interface VarsDirectory {
 }
 
 export function readVarsDirectory(directory: string, model: Model, vault: Vault, cwd: string): VarsDirectory {
-  const readFile = (file: string): Definitions => {
-    const { text, source } = vault.readFile(file, cwd);
-    return Document.parse(text, source, model.warnings).definitions([], "a file of variables");
-  };
+  const readFile = (file: string): Definitions =>
+    vault.readFile(file, cwd, (text, source) =>
+      Document.parse(text, source, model.warnings).definitions([], "a file of variables"),
+    );
   const readFolder = (folder: string, names: Iterable<string>): Map<string, Definitions[]> => {
     const found = new Map<string, Definitions[]>();
     const entries = new Set(isDirectory(folder) ? namesIn(folder) : []);

@@ -9,8 +9,9 @@ import type { InventoryOptions } from "./types.js";
 import { Vault } from "./vault.js";
 
 export async function unlockVault(options: InventoryOptions, config: Config, where: Surroundings): Promise<Vault> {
+  const files = new Set<string>();
   const passwords = options.vaultPassword ? [options.vaultPassword] : [];
-  for (const id of options.vaultPasswordFiles ?? []) passwords.push(await readPassword(id, where.cwd, where));
+  for (const id of options.vaultPasswordFiles ?? []) passwords.push(await readPassword(id, where.cwd, where, files));
 
   // A shared ansible.cfg often names a file that this user lacks. That matters only once something is encrypted.
   const problems: string[] = [];
@@ -19,21 +20,22 @@ export async function unlockVault(options: InventoryOptions, config: Config, whe
     if (!setting) continue;
     for (const id of name === "vaultIdentities" ? (config.list(name) ?? []) : [setting.value]) {
       try {
-        passwords.push(await readPassword(id, setting.directory, where));
+        passwords.push(await readPassword(id, setting.directory, where, files));
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         problems.push(`${setting.origin}: ${error.message}`);
       }
     }
   }
-  return new Vault(passwords, problems);
+  return new Vault(passwords, problems, files);
 }
 
 /** Takes a path, or `label@path` as `--vault-id` does. */
-async function readPassword(id: string, directory: string, where: Surroundings): Promise<string> {
+async function readPassword(id: string, directory: string, where: Surroundings, files: Set<string>): Promise<string> {
   const locate = (path: string): string => resolve(directory, expandPath(path, where.env));
   const [, label = "default", named = id] = (existsSync(locate(id)) ? null : /^([^@/]+)@(.+)$/.exec(id)) ?? [];
   const path = locate(named);
+  files.add(path);
   const shownAs = shownPath(path, where.cwd);
   const args = /-client(?:\.\w+)?$/.test(path) ? ["--vault-id", label] : [];
   const password = isProgram(path)

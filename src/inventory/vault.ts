@@ -1,6 +1,6 @@
 import { createDecipheriv, createHmac, pbkdf2Sync, timingSafeEqual } from "node:crypto";
 import { InputError } from "../util/errors.js";
-import { decodeText, readText } from "../util/read-text.js";
+import { decodeSourceText, readSourceText } from "../util/read-text.js";
 import { shownPath } from "./files.js";
 import type { Source } from "./model.js";
 
@@ -14,14 +14,26 @@ export class Vault {
     readonly passwords: readonly string[] = [],
     /** Why a password named in ansible.cfg is missing. */
     private readonly problems: readonly string[] = [],
+    /** The passwords' files, and every other that has been read, encrypted or not. */
+    readonly files = new Set<string>(),
   ) {}
 
-  /** Reads a file that may be encrypted as a whole. */
-  readFile(file: string, cwd: string): { text: string; source: Source } {
+  /** Reads a file that may be encrypted as a whole. An error then tells only the line, and never quotes it. */
+  readFile<T>(file: string, cwd: string, parse: (text: string, source: Source) => T): T {
     const name = shownPath(file, cwd);
-    const text = readText(file, name);
-    const isFromVault = text.startsWith("$ANSIBLE_VAULT;");
-    return { text: isFromVault ? decodeText(this.open(text, name), name) : text, source: { name, file, isFromVault } };
+    const text = readSourceText(file, name);
+    this.files.add(file);
+    if (!text.startsWith("$ANSIBLE_VAULT;")) return parse(text, { name, file, isFromVault: false });
+    const plain = decodeSourceText(this.open(text, name), name);
+    try {
+      return parse(plain, { name, file, isFromVault: true });
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      const line = /^:\d+/.exec(error.message.slice(name.length))?.[0] ?? "";
+      throw new InputError(`${name}${line}: not valid, and not quoted here since the file is encrypted`, {
+        fix: `Look at it with \`ansible-vault edit ${name}\`. Quote a value that starts with a symbol.`,
+      });
+    }
   }
 
   open(envelope: string, what: string): Buffer {

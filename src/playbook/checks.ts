@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { checkExpression, checkTemplate, isTemplate, TemplateError } from "../template/index.js";
+import { NOT_UTF8, UNDECODABLE } from "../util/read-text.js";
 import { isPlainMap } from "../util/yaml.js";
 import type { Place } from "./place.js";
 
@@ -19,6 +20,7 @@ export function readKeywords<T>(schema: z.ZodType<T>, value: Record<string, unkn
 /** Checks the syntax of every template inside a value. */
 export function checkTemplates(value: unknown, place: Place): void {
   if (typeof value === "string") {
+    requireDecoded(value, place);
     if (isTemplate(value)) locating(place, () => checkTemplate(value));
   } else if (Array.isArray(value) || isPlainMap(value)) {
     for (const [key, item] of Object.entries(value)) checkTemplates(item, place.at(key));
@@ -26,7 +28,14 @@ export function checkTemplates(value: unknown, place: Place): void {
 }
 
 export function checkExpressions(expressions: readonly string[], place: Place): void {
-  for (const [at, expression] of expressions.entries()) locating(place.at(at), () => checkExpression(expression));
+  for (const [at, expression] of expressions.entries()) {
+    requireDecoded(expression, place.at(at));
+    locating(place.at(at), () => checkExpression(expression));
+  }
+}
+
+function requireDecoded(text: string, place: Place): void {
+  if (text.includes(UNDECODABLE)) throw place.error(NOT_UTF8.message, NOT_UTF8.fix);
 }
 
 function locating(place: Place, check: () => void): void {

@@ -6,7 +6,7 @@ import { isForWholeRun } from "../plan/variable-names.js";
 import { allSteps } from "../steps/index.js";
 import { InputError } from "../util/errors.js";
 import { suggest } from "../util/nearest.js";
-import { readText } from "../util/read-text.js";
+import { readSourceText, readText } from "../util/read-text.js";
 import { isPlainMap, parseYaml } from "../util/yaml.js";
 import { checkTemplates, readKeywords } from "./checks.js";
 import { playKeywords } from "./keywords.js";
@@ -46,7 +46,7 @@ export function loadPlaybook(nameOrPath: string): Playbook {
       fix: suggest(name, builtIns, "built-in playbooks"),
     });
   }
-  return parsePlaybook(readText(nameOrPath), { name, directory: dirname(resolve(nameOrPath)), path: nameOrPath });
+  return parsePlaybook(readSourceText(nameOrPath), { name, directory: dirname(resolve(nameOrPath)), path: nameOrPath });
 }
 
 export function parsePlaybook(text: string, { name, directory, path = name }: PlaybookOrigin): Playbook {

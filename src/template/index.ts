@@ -1,3 +1,4 @@
+import { withinTime } from "../util/time-limit.js";
 import { type Scope, shortName } from "./builtin.js";
 import { NotYetKnownError, TemplateError } from "./errors.js";
 import { isTemplate } from "./escape.js";
@@ -38,7 +39,7 @@ export function checkExpression(text: string): void {
 /** A template whose whole output is one expression gives that value with its type; any other gives text. */
 export function renderTemplate(text: string, scope: Scope): unknown {
   if (!isTemplate(text)) return text;
-  return withinStack(() => {
+  return withinLimits(() => {
     const output = new Evaluator(scope).run(parse(text));
     const [only] = output;
     return output.length === 1 && !(only instanceof Undefined) ? only : joinOutput(output);
@@ -48,7 +49,7 @@ export function renderTemplate(text: string, scope: Scope): unknown {
 export function testExpression(text: string, scope: Scope): boolean {
   if (!isWrapped(text)) {
     const expression = new ExpressionParser(lexExpression(text)).wholeExpression();
-    return withinStack(() => isTruthy(new Evaluator(scope).evaluate(expression)));
+    return withinLimits(() => isTruthy(new Evaluator(scope).evaluate(expression)));
   }
   // Ansible would evaluate the rendered text again, which lets a host's output become code.
   const result = renderTemplate(text.trim(), scope);
@@ -95,6 +96,14 @@ function checkNames(parser: ExpressionParser): void {
     if (kind === "test") findTest(name);
     else if (!SCOPED_FILTERS.has(shortName(name))) findFilter(name);
   }
+}
+
+function withinLimits<Result>(work: () => Result): Result {
+  const fix = "Look for nested loops, or a regular expression that backtracks.";
+  return withinTime(
+    () => withinStack(work),
+    (limit) => new TemplateError(`it ${limit}`, { fix }),
+  );
 }
 
 /** A list that holds itself, or a chain of thousands of operators, overflows the stack. */

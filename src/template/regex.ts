@@ -1,3 +1,4 @@
+import { withinTime } from "../util/time-limit.js";
 import { TemplateError } from "./errors.js";
 
 /** Compiles a regular expression written for Python. */
@@ -21,6 +22,12 @@ export function pythonRegex(pattern: string, flags = ""): RegExp {
   } catch {
     throw new TemplateError(`${JSON.stringify(pattern)} is not a valid regular expression`);
   }
+}
+
+/** Runs matches that a user's regular expression could make endless. */
+export function matching<T>(pattern: string, work: () => T): T {
+  const fix = "Write it without a repeat inside a repeat, such as (a+)+.";
+  return withinTime(work, (limit) => new TemplateError(`matching ${pattern} ${limit}`, { fix }));
 }
 
 /** Fills `\1` and `\g<name>` in a replacement from a match. */

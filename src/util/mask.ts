@@ -15,6 +15,10 @@ const FREE_TEXT = new Set([
   "lines",
   "notes",
   "title",
+  "play",
+  "error",
+  "problem",
+  "sshArgs",
 ]);
 
 export function maskText(text: string, secrets: readonly string[]): string {
@@ -36,8 +40,11 @@ function maskWithin(value: unknown, secrets: readonly string[], isFreeText: bool
 /** Blots the secrets out of a plan or an event. */
 export function maskSecrets<T>(data: T, secrets: readonly string[]): T {
   if (secrets.length === 0) return data;
-  // Output arrives a line at a time, and one secret may contain another.
-  const pieces = secrets.flatMap((secret) => secret.split("\n")).sort((a, b) => b.length - a.length);
+  // Output arrives a line at a time, a message may quote a value as JSON, and one secret may contain another.
+  const pieces = [
+    ...new Set(secrets.flatMap((secret) => [...secret.split("\n"), JSON.stringify(secret).slice(1, -1)])),
+  ];
+  pieces.sort((a, b) => b.length - a.length);
   return maskWithin(data, pieces, false) as T;
 }
 

@@ -4,6 +4,8 @@ import { InputError, messageOf } from "./errors.js";
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const CHUNK_BYTES = 64 * 1024;
 
+const MARKED_ENCODINGS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
 const REASONS: Record<string, string> = {
   ENOENT: "no such file",
   ENOTDIR: "no such file",
@@ -12,9 +14,18 @@ const REASONS: Record<string, string> = {
   ELOOP: "its symbolic links form a loop",
 };
 
-/** Reads a text file however it was saved: UTF-8 or UTF-16, with or without a byte order mark, any line ending. */
+/** What decoding leaves in place of a byte that is not valid. */
+export const UNDECODABLE = "\uFFFD";
+export const NOT_UTF8 = { message: "holds a byte that is not valid UTF-8", fix: "Save the file as UTF-8." } as const;
+
+/** Reads a file of UTF-8, or of UTF-16 with a byte order mark, with any line ending. */
 export function readText(path: string, shownAs: string = path): string {
   return decodeText(readBytes(path, shownAs), shownAs);
+}
+
+/** The same for a file whose comments may hold any byte. Whoever uses a value from it must look for UNDECODABLE. */
+export function readSourceText(path: string, shownAs: string = path): string {
+  return decodeSourceText(readBytes(path, shownAs), shownAs);
 }
 
 export function readBytes(path: string, shownAs: string = path): Buffer {
@@ -45,14 +56,22 @@ export function readBytes(path: string, shownAs: string = path): Buffer {
 }
 
 export function decodeText(bytes: Uint8Array, shownAs: string): string {
-  const text = normalizeText(decode(bytes));
-  const nul = text.indexOf("\0");
-  if (nul >= 0) {
-    throw new InputError(`${shownAs}:${text.slice(0, nul).split("\n").length}: holds a NUL byte, so it is not text`, {
-      fix: "Check that this is the right file, and save it as UTF-8.",
-    });
-  }
-  return text;
+  return requireDecoded(decodeSourceText(bytes, shownAs), shownAs);
+}
+
+export function decodeSourceText(bytes: Uint8Array, shownAs: string): string {
+  const encoding = MARKED_ENCODINGS[Buffer.from(bytes.subarray(0, 2)).toString("hex")] ?? "utf-8";
+  const text = normalizeText(new TextDecoder(encoding).decode(bytes));
+  if (!text.includes("\0")) return text;
+  throw new InputError(
+    `${shownAs}:${lineOf(text, "\0")}: holds a NUL byte, so it is not text, or is UTF-16 without a byte order mark`,
+    { fix: "Check that this is the right file, and save it as UTF-8." },
+  );
+}
+
+export function requireDecoded(text: string, shownAs: string): string {
+  if (!text.includes(UNDECODABLE)) return text;
+  throw new InputError(`${shownAs}:${lineOf(text, UNDECODABLE)}: ${NOT_UTF8.message}`, NOT_UTF8);
 }
 
 /** Drops byte order marks, also those left inside by joining files, and makes every line end in LF. */
@@ -60,26 +79,8 @@ export function normalizeText(text: string): string {
   return text.replace(/^\uFEFF+/gm, "").replace(/\r{1,2}\n|\r/g, "\n");
 }
 
-function decode(bytes: Uint8Array): string {
-  const encoding = guessEncoding(bytes);
-  if (encoding !== "utf-8") return new TextDecoder(encoding).decode(bytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    // What is not UTF-8 is nearly always an accented comment saved by a Windows editor.
-    return new TextDecoder("windows-1252").decode(bytes);
-  }
-}
-
-function guessEncoding(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return "utf-16be";
-  // Without a mark, UTF-16 shows as a zero in every other byte.
-  const sample = bytes.subarray(0, 512);
-  const zeros = (parity: number): number => sample.filter((byte, at) => byte === 0 && at % 2 === parity).length;
-  if (zeros(1) > sample.length / 4 && zeros(0) < zeros(1) / 4) return "utf-16le";
-  if (zeros(0) > sample.length / 4 && zeros(1) < zeros(0) / 4) return "utf-16be";
-  return "utf-8";
+function lineOf(text: string, character: string): number {
+  return text.slice(0, text.indexOf(character)).split("\n").length;
 }
 
 function tooLarge(shownAs: string): InputError {

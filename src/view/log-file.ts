@@ -1,7 +1,8 @@
-import { closeSync, fchmodSync, fstatSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { RunEvent } from "../run/events.js";
 import { InputError, messageOf } from "../util/errors.js";
+import { makeFolder, openPrivate } from "../util/own-files.js";
 import { eventLine, hostOf } from "./event-line.js";
 import { paint } from "./line.js";
 import { formatPlan } from "./plan.js";
@@ -35,10 +36,8 @@ export function logFileView(path: string, onTrouble?: (message: string) => void)
 
 function open(path: string): number {
   try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    const descriptor = openSync(path, "a", 0o600);
-    if (fstatSync(descriptor).isFile()) fchmodSync(descriptor, 0o600);
-    return descriptor;
+    makeFolder(dirname(path));
+    return openPrivate(path, "a");
   } catch (error) {
     throw new InputError(`${path}: the log cannot be written`, {
       details: [messageOf(error)],

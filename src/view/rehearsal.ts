@@ -37,12 +37,15 @@ export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, 
     const place = `${failure.host ? ` on ${failure.host}` : ""}${failure.step ? `, at ${failure.step}` : ""}`;
     page.wrapped([], red(`The run would stick${place}`), dim(` · after about ${formatSeconds(seconds)}`));
     addCause(page, failure);
+  } else if (blockers.length > 0) {
+    const otherwise = dim(` · without ${blockers.length === 1 ? "that" : "those"}, about ${formatSeconds(seconds)}`);
+    page.wrapped([], red(`✖ The run would not start: ${plural(blockers.length, "blocker")}`), otherwise);
   } else {
     const moved = dim(` · ${plural(podsMoved, "pod")} moved`);
     page.wrapped([green("✔ ")], bold(`The run would finish in about ${formatSeconds(seconds)}`), moved);
   }
   page.gap();
-  if (blockers.length > 0)
+  if (failure && blockers.length > 0)
     page.prose(
       [],
       `The rehearsal went past ${plural(blockers.length, "blocker")}. A real upgrade would not start.`,

@@ -93,6 +93,22 @@ describe("sources", () => {
     expect(inventory.warnings).toEqual([expect.stringContaining("d/4.ini is skipped")]);
   });
 
+  it("reads a directory's .ini file if nothing else there lists hosts", async () => {
+    const files = { "d/hosts.ini": "[g]\nh\n[g:vars]\nx=1", "d/vars.yml": "g: {vars: {x: 2}}" };
+    const inventory = await project(files).load({ sources: ["d"] });
+    expect([hostOf(inventory).vars.get("x"), inventory.warnings]).toEqual([2, []]);
+    await expect(project({ ...files, "d/old.ini": "gone" }).load({ sources: ["d"] })).rejects.toMatchObject({
+      details: [expect.stringContaining("d/hosts.ini is skipped"), expect.stringContaining("d/old.ini is skipped")],
+    });
+  });
+
+  it("keeps --ssh-extra-args beside an inventory's common ones", async () => {
+    const inventory = await project({ hosts: "h ansible_ssh_common_args=-C" }).load({
+      defaults: { sshExtraArgs: "-4" },
+    });
+    expect(hostOf(inventory).connection().sshArgs).toBe("-C -4");
+  });
+
   it("reads a comma list, and files named by -e, --limit and lookups", async () => {
     const { load } = project({ "e.yml": `ansible_user: "{{ lookup('file', 'who') }}"`, who: "ops\n", retry: "b\n" });
     const { hosts } = describeInventory(await load({ sources: ["a,b:2200"], extraVars: ["@e.yml"] }), "@retry");

@@ -156,6 +156,13 @@ it("is blocked by a host that cannot be reached", async () => {
   });
 });
 
+it("exits 3 when the plan is blocked, though no step would stick", async () => {
+  const { run } = cluster({ version: "1.34.3", hosts: fakeHosts(1, 2).map((host) => ({ ...host, cgroupVersion: 1 })) });
+  const { code, stdout } = await run("rehearse", "--to", "1.35");
+  expect([code, stdout]).toEqual([3, expect.stringContaining("The run would not start")]);
+  expect(stdout).not.toContain("would finish");
+});
+
 it("has nothing to do at the target", async () => {
   const { code, last } = await cluster({ version: "1.33.4" }).rehearse();
   expect([code, last.plan.steps]).toEqual([0, []]);

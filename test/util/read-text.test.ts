@@ -10,13 +10,17 @@ it.each([
   ["UTF-8 with a mark", Buffer.from(`\uFEFF${TEXT}`)],
   ["CRLF", Buffer.from(TEXT.replaceAll("\n", "\r\n"))],
   ["CR", Buffer.from(TEXT.replaceAll("\n", "\r"))],
-  ["Windows-1252", Buffer.from(TEXT, "latin1")],
   ["UTF-16LE with a mark", utf16(`\uFEFF${TEXT}`)],
   ["UTF-16BE with a mark", utf16(`\uFEFF${TEXT}`).swap16()],
-  ["UTF-16LE", utf16(TEXT)],
-  ["UTF-16BE", utf16(TEXT).swap16()],
 ])("reads %s", (_, file) => {
   expect(readText(`${project({ file }).cwd}/file`)).toBe(TEXT);
+});
+
+it.each([
+  ["Windows-1252", Buffer.from(TEXT, "latin1"), /file:1: holds a byte that is not valid UTF-8/],
+  ["UTF-16 with no mark", utf16(TEXT), /file:1: .*UTF-16 without a byte order mark/],
+])("does not guess at %s", (_, file, message) => {
+  expect(() => readText(`${project({ file }).cwd}/file`)).toThrow(message);
 });
 
 it("names the file and the cause", () => {

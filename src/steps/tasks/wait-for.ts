@@ -1,5 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import { z } from "zod";
+import { matching, pythonRegex } from "../../template/regex.js";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { defineStep, type StepContext } from "../step.js";
 import { amount, oneOf, text, wholeNumber, word } from "./argument-types.js";
@@ -76,12 +77,12 @@ async function isThere(context: StepContext<Args>): Promise<boolean> {
   const content = context.onAdminHost
     ? (await buffer(context.admin.readFile(path))).toString()
     : (await context.host.readFile(path))?.content;
-  return content !== undefined && new RegExp(search_regex, "m").test(content);
+  return content !== undefined && matching("search_regex", () => pythonRegex(search_regex, "m").test(content));
 }
 
 function isRegex(pattern: string): boolean {
   try {
-    new RegExp(pattern);
+    pythonRegex(pattern);
     return true;
   } catch {
     return false;

@@ -1,6 +1,7 @@
 import { createHash, createHmac, randomBytes } from "node:crypto";
-import { appendFileSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { makeFolder } from "../../util/own-files.js";
 import { matchesPatterns } from "./patterns.js";
 
 export interface KnownKey {
@@ -62,7 +63,7 @@ export class KnownHosts {
   }
 
   add(file: string, name: string, key: Buffer, isHashed: boolean): void {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    makeFolder(dirname(file));
     const existing = readFileSync(file, { encoding: "utf8", flag: "a+" });
     const gap = existing === "" || existing.endsWith("\n") ? "" : "\n";
     const hosts = isHashed ? hashName(name, randomBytes(20)) : name;
