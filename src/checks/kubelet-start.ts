@@ -88,6 +88,20 @@ function expiredCertificate({ name, facts: { node, clock } }: ReachedMember): Dr
   ];
 }
 
+function halfInstalled({ name, facts: { node, jobs } }: ReachedMember): Draft[] {
+  if (!node.install.interrupted || jobs.some(({ running }) => running)) return [];
+  return [
+    {
+      id: "package-install-interrupted",
+      severity: "blocker",
+      message: `A package transaction on ${name} is unfinished, and a half-installed kernel or runtime may not boot.`,
+      fix: "Let it end or, if nothing is at work on it, finish it, as with `dpkg --configure -a`.",
+      ifAccepted: "The host is rebooted all the same. With apt, os_patch finishes the transaction first.",
+      transient: true,
+    },
+  ];
+}
+
 /** What would keep this node from working after a reboot. */
 export function bootHazards(member: ReachedMember, survey: Survey): Draft[] {
   return [
@@ -95,5 +109,6 @@ export function bootHazards(member: ReachedMember, survey: Survey): Draft[] {
     ...disabledUnits(member),
     ...newerKubelet(member, survey),
     ...expiredCertificate(member),
+    ...halfInstalled(member),
   ];
 }

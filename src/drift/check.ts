@@ -6,10 +6,11 @@ import { listOf } from "../util/text.js";
 import { addonFindings } from "./addon-findings.js";
 import { type PatchTarget, parsePatch, patchesFor } from "./apply-patch.js";
 import type { Change } from "./changes.js";
+import { clusterConfiguration } from "./cluster-config.js";
 import { type Comparison, overlay } from "./compare.js";
 import { keepsPositions } from "./flags.js";
 import { minorsAhead } from "./manifests.js";
-import { missingPathsFinding } from "./named-paths.js";
+import { missingPathsFinding, unmountedFindings } from "./named-paths.js";
 import { type Review, reviewHost } from "./review.js";
 import { diffOf, maskText, maskUnitLine, unifiedDiff } from "./show.js";
 import { type EditOptions, type HostDrift, PATCHES_DIR } from "./types.js";
@@ -154,8 +155,13 @@ function summaries(reviewed: readonly Reviewed[]): Finding[] {
     (hosts.length === 1 && hosts[0]?.member.name) || "cluster";
   const names = (hosts: readonly { member: Member }[]): string => listOf(hosts.map(({ member }) => member.name));
   const skips = reviewed.flatMap(({ member, review }) => review.skipped.map((skip) => ({ member, ...skip })));
-  const findings = [...groupBy(skips, ({ what, why }) => what + why).values()].flatMap((group) =>
-    group.slice(0, 1).map(({ what, why }) => skipped(subjectOf(group), `${what} on ${names(group)}`, why)),
+  const findings: Finding[] = [...groupBy(skips, ({ what, why }) => what + why).values()].flatMap((group) =>
+    group.slice(0, 1).map(({ member, what, why }) => ({
+      ...skipped(subjectOf(group), `${what} on ${names(group)}`, why),
+      hosts: group.map((skip) => skip.member.name),
+      // A manifest that an interrupted kubeadm had moved away is compared once the run has put it back.
+      transient: Boolean(member.facts?.node.kubeadmBackups.length),
+    })),
   );
   const patched = reviewed.filter(({ review }) => review.patches.length > 0);
   for (const [files, hosts] of groupBy(patched, ({ review }) =>
@@ -193,6 +199,7 @@ export function checkDrift(input: CheckInput, edits: EditOptions): Finding[] {
       ADDON_FINDINGS.has(one.subject.target) ? [] : editFindings(one, member.name, edits),
     ),
     ...patchFindings({ member, review }, path, edits),
+    ...review.comparisons.flatMap((one) => unmountedFindings(member, one, clusterConfiguration(survey) ?? {})),
   ]);
   // Any control plane may be the one that upgrades the add-ons, so the one whose patches keep least decides.
   const undone = (one: Comparison): number => (edits.keepEdits ? one.stuck : one.lost).length;

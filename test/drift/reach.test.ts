@@ -26,6 +26,14 @@ describe("a path that kubeadm-config names", () => {
     configure(cluster, "kubeadm-config", "ClusterConfiguration", { apiServer });
     expect((await cluster.plan()).findings()).toEqual(Array(count).fill("path-missing cp2"));
   });
+
+  it("blocks if no volume brings it into the pod", async () => {
+    const cluster = scenario({ of: { cp1: { files: { "/audit/policy.yaml": "rules: []" } } } });
+    configure(cluster, "kubeadm-config", "ClusterConfiguration", {
+      apiServer: { extraArgs: flag("audit-policy-file") },
+    });
+    expect((await cluster.plan()).findings()).toEqual(["path-missing cp1"]);
+  });
 });
 
 describe("--patches", () => {
@@ -68,3 +76,19 @@ it("a kubelet setting that only one node lacks is a hand edit, and one that all 
   (await upgrade("--keep-edits")).exits(0);
   expect(["w1", "w2"].map((name) => parse(truth.file(name, KUBELET)).maxPods)).toEqual([50, undefined]);
 });
+
+it.each(["kube-apiserver", "kube-scheduler"])(
+  "a run resumes though its own kubeadm left no %s to compare",
+  async (name) => {
+    const { start, upgrade, when, world, truth, expectUpgraded } = scenario({ hosts: "cp1 cp2 cp3 w1 w2" });
+    const first = start(`upgrade --yes --to ${NEW}`);
+    when(
+      () => truth.file("cp2", `/etc/kubernetes/manifests/${name}.yaml`) === undefined,
+      () => [first.kill(), world.crash("cp2")],
+    );
+    await first.done;
+    await world.advance(180_000);
+    (await upgrade()).exits(0);
+    expectUpgraded();
+  },
+);

@@ -103,6 +103,7 @@ async function checkUpdates({ host, args }: CheckContext<Args>): Promise<Draft[]
         message: `${host.name} cannot list its updates: ${updates.details.join(" ")}`,
         fix: "Mend that repository or the way to it, or disable it.",
         ifAccepted: "The host is patched from the repositories that answer.",
+        transient: true,
       },
     ];
   }

@@ -58,6 +58,13 @@ describe("a reboot", () => {
     expect((await cluster().play("reboot --dry-run", replaced)).findings()).toEqual(blockers);
   });
 
+  it.each([
+    ["package-install-interrupted", ({ install }) => ({ install: { ...install, interrupted: true } })],
+    ["certificate-expired", () => ({ certificates: [{ name: "kubelet-client", expires: 1, isAuthority: false }] })],
+  ])("is blocked by %s", async (id, change) => {
+    expect((await cluster().play("reboot", withNode("w1", change))).exits(3).findings()).toEqual([`${id} w1`]);
+  });
+
   it("of the host that kuberoll runs on is blocked", async () => {
     const { bootID } = cluster().truth.nodes()[1].status.nodeInfo;
     const { play } = cluster({ adminFiles: { "/proc/sys/kernel/random/boot_id": `${bootID}\n` } });
