@@ -8,6 +8,7 @@ import type { RunRequest } from "./run/context.js";
 import { emitter, takeControl } from "./run/control.js";
 import type { RunIo, RunSummary } from "./run/events.js";
 import { outwaitLock } from "./run/lock.js";
+import { refuseQuestions } from "./run/questions.js";
 import { needsRecovery, recover } from "./run/recover.js";
 import { runPrepared } from "./run/runner.js";
 import { isControlPlane } from "./survey/contact.js";
@@ -108,6 +109,7 @@ export async function execute(site: Site, request: RunRequest, io: ExecuteIo): P
   await io.onPlan?.(plan);
   refuseBlocked(plan);
   if (plan.steps.length === 0 && !needsRecovery(survey) && !hasAnythingToAbort(survey)) return undefined;
+  if (!io.confirm) refuseQuestions(prepared.schedule);
   if (io.approve && !(await io.approve(plan))) throw new InterruptedError("Not confirmed, so nothing was changed");
 
   const control = await takeControl(site, survey, command, io);

@@ -18,8 +18,8 @@ export function checkUndrained({ survey, changing, disturbed = changing, setting
       {
         id: "drain-disabled",
         severity: "warning",
-        message: `${name} is not drained, as kuberoll_drain is false. Its pods may restart in place, whatever their budgets say.`,
-        fix: "Remove kuberoll_drain from the inventory to have it drained.",
+        message: `${name} is not drained, as kuberoll_drain or drain_nodes is false. Its pods may restart in place, whatever their budgets say.`,
+        fix: "Set kuberoll_drain: true to have it drained.",
       },
     ],
   );

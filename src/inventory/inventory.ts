@@ -3,9 +3,10 @@ import { dirname, resolve } from "node:path";
 import { readText } from "../util/read-text.js";
 import { type Fallbacks, isMiscased, ResolvedHost } from "./host.js";
 import { ADMIN_HOST_NAMES, LOCALHOST } from "./localhost.js";
-import { type Definitions, type Group, groupsOf, Host, type Model, membersOf } from "./model.js";
+import { type Definition, type Definitions, type Group, groupsOf, Host, type Model, membersOf } from "./model.js";
 import { matchPattern } from "./patterns.js";
-import type { Inventory, InventoryHost } from "./types.js";
+import { findStrays } from "./strays.js";
+import type { Inventory, InventoryHost, StrayVariable } from "./types.js";
 import { HostVariables, type Renderer } from "./variables.js";
 import type { VarsDirectory } from "./vars-files.js";
 
@@ -51,6 +52,18 @@ export class ResolvedInventory implements Inventory {
     return [...this.renderer.vault.files, ...(file ? [file] : [])];
   }
 
+  mentions(word: string): boolean {
+    const isIn = ({ value }: Definition): boolean =>
+      JSON.stringify(value ?? "")
+        .split(/\\.|\W/)
+        .includes(word);
+    return this.everyLayer().some((layer) => [...layer.values()].some(isIn));
+  }
+
+  strays(): StrayVariable[] {
+    return findStrays(this.model, this.directories);
+  }
+
   secrets(): readonly string[] {
     return this.renderer.secrets.list();
   }
@@ -59,11 +72,15 @@ export class ResolvedInventory implements Inventory {
     return this.byName.get(name) ?? (ADMIN_HOST_NAMES.has(name) ? this.localhost : undefined);
   }
 
-  private warnOfMiscasedNames(): void {
+  private everyLayer(): Definitions[] {
     const inline = [...this.model.groups.values(), ...this.model.hosts.values()].map(({ vars }) => vars);
     const inFiles = this.directories.flatMap(({ groups, hosts }) => [...groups.values(), ...hosts.values()].flat());
+    return [...inline, ...inFiles, ...this.renderer.extraVars];
+  }
+
+  private warnOfMiscasedNames(): void {
     const found = new Map<string, string>();
-    for (const layer of [...inline, ...inFiles]) {
+    for (const layer of this.everyLayer()) {
       for (const [name, { origin }] of layer) if (isMiscased(name) && !found.has(name)) found.set(name, origin);
     }
     for (const [name, origin] of found)

@@ -27,6 +27,8 @@ export class Host {
 
 export class Group {
   readonly vars: Definitions = new Map();
+  /** What a YAML inventory has beside `hosts`, `children` and `vars`. */
+  readonly skipped: Definitions = new Map();
   readonly hosts = new Set<Host>();
   readonly children = new Set<Group>();
   /** Each with the place that made it a parent. */

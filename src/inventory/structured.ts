@@ -81,6 +81,7 @@ function readGroup(name: string, path: YamlPath, document: Document, model: Mode
         model.addChild(group, readGroup(child, place, document, model), document.origin(place));
       }
     } else {
+      group.skipped.set(key, { value, origin: document.origin(section) });
       model.warnings.push(
         `${document.origin(section)}: ${key} is skipped: the group ${name} can hold only hosts, children and vars`,
       );

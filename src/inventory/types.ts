@@ -10,6 +10,8 @@ export interface Variables {
   raw(name: string): unknown;
   /** Like get, but an unquoted `1.30` stays "1.30". */
   text(name: string): string | undefined;
+  /** The value as it was written, for noticing a change. Of a secret, only that it is set. */
+  fingerprint(name: string): unknown;
   /** Where the winning definition is, such as `group_vars/all.yml:12`, for error messages. */
   origin(name: string): string | undefined;
   /** Adds variables that win over the inventory's and lose to `-e`, as a play's `vars` do. They may hold templates. */
@@ -65,6 +67,17 @@ export interface InventoryHost {
   unsupportedBecome?(): string | undefined;
 }
 
+/** A variable that is written where it reaches no host. */
+export interface StrayVariable {
+  name: string;
+  origin: string;
+  /** The group or host that it was written for. */
+  owner: string;
+  reason: string;
+  /** The one that it was most likely meant for. */
+  meant?: string;
+}
+
 export interface Inventory {
   /** All hosts in inventory order, whatever `--limit` says. */
   readonly hosts: readonly InventoryHost[];
@@ -74,6 +87,9 @@ export interface Inventory {
   readonly localhost: InventoryHost;
   /** The hosts that an Ansible pattern names, in its order. It may name `extraGroups` too, and nothing that is unknown. */
   match(pattern: string, extraGroups?: ReadonlyMap<string, readonly string[]>): InventoryHost[];
+  /** Whether any variable's value, a hook's included, holds that word. */
+  mentions(word: string): boolean;
+  strays(): StrayVariable[];
   /** Passwords and vault contents met so far, which must never be shown. */
   secrets(): readonly string[];
   /** The paths of the files that it was read from. */

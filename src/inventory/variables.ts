@@ -118,6 +118,11 @@ export class HostVariables implements Variables {
     });
   }
 
+  fingerprint(name: string): unknown {
+    const definition = this.definition(name);
+    return definition && (isSecret(name, definition) ? "secret" : definition.value);
+  }
+
   origin(name: string): string | undefined {
     return this.definition(name)?.origin;
   }

@@ -20,6 +20,8 @@ export interface Foreseen {
   args?: unknown;
   /** Its `when` is false already. */
   isSkipped: boolean;
+  /** Its `when` is true already. */
+  isSureToRun: boolean;
 }
 
 function checkPlace(task: Task, step: Step, { vars, hostName, survey }: Context): void {
@@ -71,7 +73,7 @@ export function foresee(task: Task, step: Step, context: Context): Foreseen {
 
   for (const expression of task.when) {
     const holds = ifKnown(asTemplate(expression), () => allHold(task, [expression], vars));
-    if (holds === false) return { args: argsIfAny(task, step, context), isSkipped: true };
+    if (holds === false) return { args: argsIfAny(task, step, context), isSkipped: true, isSureToRun: false };
     isSureToRun &&= holds === true;
   }
   ifKnown(task.delegateTo, () => checkPlace(task, step, context));
@@ -89,5 +91,5 @@ export function foresee(task: Task, step: Step, context: Context): Foreseen {
     ({ path: [name] }) => unknown.length === 0 || (name !== undefined && !unknown.includes(name)),
   );
   if (issues.length > 0) throw wrongArguments(task, hostName, issues);
-  return { args: unknown.length === 0 ? parsed.data : undefined, isSkipped: false };
+  return { args: unknown.length === 0 ? parsed.data : undefined, isSkipped: false, isSureToRun };
 }

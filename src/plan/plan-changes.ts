@@ -1,13 +1,16 @@
 import { createHash } from "node:crypto";
 import type { Finding } from "../checks/types.js";
-import type { Inventory } from "../inventory/types.js";
+import type { Inventory, Variables } from "../inventory/types.js";
 import { readHook } from "../playbook/hooks.js";
 import { HOOK_NAMES } from "../playbook/types.js";
+import { asTemplate } from "../template/index.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import type { Choices } from "./saved-plan-schema.js";
 import { readSettings, type SettingFlags } from "./settings.js";
+import { wordsOf } from "./task-values.js";
 import type { Plan, PlanNode, PlanStep } from "./types.js";
+import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 
 /** Saved plans hold these, so what goes into one is part of their format. */
 export function digestOf(value: unknown): string {
@@ -22,7 +25,6 @@ export function editDigests({ findings }: Plan): string[] {
   return findings.filter(({ diff }) => diff).map(editDigest);
 }
 
-/** Timeouts are left out: giving a stuck run more time does not make it another run. */
 export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFlags): Choices["digests"]["hosts"] {
   const changing = new Set(plan.steps.map(({ host }) => host));
   return inventory.hosts
@@ -56,6 +58,47 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
         hooks: digestOf(tasks),
       };
     });
+}
+
+/** The settings as they are rendered, and the hooks and all that they read as it is written. */
+function reviewedValues(vars: Variables): [string, unknown][] {
+  const settings = [...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter(
+    (name) => !HOOK_NAMES.some((hook) => hook === name),
+  );
+  const hooks = HOOK_NAMES.filter((hook) => vars.has(hook));
+  const inHooks = hooks.flatMap((hook) => readHook(vars, hook)).flatMap((task) => [...wordsOf(task, vars)]);
+  const written = new Set([...vars.wordsIn(hooks.map(asTemplate)), ...inHooks]);
+  // A mirror's address may hold a password.
+  const rendered = (name: string): unknown =>
+    vars.has(name) ? JSON.stringify(vars.get(name)).replace(/\/\/[^/]*@/, "//") : undefined;
+  return [
+    ...settings.map((name): [string, unknown] => [name, rendered(name)]),
+    ...[...written]
+      .filter((name) => !settings.includes(name))
+      .map((name): [string, unknown] => [name, vars.fingerprint(name)]),
+  ].filter(([, value]) => value !== undefined);
+}
+
+export function variableDigests(plan: Plan, inventory: Inventory): Record<string, string> {
+  const changing = new Set(plan.steps.map(({ host }) => host));
+  const values = inventory.hosts
+    .filter(({ name }) => changing.has(name))
+    .flatMap(({ name: host, vars }) => reviewedValues(vars).map(([name, value]) => ({ name, host, value })))
+    .sort((a, b) => (a.host < b.host ? -1 : Number(a.host > b.host)));
+  return Object.fromEntries([...groupBy(values, ({ name }) => name)].map(([name, all]) => [name, digestOf(all)]));
+}
+
+function variableChanges(saved: Plan, { digests }: Choices, current: Plan, inventory: Inventory): string[] {
+  const then = digests.variables;
+  if (!then) return [];
+  const now = variableDigests(saved, inventory);
+  // Giving a stuck run more time does not make it another run.
+  const mayDiffer = (name: string): boolean =>
+    current.resumes !== undefined && /^(kuberoll_\w+|drain)_timeout$/.test(name);
+  return sentence(
+    "These variables are not as they were for the plan, in the inventory or by -e",
+    Object.keys({ ...then, ...now }).filter((name) => then[name] !== now[name] && !mayDiffer(name)),
+  );
 }
 
 function sentence(lead: string, names: readonly string[]): string[] {
@@ -152,6 +195,7 @@ export function changesSince(saved: Plan, choices: Choices, current: Plan, inven
   return [
     ...nodeChanges(saved, current),
     ...inventoryChanges(saved, choices, inventory),
+    ...variableChanges(saved, choices, current, inventory),
     ...stepChanges(saved, current),
     ...findingChanges(saved, choices, current),
   ];

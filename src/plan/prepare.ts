@@ -1,6 +1,8 @@
 import type { AdminHost } from "../backend/types.js";
 import { runChecks } from "../checks/index.js";
+import { checkKubesprayVariables } from "../checks/kubespray-variables.js";
 import { checkMembership } from "../checks/membership.js";
+import { checkPlays } from "../checks/plays.js";
 import { type AlteredTask, checkResuming } from "../checks/resuming.js";
 import {
   checkApi,
@@ -149,6 +151,12 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   survey.drift = drift;
   const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
   const disturbed = membersOf(schedule.filter((play) => play.drains).flatMap(turnsOf));
+  // A play's vars may change them. Where plays differ, one that drains the node counts.
+  const inDrainingPlay = new Map(
+    [...schedule.filter((play) => play.drains).flatMap(turnsOf), ...turns.filter((turn) => willRun(turn, "drain"))].map(
+      ({ member, settings }) => [member, settings],
+    ),
+  );
   const input: CheckInput = {
     survey,
     path,
@@ -159,7 +167,7 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
     otherHosts: schedule
       .flatMap((play) => (play.disruptive ? turnsOf(play) : []))
       .flatMap(({ member, hostName }) => (member ? [] : hostName)),
-    settingsOf,
+    settingsOf: (member) => inDrainingPlay.get(member) ?? settingsOf(member),
     worksOffline: worksOffline(playbook),
   };
   const isIdle = wanted !== undefined && turns.length === 0;
@@ -172,7 +180,9 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const keepEdits = request.edits?.keepEdits || survey.unfinished?.notes.has(NoteKey.runNotes + KEEP_NOTE) === true;
   const findings = [
     ...membership,
-    ...checkVariableNames(site.inventory.hosts),
+    ...checkVariableNames(site.inventory, playbook),
+    ...checkKubesprayVariables(turns),
+    ...(isHopeless ? [] : checkPlays(playbook, site.inventory, survey)),
     ...checkApi(survey, worksOffline(playbook)),
     ...checkResuming(survey, outline, site.inventory.hosts, altered),
     ...checkOtherRun(survey, otherRun, scope),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { copySchema, versionSchema } from "../rehearse/copy-schema.js";
-import { parseShare } from "./settings.js";
 import { PLAN_FORMAT } from "./types.js";
+import { parseShare } from "./variable-kinds.js";
 
 const text = z.string();
 const names = z.array(text);
@@ -29,7 +29,12 @@ const choices = z.object({
   keepEdits: z.boolean(),
   patches: z.object({ path: text, digest: text }).optional(),
   /** Digests of what the file must not hold, by which a change is noticed. */
-  digests: z.object({ edits: names, hosts: z.array(z.object({ host: text, settings: text, hooks: text })) }),
+  digests: z.object({
+    edits: names,
+    hosts: z.array(z.object({ host: text, settings: text, hooks: text })),
+    /** By name, each over all the hosts that change. */
+    variables: z.record(text, text).optional(),
+  }),
 });
 export type Choices = z.infer<typeof choices>;
 

@@ -6,7 +6,7 @@ import { InputError, messageOf } from "../util/errors.js";
 import { maskText } from "../util/mask.js";
 import { decodeText, MAX_FILE_BYTES, readText } from "../util/read-text.js";
 import { isPlainMap } from "../util/yaml.js";
-import { editDigests, hostDigests } from "./plan-changes.js";
+import { editDigests, hostDigests, variableDigests } from "./plan-changes.js";
 import type { Prepared } from "./prepare.js";
 import type { PlanRequest } from "./request.js";
 import { type Choices, savedPlanSchema } from "./saved-plan-schema.js";
@@ -53,7 +53,11 @@ export function savedPlanOf(
       ...flags,
       keepEdits: edits?.keepEdits ?? false,
       ...sources,
-      digests: { edits: editDigests(plan), hosts: hostDigests(plan, inventory, flags) },
+      digests: {
+        edits: editDigests(plan),
+        hosts: hostDigests(plan, inventory, flags),
+        variables: variableDigests(plan, inventory),
+      },
     },
     copy: copyCluster(prepared, inventory),
   };

@@ -17,6 +17,7 @@ export interface Slot {
   pending: boolean;
   /** Its `when` is false already, so it will be skipped when it is reached. */
   isSkipped?: boolean;
+  isSureToRun?: boolean;
   name: string;
   description: Description;
   /** For its step's `check`, if that is to run. */

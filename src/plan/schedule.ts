@@ -16,9 +16,10 @@ import { playsForLostResults } from "./lost-results.js";
 import { hostsOfPlay, nonNodes } from "./play-hosts.js";
 import { NoteKey, type Schedule, type ScheduledPlay, type Turn, turnsOf } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
-import { parseShare, resolveShare } from "./settings.js";
+import { resolveShare } from "./settings.js";
 import { renderName } from "./task-values.js";
 import { fillSlots, hookTasks, type Placed, stepOf, withHooks } from "./turn-tasks.js";
+import { parseShare } from "./variable-kinds.js";
 
 export interface ScheduleInput {
   playbook: Playbook;

@@ -8,6 +8,7 @@ import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
 import { foresee } from "./foresee.js";
+import { kubesprayPauses } from "./kubespray-pauses.js";
 import { NoteKey, type Slot } from "./schedule-types.js";
 import { renderName } from "./task-values.js";
 
@@ -27,7 +28,7 @@ export function stepOf(task: Task): Step {
 }
 
 export function hookTasks(vars: Variables, hook: HookName): Placed[] {
-  return readHook(vars, hook).map((task) => ({ task, hook }));
+  return [...readHook(vars, hook), ...kubesprayPauses(vars, hook)].map((task) => ({ task, hook }));
 }
 
 /** `before_drain` goes before the cordon, so that a hook that waits does not keep the node out meanwhile. */
@@ -110,7 +111,7 @@ export async function fillSlots(
     const label = `${entry.hook ?? "task"}:${entry.task.name}`;
     seen.set(label, (seen.get(label) ?? 0) + 1);
     const key = `${turnKey}/${label}#${seen.get(label)}`;
-    const { args, isSkipped } = foresee(entry.task, step, { ...context, vars });
+    const { args, ...fate } = foresee(entry.task, step, { ...context, vars });
     const known = args === undefined ? undefined : { ...context, args };
     if (entry.task.register) vars = vars.withFacts({ [entry.task.register]: NOT_YET_KNOWN });
     const slot: Slot = {
@@ -119,7 +120,7 @@ export async function fillSlots(
       step,
       digest: argsDigest(entry, args, vars),
       pending: false,
-      isSkipped,
+      ...fate,
       name: entry.task.name,
       description: {},
       seconds: DEFAULT_STEP_SECONDS,

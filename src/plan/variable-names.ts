@@ -35,6 +35,20 @@ const FOR_THE_RUN = [
 
 export const OWN_VARIABLES: readonly string[] = [...FOR_A_TURN, ...FOR_THE_RUN];
 
+/** Given to templates. */
+export const SUPPLIED_VARIABLES: readonly string[] = ["kuberoll_node", "kuberoll_role", "kuberoll_version"];
+
+export const KUBESPRAY_VARIABLES: readonly string[] = [
+  "drain_grace_period",
+  "drain_nodes",
+  "drain_timeout",
+  "kubeadm_ignore_preflight_errors",
+  "upgrade_node_confirm",
+  "upgrade_node_pause_seconds",
+  "upgrade_node_post_upgrade_confirm",
+  "upgrade_node_post_upgrade_pause_seconds",
+];
+
 export function isForWholeRun(name: string): boolean {
   return FOR_THE_RUN.includes(name) || name === "kubeadm_ignore_preflight_errors" || isConnectionVariable(name);
 }

@@ -6,6 +6,7 @@ import { mapLimited } from "../util/collections.js";
 import { InterruptedError } from "../util/errors.js";
 import type { Run } from "./context.js";
 import { unavailableNodes } from "./invariants.js";
+import { asksFirst } from "./questions.js";
 import { RunOnce } from "./run-once.js";
 import { isWorkOnHost, TurnRunner } from "./turn.js";
 import { TurnError } from "./turn-error.js";
@@ -60,7 +61,8 @@ async function runInStep(
 async function mayBegin({ request, site, confirm, halt }: Run, play: ScheduledPlay, turn: Turn): Promise<void> {
   // A node that an earlier run left half done is always finished.
   if (turn.begun && turn.member?.node?.spec.unschedulable) return;
-  if (request.confirmEach && !(await confirm?.(`${play.name}: go on with ${turn.hostName}?`)) && !halt.signal.aborted) {
+  const asks = request.confirmEach || asksFirst(play, turn);
+  if (asks && !(await confirm?.(`${play.name}: go on with ${turn.hostName}?`)) && !halt.signal.aborted) {
     throw new PausedError(`Stopped before ${turn.hostName}, as asked`);
   }
   if (request.deadline !== undefined && site.clock.now() >= request.deadline) {

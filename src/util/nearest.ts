@@ -19,7 +19,7 @@ export function suggest(name: string, candidates: readonly string[], kinds: stri
 }
 
 /** Insertions, deletions, replacements and swaps of neighbours. */
-function editsBetween(a: string, b: string): number {
+export function editsBetween(a: string, b: string): number {
   const table: number[][] = [];
   const at = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;
   for (let i = 0; i <= a.length; i++) {

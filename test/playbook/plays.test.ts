@@ -51,6 +51,29 @@ describe("a play on localhost", () => {
   });
 });
 
+describe("a play on hosts that are not nodes", () => {
+  const spec = { hosts: "cp1 w1 w2 lb", of: { lb: { role: "none" } } } as const;
+
+  it.each(["lb", "w1:lb"])("blocks if hosts: %s has a step that needs a node", async (hosts) => {
+    const { command } = await play([{ name: "Patch", hosts, tasks: TURN }], spec);
+    expect(command.exits(3).findings()).toEqual(["play-skips-hosts Patch"]);
+  });
+
+  it("runs if its tasks suit them, and passes them over if it has none of those", async () => {
+    const plays = [
+      { hosts: "lb", tasks: [{ shell: "work" }] },
+      { hosts: "all", tasks: [{ cordon: null }, { uncordon: null }] },
+    ];
+    const { s, command } = await play(plays, spec);
+    expect([command.code, scripts(s)]).toEqual([0, ["lb: work"]]);
+  });
+
+  it("is named when --limit leaves it no host", async () => {
+    const { command } = await play([{ name: "Gate", hosts: "lb", tasks: [{ shell: "x" }] }], spec, "--limit w1");
+    expect(command.findings("warning")).toContain("play-without-hosts Gate");
+  });
+});
+
 describe("a pattern", () => {
   const groups = { storage: { hosts: "w1", vars: {} }, workers: { hosts: "w1 w2", vars: {} } };
 
@@ -84,6 +107,12 @@ describe("a play's vars", () => {
       true,
       false,
     ]);
+  });
+
+  it("are what the drain's checks go by", async () => {
+    const spec = { vars: { kuberoll_drain: false }, workloads: [{ name: "shop/debug", kind: "Pod", nodes: ["w1"] }] };
+    const { command } = await play([{ hosts: "w1", vars: { kuberoll_drain: true }, tasks: TURN }], spec);
+    expect(command.exits(3).findings()).toEqual([expect.stringContaining("unmanaged-pod shop/debug")]);
   });
 
   it.each(["kuberoll_max_unavailable", "kuberoll_accept", "kuberoll_after_run", "ansible_user"])(

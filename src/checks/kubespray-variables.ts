@@ -1,0 +1,86 @@
+import type { Variables } from "../inventory/types.js";
+import { type Turn, willRun } from "../plan/schedule-types.js";
+import { integer, readVariable, text, yesOrNo } from "../plan/variable-kinds.js";
+import type { Finding } from "./types.js";
+
+/** One of Kubespray's upgrade variables that kuberoll does not follow. */
+interface Unfollowed {
+  name: string;
+  /** The step that it would bear on. */
+  step: string;
+  asksForMore(vars: Variables, name: string): boolean;
+  instead: string;
+  fix: string;
+  /** What kuberoll does instead is only more careful. */
+  isHarmless?: boolean;
+}
+
+const isOn = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === true;
+const isOff = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === false;
+const CAREFUL = { step: "drain", fix: "Nothing, unless you count on it.", isHarmless: true };
+
+const UNFOLLOWED: Unfollowed[] = [
+  {
+    name: "drain_pod_selector",
+    step: "drain",
+    asksForMore: (vars, name) => Boolean(readVariable(vars, name, text)),
+    instead: "A drain evicts every pod, whatever its labels.",
+    fix: "Guard the pods that must stay with a PodDisruptionBudget, or set kuberoll_drain: false for their nodes.",
+  },
+  {
+    name: "system_upgrade",
+    step: "restart_kubelet",
+    asksForMore: isOn,
+    instead: "An upgrade leaves the system's other packages as they are.",
+    fix: "Pass -e system_upgrade=false, and patch the hosts with `kuberoll run os-patch`.",
+  },
+  {
+    ...CAREFUL,
+    name: "drain_fallback_enabled",
+    asksForMore: isOn,
+    instead: "No pod is deleted past its PodDisruptionBudget.",
+  },
+  {
+    ...CAREFUL,
+    name: "drain_retries",
+    asksForMore: (vars, name) => (readVariable(vars, name, integer) ?? 0) > 0,
+    instead: "A drain keeps trying until its timeout, and then stops the run.",
+  },
+  {
+    ...CAREFUL,
+    name: "upgrade_node_fail_if_drain_fails",
+    asksForMore: isOff,
+    instead: "A drain that fails stops the run.",
+  },
+  {
+    ...CAREFUL,
+    name: "upgrade_node_uncordon_after_drain_failure",
+    asksForMore: isOff,
+    instead: "A node whose drain fails goes back into service.",
+  },
+  {
+    ...CAREFUL,
+    name: "serial",
+    step: "restart_kubelet",
+    asksForMore: (vars, name) => vars.origin(name) === "-e",
+    instead: "As many workers go at once as --max-unavailable allows.",
+  },
+];
+
+export function checkKubesprayVariables(turns: readonly Turn[]): Finding[] {
+  return UNFOLLOWED.flatMap(({ name, step, asksForMore, instead, fix, isHarmless }): Finding[] => {
+    const asking = turns.filter((turn) => turn.vars.has(name) && willRun(turn, step) && asksForMore(turn.vars, name));
+    if (!asking[0]) return [];
+    return [
+      {
+        id: "unsupported-variable",
+        severity: isHarmless ? "warning" : "blocker",
+        subject: name,
+        hosts: [...new Set(asking.map(({ hostName }) => hostName))],
+        message: `${asking[0].vars.origin(name)} sets Kubespray's ${name}, which does not apply here. ${instead}`,
+        fix,
+        ifAccepted: isHarmless ? undefined : `${name} has no effect.`,
+      },
+    ];
+  });
+}
