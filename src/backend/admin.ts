@@ -1,12 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { access, mkdtemp, open, rename, rm, writeFile } from "node:fs/promises";
-import type { IncomingMessage } from "node:http";
 import { connect } from "node:net";
 import { hostname, tmpdir, userInfo } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { text } from "node:stream/consumers";
-import type { HttpRequest, HttpResponse } from "../host/types.js";
 import { SECOND } from "../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
 import { makeFolder } from "../util/own-files.js";
@@ -16,7 +13,6 @@ import type { AdminHost, LocalCommand } from "./types.js";
 const TIMED_OUT = 124;
 const KILL_AFTER_MS = 5 * SECOND;
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
-const MAX_REDIRECTS = 10;
 
 export const systemAdminHost: AdminHost = {
   get identity(): string {
@@ -31,7 +27,7 @@ export const systemAdminHost: AdminHost = {
     ),
   saveFile,
   run,
-  http,
+  http: async (request) => (await import("./admin-http.js")).http(request),
   canConnect,
 };
 
@@ -123,33 +119,6 @@ function signalGroup(leader: number | undefined, signal: NodeJS.Signals): void {
     if (leader !== undefined) process.kill(-leader, signal);
   } catch {
     // It has ended meanwhile.
-  }
-}
-
-async function http(request: HttpRequest): Promise<HttpResponse> {
-  const signal = AbortSignal.timeout(request.timeoutMs);
-  const method = request.method?.toUpperCase() ?? "GET";
-  try {
-    let url = new URL(request.url);
-    let { headers } = request;
-    for (let redirects = 0; ; redirects++) {
-      const client = url.protocol === "https:" ? await import("node:https") : await import("node:http");
-      const options = { method, headers, signal, agent: false, rejectUnauthorized: request.verifyCertificate };
-      const response = await new Promise<IncomingMessage>((answer, fail) => {
-        client.request(url, options, answer).on("error", fail).end(request.body);
-      });
-      const reply = { status: response.statusCode ?? 0, body: await text(response) };
-      const { location } = response.headers;
-      const isRedirect = reply.status >= 300 && reply.status < 400 && (method === "GET" || method === "HEAD");
-      if (!isRedirect || location === undefined || redirects === MAX_REDIRECTS) return reply;
-      const next = new URL(location, url);
-      // Headers carry tokens, which are for the server that was named.
-      if (next.origin !== url.origin) headers = undefined;
-      url = next;
-    }
-  } catch (error) {
-    const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
-    return { status: 0, body: signal.aborted ? `no reply within ${request.timeoutMs / SECOND}s` : reason };
   }
 }
 

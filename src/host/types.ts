@@ -117,6 +117,8 @@ export interface HttpRequest {
   headers?: Record<string, string>;
   body?: string;
   verifyCertificate: boolean;
+  /** The task's own, for the admin host's proxy and certificate authorities. */
+  environment?: Record<string, string>;
   timeoutMs: number;
 }
 

@@ -19,6 +19,8 @@ const SETTINGS = {
   baseArgs: ["ANSIBLE_SSH_ARGS", "ssh_connection.ssh_args"],
   commonArgs: ["ANSIBLE_SSH_COMMON_ARGS", "ssh_connection.ssh_common_args"],
   extraArgs: ["ANSIBLE_SSH_EXTRA_ARGS", "ssh_connection.ssh_extra_args"],
+  timeout: ["ANSIBLE_SSH_TIMEOUT", "ANSIBLE_TIMEOUT", "ssh_connection.timeout", "defaults.timeout"],
+  executable: ["ANSIBLE_SSH_EXECUTABLE", "ssh_connection.ssh_executable"],
   hostKeyChecking: [
     "ANSIBLE_SSH_HOST_KEY_CHECKING",
     "ANSIBLE_HOST_KEY_CHECKING",

@@ -18,6 +18,8 @@ const VARIABLES = {
   baseArgs: ["ansible_ssh_args"],
   commonArgs: ["ansible_ssh_common_args"],
   extraArgs: ["ansible_ssh_extra_args"],
+  timeout: ["ansible_ssh_timeout", "ansible_timeout"],
+  executable: ["ansible_ssh_executable"],
   hostKeyChecking: ["ansible_ssh_host_key_checking", "ansible_host_key_checking"],
   password: ["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"],
   becomePassword: ["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"],
@@ -81,6 +83,14 @@ export class ResolvedHost implements InventoryHost {
     return this.text("baseArgs");
   }
 
+  sshExecutable(): string | null {
+    return this.text("executable");
+  }
+
+  connectTimeoutSeconds(): number | null {
+    return this.wholeNumber("timeout", "a number of seconds", 86_400);
+  }
+
   unsupportedBecome(): string | undefined {
     const [method, user] = [this.find("becomeMethod"), this.find("becomeUser")];
     const found = [
@@ -98,7 +108,7 @@ export class ResolvedHost implements InventoryHost {
     return {
       connection,
       address: ofContainer("host") ?? this.text("address") ?? this.name,
-      port: this.port(),
+      port: this.wholeNumber("port", "a port", 65535),
       user: ofContainer("user") ?? this.text("user"),
       identityFile: this.text("identityFile"),
       become: this.flag("become"),
@@ -139,12 +149,13 @@ export class ResolvedHost implements InventoryHost {
     return VARIABLES[field].find((name) => (this.vars.get(name) ?? null) !== null);
   }
 
-  private port(): number | null {
-    const found = this.find("port");
+  private wholeNumber(field: "port" | "timeout", what: string, most: number): number | null {
+    const found = this.find(field);
     if (!found?.text) return null;
-    const port = /^\s*\d+\s*$/.test(found.text) ? Number(found.text) : 0;
-    if (port < 1 || port > 65535) throw new InputError(`${found.blame} is "${found.text}", not a port from 1 to 65535`);
-    return port;
+    const value = /^\s*\d+\s*$/.test(found.text) ? Number(found.text) : 0;
+    if (value < 1 || value > most)
+      throw new InputError(`${found.blame} is "${found.text}", not ${what} from 1 to ${most}`);
+    return value;
   }
 
   private flag(field: "become" | "hostKeyChecking"): boolean | null {

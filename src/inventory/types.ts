@@ -63,6 +63,9 @@ export interface InventoryHost {
   checksHostKey(): boolean;
   /** Ansible's `ssh_args`, which ssh is given before `sshArgs`. It may hold a ProxyJump or `-F`. */
   baseSshArgs?(): string | null;
+  /** The program to run in place of ssh. */
+  sshExecutable?(): string | null;
+  connectTimeoutSeconds?(): number | null;
   /** The setting, with its place, that asks for another way than sudo or another user than root. */
   unsupportedBecome?(): string | undefined;
 }

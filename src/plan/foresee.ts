@@ -27,6 +27,9 @@ export interface Foreseen {
 function checkPlace(task: Task, step: Step, { vars, hostName, survey }: Context): void {
   const worker = renderWorker(task, vars, hostName);
   const refusal = (problem: string, fix: string): InputError => new InputError(`${task.source}: ${problem}`, { fix });
+  const takesEnvironment = ["shell", "command"].includes(step.name) || (step.name === "uri" && worker === undefined);
+  if (Object.keys(task.environment).length > 0 && !takesEnvironment)
+    throw refusal(`environment has no effect on ${step.name} here`, "It is for shell, command, and uri on localhost.");
   if (worker === undefined) {
     if (!step.anyHost || step.disrupts) throw refusal(`${step.name} cannot run on the admin host`, "Run it on a node.");
     if (task.become) throw refusal("a task on localhost runs as you, not as root", "Put sudo in its command.");

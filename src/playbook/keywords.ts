@@ -45,7 +45,7 @@ export const taskKeywords = z.object({
   environment: z
     .record(z.string(), z.unknown(), { error: "must be a map of names to values" })
     .optional()
-    .describe("Environment variables for shell and command."),
+    .describe("Environment variables for shell, command, and uri on localhost."),
   delegate_to: z
     .string({ error: "must be a host's name" })
     .min(1, { error: "must be a host's name" })

@@ -204,6 +204,10 @@ describe("the plan", () => {
     [{ shell: "x", delegate_to: "{{ 'lb9' }}" }, "lb9, which is not in the inventory"],
     [{ reboot: null, delegate_to: "w2" }, "cannot be delegated to w2"],
     [{ shell: "x", become: false }, "runs as root"],
+    [{ os_patch: null, environment: { http_proxy: "x" } }, "environment has no effect on os_patch"],
+    [{ shell: "x", args: { creates: "/etc/x.*" } }, "not a glob"],
+    [{ copy: { content: "x", dest: "~/x" } }, "are not expanded"],
+    [{ uri: { url: "http://localhost/", timeout: 0 } }, "must be more than 0"],
   ])("refuses %j", async (task, message) => {
     expect(await refusal(endingIn(task))).toContain(message);
   });

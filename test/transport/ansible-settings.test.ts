@@ -2,9 +2,10 @@ import { expect, it } from "vitest";
 import { inventoryFromText } from "../../src/inventory/load.js";
 import { destinationOf } from "../../src/transport/ssh/destination.js";
 import { PortClosedError } from "../../src/util/errors.js";
+import { project } from "../inventory/project.js";
 import { hostOf } from "./support/inventory.js";
-import { Sandbox } from "./support/sandbox.js";
-import { closedPort } from "./support/servers.js";
+import { has, Sandbox } from "./support/sandbox.js";
+import { closedPort, startSshd } from "./support/servers.js";
 
 it("gives ssh ssh_args first, without its Control options", () => {
   const inventory = inventoryFromText(
@@ -39,4 +40,41 @@ it("accepts sudo and root when they are spelt out", async () => {
 it("tells a closed SSH port from a host that is down", async () => {
   const transport = new Sandbox().open(hostOf("w1", { port: await closedPort() }));
   await expect(transport.exec(":")).rejects.toBeInstanceOf(PortClosedError);
+});
+
+it("gives ssh the timeout of ansible.cfg, or of a variable", async () => {
+  const files = { hosts: "w1\nw2 ansible_ssh_timeout=45", "ansible.cfg": "[defaults]\ntimeout = 30" };
+  const inventory = await project(files).load();
+  expect(inventory.hosts.map((host) => destinationOf(host, inventory).args.join(" "))).toEqual([
+    "-o ConnectTimeout=30",
+    "-o ConnectTimeout=45",
+  ]);
+});
+
+it.runIf(has("ssh"))("connects with ansible_ssh_executable, which may choose the way", async () => {
+  const sandbox = new Sandbox();
+  const [node, gate] = [await startSshd(sandbox), await startSshd(sandbox)];
+  const block = (name: string, { port, identityFile }) =>
+    `Host ${name}\n HostName 127.0.0.1\n Port ${port}\n IdentityFile ${identityFile}\n UserKnownHostsFile ${sandbox.home}/.ssh/known_hosts\n`;
+  const config = sandbox.write("own-config", block("localhost", node) + block("gate", gate));
+  const wrapper = sandbox.program("own-ssh", 'exec ssh -J gate "$@"');
+  const line = `localhost ansible_ssh_executable=${wrapper} ansible_ssh_args="-F ${config}"`;
+  expect((await sandbox.open(inventoryFromText(line).hosts[0]).exec("echo in")).stdout).toBe("in\n");
+  expect(gate.seen.forwards).toEqual([node.port]);
+});
+
+it.each(["with ssh", "without ssh"])("keeps to the ciphers that are allowed, %s installed", async (mode) => {
+  const sandbox = new Sandbox();
+  const node = await startSshd(sandbox);
+  const env = mode === "with ssh" ? sandbox.env : sandbox.withoutSsh();
+  await sandbox.open(node.host({ sshArgs: "-o Ciphers=aes256-ctr" }), { env }).exec(":");
+  expect(node.seen.ciphers).toEqual(["aes256-ctr"]);
+});
+
+it.runIf(has("ssh"))("hands over to ssh when it has none of the algorithms that are allowed", async () => {
+  const sandbox = new Sandbox();
+  const node = await startSshd(sandbox);
+  await expect(sandbox.open(node.host({ sshArgs: "-o Ciphers=3des-cbc" })).exec(":")).rejects.toThrow(
+    /no matching cipher/,
+  );
 });

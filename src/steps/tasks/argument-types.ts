@@ -9,6 +9,11 @@ export const text = z.union([z.string(), z.number()], { error: "must be text" })
 
 export const word = z.string({ error: "must be text" }).min(1, { error: "must not be empty" });
 
+/** Ansible would expand `~` and `$HOME`. Taken as they are, they would name another file. */
+export const path = word.refine((value) => !/^~|\$[{A-Za-z_]/.test(value), {
+  error: "must be written out: ~ and $NAME are not expanded",
+});
+
 export const scalar = z.union([z.string(), z.number(), z.boolean()], { error: "must be text" }).transform(String);
 
 export const flag = z

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { type HostFile, MANIFESTS_DIR } from "../../host/facts.js";
 import { sh } from "../../util/shell.js";
 import { defineStep, type PlanContext, type StepContext, StepError } from "../step.js";
-import { fileContent, flag, text, word } from "./argument-types.js";
+import { fileContent, flag, path, text, word } from "./argument-types.js";
 import { placeOfWork, runOnAdminHost } from "./place-of-work.js";
 
 const NOT_A_MODE = { error: 'must be octal and in quotes, such as "0644"' };
@@ -20,7 +20,7 @@ const mode = z
 
 const args = z
   .strictObject({
-    dest: word
+    dest: path
       .refine((dest) => !posix.normalize(dest).startsWith(`${MANIFESTS_DIR}/`), {
         error: "is a static pod's manifest: use the step static_pod, which can roll back",
       })

@@ -21,7 +21,7 @@ export const reboot = defineStep({
   summary: "Reboot the host.",
   args: z.strictObject({
     only_if_required: flag.default(false).describe("Reboot only a host whose updates ask for it."),
-    reboot_timeout: amount.default(600).describe("Seconds that the host may take to come back."),
+    reboot_timeout: amount.default(600).describe("Seconds that the host may take to come back; 0 is no limit."),
     post_reboot_delay: amount.default(0).describe("Seconds to wait once it is back."),
   }),
   role: "task",
@@ -50,7 +50,11 @@ export const reboot = defineStep({
     await notes.turn.set(UNFINISHED, oldBoot);
     context.cluster.avoid(host.name);
     await host.reboot(oldBoot);
-    const newBoot = await awaitNewBoot(context, oldBoot, timeLimit(context, args.reboot_timeout));
+    const newBoot = await awaitNewBoot(
+      context,
+      oldBoot,
+      timeLimit(context, args.reboot_timeout || Number.POSITIVE_INFINITY),
+    );
     await letTimePass(context, args.post_reboot_delay * SECOND, "post_reboot_delay to pass");
     if (member?.name === host.name) await awaitNode(context, member.nodeName, oldBoot, newBoot);
     await notes.turn.unset(UNFINISHED);

@@ -5,15 +5,18 @@ import { splitWords } from "../../transport/words.js";
 import { formatDuration } from "../../util/duration.js";
 import { quote } from "../../util/shell.js";
 import { defineStep, type StepContext, type StepResult } from "../step.js";
-import { scalar, text, word } from "./argument-types.js";
+import { path, scalar, text, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
 
 const TIMED_OUT = 124;
 
+/** A glob that is taken as a name never exists, so its command would run again. */
+const onePath = path.refine((value) => !/[*?[]/.test(value), { error: "must be one path, not a glob" });
+
 const options = {
-  chdir: word.optional().describe("The folder to run in."),
-  creates: word.optional().describe("Nothing is run if this path exists."),
-  removes: word.optional().describe("Nothing is run unless this path exists."),
+  chdir: path.optional().describe("The folder to run in."),
+  creates: onePath.optional().describe("Nothing is run if this path exists."),
+  removes: onePath.optional().describe("Nothing is run unless this path exists."),
   stdin: text.optional().describe("Given as standard input, with a newline after it."),
 };
 type Options = z.infer<z.ZodObject<typeof options>>;
@@ -85,8 +88,8 @@ async function runOnHost({ runJob, run }: StepContext<Options>, job: Job): Promi
 
 async function reasonNotToRun(context: StepContext<Options>): Promise<string> {
   const { creates, removes, chdir } = context.args;
-  const exists = (path: string): Promise<boolean> =>
-    placeOfWork(context).exists(chdir && !posix.isAbsolute(path) ? posix.join(chdir, path) : path);
+  const exists = (file: string): Promise<boolean> =>
+    placeOfWork(context).exists(chdir && !posix.isAbsolute(file) ? posix.join(chdir, file) : file);
   if (creates && (await exists(creates))) return `not run, since ${creates} exists`;
   if (removes && !(await exists(removes))) return `not run, since ${removes} does not exist`;
   return "";

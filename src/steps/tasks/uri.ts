@@ -4,7 +4,6 @@ import { listOf } from "../../util/text.js";
 import { isPlainMap } from "../../util/yaml.js";
 import { defineStep } from "../step.js";
 import { amount, flag, oneOf, scalar, text, word } from "./argument-types.js";
-import { placeOfWork } from "./place-of-work.js";
 import { timeLimit } from "./waiting.js";
 
 const CONTENT_TYPES = { json: "application/json", "form-urlencoded": "application/x-www-form-urlencoded" };
@@ -36,7 +35,10 @@ const args = z
       .describe("The statuses that count as success."),
     return_content: flag.default(false).describe("Keep the reply's text in the result, as content."),
     validate_certs: flag.default(true),
-    timeout: amount.default(30).describe("Seconds that the request may take."),
+    timeout: amount
+      .refine((seconds) => seconds > 0, { error: "must be more than 0" })
+      .default(30)
+      .describe("Seconds that the request may take."),
     url_username: text.optional().describe("For basic authentication."),
     url_password: text.optional(),
     force_basic_auth: flag.optional().describe("Has no effect: credentials always go with the first request."),
@@ -58,7 +60,10 @@ export const uri = defineStep({
   async apply(context) {
     const { args } = context;
     const server = new URL(args.url).host;
-    const reply = await placeOfWork(context).http(requestOf(args, timeLimit(context, args.timeout)));
+    const request = requestOf(args, timeLimit(context, args.timeout));
+    const reply = await (context.onAdminHost
+      ? context.admin.http({ ...request, environment: context.environment })
+      : context.host.http(request));
     const status = reply.status === 0 ? -1 : reply.status;
     const result = { changed: false, status, failed: !args.status_code.includes(status) };
     if (status === -1)

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { matching, pythonRegex } from "../../template/regex.js";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { defineStep, type StepContext } from "../step.js";
-import { amount, oneOf, text, wholeNumber, word } from "./argument-types.js";
+import { amount, path as filePath, oneOf, text, wholeNumber, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
 import { letTimePass, timeLimit, waitAtMost } from "./waiting.js";
 
@@ -11,7 +11,7 @@ const args = z
   .strictObject({
     host: word.default("127.0.0.1").describe("The address to connect to."),
     port: wholeNumber(1, 65535).optional(),
-    path: word.optional().describe("A file to wait for."),
+    path: filePath.optional().describe("A file to wait for."),
     search_regex: word
       .refine(isRegex, { error: "is not a regular expression" })
       .optional()

@@ -6,6 +6,7 @@ import { InputError } from "../../util/errors.js";
 import { lastLines } from "../channel.js";
 import type { Processes } from "../process.js";
 import { addOption, type Options, readOptions, SYSTEM_CONFIG } from "./config-file.js";
+import type { Destination } from "./target.js";
 
 const MAX_SSH_PROCESSES = 4;
 
@@ -41,23 +42,24 @@ export class SshConfig {
     return ["-F", [join(this.home, ".ssh/config"), SYSTEM_CONFIG].find((file) => existsSync(file)) ?? "/dev/null"];
   }
 
-  options(label: string, alias: string, args: readonly string[]): Promise<Options> {
-    const key = JSON.stringify([alias, args]);
+  options(label: string, destination: Destination): Promise<Options> {
+    const { alias, args, program } = destination;
+    const key = JSON.stringify([alias, args, program]);
     const options =
       this.cache.get(key) ??
       this.queue.add(async () =>
-        this.hasSsh ? this.askSsh(label, alias, args) : readOptions(label, alias, args, this.home),
+        this.hasSsh || program ? this.askSsh(label, destination) : readOptions(label, alias, args, this.home),
       );
     this.cache.set(key, options);
     return options;
   }
 
-  private async askSsh(label: string, alias: string, args: readonly string[]): Promise<Options> {
-    const { code, stdout, stderr } = await this.processes.run(["ssh", "-G", ...this.homeArgs, ...args, "--", alias]);
+  private async askSsh(label: string, { alias, args, program = "ssh" }: Destination): Promise<Options> {
+    const { code, stdout, stderr } = await this.processes.run([program, "-G", ...this.homeArgs, ...args, "--", alias]);
     if (code !== 0) {
-      throw new InputError(`${label}: ssh does not accept its settings`, {
+      throw new InputError(`${label}: ${program} does not accept its settings`, {
         details: lastLines(stderr),
-        fix: "Correct ~/.ssh/config, or the host's ansible_ssh_common_args and ansible_ssh_extra_args.",
+        fix: "Correct ~/.ssh/config, or the host's ansible_ssh_common_args, ansible_ssh_extra_args and ansible_ssh_executable.",
       });
     }
     const options: Options = new Map();

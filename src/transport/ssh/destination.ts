@@ -26,15 +26,23 @@ function argumentsIn(text: string | null | undefined, host: InventoryHost, setti
 /** The ssh command line that Ansible would use, in its order, since the first value wins. */
 function directDestination(host: InventoryHost): Destination {
   const { address, port, user, identityFile, sshArgs } = host.connection();
+  const timeout = host.connectTimeoutSeconds?.();
+  const program = host.sshExecutable?.() ?? "ssh";
   const args = [
     ...argumentsIn(host.baseSshArgs?.(), host, "ssh_args or ansible_ssh_args"),
     ...(host.checksHostKey() ? [] : ["-o", "StrictHostKeyChecking=no"]),
     ...(port === null ? [] : ["-p", String(port)]),
     ...(user === null ? [] : ["-l", user]),
     ...(identityFile === null ? [] : ["-o", `IdentityFile=${JSON.stringify(identityFile)}`]),
+    ...(timeout ? ["-o", `ConnectTimeout=${timeout}`] : []),
     ...argumentsIn(sshArgs, host, "ansible_ssh_common_args and ansible_ssh_extra_args"),
   ];
-  return { alias: address.replace(/^\[(.*)\]$/, "$1"), args, password: host.credentials().password };
+  return {
+    alias: address.replace(/^\[(.*)\]$/, "$1"),
+    args,
+    password: host.credentials().password,
+    program: program === "ssh" ? undefined : program,
+  };
 }
 
 /** As in Kubespray, a host named `bastion` is the way to all the others. */

@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import ssh2, { type AnyAuthMethod } from "ssh2";
+import ssh2, { type AlgorithmList, type AnyAuthMethod } from "ssh2";
 import { KuberollError, LinkError, messageOf, PortClosedError } from "../../util/errors.js";
 import { deferred } from "../deferred.js";
 import { type Connection, KEEPALIVE } from "./connection.js";
@@ -14,6 +14,18 @@ export interface Trust {
   hostKeys: HostKeys;
   keys: Keys;
   questions: Questions;
+}
+
+/** ssh2's own algorithms, less those that the option rules out. `ssh -G` gives a whole list; a file may say `+` or `-`. */
+function allowedBy({ options }: Target, option: string): AlgorithmList<never> {
+  const [, sign, list = ""] = /^([-+^]?)(.+)$/.exec(options.get(option)?.[0] ?? "") ?? [];
+  const names = list
+    .replaceAll(/[^\w@,*-]/g, ".")
+    .replaceAll("*", ".*")
+    .replaceAll(",", "|");
+  const unwanted = sign === "" ? `^(?!(${names})$)` : sign === "-" && `^(${names})$`;
+  // ssh2 takes regular expressions here, which its types leave out.
+  return { append: [], prepend: [], remove: unwanted ? [new RegExp(unwanted) as never] : [] };
 }
 
 /** The server hung up before login, as sshd does past MaxStartups or LoginGraceTime: worth another try. */
@@ -96,7 +108,12 @@ export async function handshake(label: string, target: Target, socket: Duplex, t
     readyTimeout: 0,
     keepaliveInterval: KEEPALIVE.intervalSeconds * 1000,
     keepaliveCountMax: KEEPALIVE.misses,
-    algorithms: { serverHostKey: trust.hostKeys.algorithms(target) },
+    algorithms: {
+      serverHostKey: trust.hostKeys.algorithms(target),
+      cipher: allowedBy(target, "ciphers"),
+      kex: allowedBy(target, "kexalgorithms"),
+      hmac: allowedBy(target, "macs"),
+    },
     hostVerifier: (key: Buffer, verdict: (isTrusted: boolean) => void) => {
       // Called again whenever the session's keys are renewed.
       if (hostKey !== undefined) return verdict(hostKey.equals(key));

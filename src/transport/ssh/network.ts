@@ -64,6 +64,7 @@ export class SshNetwork {
   }
 
   private async connect(label: string, target: Target): Promise<Connection> {
+    if (target.program !== undefined) return this.connectByOpenSsh(label, target);
     const { hasSsh } = this.config;
     const need = this.openSsh.neededFor(target);
     if (need !== undefined && hasSsh) return this.connectByOpenSsh(label, target);

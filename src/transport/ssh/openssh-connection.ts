@@ -23,7 +23,8 @@ export class OpenSshConnection implements Connection {
     private readonly label: string,
     private readonly processes: Processes,
     private readonly master: LocalProcess,
-    private readonly controlPath: string,
+    /** The program, and the flag that names the master's socket. */
+    private readonly sharing: readonly string[],
     private readonly masterMessages: () => string,
   ) {
     void master.ended.then(() => {
@@ -75,7 +76,7 @@ export class OpenSshConnection implements Connection {
 
   /** With its master gone, ssh would connect by itself: the ProxyCommand makes it fail instead. */
   private client(args: readonly string[]): string[] {
-    return ["ssh", "-F", "/dev/null", "-S", this.controlPath, "-o", "ProxyCommand=false", ...args, "master"];
+    return [...this.sharing, "-F", "/dev/null", "-o", "ProxyCommand=false", ...args, "master"];
   }
 
   /** A client can notice its master's end before we do. A call made at once must not be given this connection. */

@@ -60,11 +60,12 @@ export class OpenSsh {
     const controlPath = join(this.folder, String(++this.logins));
     const askpass = await serveAskpass(`${controlPath}.ask`, answersFor(label, target, this.trust));
     try {
+      const { program = "ssh" } = target;
       const options = this.options(target, this.folder, jump).flatMap((option) => ["-o", option]);
-      const flags = parseArguments(target.args).flags.filter(([letter]) => letter !== "J");
+      const flags = parseArguments(target.args).flags.filter(([letter]) => letter !== "J" || jump === undefined);
       const args = ["-N", "-M", "-S", controlPath, ...options, ...this.config.homeArgs, ...formatFlags(flags)];
       const master = await this.processes.start(
-        ["ssh", ...args, ...this.homeKeys(target), "--", target.alias],
+        [program, ...args, ...this.homeKeys(target), "--", target.alias],
         askpass.env,
       );
       const [output, messages] = [recentText(master.stdout), recentText(master.stderr)];
@@ -72,7 +73,13 @@ export class OpenSsh {
         master.stdout.on("data", () => output().includes(READY) && resolve());
         void master.ended.then(() => reject(explain(label, target, messages())));
       });
-      return new OpenSshConnection(label, this.processes, master, controlPath, messages);
+      return new OpenSshConnection(
+        label,
+        this.processes,
+        master,
+        [this.config.hasSsh ? "ssh" : program, "-S", controlPath],
+        messages,
+      );
     } finally {
       askpass.close();
     }

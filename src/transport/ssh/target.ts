@@ -12,6 +12,8 @@ export interface Destination {
   alias: string;
   args: readonly string[];
   password?: string | null;
+  /** The user's own ssh, or a wrapper of it. It then makes the connection. */
+  program?: string;
   /** The way there, unless its own settings name a proxy. */
   via?: Destination;
 }
@@ -75,7 +77,7 @@ export async function resolveTarget(
     });
   }
   checkName(label, alias, SAFE_HOST, "host name");
-  const options = await config.options(label, alias, args);
+  const options = await config.options(label, destination);
   const setting = (name: string): string | undefined => options.get(name)?.[0]?.replace(/^none$/i, "") || undefined;
   const hostname = setting("hostname")?.replaceAll("%h", alias) ?? alias;
   const port = Number(setting("port") ?? 22);
@@ -112,7 +114,9 @@ export async function resolveTarget(
     if (command.includes("%r")) checkName(label, user, SAFE_USER, "user name");
   }
   const ownProxy = command !== undefined ? jumpOfCommand(command, config.home) : jumps && lastJump(jumps, args);
-  const via = ownProxy || (command === undefined ? destination.via : undefined);
+  const hasProxy = command !== undefined || jumps !== undefined;
+  // A wrapper may add that proxy itself, which would clash with one of ours.
+  const via = hasProxy ? (destination.program === undefined && ownProxy) || undefined : destination.via;
   const jump = via && (await resolveTarget(label, via, config, depth + 1));
   const agent = options.get("identityagent")?.[0] ?? "SSH_AUTH_SOCK";
   const agentVariable = /^(?:\$(\w+)|(SSH_AUTH_SOCK))$/.exec(agent);
@@ -135,7 +139,7 @@ export async function resolveTarget(
     timeoutSeconds: Number(setting("connecttimeout")) || CONNECT_TIMEOUT_SECONDS,
     jump,
     proxyCommand: jump === undefined && command !== undefined ? expand(command) : undefined,
-    route: jump === undefined ? (command ?? "") : identityOf(jump),
+    route: jump === undefined ? (command ?? jumps ?? "") : identityOf(jump),
     options,
   };
 }

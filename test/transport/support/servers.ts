@@ -45,6 +45,7 @@ export async function startSshd(sandbox: Sandbox, options: SshdOptions = {}) {
   const userKey = newKey();
   const seen = {
     users: [] as string[],
+    ciphers: [] as string[],
     commands: [] as string[],
     forwards: [] as number[],
     mostSessions: 0,
@@ -83,6 +84,7 @@ export async function startSshd(sandbox: Sandbox, options: SshdOptions = {}) {
 
   function serve(client: Connection) {
     let sessions = 0;
+    client.on("handshake", ({ cs }) => seen.ciphers.push(cs.cipher));
     client.on("error", ignore).on("authentication", (context) => {
       client.removeAllListeners("ready").once("ready", () => {
         startups--;
