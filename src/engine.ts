@@ -17,6 +17,7 @@ import type { Survey } from "./survey/types.js";
 import { sleep } from "./util/clock.js";
 import { SECOND } from "./util/duration.js";
 import { BlockedError, InterruptedError, LinkError } from "./util/errors.js";
+import { maskingErrors } from "./util/mask.js";
 import { listOf, plural } from "./util/text.js";
 
 /** A survey older than this, as after a long look at the plan, is taken again. */
@@ -45,9 +46,11 @@ export class PlanBlockedError extends BlockedError {
 }
 
 /** Surveys the cluster and plans. Changes nothing. */
-export async function planRun(site: Site, request: PlanRequest): Promise<Prepared> {
-  wantedVersion(request);
-  return preparePlan(site, request, await surveyCluster(site, { limit: request.limit }));
+export function planRun(site: Site, request: PlanRequest): Promise<Prepared> {
+  return maskingErrors(site.inventory, async () => {
+    wantedVersion(request);
+    return preparePlan(site, request, await surveyCluster(site, { limit: request.limit }));
+  });
 }
 
 /** Hosts that may only be rebooting: those of the unfinished run or, with none to tell of it, any. */
@@ -101,7 +104,11 @@ function refuseNewSteps(approved: Plan, current: Plan): void {
  * Plans and runs a playbook, or resumes its unfinished run. Until the run has begun, trouble is thrown as a
  * KuberollError; after that it is in the summary. There is no summary when there was nothing to do.
  */
-export async function execute(site: Site, request: RunRequest, io: ExecuteIo): Promise<RunSummary | undefined> {
+export function execute(site: Site, request: RunRequest, io: ExecuteIo): Promise<RunSummary | undefined> {
+  return maskingErrors(site.inventory, () => planAndRun(site, request, io));
+}
+
+async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promise<RunSummary | undefined> {
   wantedVersion(request);
   const command = request.command ?? `kuberoll run ${request.playbook.name}${request.to ? ` --to ${request.to}` : ""}`;
   let prepared = await preparePlan(site, request, await surveyWhenFree(site, request.limit, io));

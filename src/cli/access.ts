@@ -1,7 +1,7 @@
 import { loadInventory } from "../inventory/load.js";
 import type { Inventory } from "../inventory/types.js";
 import { InputError } from "../util/errors.js";
-import { maskError } from "../util/mask.js";
+import { maskingErrors } from "../util/mask.js";
 import { readText } from "../util/read-text.js";
 import { printable } from "../util/text.js";
 import type { AccessOptions } from "./options.js";
@@ -57,7 +57,5 @@ export async function withInventory<T>(
 ): Promise<T> {
   const inventory = await readInventory(terminal, options, questions);
   refuseOverwriting(options, inventory.files);
-  return work(inventory).catch((error: unknown) => {
-    throw maskError(error, inventory.secrets());
-  });
+  return maskingErrors(inventory, () => work(inventory));
 }

@@ -5,7 +5,6 @@ import type { PlanRequest } from "../plan/request.js";
 import type { Plan } from "../plan/types.js";
 import type { RunSummary } from "../run/events.js";
 import { BlockedError, ExitCode, InputError, KuberollError, messageOf } from "../util/errors.js";
-import { maskError } from "../util/mask.js";
 import { plural, printable } from "../util/text.js";
 import { jsonLine } from "../view/json-lines.js";
 import { formatPlan } from "../view/plan.js";
@@ -133,7 +132,6 @@ export async function runAndShow(call: RunCall): Promise<number> {
     if (summary) await conclude(call, summary, display, files);
     return summary?.exitCode ?? ExitCode.done;
   } catch (error) {
-    maskError(error, site.inventory.secrets());
     if (json)
       printEvent({
         type: "error",

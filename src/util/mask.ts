@@ -55,3 +55,10 @@ export function maskError<T>(error: T, secrets: readonly string[]): T {
   const masked = maskSecrets({ message: error.message, details, fix, logs }, secrets);
   return Object.assign(error, masked, { stack: maskSecrets({ line: error.stack }, secrets).line });
 }
+
+/** Secrets come to light as the work goes on, so they are asked for only once it has failed. */
+export function maskingErrors<T>(source: { secrets(): readonly string[] }, work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
+    throw maskError(error, source.secrets());
+  });
+}
