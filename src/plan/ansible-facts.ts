@@ -3,6 +3,7 @@ import type { Survey } from "../survey/types.js";
 import { TemplateError } from "../template/errors.js";
 import { LazyMap } from "../template/values.js";
 import { DAY, MINUTE, SECOND } from "../util/duration.js";
+import { memoize } from "../util/memoize.js";
 
 const PREFIX = "ansible_";
 const MACHINES: Record<string, string> = { amd64: "x86_64", arm64: "aarch64", arm: "armv7l" };
@@ -111,10 +112,11 @@ function asVariables(facts: Record<string, unknown>): LazyMap {
 export function gatheredFacts(survey: Survey, adminHost: string): (hostName: string) => LazyMap | undefined {
   const time = survey.unfinished ? Date.parse(survey.unfinished.startedAt) : survey.takenAt;
   const reached = new Map(survey.contacts.map(({ host, facts }) => [host.name, facts]));
+  const startIn = memoize((offset) => dateTime(time, offset));
   return (hostName) => {
     const facts = reached.get(hostName);
-    if (facts) return asVariables({ ...systemFacts(facts), date_time: dateTime(time, facts.utcOffset ?? "+0000") });
+    if (facts) return asVariables({ ...systemFacts(facts), date_time: startIn(facts.utcOffset ?? "+0000") });
     const ownOffset = /[+-]\d{4}/.exec(new Date(time).toTimeString())?.[0] ?? "+0000";
-    return hostName === adminHost ? asVariables({ date_time: dateTime(time, ownOffset) }) : undefined;
+    return hostName === adminHost ? asVariables({ date_time: startIn(ownOffset) }) : undefined;
   };
 }

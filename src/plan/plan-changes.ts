@@ -1,16 +1,14 @@
 import { createHash } from "node:crypto";
 import type { Finding } from "../checks/types.js";
-import type { Inventory, Variables } from "../inventory/types.js";
+import type { Inventory } from "../inventory/types.js";
 import { readHook } from "../playbook/hooks.js";
 import { HOOK_NAMES } from "../playbook/types.js";
-import { asTemplate } from "../template/index.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
+import { reviewedValues } from "./reviewed-values.js";
 import type { Choices } from "./saved-plan-schema.js";
 import { readSettings, type SettingFlags } from "./settings.js";
-import { wordsOf } from "./task-values.js";
 import type { Plan, PlanNode, PlanStep } from "./types.js";
-import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 
 /** Saved plans hold these, so what goes into one is part of their format. */
 export function digestOf(value: unknown): string {
@@ -58,25 +56,6 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
         hooks: digestOf(tasks),
       };
     });
-}
-
-/** The settings as they are rendered, and the hooks and all that they read as it is written. */
-function reviewedValues(vars: Variables): [string, unknown][] {
-  const settings = [...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter(
-    (name) => !HOOK_NAMES.some((hook) => hook === name),
-  );
-  const hooks = HOOK_NAMES.filter((hook) => vars.has(hook));
-  const inHooks = hooks.flatMap((hook) => readHook(vars, hook)).flatMap((task) => [...wordsOf(task, vars)]);
-  const written = new Set([...vars.wordsIn(hooks.map(asTemplate)), ...inHooks]);
-  // A mirror's address may hold a password.
-  const rendered = (name: string): unknown =>
-    vars.has(name) ? JSON.stringify(vars.get(name)).replace(/\/\/[^/]*@/, "//") : undefined;
-  return [
-    ...settings.map((name): [string, unknown] => [name, rendered(name)]),
-    ...[...written]
-      .filter((name) => !settings.includes(name))
-      .map((name): [string, unknown] => [name, vars.fingerprint(name)]),
-  ].filter(([, value]) => value !== undefined);
 }
 
 export function variableDigests(plan: Plan, inventory: Inventory): Record<string, string> {

@@ -39,7 +39,7 @@ export function checkExpression(text: string): void {
 /** A template whose whole output is one expression gives that value with its type; any other gives text. */
 export function renderTemplate(text: string, scope: Scope): unknown {
   if (!isTemplate(text)) return text;
-  return withinLimits(() => {
+  return withinLimits(text, () => {
     const output = new Evaluator(scope).run(parse(text));
     const [only] = output;
     return output.length === 1 && !(only instanceof Undefined) ? only : joinOutput(output);
@@ -49,7 +49,7 @@ export function renderTemplate(text: string, scope: Scope): unknown {
 export function testExpression(text: string, scope: Scope): boolean {
   if (!isWrapped(text)) {
     const expression = new ExpressionParser(lexExpression(text)).wholeExpression();
-    return withinLimits(() => isTruthy(new Evaluator(scope).evaluate(expression)));
+    return withinLimits(text, () => isTruthy(new Evaluator(scope).evaluate(expression)));
   }
   // Ansible would evaluate the rendered text again, which lets a host's output become code.
   const result = renderTemplate(text.trim(), scope);
@@ -98,7 +98,9 @@ function checkNames(parser: ExpressionParser): void {
   }
 }
 
-function withinLimits<Result>(work: () => Result): Result {
+function withinLimits<Result>(text: string, work: () => Result): Result {
+  // Timing costs a thread, and only a call, filter, test or statement can be slow.
+  if (!/[(|]|\bis\b|\{%/.test(text)) return withinStack(work);
   const fix = "Look for nested loops, or a regular expression that backtracks.";
   return withinTime(
     () => withinStack(work),

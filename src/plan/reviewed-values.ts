@@ -1,0 +1,20 @@
+import type { Variables } from "../inventory/types.js";
+import { readHook } from "../playbook/hooks.js";
+import { HOOK_NAMES } from "../playbook/types.js";
+import { asTemplate } from "../template/index.js";
+import { wordsOf } from "./task-values.js";
+import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
+
+const SETTINGS = [...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter((name) => !HOOK_NAMES.some((hook) => hook === name));
+/** As in a mirror's address. */
+const CREDENTIALS = /(?<=\/\/)[^/]*@/;
+
+/** What a saved plan was reviewed with, by variable: the settings as rendered, and the hooks and all that they read as written. */
+export function reviewedValues(vars: Variables): [string, unknown][] {
+  const hooks = HOOK_NAMES.filter((hook) => vars.has(hook));
+  const inTasks = hooks.flatMap((hook) => readHook(vars, hook)).flatMap((task) => [...wordsOf(task, vars)]);
+  const values = new Map<string, unknown>();
+  for (const name of [...vars.wordsIn(hooks.map(asTemplate)), ...inTasks]) values.set(name, vars.fingerprint(name));
+  for (const name of SETTINGS) values.set(name, JSON.stringify(vars.get(name))?.replace(CREDENTIALS, ""));
+  return [...values].filter(([, value]) => value !== undefined);
+}
