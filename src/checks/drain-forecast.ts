@@ -12,9 +12,12 @@ export function isCordonedByOthers(node: Node | undefined): boolean {
   return node?.spec.unschedulable === true && !isOurCordon(node);
 }
 
-/** A run gives back what an earlier one left cordoned before it takes out another node. */
-function withoutOurCordon(node: Node): Node {
-  return isOurCordon(node) ? { ...node, spec: { ...node.spec, unschedulable: false } } : node;
+/** A run has what an earlier one left cordoned healthy and in service again before it takes out another node. */
+function givenBack(node: Node): Node {
+  if (!isOurCordon(node)) return node;
+  const taints = node.spec.taints?.filter(({ key }) => !/^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
+  const status = { ...node.status, conditions: [{ type: "Ready", status: "True" }] };
+  return { ...node, spec: { ...node.spec, unschedulable: false, taints }, status };
 }
 
 export function checkDrains(input: CheckInput): Finding[] {
@@ -26,7 +29,7 @@ export function checkDrains(input: CheckInput): Finding[] {
     staysCordoned: isCordonedByOthers(member.node),
     scaleUp: input.settingsOf(member).scaleUp,
   }));
-  const forecast = forecastDrains({ ...cluster, nodes: cluster.nodes.map(withoutOurCordon) }, stops, {
+  const forecast = forecastDrains({ ...cluster, nodes: cluster.nodes.map(givenBack) }, stops, {
     isManaged: (budget) => operatorOf(budget) !== undefined,
     retryPending: cluster.nodes.some(isOurCordon),
   });

@@ -193,7 +193,7 @@ function controlPlaneFindings(survey: Survey): Finding[] {
       severity: "warning",
       subject,
       message,
-      fix: "The next run takes them off, and so does `kuberoll abort`.",
+      fix: "The next run takes them off a node that is healthy, and so does `kuberoll abort`.",
     },
   ];
 }

@@ -1,13 +1,16 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { extraVarWords } from "../inventory/extra-vars.js";
+import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "../plan/variable-names.js";
 import { SECOND } from "../util/duration.js";
 import { quote } from "../util/shell.js";
 import type { RunOptions } from "./options.js";
 
 /** Variables that hold no secret: kuberoll's and Kubespray's settings, and those of the built-in playbooks. */
-const HARMLESS_NAME =
-  /^(kuberoll_(?!before_|after_|binary_mirror)\w+|fake_\w+|drain_\w+|kube_version|ansible_(user|port|connection)|src|name|state)$/;
+const HARMLESS_NAMES: ReadonlySet<string> = new Set([
+  ...[...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter((name) => !/_(before|after)_|_mirror$/.test(name)),
+  ...["kube_version", "ansible_user", "ansible_port", "ansible_connection", "src", "name", "state"],
+]);
 const HARMLESS_VALUE = /^(true|false|yes|no)$/i;
 
 function absolute(path: string): string {
@@ -24,7 +27,7 @@ function extraVars(argument: string): string[] {
   if (/^\s*[{[]/.test(argument)) return [fromEnvironment("EXTRA_VARS")];
   return extraVarWords(argument).map((word) => {
     const [name = "", value = ""] = word.split(/=(.*)/s);
-    if (HARMLESS_NAME.test(name) || HARMLESS_VALUE.test(value)) return quote(word);
+    if (HARMLESS_NAMES.has(name) || name.startsWith("fake_") || HARMLESS_VALUE.test(value)) return quote(word);
     return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : fromEnvironment("EXTRA_VARS");
   });
 }

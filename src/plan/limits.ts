@@ -13,7 +13,7 @@ export interface Limit {
 
 const VARIABLES: Record<string, (settings: Settings) => string | undefined> = {
   kuberoll_max_unavailable: ({ maxUnavailable }) => maxUnavailable,
-  kuberoll_group_max_unavailable: ({ groupLimit }) => groupLimit && String(groupLimit.most),
+  kuberoll_group_max_unavailable: ({ groupLimit }) => groupLimit?.toString(),
 };
 
 /** The budget of the whole run is the largest `kuberoll_max_unavailable` of a selected worker. */

@@ -5,6 +5,7 @@ import { digestOf } from "../util/digest.js";
 import { upgrades } from "./schedule.js";
 import { NoteKey } from "./schedule-types.js";
 import { stepOf } from "./turn-tasks.js";
+import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 
 /** What a run set out to do, without any value that may be secret. A run is known by this, not by its file's name. */
 export interface Outline {
@@ -14,8 +15,10 @@ export interface Outline {
   variables: { name: string; origin: string; host: string }[];
 }
 
-/** Leaving out consent can only stop a run. */
-const SETTING = /^(kuberoll_(?!accept$)|drain_|upgrade_node_)/;
+/** Leaving out consent can only stop a run, and a time limit may be raised for one attempt. */
+const SETTINGS: ReadonlySet<string> = new Set(
+  [...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter((name) => !/_(accept|timeout)$/.test(name)),
+);
 
 function contentOf({ source: _, ...task }: Task): object {
   return task;
@@ -43,7 +46,7 @@ function variablesOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outli
   const found = new Map<string, Outline["variables"][number]>();
   for (const { name: host, vars } of hosts) {
     const inHooks = new Set(HOOK_NAMES.flatMap((hook) => (vars.has(hook) ? wordsIn(vars.raw(hook)) : [])));
-    for (const name of vars.names().filter((it) => SETTING.test(it) || used.has(it) || inHooks.has(it))) {
+    for (const name of vars.names().filter((it) => SETTINGS.has(it) || used.has(it) || inHooks.has(it))) {
       const origin = vars.origin(name)?.replace(/:\d+$/, "");
       if (origin && !found.has(`${name} ${origin}`)) found.set(`${name} ${origin}`, { name, origin, host });
     }

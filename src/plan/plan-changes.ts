@@ -47,7 +47,7 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
         settings: digestOf([
           drain,
           maxUnavailable,
-          groupLimit?.most,
+          groupLimit,
           accept,
           scaleUp,
           maxGraceSeconds,

@@ -17,8 +17,8 @@ export interface Settings {
   soakMs: number;
   /** `N` or `N%`. */
   maxUnavailable: string;
-  /** Hosts that take this from the same line of the inventory share the limit. */
-  groupLimit?: { group: string; most: number };
+  /** Hosts that have the same value share the limit. */
+  groupLimit?: number;
   steer: boolean;
   /** Whether an API server sends its clients away before its etcd member is replaced. */
   standDown: boolean;
@@ -53,7 +53,6 @@ function timeLimit(ms: number): number {
 export function readSettings(vars: Variables, flags: SettingFlags = {}): Settings {
   const read = <T>(name: string, kind: Kind<T>): T | undefined => readVariable(vars, name, kind);
   const grace = read("drain_grace_period", integer);
-  const groupLimit = read("kuberoll_group_max_unavailable", count);
   const binaryDir = read("kuberoll_binary_dir", text);
   const drainTimeoutMs =
     flags.drainTimeoutMs ?? read("kuberoll_drain_timeout", duration) ?? read("drain_timeout", duration);
@@ -66,9 +65,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
     reconnectTimeoutMs: timeLimit(read("kuberoll_reconnect_timeout", duration) ?? 10 * MINUTE),
     soakMs: flags.soakMs ?? read("kuberoll_soak", duration) ?? 0 * SECOND,
     maxUnavailable: flags.maxUnavailable ?? read("kuberoll_max_unavailable", share) ?? "1",
-    groupLimit: groupLimit
-      ? { group: vars.origin("kuberoll_group_max_unavailable") ?? "", most: groupLimit }
-      : undefined,
+    groupLimit: read("kuberoll_group_max_unavailable", count),
     steer: read("kuberoll_steer", yesOrNo) ?? true,
     nudge: read("kuberoll_nudge", yesOrNo) ?? true,
     testPod: read("kuberoll_test_pod", yesOrNo) ?? true,

@@ -58,7 +58,7 @@ const host = z.object({
   /** Inventory variables, with the flags applied. */
   settings: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), names])),
   /** Hosts with the same `group` share the limit. */
-  groupLimit: z.object({ group: z.number(), most: z.number() }).optional(),
+  groupLimit: z.object({ most: z.number() }).optional(),
   hooks: z.array(hookTask),
 });
 

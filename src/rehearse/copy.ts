@@ -57,13 +57,10 @@ export function copyCluster({ survey, scope, schedule }: Prepared, inventory: In
   const cluster = survey.cluster.value;
   const members = new Map(survey.members.map((member) => [member.host, member]));
   const turns = groupBy(schedule.flatMap(turnsOf), ({ hostName }) => hostName);
-  const groups: string[] = [];
   const hosts = inventory.hosts.flatMap((host): HostCopy[] => {
     const member = members.get(host);
     if (!member) return [];
     const settings = scope.settingsOf(host);
-    const limit = settings.groupLimit;
-    if (limit && !groups.includes(limit.group)) groups.push(limit.group);
     return [
       {
         name: host.name,
@@ -76,7 +73,7 @@ export function copyCluster({ survey, scope, schedule }: Prepared, inventory: In
         install: member.facts?.node.install.kind,
         builder: member.facts?.node.builder,
         settings: variablesFor(settings),
-        groupLimit: limit && { group: groups.indexOf(limit.group), most: limit.most },
+        groupLimit: settings.groupLimit ? { most: settings.groupLimit } : undefined,
         hooks: hooksOf(turns.get(host.name) ?? [], inventory.secrets()),
       },
     ];

@@ -23,21 +23,22 @@ function standIn({ name, seconds, runOnce = false, skipped }: HookCopy): object 
   };
 }
 
-function variablesOf({ nodeName, settings, hooks }: HostCopy): object {
+function variablesOf({ nodeName, settings, groupLimit, hooks }: HostCopy): object {
   const lists = [...groupBy(hooks, ({ hook }) => hook)].map(([hook, tasks]) => [hook, tasks.map(standIn)]);
-  return { ...settings, ...Object.fromEntries(lists), ansible_connection: "fake", ansible_host: nodeName };
+  return {
+    ...settings,
+    ...(groupLimit && { kuberoll_group_max_unavailable: groupLimit.most }),
+    ...Object.fromEntries(lists),
+    ansible_connection: "fake",
+    ansible_host: nodeName,
+  };
 }
 
 function inventoryOf({ hosts }: ClusterCopy): Inventory {
   const listed = (members: readonly HostCopy[]): Map<string, object> => new Map(members.map(({ name }) => [name, {}]));
-  const limits = [...groupBy(hosts, ({ groupLimit }) => groupLimit?.group)].flatMap(([group, members]) => {
-    const vars = { kuberoll_group_max_unavailable: members[0]?.groupLimit?.most };
-    return group === undefined ? [] : [[`limited_${group}`, { hosts: listed(members), vars }]];
-  });
   const children = {
     [SELECTED]: { hosts: listed(hosts.filter(({ selected }) => selected)) },
     kube_control_plane: { hosts: listed(hosts.filter(({ role }) => role === "control-plane")) },
-    ...Object.fromEntries(limits),
   };
   const all = { hosts: new Map(hosts.map((host) => [host.name, variablesOf(host)])), children };
   // A saved plan may come from anyone, so none of its text is taken as a template.

@@ -23,6 +23,8 @@ export class NodeWatch {
   /** By Node, in the order in which they came back. */
   private readonly finished = new Map<string, { member: Member; baseline: NodeBaseline; health?: Condition }>();
 
+  private latestLook: { at: number; awaited: Promise<string | undefined> } | undefined;
+
   /** Of `members`, those that the journal has as finished are watched from the start. */
   constructor(
     private readonly control: Control,
@@ -64,14 +66,18 @@ export class NodeWatch {
     this.journal.jot({ [NoteKey.finished(name)]: baseline });
   }
 
-  /** What the watches alone show to be wrong with a finished node. Cheap enough to ask before each eviction. */
-  awaitedNode(): string | undefined {
-    const { cluster } = this.control;
+  /** A quick look, for between evictions: their replacements are likeliest to land on the nodes finished last. */
+  async awaitedLatest(): Promise<string | undefined> {
+    const { cluster, site } = this.control;
     for (const name of cluster.notReady) {
       const awaited = this.finished.has(name) && awaitedNode(cluster, name);
       if (awaited) return awaited;
     }
-    return undefined;
+    if (!this.latestLook || site.clock.now() - this.latestLook.at >= SECOND) {
+      const members = [...this.finished.values()].slice(-HOSTS_ASKED).map(({ member }) => member);
+      this.latestLook = { at: site.clock.now(), awaited: this.awaitedKubelet(members) };
+    }
+    return this.latestLook.awaited;
   }
 
   /** Waits until every finished node is still healthy, and `others` too. */
@@ -117,7 +123,7 @@ export class NodeWatch {
         }
         return stopped ?? silent;
       },
-      { pollMs: SECOND / 2, fix },
+      { pollMs: SECOND, fix },
     );
   }
 

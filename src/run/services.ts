@@ -22,8 +22,8 @@ export interface RunServices {
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;
-  /** What is wrong with a node that the run has finished, by the watches alone. */
-  awaitedFinishedNode(): string | undefined;
+  /** What a quick look finds wrong with a node that the run has finished. */
+  awaitedFinishedNode(): Promise<string | undefined>;
   /** The host without retries, for a gate that must not hang on it. */
   directHost(name: string): Host;
   /** The API without retries, for what is not worth waiting for. */

@@ -139,7 +139,7 @@ function contextFor(
       nextStep: stepAfter(turn, slot),
       backupDir: run.request.backupDir,
       recordBackup: (backup) => recordBackup(run, backup),
-      awaitedFinishedNode: () => run.watch.awaitedNode(),
+      awaitedFinishedNode: () => run.watch.awaitedLatest(),
       directHost: (name) => site.host(name),
       directApi: tools.directApi,
       persist: (call) => persist(hostName, tools.persistence, () => run.lock.confirm().then(call)),

@@ -50,6 +50,12 @@ async function recordWorkloads({ cluster, notes }: Context, pods: readonly Pod[]
   if (Object.keys(found).some((key) => !known[key])) await notes.turn.set(EVICTED_NOTE, { ...found, ...known });
 }
 
+function wayOut(reason: string | undefined): string {
+  return reason?.includes("PodDisruptionBudget")
+    ? "Add a replica or relax the budget"
+    : "Find out what holds the pod, or raise --drain-timeout";
+}
+
 /** Calls `whileStopping` each time it finds that every eviction has been granted, and some pod is still there. */
 async function evictAll(
   context: Context,
@@ -66,8 +72,7 @@ async function evictAll(
     if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
     emit({ type: "pod-evicted", host: hostName, pod: keyOf(pod), workload });
   }
-  const awaitedCluster = (): string | undefined => run.awaitedFinishedNode() ?? awaitedLeader(cluster, survey, clock);
-  const mayEvict = (): boolean => awaitedCluster() === undefined;
+  const mayEvict = (): boolean => awaitedLeader(cluster, survey, clock) === undefined;
   const eviction = new Eviction(pods, {
     api,
     cluster,
@@ -81,7 +86,8 @@ async function evictAll(
   await context.waitUntil(
     async () => {
       eviction.look();
-      const awaited = eviction.hasPodsToEvict ? awaitedCluster() : undefined;
+      const sick = eviction.hasPodsToEvict ? await run.awaitedFinishedNode() : undefined;
+      const awaited = sick ?? (eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined);
       if (!awaited) await eviction.evictDue();
       if (eviction.isDone) return undefined;
       if (!eviction.hasPodsToEvict) whileStopping();
@@ -89,9 +95,7 @@ async function evictAll(
       if (eviction.stuckMs >= settings.drainTimeoutMs) {
         throw new StepError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
           details: reasons.slice(0, 10).map((reason) => `${reason}.`),
-          fix: reasons[0]?.includes("PodDisruptionBudget")
-            ? "Add a replica or relax the budget, then run the same command again."
-            : "Find out what holds the pod, or raise --drain-timeout, then run the same command again.",
+          fix: `${sick ? "Mend that node" : wayOut(reasons[0])}, then run the same command again.`,
         });
       }
       return awaited ?? `${reasons.length === 1 ? "1 pod" : `${reasons.length} pods`} to leave: ${reasons[0]}`;

@@ -41,6 +41,13 @@ describe("a node that comes back sick", () => {
     expect([s.cordoned(), s.kubelets().w2]).toEqual([["w1"], OLD]);
   });
 
+  it("is not taken for a lack of room by the plan that resumes", async () => {
+    const s = scenario();
+    s.world.sickenAtRestart("w1", "no-network");
+    (await s.run(REBOOT)).exits(1);
+    expect((await s.run("run reboot --dry-run --json")).text).not.toContain("budget-no-room");
+  });
+
   it("is found out by a playbook that has no settle", async () => {
     const s = scenario();
     s.world.sickenAtRestart("w1", "no-pods");
@@ -152,6 +159,20 @@ describe("a finished node", () => {
     );
     run.exits(1);
     expect([s.writes().includes("w2 reboot"), s.cordoned()]).toEqual([false, []]);
+  });
+
+  it("that dies during the next drain gets no more of its pods", async () => {
+    const s = scenario();
+    const budget = (minAvailable: number) =>
+      s.patch("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/web", { spec: { minAvailable } });
+    const dieWhileHeld = atStep("w2", "cordon", () => {
+      budget(2);
+      s.world.after(10_000, () => s.world.stopKubelet("w1"));
+      s.world.after(13_000, () => budget(0));
+    });
+    const { summary } = (await s.run(REBOOT, dieWhileHeld)).exits(1);
+    expect(summary.failure.fix).toContain("Mend that node");
+    expect(s.truth.podsOn("w2").filter(({ metadata }) => metadata.namespace === "shop")).toHaveLength(2);
   });
 
   it("fails the final check if it is the last", async () => {

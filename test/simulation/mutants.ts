@@ -132,9 +132,9 @@ export const MUTANTS: Mutant[] = [
     "const toCompare = survey.cluster.value && !isResuming",
   ]),
   mutant("hooks", "a node is given back without its closing hooks", [
-    "src/run/closing-hooks.ts",
-    "if (!stretch.some(({ hook }) => hook)) return undefined;",
-    "return undefined;",
+    "src/run/give-back.ts",
+    "if (!isOpen || hooks.length === 0) return [];",
+    "return [];",
   ]),
   mutant(
     "task-once",

@@ -23,8 +23,9 @@ export function surveyedFacts({ survey }: PlanContext<unknown>, hostName: string
 export function refuseUnguardedHost(context: StepContext<unknown>, step: string): void {
   const { onAdminHost, host, hostName, survey } = context;
   if (onAdminHost) throw new InputError(`${step} cannot run on the admin host`, { fix: "Remove delegate_to." });
-  if (host.name !== hostName && survey.members.some((member) => member.name === host.name)) {
-    throw new InputError(`${step} cannot be delegated to ${host.name}, which is a node`, {
+  const isNode = survey.members.some((member) => member.name === host.name);
+  if (host.name !== hostName && (isNode || survey.etcdHosts?.has(host.name))) {
+    throw new InputError(`${step} cannot be delegated to ${host.name}, which ${isNode ? "is a node" : "runs etcd"}`, {
       fix: `Give ${host.name} a play of its own.`,
     });
   }

@@ -132,7 +132,7 @@ function awaitNode(context: StepContext<unknown>, nodeName: string, oldBoot: str
     },
     {
       pollMs: SECOND / 2,
-      fix: "On the host, check that the container runtime and the kubelet start at boot, and that swap is as it was.",
+      fix: "On the host, check that the container runtime, the kubelet and the network plugin start at boot.",
     },
   );
 }

@@ -1,0 +1,78 @@
+import { cordonNode, isTakenOut } from "../kube/marks.js";
+import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
+import type { HookName } from "../playbook/types.js";
+import { returnToService } from "../steps/node-state.js";
+import type { Member } from "../survey/types.js";
+import { SECOND } from "../util/duration.js";
+import type { Run, Tools } from "./context.js";
+import type { Journal } from "./journal.js";
+
+/** What becomes of a node whose turn stops early. Opening hooks set something up, such as Ceph's `noout`; closing ones undo it. */
+
+const OPENING: readonly (HookName | undefined)[] = ["kuberoll_before_drain", "kuberoll_after_drain"];
+/** How long a run that is stopping waits for the API. */
+const PARTING_PATIENCE = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
+
+/** The notes that make a later run do these tasks again, as new attempts. */
+export function forgotten(journal: Journal, slots: readonly Slot[]): Record<string, unknown> {
+  return Object.fromEntries(
+    slots.flatMap(({ key }) => [
+      [NoteKey.done(key), undefined],
+      [NoteKey.attempt(key), (journal.get<number>(NoteKey.attempt(key)) ?? 0) + 1],
+    ]),
+  );
+}
+
+function partingApi(run: Run, { name }: Member): Tools["api"] {
+  return run.tools({ hostName: name, settings: PARTING_PATIENCE, mustStop: () => false }).api;
+}
+
+/** The stretch of a turn that `slot` lies in. Each ends with an uncordon and the hooks that follow it. */
+function stretchAround({ slots }: Turn, slot: Slot): Slot[] {
+  const follows = (at: number): boolean => slots[at]?.hook === "kuberoll_after_uncordon";
+  const ends = (at: number): boolean => (slots[at]?.step.name === "uncordon" || follows(at)) && !follows(at + 1);
+  const at = slots.indexOf(slot);
+  const last = slots.findIndex((_, index) => index >= at && ends(index));
+  return slots.slice(slots.findLastIndex((_, index) => index < at && ends(index)) + 1, last < 0 ? undefined : last + 1);
+}
+
+/**
+ * Returns the closing hooks to run now, under names of their own: the turn's real uncordon is still to come.
+ * That is recorded first, so that whatever becomes of them, a new drain begins with the opening hooks.
+ */
+async function closingHooks({ journal }: Run, turn: Turn, stoppedAt: Slot, isOut: boolean): Promise<Slot[]> {
+  const stretch = stretchAround(turn, stoppedAt);
+  const hooks = stretch.filter(({ hook }) => hook);
+  const isDone = ({ key }: Slot): boolean => journal.get(NoteKey.done(key)) !== undefined;
+  const isOpen = (isOut || hooks.some(isDone)) && !stretch.some((it) => it.step.name === "uncordon" && isDone(it));
+  if (!isOpen || hooks.length === 0) return [];
+  const round = (journal.get<number>(NoteKey.givenBack(turn.key)) ?? 0) + 1;
+  const closing = hooks.filter((it) => !OPENING.includes(it.hook) && !isDone(it));
+  await journal.update({ ...forgotten(journal, hooks.filter(isDone)), [NoteKey.givenBack(turn.key)]: round });
+  return closing.map((it) => ({ ...it, key: `${it.key}/given-back-${round}` }));
+}
+
+/** For a node that is still as it was. */
+export async function giveBack(
+  run: Run,
+  turn: Turn,
+  member: Member,
+  stoppedAt: Slot | undefined,
+  runHook: (slot: Slot) => Promise<void>,
+): Promise<void> {
+  const isOut = run.takenOut.has(member.nodeName);
+  const closing = stoppedAt ? await closingHooks(run, turn, stoppedAt, isOut) : [];
+  for (const slot of closing) if (slot.hook === "kuberoll_before_uncordon") await runHook(slot);
+  const runNotes = run.journal.notes(NoteKey.runNotes);
+  if (isOut) await returnToService({ api: partingApi(run, member), cluster: run.cluster, runNotes }, member);
+  run.takenOut.delete(member.nodeName);
+  for (const slot of closing) if (slot.hook === "kuberoll_after_uncordon") await runHook(slot);
+}
+
+/** For a node that is not. Something else may have uncordoned it meanwhile. */
+export async function keepOut(run: Run, member: Member): Promise<void> {
+  const node = run.cluster.node(member.nodeName);
+  if (!node || !isTakenOut(node) || node.spec.unschedulable) return;
+  const cordoned = await cordonNode(partingApi(run, member), member.nodeName, run.id);
+  if (cordoned) run.cluster.observeNode(cordoned);
+}
