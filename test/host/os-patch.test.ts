@@ -14,7 +14,7 @@ function debian(update = "") {
     "/bin/apt-get": `for word; do case $word in Dir::Etc::preferences=*) cp "\${word#*=}" "$ROOT/pins" ;; esac; done
 case $* in
   *" update") echo '${update}' ;;
-  *--simulate) echo "Inst containerd.io [1.7.24-1] (1.7.28-1 mirror [amd64])"; echo "Inst linux-image-9 (6.1.9 Debian [amd64])" ;;
+  *--simulate) echo "$*" >"$ROOT/arguments"; echo "Inst containerd.io [1.7.24-1] (1.7.28-1 mirror [amd64])"; echo "Inst linux-image-9 (6.1.9 Debian [amd64])" ;;
   *) echo patched ;;
 esac`,
   });
@@ -53,6 +53,12 @@ describe.runIf(isLinux)("patching", () => {
       ],
       withheld: [{ name: "containerd.io", version: "2.1.4-1" }],
     });
+  });
+
+  test("keeps apt's log of that look out of the system's", async () => {
+    const { host, read } = debian();
+    await host.findUpdates({});
+    expect(read("/arguments")).toContain("Dir::Log=/var/tmp/");
   });
 
   test("does the same with dnf", async () => {

@@ -15,7 +15,11 @@ const NOTHING_TO_DO = /^(0 upgraded, 0 newly installed, 0 to remove|Nothing to d
 const UNAVAILABLE = "updates-unavailable";
 
 const args = z.strictObject({
-  upgrade_runtime: flag.default(false).describe("Let the container runtime move to a later major or minor version."),
+  // A resumed run compares its arguments with the journal's, in which "no" is written as nothing.
+  upgrade_runtime: flag
+    .transform((isAsked) => isAsked || undefined)
+    .optional()
+    .describe("Let the container runtime move to a later major or minor version."),
 });
 type Args = z.infer<typeof args>;
 

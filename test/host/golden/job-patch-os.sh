@@ -20,7 +20,7 @@ apt_upgrade() {
   keeping_config $apart -o Dir::Etc::preferences="$work/preferences" upgrade --with-new-pkgs "$@"
 }
 apt_patch() { apt_repair; apt_upgrade; }
-apt_look_apart() { apt_keep_apart "$work"; apart="-c $work/apt.conf"; }
+apt_look_apart() { apt_keep_apart "$work"; apart="-c $work/apt.conf -o Dir::Log=$work"; }
 apt_updates() {
   apt_upgrade --simulate >"$work/updates"
   sed -n -E 's/^Inst ([^ ]+) (\[[^]]*\] )?\(([^ ]+).*/\1 \3/p' "$work/updates"

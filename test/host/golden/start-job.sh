@@ -13,7 +13,7 @@ new=$(mktemp -d "$jobs/.new.XXXXXX")
 trap 'rm -rf "$new"' EXIT
 trap '' HUP PIPE
 cat >"$new/script"
-[ "$(wc -c <"$new/script")" -eq 23570 ] || die "the transfer was cut short"
+[ "$(wc -c <"$new/script")" -eq 23588 ] || die "the transfer was cut short"
 exec 9<"$jobs"
 flock 9
 [ ! -d "$jobs/$id" ] || exit 0
