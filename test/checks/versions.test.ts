@@ -119,3 +119,12 @@ it("documents every finding", () => {
   expect(ids.size).toBeGreaterThan(40);
   expect([...ids].filter((id) => !page.includes(`\n| \`${id}\` `))).toEqual([]);
 });
+
+it.each([
+  ["1.35.2", "1.36.2", "blocker"],
+  ["1.34.3", "1.35.2", undefined],
+])("a gitRepo volume on the way from %s to %s is a %s", (from, to, severity) => {
+  const scene = new Scene({ from, path: [to] });
+  scene.app("site", ["w1"], undefined, { volumes: [{ name: "source", gitRepo: {} }] });
+  expect(scene.find("removed-volume-type")?.severity).toBe(severity);
+});

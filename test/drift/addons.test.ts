@@ -141,3 +141,8 @@ it("a control plane whose manifests cannot be rendered blocks, until that is acc
   expect((await plan("", { alter })).exits(3).findings()).toEqual(["check-skipped cp1"]);
   (await plan("--accept check-skipped:cp1", { alter })).exits(0);
 });
+
+it("a folder of patches that could not be looked for blocks", async () => {
+  const alter = () => ({ readFile: () => Promise.reject(new Error("Input/output error")) });
+  expect((await cluster().plan("", { alter })).exits(3).findings()).toEqual(["check-skipped cp1"]);
+});
