@@ -20,7 +20,7 @@ export interface HostFacts {
   bootId: string;
   /** The host's clock, and this machine's at about the same moment. */
   clock: { hostTime: number; adminTime: number; uncertaintyMs: number };
-  /** From os-release: `ID`, `PRETTY_NAME`, `ID_LIKE`, `VERSION_ID` and `VERSION_CODENAME`. */
+  /** From os-release: `ID`, `PRETTY_NAME`, `ID_LIKE`, `VERSION_ID` with its minor version, and `VERSION_CODENAME`. */
   os: { id: string; name: string; like?: string; version?: string; codename?: string };
   /** Of the host's time zone, as `+0100`. */
   utcOffset?: string;

@@ -71,7 +71,8 @@ function systemFacts({ hostname, os, kernel, architecture, defaultRoute, node }:
   const distribution = DISTRIBUTIONS[os.id] ?? os.id.charAt(0).toUpperCase() + os.id.slice(1);
   const family = FAMILIES.find(([, ids]) => ids.test(`${os.id} ${os.like}`))?.[0] ?? distribution;
   const machine = MACHINES[architecture] ?? architecture;
-  const usesYum = node?.install.kind === "yum" || os.version === "7" || os.version === "2";
+  const major = os.version?.split(".")[0];
+  const usesYum = node?.install.kind === "yum" || major === "7" || major === "2";
   return {
     hostname: hostname.split(".")[0],
     nodename: hostname,
@@ -82,7 +83,7 @@ function systemFacts({ hostname, os, kernel, architecture, defaultRoute, node }:
     os_family: family,
     distribution,
     distribution_version: os.version,
-    distribution_major_version: os.version?.split(".")[0],
+    distribution_major_version: major,
     distribution_release: os.codename,
     pkg_mgr: { Debian: "apt", RedHat: usesYum ? "yum" : "dnf", Suse: "zypper" }[family],
     service_mgr: node && "systemd",

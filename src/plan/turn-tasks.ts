@@ -113,7 +113,8 @@ export async function fillSlots(
     const key = `${turnKey}/${label}#${seen.get(label)}`;
     const { args, ...fate } = foresee(entry.task, step, { ...context, vars });
     const known = args === undefined ? undefined : { ...context, args };
-    if (entry.task.register) vars = vars.withFacts({ [entry.task.register]: NOT_YET_KNOWN });
+    const { register } = entry.task;
+    if (register) vars = vars.withResults((name) => (name === context.hostName ? { [register]: NOT_YET_KNOWN } : {}));
     const slot: Slot = {
       ...entry,
       key,

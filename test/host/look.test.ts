@@ -28,6 +28,7 @@ test("a host tells its release, its time zone and its default route", () => {
     utcOffset: "+0530",
     defaultRoute: { address: "10.0.0.5", interface: "ens3", gateway: "10.0.0.1" },
   });
+  expect(factsFrom(["os", 'VERSION_ID="12"\n'], ["point-release", "12.15\n"]).os.version).toBe("12.15");
   expect(factsFrom(["route", ""]).defaultRoute).toBeUndefined();
 });
 

@@ -144,6 +144,11 @@ describe("a template", () => {
     expect(scripts(s)).toEqual(["cp1: look", "w1: seen on cp1"]);
   });
 
+  it("sees its own host's result in hostvars, in the same play", async () => {
+    const tasks = [{ shell: "look", register: "r" }, { shell: "got {{ hostvars.w1.r.rc }}" }];
+    expect(scripts((await play([{ hosts: "w1:w2", tasks }])).s).slice(2)).toEqual(["w1: got 0", "w2: got 0"]);
+  });
+
   it("sees the group_vars, host_vars and files beside the playbook", async () => {
     const s = scenario({ vars: { a: "inventory" } });
     for (const folder of ["group_vars", "host_vars", "files"])

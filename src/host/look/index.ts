@@ -43,6 +43,8 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
   const [hostname = "", kernel = "", machine = ""] = found.text("uname").split(" ");
   const release = (name: string): string | undefined =>
     found.raw("os").match(new RegExp(`^${name}=["']?(.*?)["']?$`, "m"))?.[1];
+  // Debian and CentOS leave their minor version out of os-release.
+  const pointRelease = found.text("point-release").match(/\d+\.\d+/)?.[0];
   const [began, ended] = [Number(found.text("began")), Number(found.text("ended"))];
   return {
     hostname,
@@ -56,7 +58,7 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
       id: release("ID") ?? "linux",
       name: release("PRETTY_NAME") ?? release("NAME") ?? "Linux",
       like: release("ID_LIKE"),
-      version: release("VERSION_ID"),
+      version: pointRelease?.startsWith(`${release("VERSION_ID")}.`) ? pointRelease : release("VERSION_ID"),
       codename: release("VERSION_CODENAME"),
     },
     utcOffset: found.text("utc-offset") || undefined,

@@ -14,6 +14,7 @@ const SYSTEM = sh`system_sections() {
   section uname; uname -nrm
   section boot; cat /proc/sys/kernel/random/boot_id
   section os; cat /etc/os-release
+  section point-release; cat /etc/debian_version /etc/centos-release 2>/dev/null
   section utc-offset; date +%z
   section route; ip -4 route get 8.8.8.8 2>/dev/null
   [ ! -e /sys/fs/cgroup/cgroup.controllers ] || section cgroup2
