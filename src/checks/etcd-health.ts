@@ -34,6 +34,9 @@ export function checkEtcdHealth({ survey, changing, otherHosts = [], worksOfflin
       subject: hostOfMember(name) ?? (name || CLUSTER),
       message: `etcd member ${name || "that never started"} is unhealthy${problem ? `: ${problem}` : ""}. No host of etcd's is changed until every member is healthy.`,
       fix: "Repair the member, or remove it with `etcdctl member remove` if its host is gone.",
+      ifAccepted: worksOffline
+        ? "The playbook runs, and restarts a member only while the quorum can spare it."
+        : undefined,
       transient: true,
     }),
   );

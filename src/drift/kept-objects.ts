@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ApiClient } from "../kube/client.js";
 import { Collection, objectPath, systemPath } from "../kube/paths.js";
-import type { StepContext } from "../steps/step.js";
+import type { Notes, StepContext } from "../steps/step.js";
 import { attempt } from "../util/reading.js";
 import { applyMerge } from "./apply-patch.js";
 import { type Doc, mapsAt, withValue } from "./documents.js";
@@ -62,6 +62,11 @@ async function putBack(api: ApiClient, objects: readonly SavedObject[]): Promise
   );
 }
 
+export async function putBackObjects(api: ApiClient, turnNotes: Notes): Promise<void> {
+  await putBack(api, turnNotes.get<SavedObject[]>(NOTE) ?? []);
+  await turnNotes.unset(NOTE);
+}
+
 /**
  * Runs a control plane's kubeadm, then undoes what it did to objects that take no patch. Its `bootstrap-token` phase
  * is not skipped instead: only newer kubeadms can, and that phase is where a release adds the bindings that it needs.
@@ -77,6 +82,5 @@ export async function keepingObjects(
     await attempt(() => putBack(run.directApi, objects));
     throw error;
   }
-  await putBack(api, objects);
-  await notes.turn.unset(NOTE);
+  await putBackObjects(api, notes.turn);
 }

@@ -1,5 +1,5 @@
 import type { HostFile } from "../host/facts.js";
-import { requireTarget, type StepContext } from "../steps/step.js";
+import { type Notes, requireTarget, type StepContext } from "../steps/step.js";
 import { KuberollError } from "../util/errors.js";
 import { minorOf } from "../util/version.js";
 import { type AddonOwners, OWNERS_NOTE, surveyedOwners } from "./addons.js";
@@ -16,24 +16,30 @@ export interface HostRecord {
   kubeProxyPatch?: Doc;
 }
 
+/** What putting edits back needs, which `abort` has too. */
+export interface EditContext extends Pick<StepContext<unknown>, "api" | "survey" | "target" | "host" | "hostName"> {
+  notes: { run: Notes };
+  run?: Pick<StepContext<unknown>["run"], "plan">;
+}
+
 export function hostNote(name: string): string {
   return `drift/host/${name}`;
 }
 
-export function hostRecord({ notes, hostName }: StepContext<unknown>): HostRecord | undefined {
+export function hostRecord({ notes, hostName }: EditContext): HostRecord | undefined {
   return notes.run.get<HostRecord>(hostNote(hostName));
 }
 
 /** The patch that kuberoll applies to kube-proxy at this version, since kubeadm cannot. */
-export function ownKubeProxyPatch(context: StepContext<unknown>): Doc | undefined {
+export function ownKubeProxyPatch(context: EditContext): Doc | undefined {
   const isTooOld = minorOf(requireTarget(context)) < FIRST_MINOR_PATCHING_KUBE_PROXY;
   return isTooOld ? hostRecord(context)?.kubeProxyPatch : undefined;
 }
 
 /** Whose the add-ons were before the run changed anything. */
-export function addonOwners({ notes, survey, run }: StepContext<unknown>): Promise<AddonOwners> {
+export function addonOwners({ notes, survey, run }: EditContext): Promise<AddonOwners> {
   return notes.run.remember(OWNERS_NOTE, () => {
-    const owners = surveyedOwners(survey, survey.unfinished?.path ?? run.plan.path);
+    const owners = surveyedOwners(survey, survey.unfinished?.path ?? run?.plan.path ?? []);
     if (owners) return owners;
     throw new KuberollError(`Cannot tell which add-ons the cluster has: ${survey.cluster.error}`, {
       fix: "Run the same command again once an API server answers.",

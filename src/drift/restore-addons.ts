@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Collection, systemPath } from "../kube/paths.js";
 import type { Pod } from "../kube/types.js";
-import { requireTarget, type StepContext } from "../steps/step.js";
+import { requireTarget } from "../steps/step.js";
 import { imageVersion, isOlder, minorOf } from "../util/version.js";
 import { FIRST_MINOR_SKIPPING_ADDONS, movesOnlyImage } from "./addons.js";
 import { applyStrategic } from "./apply-patch.js";
@@ -9,7 +9,7 @@ import { coreDnsForm, FIRST_MINOR_PATCHING_COREDNS } from "./coredns.js";
 import { type Doc, mapAt, mapsAt, textAt, withValue } from "./documents.js";
 import { kubeProxyForm } from "./kube-proxy.js";
 import { type Environment, isProxyVariable, mainContainer, proxyVariables } from "./proxy.js";
-import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
+import { addonOwners, type EditContext, hostRecord, ownKubeProxyPatch } from "./record.js";
 import {
   COREDNS_PATH,
   converge,
@@ -19,7 +19,7 @@ import {
   type SavedObject,
 } from "./saved-addons.js";
 
-type Context = StepContext<unknown>;
+type Context = EditContext;
 
 export const KUBE_PROXY_VARIABLES_NOTE = "drift/kube-proxy-variables";
 const RESTART_MARK = ["spec", "template", "metadata", "annotations", "kuberoll.io/restored-at-version"];

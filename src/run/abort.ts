@@ -11,6 +11,7 @@ import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
 import { KuberollError } from "../util/errors.js";
 import { lastLines, listOf } from "../util/text.js";
+import { putBackEdits } from "./abort-edits.js";
 import type { Control, Tools } from "./context.js";
 import { takeControl } from "./control.js";
 import type { NodeOutcome, RunIo } from "./events.js";
@@ -126,6 +127,7 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
   const involved = survey.members.filter(({ name, facts }) => facts && unfinished?.hosts.includes(name));
   for (const member of involved)
     await mendPackages(tools, member, notes.get(holdsNote(member.name)), `repair-packages-${site.admin.uniqueId()}`);
+  await putBackEdits(tools, journal, survey);
   await undoScaleUps(tools.api, notes);
   await tools.waitUntil(() => undefined);
   await deleteTestPods(tools.api, cluster);

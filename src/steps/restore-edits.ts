@@ -1,14 +1,20 @@
 import { z } from "zod";
-import { hostRecord } from "../drift/record.js";
+import { type EditContext, hostRecord } from "../drift/record.js";
 import { restoreAddons, upgradesKubeProxy } from "../drift/restore-addons.js";
 import type { HostFile } from "../host/facts.js";
 import { awaitAddons } from "./addons.js";
-import { defineStep, requireMember, type StepContext, StepError } from "./step.js";
+import { defineStep, requireMember, StepError } from "./step.js";
 
-async function replacedUnitFiles(context: StepContext<unknown>): Promise<HostFile[]> {
+async function replacedUnitFiles(context: EditContext): Promise<HostFile[]> {
   const files = hostRecord(context)?.unitFiles ?? [];
   const present = await Promise.all(files.map(({ path }) => context.host.readFile(path)));
   return files.filter(({ content }, at) => present[at]?.content !== content);
+}
+
+export async function restoreUnitFiles(context: EditContext): Promise<boolean> {
+  const files = await replacedUnitFiles(context);
+  for (const { path, content, mode = "644" } of files) await context.host.writeFile(path, content, { mode });
+  return files.length > 0;
 }
 
 export const restoreEdits = defineStep({
@@ -22,9 +28,7 @@ export const restoreEdits = defineStep({
     if (context.args.of === "addons") {
       return { changed: requireMember(context).isControlPlane && (await restoreAddons(context)) };
     }
-    const files = await replacedUnitFiles(context);
-    for (const { path, content, mode = "644" } of files) await context.host.writeFile(path, content, { mode });
-    return { changed: files.length > 0 };
+    return { changed: await restoreUnitFiles(context) };
   },
   async verify(context) {
     if (context.args.of === "addons") {

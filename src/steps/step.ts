@@ -171,7 +171,7 @@ export function requireMember({ member, hostName }: PlanContext<unknown>): Membe
   return member;
 }
 
-export function requireTarget({ target }: PlanContext<unknown>): string {
+export function requireTarget({ target }: Pick<PlanContext<unknown>, "target">): string {
   if (!target) throw new KuberollError("This step needs a version", { fix: "Give one with --to." });
   return target;
 }

@@ -17,15 +17,19 @@ export const DISTURBED_NOTE = "disturbed";
 /** The digest of each manifest, by file name, as it was when kubeadm was started. */
 export const MANIFESTS_NOTE = "manifests";
 
-/** A note of the turn that the run had begun on the host, and not ended. */
-export function turnNote<T>(unfinished: UnfinishedRun | undefined, host: string, name: string): T | undefined {
+/** The key of the turn that the run had begun on the host, and not ended. */
+export function turnUnderWay(unfinished: UnfinishedRun | undefined, host: string): string | undefined {
   if (!unfinished?.inProgress.some((it) => it.host === host)) return undefined;
   const prefix = NoteKey.turn("");
-  for (const [key, state] of unfinished.notes) {
-    if (state !== "begun" || !key.startsWith(prefix) || !key.endsWith(`/${host}`)) continue;
-    return unfinished.notes.get(NoteKey.turnNotes(key.slice(prefix.length)) + name) as T | undefined;
-  }
+  for (const [key, state] of unfinished.notes)
+    if (state === "begun" && key.startsWith(prefix) && key.endsWith(`/${host}`)) return key.slice(prefix.length);
   return undefined;
+}
+
+/** A note of that turn's. */
+export function turnNote<T>(unfinished: UnfinishedRun | undefined, host: string, name: string): T | undefined {
+  const turn = turnUnderWay(unfinished, host);
+  return turn === undefined ? undefined : (unfinished?.notes.get(NoteKey.turnNotes(turn) + name) as T | undefined);
 }
 
 /**

@@ -119,20 +119,23 @@ describe("bindings that were changed for hardening", () => {
     expect([get(CLUSTER_INFO).status, get(APPROVAL).body.subjects]).toEqual([404, subjects]);
   });
 
-  it("stay removed when the run is killed after kubeadm has brought them back", async () => {
-    const { start, upgrade, world, when, get } = cluster();
-    expect(world.request({ method: "DELETE", path: CLUSTER_INFO }).status).toBe(200);
-    const first = start(`upgrade --yes --to ${NEW}`);
-    when(
-      () => get(CLUSTER_INFO).status === 200,
-      () => first.kill(),
-    );
-    await first.done;
-    await world.advance(120_000);
-    expect(get(CLUSTER_INFO).status).toBe(200);
-    (await upgrade()).exits(0);
-    expect(get(CLUSTER_INFO).status).toBe(404);
-  });
+  it.each([`upgrade --yes --to ${NEW}`, "abort --yes"])(
+    "that a killed run's kubeadm brought back go with `%s`",
+    async (command) => {
+      const { start, run, world, when, get } = cluster();
+      expect(world.request({ method: "DELETE", path: CLUSTER_INFO }).status).toBe(200);
+      const first = start(`upgrade --yes --to ${NEW}`);
+      when(
+        () => get(CLUSTER_INFO).status === 200,
+        () => first.kill(),
+      );
+      await first.done;
+      await world.advance(120_000);
+      expect(get(CLUSTER_INFO).status).toBe(200);
+      (await run(command)).exits(0);
+      expect(get(CLUSTER_INFO).status).toBe(404);
+    },
+  );
 });
 
 it("a control plane whose manifests cannot be rendered blocks, until that is accepted", async () => {

@@ -1,0 +1,23 @@
+import { putBackObjects } from "../drift/kept-objects.js";
+import { restoreAddons } from "../drift/restore-addons.js";
+import { NoteKey } from "../plan/schedule-types.js";
+import { restoreUnitFiles } from "../steps/restore-edits.js";
+import type { Survey } from "../survey/types.js";
+import { turnUnderWay } from "../survey/unfinished.js";
+import type { Tools } from "./context.js";
+import type { Journal } from "./journal.js";
+
+/** kubeadm and the packages undo edits that the run's next step would have put back. Only the journal has them. */
+export async function putBackEdits({ api, host }: Tools, journal: Journal, survey: Survey): Promise<void> {
+  const { unfinished } = survey;
+  for (const { name: hostName, facts, isControlPlane } of survey.members) {
+    const turn = turnUnderWay(unfinished, hostName);
+    const target = unfinished?.path.find((version) => turn?.startsWith(`${version}/`));
+    if (!turn || !target || !facts) continue;
+    const notes = { run: journal.notes(NoteKey.runNotes) };
+    const context = { api, notes, survey, target, hostName, host: host(hostName) };
+    await restoreUnitFiles(context);
+    await putBackObjects(api, journal.notes(NoteKey.turnNotes(turn)));
+    if (isControlPlane) await restoreAddons(context);
+  }
+}
