@@ -74,8 +74,8 @@ export const MUTANTS: Mutant[] = [
   mutant("left-as-found", "holds are not put back", ["src/steps/packages.ts", "() => facts.install.held", "() => []"]),
   mutant("plan-writes", "a plan tidies a host", [
     "src/engine.ts",
-    "export async function planRun(site: Site, request: PlanRequest): Promise<Prepared> {",
-    'export async function planRun(site, request) { await site.host("cp1").tidy();',
+    "return preparePlan(site, request, await surveyCluster(",
+    'await site.host("cp1").tidy(); return preparePlan(site, request, await surveyCluster(',
   ]),
   mutant("exit-0", "a failed run exits 0", [
     "src/run/runner.ts",
