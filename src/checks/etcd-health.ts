@@ -1,6 +1,6 @@
 import { listOf } from "../util/text.js";
 import { CLUSTER, skipped, unchecked } from "./findings.js";
-import { hasExpiredCertificate, isInProgress } from "./situation.js";
+import { hasExpiredCertificate } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 export function checkEtcdHealth({ survey, changing, otherHosts = [], worksOffline }: CheckInput): Finding[] {
@@ -19,14 +19,10 @@ export function checkEtcdHealth({ survey, changing, otherHosts = [], worksOfflin
   }
   const { members, alarms } = etcd.value;
   const severity = isAtStake ? "blocker" : "warning";
-  const underWay = [
-    ...controlPlanes.flatMap(({ name, components }) => (components.etcd ? [] : name)),
-    ...elsewhere,
-  ].find((name) => isInProgress(survey, { name }));
-  const down = members.filter(({ healthy }) => !healthy);
-  // A member that is not stacked has a name of its own. The only one down is taken for that of the host in hand.
   const hostOfMember = (name: string): string | undefined =>
-    hosts.find(({ nodeName }) => nodeName === name)?.name ?? (down.length === 1 ? underWay : undefined);
+    [...(survey.etcdHosts ?? [])].find(([, own]) => own === name)?.[0] ??
+    hosts.find(({ nodeName }) => nodeName === name)?.name;
+  const down = members.filter(({ healthy }) => !healthy);
   const findings = down.map(
     ({ name, problem }): Finding => ({
       id: "etcd-unhealthy",

@@ -47,8 +47,8 @@ function otherArguments(tasks: readonly AlteredTask[]): Finding[] {
   ];
 }
 
-function lostVariables(unfinished: UnfinishedRun, hosts: readonly InventoryHost[]): Finding[] {
-  const byOrigin = [...groupBy(missingVariables(unfinished, hosts), ({ origin }) => origin)];
+function lostVariables(unfinished: UnfinishedRun, outline: Outline, hosts: readonly InventoryHost[]): Finding[] {
+  const byOrigin = [...groupBy(missingVariables(unfinished, outline, hosts), ({ origin }) => origin)];
   if (byOrigin.length === 0) return [];
   const named = byOrigin.map(
     ([origin, lost]) =>
@@ -59,7 +59,7 @@ function lostVariables(unfinished: UnfinishedRun, hosts: readonly InventoryHost[
   );
   return [
     altered(
-      `The unfinished run began with variables that are now missing: ${named.join("; ")}.`,
+      `The unfinished run began with settings that are now missing: ${named.join("; ")}.`,
       `Give them again: it began as \`${unfinished.command}\`.`,
       "The rest of the run goes without them.",
     ),
@@ -90,6 +90,6 @@ export function checkResuming(
   tasks: readonly AlteredTask[],
 ): Finding[] {
   if (!unfinished) return [];
-  const causes = [...otherPlaybook(unfinished, outline), ...lostVariables(unfinished, hosts)];
+  const causes = [...otherPlaybook(unfinished, outline), ...lostVariables(unfinished, outline, hosts)];
   return [...stale(unfinished, takenAt), ...(causes.length > 0 ? causes : otherArguments(tasks))];
 }

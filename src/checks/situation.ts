@@ -1,3 +1,4 @@
+import { isOurCordon } from "../kube/marks.js";
 import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -14,7 +15,7 @@ export function hasNoNetworkPlugin({ cluster }: Survey): boolean {
 export function nodesWithoutNetwork(survey: Survey): Set<string> {
   const { cluster, unfinished } = survey;
   const recorded = unfinished?.notes.get(NoteKey.withoutNetwork) as string[] | undefined;
-  const lacking = cluster.value?.nodes.filter(lacksNetworkPlugin) ?? [];
+  const lacking = cluster.value?.nodes.filter((node) => lacksNetworkPlugin(node) && !isOurCordon(node)) ?? [];
   const found = hasNoNetworkPlugin(survey) ? cluster.value?.nodes : unfinished ? [] : lacking;
   return new Set(recorded ?? found?.map(({ metadata }) => metadata.name));
 }

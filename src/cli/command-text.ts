@@ -22,13 +22,14 @@ function fromEnvironment(name: string, prefix = ""): string {
   return `"${prefix}\${${name}:?}"`;
 }
 
-function extraVars(argument: string): string[] {
+function extraVars(argument: string, at: number): string[] {
+  const whole = fromEnvironment(`EXTRA_VARS_${at + 1}`);
   if (argument.startsWith("@")) return [quote(`@${absolute(argument.slice(1))}`)];
-  if (/^\s*[{[]/.test(argument)) return [fromEnvironment("EXTRA_VARS")];
+  if (/^\s*[{[]/.test(argument)) return [whole];
   return extraVarWords(argument).map((word) => {
     const [name = "", value = ""] = word.split(/=(.*)/s);
     if (HARMLESS_NAMES.has(name) || name.startsWith("fake_") || HARMLESS_VALUE.test(value)) return quote(word);
-    return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : fromEnvironment("EXTRA_VARS");
+    return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : whole;
   });
 }
 
@@ -64,6 +65,7 @@ export function commandText(playbook: string, options: RunOptions): string {
   };
   const switches = {
     "--keep-edits": options.keepEdits,
+    "--confirm-each": options.confirmEach,
     "-b": options.become,
     "-k": options.askPass,
     "-K": options.askBecomePass,

@@ -62,9 +62,9 @@ async function putBack(api: ApiClient, objects: readonly SavedObject[]): Promise
   );
 }
 
-export async function putBackObjects(api: ApiClient, turnNotes: Notes): Promise<void> {
-  await putBack(api, turnNotes.get<SavedObject[]>(NOTE) ?? []);
-  await turnNotes.unset(NOTE);
+/** For a turn that was cut short in kubeadm. */
+export function putBackObjects(api: ApiClient, turnNotes: Notes): Promise<void> {
+  return putBack(api, turnNotes.get<SavedObject[]>(NOTE) ?? []);
 }
 
 /**
@@ -82,5 +82,6 @@ export async function keepingObjects(
     await attempt(() => putBack(run.directApi, objects));
     throw error;
   }
-  await putBackObjects(api, notes.turn);
+  await putBack(api, objects);
+  await notes.turn.unset(NOTE);
 }

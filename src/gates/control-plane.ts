@@ -25,10 +25,15 @@ export async function awaitedEtcd(host: HostReader, excused?: string): Promise<s
   return awaitedEtcdHealth(await attempt(() => host.etcdHealth()), excused);
 }
 
-/** With an alarm, etcd takes no writes. */
-export async function awaitedAlarms(host: HostReader): Promise<string | undefined> {
-  const { value: health } = await attempt(() => host.etcdHealth());
-  return health && awaitedEtcdHealth({ value: { ...health, members: [] } });
+export function healthyMembers({ members }: EtcdHealth): string[] {
+  return members.filter(({ healthy }) => healthy).map(({ name }) => name);
+}
+
+/** Asks for no alarm, and for the health of these members alone. */
+export function awaitedEtcdAsBefore(reading: Reading<EtcdHealth>, names: readonly string[] = []): string | undefined {
+  if (!reading.value) return names.length > 0 ? awaitedEtcdHealth(reading) : undefined;
+  const members = reading.value.members.filter(({ name }) => names.includes(name));
+  return awaitedEtcdHealth({ value: { ...reading.value, members } });
 }
 
 /** `excused` names a member that is known to be changing. */

@@ -38,6 +38,8 @@ export interface NodeBaseline {
   /** Extended resources, such as GPUs, and how many of each. */
   devices: Record<string, number>;
   csiDrivers: string[];
+  /** For a control plane: the members of etcd that were healthy. */
+  etcdMembers?: string[];
   /** A worker from which the cluster's own endpoint answered. */
   witness?: { host: string; endpoint: string };
 }

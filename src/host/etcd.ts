@@ -112,6 +112,7 @@ async function askMember(
   const known = { name: member.name || BigInt(member.ID).toString(16), learner: member.isLearner ?? false };
   const [url] = member.clientURLs ?? [];
   if (url === undefined) return { health: { ...known, healthy: false, problem: "it has never started" }, alarms: [] };
+  const address = url.replace(/^\w+:\/\/\[?|\]?(:\d+)?\/?$/g, "");
   let status: MemberStatus = {};
   let problem: string | undefined;
   try {
@@ -125,7 +126,7 @@ async function askMember(
   }
   const sizeBytes = status.dbSize === undefined ? undefined : Number(status.dbSize);
   return {
-    health: { ...known, healthy: problem === undefined, version: status.version, sizeBytes, problem },
+    health: { ...known, address, healthy: problem === undefined, version: status.version, sizeBytes, problem },
     alarms: (status.errors ?? []).flatMap((error) => error.match(/alarm:\s*(\w+)/)?.[1] ?? []),
   };
 }

@@ -95,6 +95,8 @@ export const LOCK_EXPIRY_MS = 30_000;
 export interface EtcdHealth {
   members: {
     name: string;
+    /** The host in its client URL. */
+    address?: string;
     healthy: boolean;
     learner: boolean;
     version?: string;

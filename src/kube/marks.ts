@@ -6,6 +6,7 @@ import type { Node } from "./types.js";
 
 export const MARK_FORMAT = 1;
 export const OUR_CORDON = "kuberoll.io/cordoned";
+const KEPT_BASELINE = "kuberoll.io/baseline";
 const OUR_SCALE_DOWN_BAN = "kuberoll.io/scale-down-disabled";
 const SCALE_DOWN_BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 export const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
@@ -52,12 +53,29 @@ export function cordonNode(api: ApiClient, name: string, run: string): Promise<N
   });
 }
 
-function formerBan(node: Node): string | null {
+/** Anyone may have written over a mark. */
+function readMark<T>(node: Node | undefined, annotation: string): T | undefined {
   try {
-    return JSON.parse(node.metadata.annotations?.[OUR_SCALE_DOWN_BAN] ?? "").was ?? null;
+    return JSON.parse(node?.metadata.annotations?.[annotation] ?? "") ?? undefined;
   } catch {
-    return null;
+    return undefined;
   }
+}
+
+function formerBan(node: Node): string | null {
+  return readMark<{ was?: string }>(node, OUR_SCALE_DOWN_BAN)?.was ?? null;
+}
+
+/** For a sick node whose run is given up: with the journal gone, only this tells what worked on it before. */
+export async function keepBaseline(api: ApiClient, name: string, baseline: object): Promise<void> {
+  const annotations = { [KEPT_BASELINE]: JSON.stringify({ format: MARK_FORMAT, baseline }) };
+  await api.update<Node>(nodePath(name), (node) =>
+    has(node, KEPT_BASELINE) ? undefined : { metadata: { annotations } },
+  );
+}
+
+export function keptBaseline<T>(node: Node | undefined): T | undefined {
+  return readMark<{ baseline?: T }>(node, KEPT_BASELINE)?.baseline;
 }
 
 /** Takes off all of kuberoll's marks, and its cordon. */
@@ -66,7 +84,7 @@ export function releaseNode(api: ApiClient, name: string): Promise<Node | undefi
     if (!isTakenOut(node) && !isSteered(node)) return undefined;
     const ban = has(node, OUR_SCALE_DOWN_BAN) ? { [OUR_SCALE_DOWN_BAN]: null, [SCALE_DOWN_BAN]: formerBan(node) } : {};
     return {
-      metadata: { annotations: { [OUR_CORDON]: null, ...ban } },
+      metadata: { annotations: { [OUR_CORDON]: null, [KEPT_BASELINE]: null, ...ban } },
       spec: { ...(has(node, OUR_CORDON) ? { unschedulable: null } : {}), ...withoutSteering(node) },
     };
   });

@@ -2,6 +2,7 @@ import type { InventoryHost } from "../inventory/types.js";
 import { HOOK_NAMES, type Play, type Playbook, type Task } from "../playbook/types.js";
 import type { UnfinishedRun } from "../run/journal-state.js";
 import { digestOf } from "../util/digest.js";
+import type { PlanRequest } from "./request.js";
 import { upgrades } from "./schedule.js";
 import { NoteKey } from "./schedule-types.js";
 import { stepOf } from "./turn-tasks.js";
@@ -11,8 +12,8 @@ import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 export interface Outline {
   /** The digest of each play, and of each of its tasks by name. */
   plays: { name: string; digest: string; tasks: Record<string, string> }[];
-  /** The variables that had a say, each with its file and a host that had it from there. */
-  variables: { name: string; origin: string; host: string }[];
+  /** The variables that had a say, each with its origin and, if that is the inventory, a host that had it. */
+  variables: { name: string; origin: string; host?: string }[];
 }
 
 /** Leaving out consent can only stop a run, and a time limit may be raised for one attempt. */
@@ -54,9 +55,16 @@ function variablesOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outli
   return [...found.values()];
 }
 
-export function outlineOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outline {
+export function outlineOf({ playbook, flags }: PlanRequest, hosts: readonly InventoryHost[]): Outline {
   const isUpgrade = upgrades(playbook);
-  return { plays: playbook.plays.map((play) => playOutline(play, isUpgrade)), variables: variablesOf(playbook, hosts) };
+  const inPlays = playbook.plays.flatMap(({ vars }, index) =>
+    Object.keys(vars).flatMap((name) => (SETTINGS.has(name) ? { name, origin: `play ${index + 1}` } : [])),
+  );
+  const soak = flags?.soakMs === undefined ? [] : [{ name: "--soak", origin: "the command line" }];
+  return {
+    plays: playbook.plays.map((play) => playOutline(play, isUpgrade)),
+    variables: [...variablesOf(playbook, hosts), ...inPlays, ...soak],
+  };
 }
 
 function recordedOutline({ notes }: UnfinishedRun): Outline | undefined {
@@ -81,10 +89,16 @@ export function alteredPlays(unfinished: UnfinishedRun, now: Outline): string[] 
   });
 }
 
-/** The variables that the run began with, and that a host which had them has no more. */
-export function missingVariables(unfinished: UnfinishedRun, hosts: readonly InventoryHost[]): Outline["variables"] {
+/** The variables that the run began with, and has no more. */
+export function missingVariables(
+  unfinished: UnfinishedRun,
+  now: Outline,
+  hosts: readonly InventoryHost[],
+): Outline["variables"] {
   const byName = new Map(hosts.map((host) => [host.name, host]));
-  return (
-    recordedOutline(unfinished)?.variables.filter(({ name, host }) => byName.get(host)?.vars.has(name) === false) ?? []
+  return (recordedOutline(unfinished)?.variables ?? []).filter(({ name, origin, host }) =>
+    host === undefined
+      ? !now.variables.some((it) => it.name === name && it.origin === origin)
+      : byName.get(host)?.vars.has(name) === false,
   );
 }

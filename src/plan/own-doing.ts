@@ -10,7 +10,7 @@ import { NoteKey } from "./schedule-types.js";
 
 /** Tells which findings the journal shows to be the doing of the run that is being resumed. */
 export function ownDoing(survey: Survey): (finding: Finding) => boolean {
-  const { unfinished, members, cluster, etcdHosts = [] } = survey;
+  const { unfinished, members, cluster, etcdHosts } = survey;
   const underWay = members.filter((member) => isInProgress(survey, member));
   const disturbed = underWay.filter(({ name }) => turnNote(unfinished, name, DISTURBED_NOTE));
   // Its control plane may have taken etcd's quorum or the API with it. All is checked again once they are back.
@@ -28,7 +28,7 @@ export function ownDoing(survey: Survey): (finding: Finding) => boolean {
   };
   const pods = underWay.length > 0 ? (cluster.value?.pods.filter(isTouched) ?? []) : [];
   const budgets = cluster.value?.budgets.filter((budget) => pods.some((pod) => guards(budget, pod))) ?? [];
-  const etcdOnly = [...etcdHosts].filter(
+  const etcdOnly = [...(etcdHosts?.keys() ?? [])].filter(
     (name) => isInProgress(survey, { name }) && !underWay.some((it) => it.name === name),
   );
   const subjects = new Set([...disturbed.map(({ name }) => name), ...etcdOnly, ...budgets.map(keyOf)]);

@@ -174,7 +174,7 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const idleHealth = turns.length === 0 && !isHopeless ? checkIdleHealth(survey, scope) : [];
   const involved = new Set([...(survey.unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)]);
   const outline = outlineOf(
-    playbook,
+    request,
     site.inventory.hosts.filter(({ name }) => involved.has(name)),
   );
   const keepEdits = request.edits?.keepEdits || survey.unfinished?.notes.has(NoteKey.runNotes + KEEP_NOTE) === true;

@@ -71,6 +71,8 @@ export interface Run extends Control, Prepared {
   givenUp: ReadonlySet<string>;
   displaced: Map<string, Record<string, number>>;
   budgetQueues: Queues;
+  /** What could not be done for a node as its turn stopped, a sentence each. */
+  looseEnds: string[];
   /** Hosts that may hold stages or job records. */
   used: Set<string>;
 }

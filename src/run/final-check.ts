@@ -1,3 +1,4 @@
+import { healthyMembers } from "../gates/control-plane.js";
 import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
 import { NoteKey, turnsOf } from "../plan/schedule-types.js";
 import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
@@ -23,8 +24,9 @@ async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<v
 
 /** Success is what a fresh look shows: every selected node healthy and, after an upgrade, at the target. */
 export async function finalCheck(run: Run, tools: Tools): Promise<void> {
-  const { scope, plan, request } = run;
+  const { survey, scope, plan, request } = run;
   await awaitAllWorkloads(run, tools);
+  await run.watch.awaitEtcd(tools, survey.etcd.value && healthyMembers(survey.etcd.value));
   await run.watch.awaitAll(tools, scope.eligible);
 
   const target = plan.path.at(-1);

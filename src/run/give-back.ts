@@ -2,10 +2,15 @@ import { cordonNode, isTakenOut } from "../kube/marks.js";
 import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
 import type { HookName } from "../playbook/types.js";
 import { returnToService } from "../steps/node-state.js";
+import { StepError } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
+import { DISTURBED_NOTE } from "../survey/unfinished.js";
 import { SECOND } from "../util/duration.js";
+import { InputError, messageOf } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 import type { Journal } from "./journal.js";
+import { BRIEF_PATIENCE_MS } from "./left-cordoned.js";
+import { LockLostError } from "./lock.js";
 
 /** What becomes of a node whose turn stops early. Opening hooks set something up, such as Ceph's `noout`; closing ones undo it. */
 
@@ -52,7 +57,25 @@ async function closingHooks({ journal }: Run, turn: Turn, stoppedAt: Slot, isOut
   return closing.map((it) => ({ ...it, key: `${it.key}/given-back-${round}` }));
 }
 
-/** For a node that is still as it was. */
+/** An `after_drain` hook is free to do anything to the node, so from then on it is judged before it gets pods. */
+async function requireHealth(run: Run, turn: Turn, member: Member, stoppedAt: Slot): Promise<void> {
+  const stretch = stretchAround(turn, stoppedAt);
+  const reached = stretch.slice(0, stretch.indexOf(stoppedAt) + 1);
+  if (!reached.some(({ hook }) => hook === "kuberoll_after_drain")) return;
+  const settings = { ...PARTING_PATIENCE, readyTimeoutMs: BRIEF_PATIENCE_MS };
+  try {
+    await run.watch.awaitReturn(
+      run.tools({ hostName: member.name, settings, mustStop: () => false }),
+      member,
+      undefined,
+    );
+  } catch (error) {
+    if (error instanceof StepError) await run.journal.notes(NoteKey.turnNotes(turn.key)).set(DISTURBED_NOTE, true);
+    throw error;
+  }
+}
+
+/** For a node that is still as it was. A `before_uncordon` hook that fails keeps it cordoned. */
 export async function giveBack(
   run: Run,
   turn: Turn,
@@ -62,11 +85,26 @@ export async function giveBack(
 ): Promise<void> {
   const isOut = run.takenOut.has(member.nodeName);
   const closing = stoppedAt ? await closingHooks(run, turn, stoppedAt, isOut) : [];
-  for (const slot of closing) if (slot.hook === "kuberoll_before_uncordon") await runHook(slot);
+  async function runAll(hook: HookName, mayFail: (error: unknown) => boolean): Promise<void> {
+    for (const slot of closing.filter((it) => it.hook === hook)) {
+      await runHook(slot).catch((error: unknown) => {
+        if (!mayFail(error)) throw error;
+        reportLooseEnd(run, member, `its hook "${slot.name}" was not done: ${messageOf(error)}`);
+      });
+    }
+  }
+  // A template fails if it needs the result of an opening hook that was never reached, and then has nothing to undo.
+  await runAll("kuberoll_before_uncordon", (error) => error instanceof InputError);
+  if (isOut && stoppedAt) await requireHealth(run, turn, member, stoppedAt);
   const runNotes = run.journal.notes(NoteKey.runNotes);
   if (isOut) await returnToService({ api: partingApi(run, member), cluster: run.cluster, runNotes }, member);
   run.takenOut.delete(member.nodeName);
-  for (const slot of closing) if (slot.hook === "kuberoll_after_uncordon") await runHook(slot);
+  await runAll("kuberoll_after_uncordon", (error) => !(error instanceof LockLostError));
+}
+
+export function reportLooseEnd(run: Run, { name }: Member, what: string): void {
+  run.looseEnds.push(`As ${name} was left, ${what}`);
+  run.emit({ type: "notice", level: "warning", host: name, message: `As it was left, ${what}` });
 }
 
 /** For a node that is not. Something else may have uncordoned it meanwhile. */

@@ -1,10 +1,15 @@
-import { awaitedControlPlane, awaitedEtcd, awaitedEtcdHealth, endpointAnswers } from "../gates/control-plane.js";
+import {
+  awaitedControlPlane,
+  awaitedEtcd,
+  awaitedEtcdHealth,
+  endpointAnswers,
+  healthyMembers,
+} from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../gates/node-health.js";
 import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
-import { NoteKey } from "../plan/schedule-types.js";
+import { NoteKey, type Turn } from "../plan/schedule-types.js";
 import type { Step } from "../steps/step.js";
-import { runsEtcd } from "../survey/etcd-hosts.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
 import { readEtcdHealth } from "../survey/survey.js";
@@ -94,7 +99,11 @@ export function awaitControlPlanes(
   return waitUntil(
     async () => {
       const reasons = await Promise.all([
-        asked && awaitedEtcd(site.host(asked.name), isDisturbed ? member.nodeName : undefined),
+        asked &&
+          awaitedEtcd(
+            site.host(asked.name),
+            isDisturbed ? (survey.etcdHosts?.get(member.name) ?? member.nodeName) : undefined,
+          ),
         ...required.map((other) => awaitedControlPlane(cluster, other, site.host(other.name))),
       ]);
       return reasons.find((reason) => reason !== undefined);
@@ -126,26 +135,19 @@ export async function awaitSafety(
   }
 }
 
-/**
- * For a host with an etcd member that is no control plane: waits until every member is healthy.
- * With `exceptItsOwn` it may go on with its own down, since disturbing that one takes nothing away.
- */
+/** For a host with an etcd member that is no control plane. Disturbing its own member takes nothing away if that is down. */
 export async function awaitEtcdElsewhere(
   run: Run,
   tools: Tools,
-  hostName: string,
+  { hostName, member }: Turn,
   exceptItsOwn: boolean,
 ): Promise<void> {
-  if (!run.survey.etcdHosts?.has(hostName)) return;
-  await tools.waitUntil(
-    async () => {
-      const health = await readEtcdHealth(run.controlPlanes);
-      const [down, second] = health.value?.members.filter(({ healthy }) => !healthy) ?? [];
-      const isOwn = exceptItsOwn && down && !second && !(await runsEtcd(run.site.host(hostName)));
-      return awaitedEtcdHealth(health, isOwn ? down.name : undefined);
-    },
-    { pollMs: SECOND, fix: "Mend that member first: with it down, disturbing another could stop etcd." },
-  );
+  if (member?.isControlPlane || !run.survey.etcdHosts?.has(hostName)) return;
+  const excused = exceptItsOwn ? run.survey.etcdHosts.get(hostName) : undefined;
+  await tools.waitUntil(async () => awaitedEtcdHealth(await readEtcdHealth(run.controlPlanes), excused), {
+    pollMs: SECOND,
+    fix: "Mend that member first: with it down, disturbing another could stop etcd.",
+  });
 }
 
 async function findWitness({ survey, site, givenUp }: Run, member: Member): Promise<NodeBaseline["witness"]> {
@@ -161,7 +163,16 @@ async function findWitness({ survey, site, givenUp }: Run, member: Member): Prom
 }
 
 export async function observeBaseline(run: Run, { api, waitUntil }: Tools, member: Member): Promise<NodeBaseline> {
-  const [csiDrivers, witness] = await Promise.all([csiDriversOn(api, member.nodeName), findWitness(run, member)]);
+  const [csiDrivers, witness, etcd] = await Promise.all([
+    csiDriversOn(api, member.nodeName),
+    findWitness(run, member),
+    member.isControlPlane ? readEtcdHealth(run.controlPlanes) : undefined,
+  ]);
   await waitUntil(() => undefined);
-  return { ...observeNode(run.cluster, member.nodeName), csiDrivers, witness };
+  return {
+    ...observeNode(run.cluster, member.nodeName),
+    csiDrivers,
+    witness,
+    etcdMembers: etcd?.value && healthyMembers(etcd.value),
+  };
 }

@@ -1,5 +1,5 @@
 import type { NodeBaseline } from "../gates/node-health.js";
-import { isOurCordon } from "../kube/marks.js";
+import { isOurCordon, keepBaseline } from "../kube/marks.js";
 import { BASELINE_NOTE } from "../steps/node-state.js";
 import { StepError } from "../steps/step.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
@@ -11,7 +11,7 @@ import type { Control } from "./context.js";
 import type { NodeWatch } from "./node-watch.js";
 
 /** A node that is well needs seconds. One that is not should not hold up a command that has other work. */
-const PATIENCE_MS = 45 * SECOND;
+export const BRIEF_PATIENCE_MS = 45 * SECOND;
 
 /** Judges those of `members` that have kuberoll's cordon. Returns the ones that must keep it, by Node, with the reason. */
 export async function findUnfit(
@@ -25,14 +25,16 @@ export async function findUnfit(
     const node = control.cluster.node(nodeName);
     return node && isOurCordon(node);
   });
-  const settings = { ...control.settings, readyTimeoutMs: PATIENCE_MS };
+  const settings = { ...control.settings, readyTimeoutMs: BRIEF_PATIENCE_MS };
   const verdicts = await mapLimited(cordoned, HOSTS_AT_ONCE, async (member): Promise<[string, string][]> => {
+    const baseline = turnNote<NodeBaseline>(unfinished, member.name, BASELINE_NOTE);
+    const tools = control.tools({ hostName: member.name, settings, mustStop });
     try {
-      const baseline = turnNote<NodeBaseline>(unfinished, member.name, BASELINE_NOTE);
-      await watch.awaitReturn(control.tools({ hostName: member.name, settings, mustStop }), member, baseline);
+      await watch.awaitReturn(tools, member, baseline);
       return [];
     } catch (error) {
       if (!(error instanceof StepError)) throw error;
+      if (baseline) await keepBaseline(tools.api, member.nodeName, baseline);
       const reason = error.message.replace(`${member.name}: `, "");
       return [[member.nodeName, `${member.name} is not healthy, so it stays cordoned: kuberoll ${reason}.`]];
     }

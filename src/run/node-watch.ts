@@ -1,10 +1,12 @@
-import { awaitedAlarms, awaitedControlPlane } from "../gates/control-plane.js";
+import { awaitedControlPlane, awaitedEtcdAsBefore } from "../gates/control-plane.js";
 import { leasesCurrent, leasesRenewed } from "../gates/heartbeats.js";
 import { awaitedCsiDrivers, awaitedNode, NO_BASELINE, type NodeBaseline, nodeHealth } from "../gates/node-health.js";
+import { keptBaseline } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { readSettings } from "../plan/settings.js";
 import { explained } from "../steps/evidence.js";
 import type { Condition } from "../steps/step.js";
+import { readEtcdHealth } from "../survey/survey.js";
 import type { Member } from "../survey/types.js";
 import { mapLimited } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
@@ -48,13 +50,16 @@ export class NodeWatch {
     const { cluster, site } = this.control;
     const { api, waitUntil } = tools;
     const { name, nodeName } = member;
-    const baseline = recorded ?? this.finished.get(nodeName)?.baseline ?? NO_BASELINE;
+    const baseline =
+      keptBaseline<NodeBaseline>(cluster.node(nodeName)) ??
+      recorded ??
+      this.finished.get(nodeName)?.baseline ??
+      NO_BASELINE;
     const health = nodeHealth({ cluster, api, clock: site.clock }, nodeName, baseline);
     const fix = "Mend what the log shows, then run the same command again.";
     try {
       await waitUntil(async () => (await health()) ?? awaitedCsiDrivers(api, nodeName, baseline), { fix });
-      if (member.isControlPlane && member.facts)
-        await waitUntil(() => awaitedAlarms(site.host(name)), { pollMs: SECOND, fix });
+      if (member.isControlPlane) await this.awaitEtcd(tools, baseline.etcdMembers);
       if (!(await this.showsPodStart(tools, member, baseline)))
         await waitUntil(leasesRenewed(api, [member]), { pollMs: SECOND, fix });
       await waitUntil(health, { fix });
@@ -64,6 +69,13 @@ export class NodeWatch {
     this.finished.delete(nodeName);
     this.finished.set(nodeName, { member, baseline });
     this.journal.jot({ [NoteKey.finished(name)]: baseline });
+  }
+
+  awaitEtcd({ waitUntil }: Tools, members: readonly string[] | undefined): Promise<void> {
+    return waitUntil(async () => awaitedEtcdAsBefore(await readEtcdHealth(this.control.controlPlanes), members), {
+      pollMs: SECOND,
+      fix: "Mend etcd, then run the same command again.",
+    });
   }
 
   /** A quick look, for between evictions: their replacements are likeliest to land on the nodes finished last. */

@@ -168,7 +168,11 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
     };
 
   const cause = error instanceof TurnError ? error.cause : error;
-  const state = [...describeCordons(survey.members, cluster), ...(plan.path.length > 0 ? [describeMix(nodes)] : [])];
+  const state = [
+    ...run.looseEnds,
+    ...describeCordons(survey.members, cluster),
+    ...(plan.path.length > 0 ? [describeMix(nodes)] : []),
+  ];
   const giveUp = "To give the run up, run `kuberoll abort`.";
   const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`;
   if (cause instanceof InterruptedError) {
@@ -218,6 +222,7 @@ export async function runPrepared(
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
     displaced: new Map(),
     budgetQueues: new Queues(),
+    looseEnds: [],
     used: new Set(),
   };
   const halt = (): void => run.halt.abort();

@@ -47,7 +47,7 @@ export class TurnGuard {
     this.reliance = reliedOn(turn, slot);
     this.needsControlPlanes = step.disrupts !== undefined && !step.worksOffline;
     if (step.name === "uncordon") return this.awaitReturn();
-    if (step.disrupts || step.name === "cordon") await awaitEtcdElsewhere(run, work.tools, turn.hostName, true);
+    if (step.disrupts || step.name === "cordon") await awaitEtcdElsewhere(run, work.tools, turn, true);
     if (turn.member) await this.beforeTaskOnNode(slot, turn.member);
   }
 
@@ -61,7 +61,7 @@ export class TurnGuard {
     const holdsEtcd = member?.isControlPlane ? this.needsControlPlanes : run.survey.etcdHosts?.has(hostName);
     if (!holdsEtcd || !(await stopsStaticPods())) return;
     if (member?.isControlPlane) await awaitControlPlanes(run, work.tools, member, true);
-    else await awaitEtcdElsewhere(run, work.tools, hostName, true);
+    else await awaitEtcdElsewhere(run, work.tools, this.turn, true);
   }
 
   /** For a step that has undone the turn's work. */
@@ -124,8 +124,8 @@ export class TurnGuard {
 
   private async awaitReturn(): Promise<void> {
     const { run, work } = this;
-    const { member, hostName } = this.turn;
-    await awaitEtcdElsewhere(run, work.tools, hostName, false);
+    const { member } = this.turn;
+    await awaitEtcdElsewhere(run, work.tools, this.turn, false);
     if (member) await run.watch.awaitReturn(work.tools, member, this.baseline);
   }
 }

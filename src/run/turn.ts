@@ -10,7 +10,7 @@ import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 import type { StepOutcome } from "./events.js";
-import { forgotten, giveBack, keepOut } from "./give-back.js";
+import { forgotten, giveBack, keepOut, reportLooseEnd } from "./give-back.js";
 import { POSITION_PREFIX } from "./journal-state.js";
 import { LockLostError } from "./lock.js";
 import type { RunOnce } from "./run-once.js";
@@ -256,16 +256,15 @@ export class TurnRunner {
         await run.journal.update(run.results.register(hostName, slot.task, result));
         return result;
       });
+    const isChanged = this.guard.isDisturbed;
     try {
-      await (this.guard.isDisturbed ? keepOut(run, member) : giveBack(run, turn, member, this.current, runHook));
+      await (isChanged ? keepOut(run, member) : giveBack(run, turn, member, this.current, runHook));
     } catch (error) {
-      const what = this.guard.isDisturbed ? "cordoned again" : "given back whole";
-      run.emit({
-        type: "notice",
-        level: "warning",
-        host: hostName,
-        message: `It could not be ${what}: ${messageOf(error)}`,
-      });
+      reportLooseEnd(
+        run,
+        member,
+        `it could not be ${isChanged ? "cordoned again" : "uncordoned"}: ${messageOf(error)}`,
+      );
     }
   }
 

@@ -117,6 +117,8 @@ export interface Step<Args = unknown> {
    * control plane pods; it needs no API, and on a control plane it never runs beside another.
    */
   disrupts?: "node" | "static-pods";
+  /** For a step that disrupts only with some arguments, which are given as written. */
+  disruptsWith?(args: Record<string, unknown>): Step["disrupts"];
   /** It can run on a host that is not a node, and be delegated. */
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */

@@ -18,7 +18,7 @@ function shortName(name: string): string {
   return /^[\d.]+$/.test(name) ? name : (name.split(".")[0] ?? name);
 }
 
-function aliasesOf(host: InventoryHost): string[] {
+export function aliasesOf(host: InventoryHost): string[] {
   const addresses = ["ansible_host", "ansible_ssh_host", "ip", "access_ip"].flatMap((name) => {
     try {
       return host.vars.text(name) ?? [];

@@ -105,7 +105,7 @@ export async function surveyCluster(
   const reachedPlanes = controlPlanesOf({ members });
   const isDeep = depth === "everything";
   const [etcdHosts, answering, movedAway] = await Promise.all([
-    isDeep ? findEtcdHosts(site, contactsSoFar(), etcd.value) : undefined,
+    isDeep ? findEtcdHosts(site, contactsSoFar(), members, etcd.value) : undefined,
     isDeep && cluster.value ? findAnswering(site, reachedPlanes, cluster.value.pods, etcd.value) : undefined,
     findMovedAway(site, reachedPlanes, run.unfinished),
   ]);

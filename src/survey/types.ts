@@ -97,8 +97,8 @@ export interface Survey {
   /** `error` when no API server answered. */
   cluster: Reading<ClusterSnapshot>;
   etcd: Reading<EtcdHealth>;
-  /** The hosts, other than control planes, that hold a member of etcd. */
-  etcdHosts?: ReadonlySet<string>;
+  /** The hosts that hold a member of etcd which is not stacked, each with its name if that can be told. */
+  etcdHosts?: ReadonlyMap<string, string | undefined>;
   /** The control plane's mirror pods that do not read ready, though the components themselves say that they are. */
   answering?: ReadonlySet<string>;
   /** By host, kubeadm's copies of the manifests that the unfinished run's own kubeadm has moved away. */

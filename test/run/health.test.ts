@@ -56,6 +56,21 @@ describe("a node that comes back sick", () => {
     expect(touched(s, "w2")).toBe(false);
   });
 
+  it("from a restart of its runtime spares the next", async () => {
+    const s = scenario();
+    const book = s.write("book.yml", [{ hosts: "w1:w2", tasks: [{ service: "name=containerd state=restarted" }] }]);
+    const sicken = atStep("w1", "service", () => s.world.sicken("w1", "no-pods"));
+    (await s.run(`run ${book} --yes --json`, sicken)).exits(1);
+    expect(s.writes().filter((write) => write.endsWith("controlService"))).toEqual(["w1 controlService"]);
+  });
+
+  it("from a hook that then fails is not uncordoned", async () => {
+    const s = scenario({ vars: { kuberoll_after_drain: [{ shell: "harm" }] }, shell: [{ match: "harm", code: 1 }] });
+    const sicken = atStep("w1", "shell", () => s.world.sicken("w1", "no-pods"));
+    const { summary } = (await s.run(`${REBOOT} --limit w1`, sicken)).exits(1);
+    expect([s.cordoned(), summary.notes[0]]).toEqual([["w1"], expect.stringContaining("a test pod to start")]);
+  });
+
   it("is found out after a playbook of plain commands", async () => {
     const s = scenario();
     const book = s.write("book.yml", [{ hosts: "w1", tasks: [{ shell: "rm /etc/cni/net.d/*" }] }]);
@@ -216,9 +231,25 @@ describe("abort", () => {
     const { json } = (await s.run("abort --yes --json")).exits(0);
     expect([json.uncordoned, json.stillCordoned, s.cordoned()]).toEqual([[], ["w1"], ["w1"]]);
     expect(json.notes[0]).toContain("w1 is not healthy, so it stays cordoned");
+    expect((await s.run("abort --yes --json")).json.stillCordoned).toEqual(["w1"]);
     s.world.sicken("w1", undefined);
     expect((await s.run("abort --yes --json")).exits(0).json.uncordoned).toEqual(["w1"]);
     expect([s.cordoned(), s.marks(), testPods(s)]).toEqual([[], [], []]);
+  });
+
+  it("still knows what worked on the node when it is run again", async () => {
+    const s = scenario({ of: { w1: { csiDrivers: ["csi.example.com"] } } });
+    await s.run(REBOOT, atStep("w1", "settle", kill));
+    const withoutDrivers = {
+      alter: (host) => ({
+        apiGet: async (path) =>
+          path.endsWith("/csinodes/w1") ? { status: 200, body: { spec: {} } } : host.apiGet(path),
+      }),
+    };
+    for (const _time of [1, 2])
+      expect((await s.run("abort --yes", withoutDrivers)).text).toContain("CSI driver csi.example.com to register");
+    (await s.run("abort --yes")).exits(0);
+    expect([s.cordoned(), s.marks()]).toEqual([[], []]);
   });
 
   it("keeps a node cordoned whose kubelet is down", async () => {
@@ -339,7 +370,28 @@ describe("etcd's members on hosts that are no control planes", () => {
     const { s, command } = cluster(role);
     s.world.crash("c", 1000);
     await s.world.advance(10_000);
-    expect((await s.run(`${command} --limit a`)).exits(3).findings()).toEqual(["etcd-unhealthy etcd3"]);
+    expect((await s.run(`${command} --limit a`)).exits(3).findings()).toEqual([
+      expect.stringMatching(/^etcd-unhealthy (c|etcd3)$/),
+    ]);
+  });
+
+  it("are not rebooted once another member has gone down, though their own cannot be seen", async () => {
+    const { s, command, mostDown } = cluster("worker");
+    const unseen = (host) => ({
+      serviceState: async (name) => (name === "etcd" ? { active: false, enabled: false } : host.serviceState(name)),
+    });
+    (await s.run(`${command} --limit a`, { ...atStep("a", "drain", () => s.world.die("c")), alter: unseen })).exits(1);
+    expect(mostDown()).toBe(1);
+  });
+
+  it("must be as healthy at the end as at the start", async () => {
+    const { s } = cluster("none");
+    const book = s.write("stop.yml", [{ hosts: "a", tasks: [{ shell: "anything" }] }]);
+    const run = await s.run(
+      `run ${book} --yes --json`,
+      atStep("a", "shell", () => s.world.die("c")),
+    );
+    expect(run.exits(1).text).toContain("etcd member etcd3 to be healthy");
   });
 
   it("do not hold up a worker that has none", async () => {

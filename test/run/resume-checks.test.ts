@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { describe, expect, it } from "vitest";
 import { BOOT_MS } from "../../src/fake/machine/power.js";
@@ -218,6 +219,21 @@ describe("an unfinished run", () => {
     expect(refused.text).toMatch(/kuberoll_after_uncordon and kuberoll_soak \(from \S*hooks.yml\).*only_if_required/);
   });
 
+  it("is refused without its soak, or the hooks that its plays had", async () => {
+    const s = scenario();
+    const hooked = readFileSync("playbooks/upgrade.yml", "utf8").replace(
+      "  hosts: kuberoll_workers\n",
+      "$&  vars: { kuberoll_after_uncordon: [{ shell: done }] }\n",
+    );
+    await s.run(
+      `run ${s.write("upgrade.yml", hooked)} --to ${NEW} --soak 1m --yes --json`,
+      atStep("w1", "drain", kill),
+    );
+    expect((await s.upgrade()).exits(3).text).toContain(
+      "kuberoll_after_uncordon (from play 5); --soak (from the command line)",
+    );
+  });
+
   it("is resumed by the command that status prints, which holds no secret", async () => {
     const s = scenario();
     const hooks = s.write("my hooks.yml", { kuberoll_after_uncordon: [say("{{ token }}")] });
@@ -293,6 +309,20 @@ describe("a node that goes back into service with its work undone", () => {
     const s = scenario({ groups: { storage: { hosts: "w1", vars } }, shell: [{ match: "gate", code: 1 }] });
     (await s.run(REBOOT)).exits(1);
     expect(ran(s)).toEqual(on("noout", "gate", "before_uncordon", "after_uncordon"));
+  });
+
+  it("has the rest of its closing hooks run if one cannot be, and the summary says which", async () => {
+    const vars = {
+      kuberoll_after_drain: [{ ...say("silence"), register: "silence" }],
+      kuberoll_after_uncordon: [{ name: "Unsilence", shell: "say {{ silence.stdout }};" }, say("unset noout")],
+    };
+    const s = scenario({ groups: { storage: { hosts: "w1", vars } }, workloads: slowPods });
+    const { summary } = await s.run(
+      REBOOT,
+      atStep("w1", "drain", (command) => s.world.after(1, () => command.signal())),
+    );
+    expect([ran(s), s.cordoned()]).toEqual([on("unset noout"), []]);
+    expect(summary.notes.join()).toContain('its hook "Unsilence" was not done');
   });
 
   it("by someone's hand has its opening hooks run again", async () => {

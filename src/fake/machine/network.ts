@@ -64,10 +64,18 @@ export function etcdHealth(model: Model): EtcdHealth {
   }
   const members = (model.state.externalEtcd ? model.etcdHosts : model.controlPlanes).map((machine, at) => {
     const name = model.state.externalEtcd ? `etcd${at + 1}` : machine.nodeName;
-    if (!isEtcdUp(model, machine)) return { name, healthy: false, learner: false, problem: "connection refused" };
+    if (!isEtcdUp(model, machine))
+      return { name, address: machine.address, healthy: false, learner: false, problem: "connection refused" };
     const healthy = hasQuorum(model);
     const version = versionIn(componentOf(machine, "etcd")?.content ?? "") ?? "3.5.32";
-    return { name, healthy, version, ...common, problem: healthy ? undefined : "etcdserver: no leader" };
+    return {
+      name,
+      address: machine.address,
+      healthy,
+      version,
+      ...common,
+      problem: healthy ? undefined : "etcdserver: no leader",
+    };
   });
   return { members, alarms };
 }

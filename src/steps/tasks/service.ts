@@ -16,6 +16,10 @@ const args = z
 type Args = z.infer<typeof args>;
 type Systemd = Pick<Host, "serviceState" | "controlService">;
 
+/** A template may turn out to be either. */
+const VITAL_UNIT = /^(kubelet|containerd|crio|cri-o|cri-docker|docker|etcd)(\.service)?$|\{/;
+const INTERRUPTING = /^(stopped|restarted)$|\{/;
+
 export const service = defineStep({
   name: "service",
   summary: "Control a service.",
@@ -23,6 +27,8 @@ export const service = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
+  disruptsWith: ({ name, state }) =>
+    VITAL_UNIT.test(String(name)) && INTERRUPTING.test(String(state)) ? "static-pods" : undefined,
   describe: ({ args: { name, state, enabled } }) => ({
     detail: `${name}: ${[state, enabled === undefined ? undefined : enabled ? "enabled" : "disabled"].filter(Boolean).join(", ")}`,
   }),
