@@ -12,14 +12,16 @@ kept=$state/kept/$version
 afresh=${String(afresh)}
 [ ! -f "$kept/files" ] || $afresh || exit 0
 find_kubelet || die "this host has no kubelet"
-binary=$kubelet
-[ "$(version_of kubelet "$binary")" = "$version" ] || binary=/proc/$(unit_value MainPID)/exe
-[ "$binary" = "$kubelet" ] || [ "$(version_of kubelet "$binary")" = "$version" ] ||
-  die "neither the installed kubelet nor the running one is $version"
-make_state
-rm -rf "$kept"
-mkdir -p "$kept/root"
-cp -L --reflink=auto "$binary" "$kept/kubelet"
+if [ ! -f "$kept/files" ]; then
+  binary=$kubelet
+  [ "$(version_of kubelet "$binary")" = "$version" ] || binary=/proc/$(unit_value MainPID)/exe
+  [ "$binary" = "$kubelet" ] || [ "$(version_of kubelet "$binary")" = "$version" ] ||
+    die "neither the installed kubelet nor the running one is $version"
+  make_state
+  rm -rf "$kept"
+  mkdir -p "$kept/root"
+  cp -L --reflink=auto "$binary" "$kept/kubelet"
+fi
 for file in $(unit_files) $(flag_values config) /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env \
   /var/lib/kubelet/instance-config.yaml; do
   [ ! -f "$file" ] || readlink -f "$file"

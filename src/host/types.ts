@@ -216,7 +216,7 @@ export interface Host extends HostReader {
   removeFile(path: string): Promise<void>;
   /** Puts a file where `stage` with a `pushed` source looks for it: `kubelet`, or `kubelet.sha256`. */
   pushBinary(version: string, fileName: string, content: AsyncIterable<Uint8Array>): Promise<void>;
-  /** Keeps the installed kubelet, which is `version`, with its configuration. Unless `afresh`, does nothing if that version is kept already. */
+  /** Keeps the installed kubelet, which is `version`, with its configuration. If that version is kept already it does nothing, or with `afresh` keeps the configuration anew. */
   saveKubelet(version: string, options?: { afresh: boolean }): Promise<void>;
   /** Reloads systemd's units, then restarts it. */
   restartKubelet(): Promise<void>;

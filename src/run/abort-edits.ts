@@ -3,7 +3,7 @@ import { restoreAddons } from "../drift/restore-addons.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { restoreUnitFiles } from "../steps/restore-edits.js";
 import type { Survey } from "../survey/types.js";
-import { turnUnderWay } from "../survey/unfinished.js";
+import { turnsUnderWay } from "../survey/unfinished.js";
 import type { Tools } from "./context.js";
 import type { Journal } from "./journal.js";
 
@@ -11,13 +11,13 @@ import type { Journal } from "./journal.js";
 export async function putBackEdits({ api, host }: Tools, journal: Journal, survey: Survey): Promise<void> {
   const { unfinished } = survey;
   for (const { name: hostName, facts, isControlPlane } of survey.members) {
-    const turn = turnUnderWay(unfinished, hostName);
-    const target = unfinished?.path.find((version) => turn?.startsWith(`${version}/`));
-    if (!turn || !target || !facts) continue;
+    const turns = turnsUnderWay(unfinished, hostName);
+    const target = unfinished?.path.find((version) => turns[0]?.startsWith(`${version}/`));
+    if (!target || !facts) continue;
     const notes = { run: journal.notes(NoteKey.runNotes) };
     const context = { api, notes, survey, target, hostName, host: host(hostName) };
     await restoreUnitFiles(context);
-    await putBackObjects(api, journal.notes(NoteKey.turnNotes(turn)));
+    for (const turn of turns) await putBackObjects(api, journal.notes(NoteKey.turnNotes(turn)));
     if (isControlPlane) await restoreAddons(context);
   }
 }

@@ -1,5 +1,5 @@
 import { cordonNode, isTakenOut } from "../kube/marks.js";
-import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
+import { NoteKey, type Slot, type Turn, willRun } from "../plan/schedule-types.js";
 import type { HookName } from "../playbook/types.js";
 import { returnToService } from "../steps/node-state.js";
 import { StepError } from "../steps/step.js";
@@ -57,11 +57,18 @@ async function closingHooks({ journal }: Run, turn: Turn, stoppedAt: Slot, isOut
   return closing.map((it) => ({ ...it, key: `${it.key}/given-back-${round}` }));
 }
 
-/** An `after_drain` hook is free to do anything to the node, so from then on it is judged before it gets pods. */
-async function requireHealth(run: Run, turn: Turn, member: Member, stoppedAt: Slot): Promise<void> {
-  const stretch = stretchAround(turn, stoppedAt);
-  const reached = stretch.slice(0, stretch.indexOf(stoppedAt) + 1);
-  if (!reached.some(({ hook }) => hook === "kuberoll_after_drain")) return;
+/** Where a turn stopped, and whether its node was out of service already when the turn began. */
+export interface Stop {
+  at: Slot | undefined;
+  wasOut: boolean;
+}
+
+/** The node is judged first if an earlier turn or run has had it, or an `after_drain` hook, which may do anything. */
+async function requireHealth(run: Run, turn: Turn, member: Member, { at, wasOut }: Stop): Promise<void> {
+  const reached = at
+    ? stretchAround(turn, at).filter((slot) => turn.slots.indexOf(slot) <= turn.slots.indexOf(at))
+    : [];
+  if (!wasOut && !reached.some(({ hook }) => hook === "kuberoll_after_drain")) return;
   const settings = { ...PARTING_PATIENCE, readyTimeoutMs: BRIEF_PATIENCE_MS };
   try {
     await run.watch.awaitReturn(
@@ -80,11 +87,13 @@ export async function giveBack(
   run: Run,
   turn: Turn,
   member: Member,
-  stoppedAt: Slot | undefined,
+  stop: Stop,
   runHook: (slot: Slot) => Promise<void>,
 ): Promise<void> {
+  // A resumed run may pass through earlier plays, such as the downloads, while a later turn still has the node out.
+  if (stop.wasOut && !willRun(turn, "uncordon")) return;
   const isOut = run.takenOut.has(member.nodeName);
-  const closing = stoppedAt ? await closingHooks(run, turn, stoppedAt, isOut) : [];
+  const closing = stop.at ? await closingHooks(run, turn, stop.at, isOut) : [];
   async function runAll(hook: HookName, mayFail: (error: unknown) => boolean): Promise<void> {
     for (const slot of closing.filter((it) => it.hook === hook)) {
       await runHook(slot).catch((error: unknown) => {
@@ -95,7 +104,7 @@ export async function giveBack(
   }
   // A template fails if it needs the result of an opening hook that was never reached, and then has nothing to undo.
   await runAll("kuberoll_before_uncordon", (error) => error instanceof InputError);
-  if (isOut && stoppedAt) await requireHealth(run, turn, member, stoppedAt);
+  if (isOut) await requireHealth(run, turn, member, stop);
   const runNotes = run.journal.notes(NoteKey.runNotes);
   if (isOut) await returnToService({ api: partingApi(run, member), cluster: run.cluster, runNotes }, member);
   run.takenOut.delete(member.nodeName);

@@ -45,6 +45,7 @@ export class TurnRunner {
   private readonly tools: Tools;
   private readonly guard: TurnGuard;
   private readonly isJournaled: boolean;
+  private readonly wasOut: boolean;
   private startedAt: number | undefined;
   /** Stopping now would leave the node worse off than going on. */
   private isCommitted: boolean;
@@ -58,6 +59,7 @@ export class TurnRunner {
     private readonly once: RunOnce,
   ) {
     this.isJournaled = isJournaled(turn);
+    this.wasOut = turn.member !== undefined && run.takenOut.has(turn.member.nodeName);
     this.tools = run.tools({
       hostName: turn.hostName,
       settings: turn.settings,
@@ -258,7 +260,9 @@ export class TurnRunner {
       });
     const isChanged = this.guard.isDisturbed;
     try {
-      await (isChanged ? keepOut(run, member) : giveBack(run, turn, member, this.current, runHook));
+      await (isChanged
+        ? keepOut(run, member)
+        : giveBack(run, turn, member, { at: this.current, wasOut: this.wasOut }, runHook));
     } catch (error) {
       reportLooseEnd(
         run,

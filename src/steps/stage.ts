@@ -2,9 +2,11 @@ import { join } from "node:path";
 import { expectedAddons } from "../drift/index.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { PUSHED_FILES, pushedFolder } from "../plan/pushed-binaries.js";
+import { turnNote } from "../survey/unfinished.js";
 import { KuberollError } from "../util/errors.js";
 import { isOlder } from "../util/version.js";
 import { needsKubeadm } from "./kubeadm-need.js";
+import { PREVIOUS_KUBELET_NOTE } from "./kubelet-skew.js";
 import { type NoArgs, noArgs } from "./node-state.js";
 import { completeJob, isKubeletBehind } from "./packages.js";
 import { defineStep, requireMember, requireTarget, type StepContext } from "./step.js";
@@ -63,7 +65,8 @@ export const stage = defineStep<NoArgs>({
     // kubeadm rewrites the kubelet's configuration, so the way back is secured before it runs.
     const { plan } = context.run;
     const earlier = plan.path[plan.path.indexOf(version) - 1];
-    const installed = member.facts?.node.versions.kubelet;
+    const installed =
+      turnNote<string>(survey.unfinished, member.name, PREVIOUS_KUBELET_NOTE) ?? member.facts?.node.versions.kubelet;
     const current = earlier !== undefined && isOlder(installed, earlier) ? earlier : installed;
     if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
     return { changed: true };

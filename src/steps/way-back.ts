@@ -26,6 +26,6 @@ export async function keepKubelet(context: StepContext<unknown>, version: string
   const facts = requireMember(context).facts?.node;
   const recorded = context.notes.run.get<string>(noteFor(context));
   const isStillRunning = facts?.kubelet.runningVersion === version;
-  const afresh = isStillRunning && (!recorded || recorded !== (await digestOfFiles(context, facts)));
+  const afresh = recorded && facts ? recorded !== (await digestOfFiles(context, facts)) : isStillRunning;
   await context.host.saveKubelet(version, { afresh });
 }

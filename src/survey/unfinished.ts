@@ -17,19 +17,19 @@ export const DISTURBED_NOTE = "disturbed";
 /** The digest of each manifest, by file name, as it was when kubeadm was started. */
 export const MANIFESTS_NOTE = "manifests";
 
-/** The key of the turn that the run had begun on the host, and not ended. */
-export function turnUnderWay(unfinished: UnfinishedRun | undefined, host: string): string | undefined {
-  if (!unfinished?.inProgress.some((it) => it.host === host)) return undefined;
+/** The keys of the turns that the run had begun on the host, and not ended. One that is done over makes a second. */
+export function turnsUnderWay(unfinished: UnfinishedRun | undefined, host: string): string[] {
+  if (!unfinished?.inProgress.some((it) => it.host === host)) return [];
   const prefix = NoteKey.turn("");
-  for (const [key, state] of unfinished.notes)
-    if (state === "begun" && key.startsWith(prefix) && key.endsWith(`/${host}`)) return key.slice(prefix.length);
-  return undefined;
+  return [...unfinished.notes]
+    .filter(([key, state]) => state === "begun" && key.startsWith(prefix) && key.endsWith(`/${host}`))
+    .map(([key]) => key.slice(prefix.length));
 }
 
-/** A note of that turn's. */
+/** A note of those turns'. */
 export function turnNote<T>(unfinished: UnfinishedRun | undefined, host: string, name: string): T | undefined {
-  const turn = turnUnderWay(unfinished, host);
-  return turn === undefined ? undefined : (unfinished?.notes.get(NoteKey.turnNotes(turn) + name) as T | undefined);
+  const values = turnsUnderWay(unfinished, host).map((turn) => unfinished?.notes.get(NoteKey.turnNotes(turn) + name));
+  return values.find((value) => value !== undefined) as T | undefined;
 }
 
 /**

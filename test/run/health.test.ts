@@ -56,6 +56,19 @@ describe("a node that comes back sick", () => {
     expect(touched(s, "w2")).toBe(false);
   });
 
+  it("is not uncordoned by a resumed run that is stopped during its downloads", async () => {
+    const s = scenario();
+    s.world.sickenAtRestart("w1", "no-pods");
+    (await s.upgrade()).exits(1);
+    (
+      await s.upgrade(
+        "",
+        atStep("w1", "stage", (command) => command.signal()),
+      )
+    ).exits(130);
+    expect(s.cordoned()).toEqual(["w1"]);
+  });
+
   it("from a restart of its runtime spares the next", async () => {
     const s = scenario();
     const book = s.write("book.yml", [{ hosts: "w1:w2", tasks: [{ service: "name=containerd state=restarted" }] }]);

@@ -59,6 +59,7 @@ export class Simulation {
   private readonly startedAt: number;
   private limit: string[] | undefined;
   private hasAborted = false;
+  private hasLeftSickNode = false;
   /** The operator asks for it only after being told of an edit. */
   private keepsEdits = false;
   /** Of the process that ended last, when two ran at once. */
@@ -153,6 +154,8 @@ export class Simulation {
     if (ending.code === 0) await world.advance(LOCK_EXPIRY_MS);
     else {
       if (this.random.chance(0.5)) await this.betweenRuns(false);
+      // As abort says to, once the node that it had to leave cordoned is mended.
+      if (this.hasLeftSickNode) await this.abort().then(() => world.advance(RECOVERY_MS));
       ending = await this.runCommand();
     }
     if (ending.code !== 0)
@@ -201,7 +204,9 @@ export class Simulation {
     this.hasAborted = true;
     return this.inProcess("abort", async (site, io) => {
       const survey = await surveyWhenFree(site, undefined, io);
-      if (hasAnythingToAbort(survey)) this.checker.shown(await abortRun(site, survey, io));
+      const result = hasAnythingToAbort(survey) ? await abortRun(site, survey, io) : undefined;
+      this.checker.shown(result);
+      this.hasLeftSickNode = Boolean(result?.stillCordoned?.length);
       return { code: 0 };
     });
   }
