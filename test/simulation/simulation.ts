@@ -191,7 +191,7 @@ export class Simulation {
       this.bootedAt.set(name, world.now);
       this.checker.lookAtHost(name);
     }
-    for (const name of this.meddler.mend()) this.bootedAt.set(name, world.now);
+    for (const name of this.meddler.mend()) this.bootedAt.set(name, Math.max(world.now, this.bootedAt.get(name) ?? 0));
     const recovered = [...this.bootedAt.values()].map((time) => time + RECOVERY_MS);
     await world.advance(Math.max(this.injector.quietAt, ...recovered) - world.now);
     // With its only control plane off, a cluster cannot be told from a wrong inventory, so its reboot is waited out.
