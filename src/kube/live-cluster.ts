@@ -52,6 +52,7 @@ export class LiveCluster {
   private readonly budgetsByNamespace = new Index<Budget>((budget) => budget.metadata.namespace);
   /** The keys of the budgets that select each pod, until any selector changes. */
   private guarding = new WeakMap<Pod, string[]>();
+  private readonly revisions = new Map<string | undefined, number>();
   private readonly renewals = new Map<string, Renewals>();
   private readonly listeners = new Set<() => void>();
   private readonly stopping = new AbortController();
@@ -77,10 +78,13 @@ export class LiveCluster {
         },
       });
     this.nodeInformer = inform<Node>(Collection.nodes, slimNode, (before, after) => {
+      this.revise((after ?? before)?.metadata.name);
       if (before) this.notReady.delete(before.metadata.name);
       if (after && !isReady(after)) this.notReady.add(after.metadata.name);
     });
     this.podInformer = inform<Pod>(Collection.pods, slimPod, (before, after) => {
+      this.revise(before?.spec.nodeName);
+      this.revise(after?.spec.nodeName);
       this.podsByNode.replace(before, after);
       this.podsByWorkload.replace(before, after);
     });
@@ -133,6 +137,11 @@ export class LiveCluster {
 
   nodes(): Iterable<Node> {
     return this.nodeInformer.items.values();
+  }
+
+  /** Changes whenever the Node or a pod on it does. */
+  revisionOf(nodeName: string): number {
+    return this.revisions.get(nodeName) ?? 0;
   }
 
   observeNode(node: Node): void {
@@ -190,6 +199,10 @@ export class LiveCluster {
       const paceMs = Date.parse(renewTime ?? "") - Date.parse(before?.spec.renewTime ?? "");
       known.paceMs = paceMs > 0 ? paceMs : undefined;
     }
+  }
+
+  private revise(nodeName: string | undefined): void {
+    this.revisions.set(nodeName, (this.revisions.get(nodeName) ?? 0) + 1);
   }
 
   private announce(): void {

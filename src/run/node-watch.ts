@@ -18,12 +18,20 @@ import { hasStartedOtherPod, tryTestPod } from "./pod-start.js";
 /** A Lease is ten seconds behind, so this many of the latest nodes are also asked directly. */
 const HOSTS_ASKED = 10;
 
+interface Watched {
+  member: Member;
+  baseline: NodeBaseline;
+  health?: Condition;
+  /** The revision at which it was last found healthy. Judging thousands anew before each cordon would be slow. */
+  healthyAt?: number;
+}
+
 /** Judges whether a node has come back, and keeps watch on those that have until the run ends. */
 export class NodeWatch {
   /** By host, why there is no proof that it can start a pod. */
   readonly unproven = new Map<string, string>();
   /** By Node, in the order in which they came back. */
-  private readonly finished = new Map<string, { member: Member; baseline: NodeBaseline; health?: Condition }>();
+  private readonly finished = new Map<string, Watched>();
 
   private latestLook: { at: number; awaited: Promise<string | undefined> } | undefined;
 
@@ -123,13 +131,15 @@ export class NodeWatch {
     heard: Condition,
     { fix }: { fix: string },
   ): Promise<void> {
+    const { cluster } = this.control;
     if (members.length === 0) return;
     await tools.waitUntil(
       async () => {
         const silent = await heard();
         const stopped = await this.awaitedKubelet(members.slice(-HOSTS_ASKED));
-        if (this.control.cluster.problem) return "the API to answer";
+        if (cluster.problem) return "the API to answer";
         for (const member of members) {
+          if (this.finished.get(member.nodeName)?.healthyAt === cluster.revisionOf(member.nodeName)) continue;
           const awaited = await this.awaitedHealth(tools, member);
           if (awaited) return awaited.includes(member.nodeName) ? awaited : `${awaited} on ${member.nodeName}`;
         }
@@ -139,12 +149,15 @@ export class NodeWatch {
     );
   }
 
-  private awaitedHealth({ directApi: api }: Tools, { nodeName }: Member): ReturnType<Condition> {
+  private async awaitedHealth({ directApi: api }: Tools, { nodeName }: Member): Promise<string | undefined> {
     const { cluster, site } = this.control;
     const watched = this.finished.get(nodeName);
     if (!watched) return awaitedNode(cluster, nodeName);
     watched.health ??= nodeHealth({ cluster, api, clock: site.clock }, nodeName, watched.baseline);
-    return watched.health();
+    const revision = cluster.revisionOf(nodeName);
+    const awaited = await watched.health();
+    if (!awaited) watched.healthyAt = revision;
+    return awaited;
   }
 
   /** A host that does not answer is left to its Lease. */
