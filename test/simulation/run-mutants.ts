@@ -1,7 +1,7 @@
 import { runBundled } from "./bundle.js";
 import { MUTANTS } from "./mutants.js";
 
-const MOST_SEEDS = "1000";
+const MOST_SEEDS = "3000";
 
 const rules = process.argv.slice(2);
 const unknown = rules.find((name) => !MUTANTS.some(({ rule }) => rule === name));
