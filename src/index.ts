@@ -1,7 +1,8 @@
-export { openSite, type SiteOptions } from "./backend/site.js";
-export type { AdminHost, Backend, BackendContext, BackendSession, Site } from "./backend/types.js";
+export { inventoryFromText, loadInventory } from "./ansible/inventory/load.js";
+export type { Inventory, InventoryHost, InventoryOptions } from "./ansible/inventory/types.js";
+export { type ExecuteIo, execute, PlanBlockedError, planRun } from "./app/execute.js";
+export { openSite, type SiteOptions } from "./app/site.js";
 export type { Finding, Severity } from "./checks/types.js";
-export { type ExecuteIo, execute, PlanBlockedError, planRun } from "./engine.js";
 export {
   createFakeWorld,
   type FakeWorld,
@@ -9,15 +10,14 @@ export {
   type HostSpec,
   type WorkloadSpec,
   type WorldSpec,
-} from "./fake/index.js";
+} from "./drivers/fake/index.js";
+export type { AdminHost, Backend, BackendContext, BackendSession, Site } from "./host/backend.js";
 export type { HostFacts } from "./host/facts.js";
 export type { Host, HostReader, Job, JobStatus } from "./host/types.js";
-export { inventoryFromText, loadInventory } from "./inventory/load.js";
-export type { Inventory, InventoryHost, InventoryOptions } from "./inventory/types.js";
+export { loadPlaybook } from "./plan/playbook/load.js";
+export type { Playbook } from "./plan/playbook/types.js";
 export type { PlanRequest } from "./plan/request.js";
 export type { Plan, PlanStep } from "./plan/types.js";
-export { loadPlaybook } from "./playbook/load.js";
-export type { Playbook } from "./playbook/types.js";
 export type { RunRequest } from "./run/context.js";
 export type { RunEvent, RunIo, RunSummary } from "./run/events.js";
 export { type SurveyOptions, surveyCluster } from "./survey/survey.js";

@@ -1,8 +1,8 @@
 import { parse } from "yaml";
 import type { HostFile } from "../host/facts.js";
-import { cached } from "../scheduling/label-index.js";
 import type { Survey } from "../survey/types.js";
 import { memoize } from "../util/memoize.js";
+import { cached } from "./forecast/label-index.js";
 
 export type Reader = (text: string | undefined) => unknown;
 

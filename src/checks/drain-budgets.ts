@@ -1,9 +1,9 @@
 import { isServing, keyOf, workloadOf } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
-import type { Forecast, Obstacle } from "../scheduling/forecast.js";
 import { groupBy } from "../util/collections.js";
 import { listOf, plural } from "../util/text.js";
 import type { HostsOf } from "./findings.js";
+import type { Forecast, Obstacle } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
 
 export const WAITS_AND_TIMES_OUT = "The drain waits for the budget, and the run fails if the drain times out.";

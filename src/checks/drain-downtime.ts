@@ -1,10 +1,10 @@
 import { isServing, keyOf, leavesInDrain, workloadKey, workloadOf } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
-import type { Forecast } from "../scheduling/forecast.js";
 import type { ClusterSnapshot } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { ownerSubject } from "./drain-budgets.js";
+import type { Forecast } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
 
 /** Rook runs each of Ceph's redundant daemons as a Deployment of one. */

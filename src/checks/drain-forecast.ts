@@ -1,10 +1,10 @@
 import { isOurCordon } from "../kube/marks.js";
 import type { Node } from "../kube/types.js";
-import { forecastDrains } from "../scheduling/forecast.js";
 import { budgetFindings } from "./drain-budgets.js";
 import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
 import { operatorFindings, operatorOf } from "./drain-operators.js";
 import { hostNamesIn } from "./findings.js";
+import { forecastDrains } from "./forecast/forecast.js";
 import { drained, hasNoNetworkPlugin } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 

@@ -1,13 +1,13 @@
 import { isServing, keyOf } from "../kube/objects.js";
 import { storageHealth } from "../kube/storage-health.js";
 import type { Budget, CustomResource, Pod } from "../kube/types.js";
-import type { Forecast } from "../scheduling/forecast.js";
 import type { OperatorResources } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { dig } from "./documents.js";
 import { WAITS_AND_TIMES_OUT } from "./drain-budgets.js";
 import type { HostsOf } from "./findings.js";
+import type { Forecast } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
 
 type Operator = "CloudNativePG" | "Longhorn" | "Rook";

@@ -1,5 +1,5 @@
+import { RELEASES } from "../kube/releases/releases.js";
 import { isOlder, oldest, seriesOf } from "../util/version.js";
-import { RELEASES } from "../versions/releases.js";
 import { clusterConfiguration, dig } from "./documents.js";
 import { CLUSTER } from "./findings.js";
 import { controlPlaneEnters } from "./situation.js";

@@ -1,6 +1,6 @@
+import { RELEASES } from "../kube/releases/releases.js";
+import type { Release } from "../kube/releases/types.js";
 import { isOlder, plainVersion } from "../util/version.js";
-import { RELEASES } from "../versions/releases.js";
-import type { Release } from "../versions/types.js";
 import { baseName, dig, type Reader, sharedKubeletConfiguration, yamlReader } from "./documents.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import { enters } from "./situation.js";

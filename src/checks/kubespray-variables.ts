@@ -1,4 +1,4 @@
-import type { Variables } from "../inventory/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import { type Turn, willRun } from "../plan/schedule-types.js";
 import { integer, readVariable, text, yesOrNo } from "../plan/variable-kinds.js";
 import type { Finding } from "./types.js";

@@ -1,7 +1,7 @@
+import { firstUnsupportedMinor, NETWORK_PLUGINS } from "../kube/releases/companions.js";
 import type { ClusterSnapshot } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { imageTag, imageVersion, minorOf, plainVersion, seriesOf } from "../util/version.js";
-import { firstUnsupportedMinor, NETWORK_PLUGINS } from "../versions/companions.js";
 import { clusterConfiguration, dig } from "./documents.js";
 import { CLUSTER, reached } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";

@@ -11,7 +11,7 @@ export function checkNodes({ survey, changing, path }: CheckInput): Finding[] {
   // Renewing certificates is what revives such a node, so only an upgrade is held up by it.
   const isRevivable = (member: Member): boolean => path.length === 0 && hasExpiredCertificate(member);
   const down = survey.members.filter((member) => isDown(member, awaitsNetwork) && !isRevivable(member));
-  // The resumed run mends the worker that it left NotReady, but only one that it can reach.
+  // The resumed run fixes the worker that it left NotReady, but only one that it can reach.
   const workers = down.filter((member) => !member.isControlPlane && !(member.facts && isInProgress(survey, member)));
   return [
     ...(awaitsNetwork ? [noNetworkPlugin(survey.cluster.value?.nodes.filter(lacksNetworkPlugin).length ?? 0)] : []),
@@ -74,7 +74,7 @@ function pressure({ name, node }: Member): Draft[] {
     id: "node-pressure",
     severity: "blocker",
     message: `${name} reports ${type}, so it would not take its pods back, and its kubelet may evict those it has.`,
-    fix: type === "NetworkUnavailable" ? "Mend its network plugin." : "Free that resource on the host.",
+    fix: type === "NetworkUnavailable" ? "Fix its network plugin." : "Free that resource on the host.",
     ifAccepted: "It takes its turn, and may go on reporting that.",
     transient: true,
   }));

@@ -1,7 +1,7 @@
-import type { Inventory } from "../inventory/types.js";
+import type { Inventory } from "../ansible/inventory/types.js";
 import { hostsOfPlay, nonNodes } from "../plan/play-hosts.js";
+import type { Play, Playbook } from "../plan/playbook/types.js";
 import { stepOf } from "../plan/turn-tasks.js";
-import type { Play, Playbook } from "../playbook/types.js";
 import type { Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import type { Finding } from "./types.js";

@@ -1,5 +1,5 @@
+import { BAD_RELEASES, NEWEST_KNOWN_MINOR, RELEASES } from "../kube/releases/releases.js";
 import { isOlder, minorOf, oldest, seriesOf } from "../util/version.js";
-import { BAD_RELEASES, NEWEST_KNOWN_MINOR, RELEASES } from "../versions/releases.js";
 import { CLUSTER } from "./findings.js";
 import { controlPlanePath, enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";

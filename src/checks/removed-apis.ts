@@ -1,7 +1,7 @@
+import { RELEASES } from "../kube/releases/releases.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { minorOf } from "../util/version.js";
-import { RELEASES } from "../versions/releases.js";
 import { unchecked } from "./findings.js";
 import { controlPlaneEnters, controlPlanePath } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";

@@ -1,9 +1,9 @@
+import { REMOVED_GATES } from "../kube/releases/feature-gates.js";
+import { RELEASES } from "../kube/releases/releases.js";
+import type { Program, Release } from "../kube/releases/types.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { oldest } from "../util/version.js";
-import { REMOVED_GATES } from "../versions/feature-gates.js";
-import { RELEASES } from "../versions/releases.js";
-import type { Program, Release } from "../versions/types.js";
 import { yamlReader } from "./documents.js";
 import { type Draft, perHost } from "./findings.js";
 import { clusterPlaces, hostPlaces, type Place } from "./setting-places.js";

@@ -1,4 +1,4 @@
-import type { InventoryHost } from "../inventory/types.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import { alteredPlays, missingVariables, type Outline } from "../plan/outline.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import type { UnfinishedRun } from "../run/journal-state.js";

@@ -1,6 +1,6 @@
 import type { HostFile, NodeFacts } from "../host/facts.js";
+import type { Program } from "../kube/releases/types.js";
 import type { Survey } from "../survey/types.js";
-import type { Program } from "../versions/types.js";
 import { baseName, clusterConfiguration, dig, type Reader, sharedKubeletConfiguration } from "./documents.js";
 
 /** Somewhere that a program's settings are written. Values other than names are dropped, since they may be secret. */

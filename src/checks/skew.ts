@@ -1,6 +1,6 @@
+import { kubeadmLag, supportedLag } from "../kube/releases/skew.js";
 import type { Member } from "../survey/types.js";
 import { minorOf, seriesOf } from "../util/version.js";
-import { kubeadmLag, supportedLag } from "../versions/skew.js";
 import { type Draft, perMember } from "./findings.js";
 import { controlPlanePath, hasNoNetworkPlugin, isDown } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";

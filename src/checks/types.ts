@@ -39,7 +39,7 @@ export interface CheckInput {
   disturbed?: readonly Member[];
   /** The hosts that are no nodes, and that the plan reboots or otherwise disrupts. */
   otherHosts?: readonly string[];
-  /** The playbook needs only SSH, so it may be what mends the API or etcd. */
+  /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
   settingsOf(member: Member): Settings;
 }

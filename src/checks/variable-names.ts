@@ -1,6 +1,6 @@
-import type { Inventory, StrayVariable } from "../inventory/types.js";
+import type { Inventory, StrayVariable } from "../ansible/inventory/types.js";
+import type { Playbook } from "../plan/playbook/types.js";
 import { OWN_VARIABLES, SUPPLIED_VARIABLES } from "../plan/variable-names.js";
-import type { Playbook } from "../playbook/types.js";
 import { groupBy } from "../util/collections.js";
 import { editsBetween, nearest } from "../util/nearest.js";
 import { listOf } from "../util/text.js";

@@ -1,15 +1,15 @@
-import { surveyWhenFree } from "../engine.js";
+import { surveyWhenFree } from "../app/execute.js";
 import { type AbortResult, abortRun, hasAnythingToAbort, nothingToAbort, wouldAbort } from "../run/abort.js";
 import type { RunIo } from "../run/events.js";
 import { reachedControlPlanes } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { BlockedError, ExitCode, InputError, InterruptedError } from "../util/errors.js";
 import { listOf, printable } from "../util/text.js";
-import { jsonLine } from "../view/json-lines.js";
-import { plainView } from "../view/plain.js";
-import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
 import { print, type Terminal } from "./terminal.js";
+import { jsonLine } from "./view/json-lines.js";
+import { plainView } from "./view/plain.js";
+import { styleFor } from "./view/style.js";
 import { withSite } from "./with-site.js";
 
 function describeUnfinished({ unfinished }: Survey): string {

@@ -1,5 +1,5 @@
-import { loadInventory } from "../inventory/load.js";
-import type { Inventory } from "../inventory/types.js";
+import { loadInventory } from "../ansible/inventory/load.js";
+import type { Inventory } from "../ansible/inventory/types.js";
 import { InputError } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
 import { readText } from "../util/read-text.js";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { extraVarWords } from "../inventory/extra-vars.js";
+import { extraVarWords } from "../ansible/inventory/extra-vars.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "../plan/variable-names.js";
 import { SECOND } from "../util/duration.js";
 import { quote } from "../util/shell.js";

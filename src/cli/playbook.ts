@@ -1,20 +1,20 @@
-import type { Site } from "../backend/types.js";
-import { writePatchesDir } from "../drift/index.js";
-import { planRun } from "../engine.js";
+import { planRun } from "../app/execute.js";
+import { writePatchesDir } from "../checks/drift/index.js";
+import type { Site } from "../host/backend.js";
+import { loadPlaybook } from "../plan/playbook/load.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import type { Plan } from "../plan/types.js";
-import { loadPlaybook } from "../playbook/load.js";
 import { ExitCode } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
-import { jsonLine } from "../view/json-lines.js";
-import { formatPlan } from "../view/plan.js";
-import { styleFor } from "../view/style.js";
 import { commandText } from "./command-text.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
 import { planRequestOf, withTarget } from "./request.js";
 import { print, type Terminal } from "./terminal.js";
+import { jsonLine } from "./view/json-lines.js";
+import { formatPlan } from "./view/plan.js";
+import { styleFor } from "./view/style.js";
 import { withSite } from "./with-site.js";
 
 async function showPlan(

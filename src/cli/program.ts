@@ -2,8 +2,6 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { ExitCode, KuberollError } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import { formatError } from "../view/error.js";
-import { styleFor } from "../view/style.js";
 import {
   type AccessOptions,
   type RunOptions,
@@ -13,6 +11,8 @@ import {
   withRunOptions,
 } from "./options.js";
 import { print, processTerminal, type Terminal } from "./terminal.js";
+import { formatError } from "./view/error.js";
+import { styleFor } from "./view/style.js";
 
 const EXIT_CODES = `
 Exit codes:

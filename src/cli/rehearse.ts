@@ -1,16 +1,12 @@
 import { dirname } from "node:path";
-import { planRun } from "../engine.js";
+import { planRun } from "../app/execute.js";
+import { parseFault } from "../app/rehearse/faults.js";
+import { type RehearsalInput, rehearse } from "../app/rehearse/rehearse.js";
+import { loadPlaybook } from "../plan/playbook/load.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";
-import { loadPlaybook } from "../playbook/load.js";
-import { copyCluster } from "../rehearse/copy.js";
-import { parseFault } from "../rehearse/faults.js";
-import { type RehearsalInput, rehearse } from "../rehearse/rehearse.js";
+import { copyCluster } from "../plan/saved/copy.js";
 import { ExitCode, KuberollError, messageOf } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import { jsonLine } from "../view/json-lines.js";
-import { formatPlan } from "../view/plan.js";
-import { formatRehearsal } from "../view/rehearsal.js";
-import { styleFor } from "../view/style.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
 import { planRequestOf, withTarget } from "./request.js";
@@ -18,6 +14,10 @@ import { RunDisplay } from "./run-display.js";
 import { prepareRunFiles, runFilesFor, writeReport } from "./run-files.js";
 import { openSavedPlan } from "./saved-plan.js";
 import { print, type Terminal } from "./terminal.js";
+import { jsonLine } from "./view/json-lines.js";
+import { formatPlan } from "./view/plan.js";
+import { formatRehearsal } from "./view/rehearsal.js";
+import { styleFor } from "./view/style.js";
 import { withSite } from "./with-site.js";
 
 export interface RehearseOptions extends RunOptions {

@@ -1,10 +1,10 @@
-import { readPatchesDir } from "../drift/index.js";
-import { selectHosts } from "../inventory/limit.js";
-import type { Inventory } from "../inventory/types.js";
+import { selectHosts } from "../ansible/inventory/limit.js";
+import type { Inventory } from "../ansible/inventory/types.js";
+import { readPatchesDir } from "../checks/drift/index.js";
+import type { Playbook } from "../plan/playbook/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { upgrades } from "../plan/schedule.js";
 import { parseTarget } from "../plan/version-path.js";
-import type { Playbook } from "../playbook/types.js";
 import { InputError } from "../util/errors.js";
 import type { PlanOptions } from "./options.js";
 

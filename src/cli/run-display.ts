@@ -1,11 +1,11 @@
 import type { RunEvent } from "../run/events.js";
 import { printable } from "../util/text.js";
-import { jsonLinesView } from "../view/json-lines.js";
-import { logFileView } from "../view/log-file.js";
-import { plainView } from "../view/plain.js";
-import type { RunView } from "../view/run-view.js";
-import { styleFor } from "../view/style.js";
 import { print, type Questions, type Terminal } from "./terminal.js";
+import { jsonLinesView } from "./view/json-lines.js";
+import { logFileView } from "./view/log-file.js";
+import { plainView } from "./view/plain.js";
+import type { RunView } from "./view/run-view.js";
+import { styleFor } from "./view/style.js";
 
 /** Sends a run's events to the screen, the log and, later, the report. Plain lines serve until the run is approved. */
 export class RunDisplay {
@@ -31,7 +31,7 @@ export class RunDisplay {
     const style = styleFor(stdout, env);
     if (this.json || !style.animated) return;
     await this.screen.close();
-    this.screen = await (await import("../view/live.js")).liveView(stdout, style);
+    this.screen = await (await import("./view/live.js")).liveView(stdout, style);
   }
 
   handle(event: RunEvent): void {

@@ -4,8 +4,8 @@ import { dirname, join, resolve } from "node:path";
 import type { RunEvent } from "../run/events.js";
 import { InputError, messageOf } from "../util/errors.js";
 import { makeFolder, openPrivate } from "../util/own-files.js";
-import type { ReportOptions } from "../view/report.js";
 import type { RunOptions } from "./options.js";
+import type { ReportOptions } from "./view/report.js";
 
 /** Where one command's log, report and backups go on the admin host. */
 export interface RunFiles {
@@ -41,7 +41,7 @@ export function prepareRunFiles({ directory, report }: RunFiles): void {
 }
 
 export async function writeReport(path: string, events: readonly RunEvent[], options?: ReportOptions): Promise<void> {
-  const { renderReport } = await import("../view/report.js");
+  const { renderReport } = await import("./view/report.js");
   const descriptor = openPrivate(path, "w");
   try {
     writeFileSync(descriptor, renderReport(events, options));

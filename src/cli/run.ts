@@ -1,20 +1,20 @@
-import type { Site } from "../backend/types.js";
-import { type ExecuteIo, execute, PlanBlockedError } from "../engine.js";
+import { type ExecuteIo, execute, PlanBlockedError } from "../app/execute.js";
+import type { Site } from "../host/backend.js";
 import { blockersOf } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import type { Plan } from "../plan/types.js";
 import type { RunSummary } from "../run/events.js";
 import { BlockedError, ExitCode, InputError, KuberollError, messageOf } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
-import { jsonLine } from "../view/json-lines.js";
-import { formatPlan } from "../view/plan.js";
-import { styleFor } from "../view/style.js";
-import { formatSummary } from "../view/summary.js";
 import { parseDeadline } from "./deadline.js";
 import type { RunOptions } from "./options.js";
 import { RunDisplay } from "./run-display.js";
 import { prepareRunFiles, type RunFiles, runFilesFor, writeReport } from "./run-files.js";
 import { print, type Questions, type Terminal } from "./terminal.js";
+import { jsonLine } from "./view/json-lines.js";
+import { formatPlan } from "./view/plan.js";
+import { styleFor } from "./view/style.js";
+import { formatSummary } from "./view/summary.js";
 
 export interface RunCall {
   terminal: Terminal;

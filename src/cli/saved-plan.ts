@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Inventory } from "../inventory/types.js";
-import { changesSince, digestOf } from "../plan/plan-changes.js";
+import type { Inventory } from "../ansible/inventory/types.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import { readSavedPlan, type SavedPlan, savedPlanOf, writeSavedPlan } from "../plan/saved-plan.js";
+import { changesSince, digestOf } from "../plan/saved/changes.js";
+import { readSavedPlan, type SavedPlan, savedPlanOf, writeSavedPlan } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../plan/version-path.js";
 import { BlockedError, InputError } from "../util/errors.js";

@@ -1,5 +1,5 @@
-import type { Site } from "../backend/types.js";
 import { checkMembership } from "../checks/membership.js";
+import type { Site } from "../host/backend.js";
 import { ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
 import { readRunState } from "../survey/read-run.js";
@@ -9,11 +9,11 @@ import type { Survey } from "../survey/types.js";
 import { systemClock } from "../util/clock.js";
 import { BlockedError, ExitCode } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
-import { jsonLine } from "../view/json-lines.js";
-import { formatStatus } from "../view/status.js";
-import { styleFor } from "../view/style.js";
 import type { AccessOptions } from "./options.js";
 import { print, type Terminal } from "./terminal.js";
+import { jsonLine } from "./view/json-lines.js";
+import { formatStatus } from "./view/status.js";
+import { styleFor } from "./view/style.js";
 import { withSite } from "./with-site.js";
 
 /** What makes the picture itself wrong or incomplete, as opposed to showing an ailing cluster. */
@@ -27,7 +27,7 @@ function refuseBadInventory(survey: Survey): void {
 }
 
 async function watch(terminal: Terminal, site: Site, survey: Survey, json: boolean): Promise<void> {
-  const { watchCluster } = await import("../view/watch.js");
+  const { watchCluster } = await import("./view/watch.js");
   const controlPlanes = reachedControlPlanes(site, survey);
   if (controlPlanes.length === 0) refuseBadInventory(survey);
   // A person watches in real time, even if the hosts' time is virtual.

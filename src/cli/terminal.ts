@@ -2,12 +2,11 @@ import { spawn } from "node:child_process";
 import { fstatSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
-import type { Backend } from "../backend/types.js";
-import type { Prompter } from "../transport/types.js";
+import type { Backend, Prompter } from "../host/backend.js";
 import type { Clock } from "../util/clock.js";
 import { InterruptedError } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import type { OutputStream } from "../view/style.js";
+import type { OutputStream } from "./view/style.js";
 
 /** The process around a command. Tests and embedding programs bring their own. */
 export interface Terminal {

@@ -1,5 +1,5 @@
-import { openSite } from "../backend/site.js";
-import type { Site } from "../backend/types.js";
+import { openSite } from "../app/site.js";
+import type { Site } from "../host/backend.js";
 import { withInventory } from "./access.js";
 import type { AccessOptions } from "./options.js";
 import { type Questions, questionsFor, type Terminal } from "./terminal.js";

@@ -18,7 +18,7 @@ export class ApiError extends KuberollError {
 /** No API server gave an answer. */
 export class ApiDownError extends KuberollError {}
 
-export interface Patience {
+export interface Retry {
   clock: Clock;
   /** How long to keep trying while no API server answers. */
   timeoutMs: number;
@@ -51,7 +51,7 @@ function isPassing(request: ApiRequest, response: ApiResponse): boolean {
 export class ApiReader<Server extends HostReader = HostReader> {
   constructor(
     protected readonly servers: readonly Server[],
-    protected readonly patience?: Patience,
+    protected readonly retry?: Retry,
     /** Which server is asked first. Clients that share it turn away from a server together. */
     private readonly preference: { at: number } = { at: 0 },
   ) {}
@@ -107,8 +107,8 @@ export class ApiReader<Server extends HostReader = HostReader> {
   }
 
   protected async exchange(request: ApiRequest, send: (server: Server) => Promise<ApiResponse>): Promise<ApiResponse> {
-    const { patience } = this;
-    const deadline = patience ? patience.clock.now() + patience.timeoutMs : 0;
+    const { retry } = this;
+    const deadline = retry ? retry.clock.now() + retry.timeoutMs : 0;
     for (let round = 1; ; round++) {
       const reasons: string[] = [];
       const start = this.preference.at;
@@ -125,11 +125,11 @@ export class ApiReader<Server extends HostReader = HostReader> {
         }
         this.leave(at);
       }
-      if (!patience || (patience.clock.now() >= deadline && round > 1)) {
+      if (!retry || (retry.clock.now() >= deadline && round > 1)) {
         throw new ApiDownError(`No API server answers: ${reasons.join("; ") || "no control plane was reached"}`);
       }
-      patience.onOutage?.(round === 1);
-      await sleep(patience.clock, RETRY_MS);
+      retry.onOutage?.(round === 1);
+      await sleep(retry.clock, RETRY_MS);
     }
   }
 }
@@ -138,11 +138,11 @@ export class ApiReader<Server extends HostReader = HostReader> {
 export class ApiClient extends ApiReader<Host> {
   constructor(
     servers: readonly Host[],
-    patience?: Patience,
+    retry?: Retry,
     preference?: { at: number },
     private readonly beforeWrite?: () => Promise<void>,
   ) {
-    super(servers, patience, preference);
+    super(servers, retry, preference);
   }
 
   /** Returns refusals too. `beforeEachTry` may throw, to withdraw a request that has had to wait. */

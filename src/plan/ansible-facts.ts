@@ -1,7 +1,7 @@
+import { TemplateError } from "../ansible/jinja/errors.js";
+import { LazyMap } from "../ansible/jinja/values.js";
 import type { HostFacts } from "../host/facts.js";
 import type { Survey } from "../survey/types.js";
-import { TemplateError } from "../template/errors.js";
-import { LazyMap } from "../template/values.js";
 import { DAY, MINUTE, SECOND } from "../util/duration.js";
 import { memoize } from "../util/memoize.js";
 

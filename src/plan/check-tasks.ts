@@ -1,6 +1,6 @@
-import type { AdminHost } from "../backend/types.js";
 import { type Draft, perMember, unchecked } from "../checks/findings.js";
 import type { Finding } from "../checks/types.js";
+import type { AdminHost } from "../host/backend.js";
 import type { HostReader } from "../host/types.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { groupBy, mapLimited } from "../util/collections.js";

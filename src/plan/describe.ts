@@ -1,5 +1,5 @@
+import { expectedAddons } from "../checks/drift/index.js";
 import type { Finding } from "../checks/types.js";
-import { expectedAddons } from "../drift/index.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { keyOf, leavesInDrain } from "../kube/objects.js";
 import type { Workload } from "../kube/types.js";

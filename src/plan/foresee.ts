@@ -1,7 +1,7 @@
-import type { Task } from "../playbook/types.js";
+import { asTemplate, NOT_YET_KNOWN, NotYetKnownError, UndefinedError } from "../ansible/jinja/index.js";
 import type { PlanContext, Step } from "../steps/step.js";
-import { asTemplate, NOT_YET_KNOWN, NotYetKnownError, UndefinedError } from "../template/index.js";
 import { InputError, locating } from "../util/errors.js";
+import type { Task } from "./playbook/types.js";
 import {
   allHold,
   NUMBER_KEYWORDS,

@@ -1,4 +1,4 @@
-import type { InventoryHost } from "../inventory/types.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { Member, Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { resolveShare, type Settings } from "./settings.js";

@@ -1,7 +1,7 @@
-import type { InventoryHost } from "../inventory/types.js";
-import { HOOK_NAMES, type Play, type Playbook, type Task } from "../playbook/types.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { UnfinishedRun } from "../run/journal-state.js";
 import { digestOf } from "../util/digest.js";
+import { HOOK_NAMES, type Play, type Playbook, type Task } from "./playbook/types.js";
 import type { PlanRequest } from "./request.js";
 import { upgrades } from "./schedule.js";
 import { NoteKey } from "./schedule-types.js";
@@ -71,7 +71,7 @@ function recordedOutline({ notes }: UnfinishedRun): Outline | undefined {
   return notes.get(NoteKey.outline) as Outline | undefined;
 }
 
-/** The plays whose finished work would be passed over, though it is not what they now say. A failed task may be mended. */
+/** The plays whose finished work would be passed over, though it is not what they now say. A failed task may be fixed. */
 export function alteredPlays(unfinished: UnfinishedRun, now: Outline): string[] {
   const notes = [...unfinished.notes];
   return (recordedOutline(unfinished)?.plays ?? []).flatMap((play, index) => {

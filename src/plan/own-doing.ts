@@ -1,9 +1,9 @@
 import { isInProgress } from "../checks/situation.js";
 import type { Finding } from "../checks/types.js";
-import type { Evicted } from "../gates/workloads.js";
 import { guards, keyOf, workloadKey, workloadOf } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
-import { EVICTED_NOTE } from "../steps/node-state.js";
+import type { Evicted } from "../steps/gates/workloads.js";
+import { EVICTED_NOTE } from "../steps/node/node-state.js";
 import type { Survey } from "../survey/types.js";
 import { DISTURBED_NOTE, turnNote } from "../survey/unfinished.js";
 import { NoteKey } from "./schedule-types.js";

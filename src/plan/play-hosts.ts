@@ -1,7 +1,7 @@
-import type { Inventory, InventoryHost } from "../inventory/types.js";
-import type { Play } from "../playbook/types.js";
+import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import type { Survey } from "../survey/types.js";
 import { InputError, locating } from "../util/errors.js";
+import type { Play } from "./playbook/types.js";
 
 /** The hosts that a play names, whatever `--limit` says. */
 export function hostsOfPlay(play: Play, inventory: Inventory, { members }: Survey): InventoryHost[] {

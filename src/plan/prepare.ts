@@ -1,4 +1,4 @@
-import type { AdminHost } from "../backend/types.js";
+import { checkDrift, checkSuppliedPatches, readDrift } from "../checks/drift/index.js";
 import { runChecks } from "../checks/index.js";
 import { checkKubesprayVariables } from "../checks/kubespray-variables.js";
 import { checkMembership } from "../checks/membership.js";
@@ -14,8 +14,8 @@ import {
 } from "../checks/run-order.js";
 import type { CheckInput, Finding } from "../checks/types.js";
 import { checkVariableNames } from "../checks/variable-names.js";
-import { checkDrift, checkSuppliedPatches, readDrift } from "../drift/index.js";
-import { KEEP_NOTE } from "../steps/keep-edits.js";
+import type { AdminHost } from "../host/backend.js";
+import { KEEP_NOTE } from "../steps/upgrade/keep-edits.js";
 import type { ReadOnlySite } from "../survey/contact.js";
 import { hasReachedControlPlane } from "../survey/members.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";

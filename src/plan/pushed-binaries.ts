@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { AdminHost } from "../backend/types.js";
+import type { AdminHost } from "../host/backend.js";
 import { PACKAGE_NAMES } from "../host/facts.js";
 import type { ReleaseOffer } from "../host/types.js";
 import { seriesOf } from "../util/version.js";

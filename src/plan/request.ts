@@ -1,5 +1,5 @@
-import type { EditOptions } from "../drift/index.js";
-import type { Playbook } from "../playbook/types.js";
+import type { EditOptions } from "../checks/drift/index.js";
+import type { Playbook } from "./playbook/types.js";
 import type { SettingFlags } from "./settings.js";
 
 /** What the user asked for. */

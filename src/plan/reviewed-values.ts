@@ -1,7 +1,7 @@
-import type { Variables } from "../inventory/types.js";
-import { readHook } from "../playbook/hooks.js";
-import { HOOK_NAMES } from "../playbook/types.js";
-import { asTemplate } from "../template/index.js";
+import type { Variables } from "../ansible/inventory/types.js";
+import { asTemplate } from "../ansible/jinja/index.js";
+import { readHook } from "./playbook/hooks.js";
+import { HOOK_NAMES } from "./playbook/types.js";
 import { wordsOf } from "./task-values.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 

@@ -1,7 +1,7 @@
-import type { Variables } from "../inventory/types.js";
-import type { HookName, Task } from "../playbook/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import type { Description, PlanContext, Step } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
+import type { HookName, Task } from "./playbook/types.js";
 import type { Settings } from "./settings.js";
 
 /** A task's place in one host's turn. */

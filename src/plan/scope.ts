@@ -1,5 +1,5 @@
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import { hasNoNetworkPlugin, isDown } from "../checks/situation.js";
-import type { InventoryHost } from "../inventory/types.js";
 import { controlPlanesOf } from "../survey/members.js";
 import type { Member, Survey } from "../survey/types.js";
 import { Acceptance } from "./accept.js";
@@ -43,7 +43,7 @@ export function scopeOf(survey: Survey, request: PlanRequest): Scope {
     const { name: subject, facts, selected, isControlPlane } = member;
     if (isControlPlane) return false;
     const isDead = isDown(member, awaitsNetwork);
-    // A node that our own run left NotReady is mended, not abandoned, as long as it can be reached.
+    // A node that our own run left NotReady is fixed, not abandoned, as long as it can be reached.
     if (isDead && !(facts && underWay.has(subject)) && acceptance.covers({ id: "dead-worker", subject })) return true;
     return selected && !facts && acceptance.covers({ id: "host-unreachable", subject });
   }

@@ -1,5 +1,5 @@
+import type { Variables } from "../ansible/inventory/types.js";
 import type { BinarySource } from "../host/types.js";
-import type { Variables } from "../inventory/types.js";
 import { MINUTE, SECOND } from "../util/duration.js";
 import { count, duration, integer, type Kind, readVariable, share, text, words, yesOrNo } from "./variable-kinds.js";
 

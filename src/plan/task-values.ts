@@ -1,10 +1,10 @@
 import type { z } from "zod";
-import { ADMIN_HOST_NAMES } from "../inventory/localhost.js";
-import type { Variables } from "../inventory/types.js";
-import type { Task } from "../playbook/types.js";
+import { ADMIN_HOST_NAMES } from "../ansible/inventory/localhost.js";
+import type { Variables } from "../ansible/inventory/types.js";
+import { asTemplate } from "../ansible/jinja/index.js";
 import type { Step } from "../steps/step.js";
-import { asTemplate } from "../template/index.js";
 import { InputError, locating } from "../util/errors.js";
+import type { Task } from "./playbook/types.js";
 
 /** A task's templates, rendered: once as the plan is made, and again when the task is reached. */
 

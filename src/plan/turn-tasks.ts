@@ -1,14 +1,14 @@
-import type { Variables } from "../inventory/types.js";
-import { readHook } from "../playbook/hooks.js";
-import type { HookName, Task } from "../playbook/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
+import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import { findStep } from "../steps/index.js";
 import type { PlanContext, Step } from "../steps/step.js";
-import { NOT_YET_KNOWN } from "../template/index.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
 import { foresee } from "./foresee.js";
 import { kubesprayPauses } from "./kubespray-pauses.js";
+import { readHook } from "./playbook/hooks.js";
+import type { HookName, Task } from "./playbook/types.js";
 import { NoteKey, type Slot } from "./schedule-types.js";
 import { renderName } from "./task-values.js";
 

@@ -1,4 +1,4 @@
-import type { Variables } from "../inventory/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import { parseDuration } from "../util/duration.js";
 import { InputError } from "../util/errors.js";
 

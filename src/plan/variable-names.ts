@@ -1,4 +1,4 @@
-import { isConnectionVariable } from "../inventory/host.js";
+import { isConnectionVariable } from "../ansible/inventory/host.js";
 
 /** The variables that kuberoll reads. */
 

@@ -1,7 +1,7 @@
-import { putBackObjects } from "../drift/kept-objects.js";
-import { restoreAddons } from "../drift/restore-addons.js";
 import { NoteKey } from "../plan/schedule-types.js";
-import { restoreUnitFiles } from "../steps/restore-edits.js";
+import { putBackObjects } from "../steps/upgrade/edits/kept-objects.js";
+import { restoreAddons } from "../steps/upgrade/edits/restore-addons.js";
+import { restoreUnitFiles } from "../steps/upgrade/restore-edits.js";
 import type { Survey } from "../survey/types.js";
 import { turnsUnderWay } from "../survey/unfinished.js";
 import type { Tools } from "./context.js";

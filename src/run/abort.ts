@@ -1,12 +1,12 @@
-import type { Site } from "../backend/types.js";
 import { nodesWithoutNetwork } from "../checks/situation.js";
+import type { Site } from "../host/backend.js";
 import { type PackageName, STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
+import { HOOK_NAMES } from "../plan/playbook/types.js";
 import { NoteKey } from "../plan/schedule-types.js";
-import { HOOK_NAMES } from "../playbook/types.js";
-import { holdsNote } from "../steps/packages.js";
-import { undoScaleUps } from "../steps/scale-up.js";
+import { undoScaleUps } from "../steps/node/scale-up.js";
+import { holdsNote } from "../steps/upgrade/packages.js";
 import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
 import { KuberollError } from "../util/errors.js";
@@ -21,7 +21,7 @@ import { NodeWatch } from "./node-watch.js";
 import { recover } from "./recover.js";
 import { openJournal } from "./runner.js";
 import { describeMix, nodeOutcomes, skewProblem } from "./summary.js";
-import { removeMarks, tidyHosts } from "./tidy.js";
+import { cleanUpHosts, removeMarks } from "./tidy.js";
 
 export interface AbortResult {
   format: 1;
@@ -79,7 +79,7 @@ async function mendPackages(
   if (hasSucceeded(status)) return;
   throw new KuberollError(`${name}: its interrupted package transaction could not be finished`, {
     details: lastLines(`${status.stdout}\n${status.stderr}`, 10),
-    fix: "Mend its packages by hand, then run `kuberoll abort` again.",
+    fix: "Fix its packages by hand, then run `kuberoll abort` again.",
   });
 }
 
@@ -135,7 +135,7 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
   const watch = new NodeWatch(control, journal, survey.members);
   const unfit = await findUnfit(control, watch, survey, survey.members, tools.persistence.mustStop);
   const uncordoned = await removeMarks(tools.api, cluster, ({ metadata }) => !unfit.has(metadata.name));
-  await tidyHosts(
+  await cleanUpHosts(
     control,
     involved.filter((member) => !hasNoKubelet(member) && !unfit.has(member.nodeName)).map(({ name }) => name),
   );
@@ -151,7 +151,7 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
     nodes,
     notes: [
       ...unfit.values(),
-      ...(unfit.size > 0 ? ["Mend what is wrong, then run `kuberoll abort` again to uncordon."] : []),
+      ...(unfit.size > 0 ? ["Fix what is wrong, then run `kuberoll abort` again to uncordon."] : []),
       ...leftovers(survey),
       describeMix(nodes),
     ],

@@ -1,4 +1,4 @@
-import type { Site } from "../backend/types.js";
+import type { Site } from "../host/backend.js";
 import type { Host } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";

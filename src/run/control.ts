@@ -1,4 +1,4 @@
-import type { Site } from "../backend/types.js";
+import type { Site } from "../host/backend.js";
 import { ApiClient, ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
 import { readSettings } from "../plan/settings.js";
@@ -32,7 +32,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     clock,
     stop: io.stop,
     identity: { token: admin.uniqueId(), holder: admin.identity, command },
-    patienceMs: settings.reconnectTimeoutMs,
+    timeoutMs: settings.reconnectTimeoutMs,
     onWait: (reason) => emit({ type: "waiting", reason }),
   });
   const preference = { at: 0 };
@@ -41,7 +41,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
 
   function tools({
     hostName,
-    settings: { readyTimeoutMs, reconnectTimeoutMs: patienceMs },
+    settings: { readyTimeoutMs, reconnectTimeoutMs: timeoutMs },
     mustStop,
     beforeChange,
   }: ToolOptions): Tools {
@@ -53,7 +53,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     };
     const persistence: Persistence = {
       clock,
-      patienceMs,
+      timeoutMs,
       mustStop: stops,
       onWait,
       beforeWrite: () => lock.confirm(),
@@ -65,19 +65,14 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     };
     return {
       host: (name) => reliableHost(site.host(name), persistence),
-      api: new ApiClient(
-        controlPlanes,
-        { clock, timeoutMs: patienceMs, onOutage },
-        preference,
-        persistence.beforeWrite,
-      ),
+      api: new ApiClient(controlPlanes, { clock, timeoutMs, onOutage }, preference, persistence.beforeWrite),
       directApi: new ApiClient(controlPlanes, undefined, preference, persistence.beforeWrite),
       waitUntil: waiter({
         clock,
         cluster,
         subject,
         timeoutMs: readyTimeoutMs,
-        patienceMs,
+        outageTimeoutMs: timeoutMs,
         mustStop: stops,
         onWait,
         onWaited: (timing) => emit({ type: "waited", host: hostName, ...timing }),

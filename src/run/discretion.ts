@@ -1,4 +1,4 @@
-import type { Task } from "../playbook/types.js";
+import type { Task } from "../plan/playbook/types.js";
 import { StepError } from "../steps/step.js";
 import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
 import { maskError } from "../util/mask.js";
@@ -38,6 +38,6 @@ export function discreetly(setting: TaskSetting, error: unknown): unknown {
   if (!(error instanceof KuberollError) || isAboutTheRun) return error;
   if (!slot.task.noLog) return maskError(error, borrowedTexts(setting));
   return new StepError(`${turn.hostName}: "${slot.name}" failed, and no_log hides why`, {
-    fix: `Mend the cause, or take no_log off the task (${slot.task.source}) to see it. Then run the same command again.`,
+    fix: `Fix the cause, or take no_log off the task (${slot.task.source}) to see it. Then run the same command again.`,
   });
 }

@@ -1,7 +1,7 @@
 import { cordonNode } from "../kube/marks.js";
 import { keyOf, leavesInDrain } from "../kube/objects.js";
 import type { Slot, Turn } from "../plan/schedule-types.js";
-import { heedsCordon } from "../steps/drain.js";
+import { heedsCordon } from "../steps/node/drain.js";
 import { StepError } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";

@@ -1,7 +1,7 @@
-import { healthyMembers } from "../gates/control-plane.js";
-import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
 import { NoteKey, turnsOf } from "../plan/schedule-types.js";
-import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
+import { healthyMembers } from "../steps/gates/control-plane.js";
+import { type Evicted, isReplicated, workloadsReady } from "../steps/gates/workloads.js";
+import { EVICTED_NOTE, excusedPods } from "../steps/node/node-state.js";
 import { StepError } from "../steps/step.js";
 import type { Run, Tools } from "./context.js";
 import { findShortfalls } from "./shortfalls.js";

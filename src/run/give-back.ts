@@ -1,7 +1,7 @@
 import { cordonNode, isTakenOut } from "../kube/marks.js";
+import type { HookName } from "../plan/playbook/types.js";
 import { NoteKey, type Slot, type Turn, willRun } from "../plan/schedule-types.js";
-import type { HookName } from "../playbook/types.js";
-import { returnToService } from "../steps/node-state.js";
+import { returnToService } from "../steps/node/node-state.js";
 import { StepError } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
 import { DISTURBED_NOTE } from "../survey/unfinished.js";
@@ -9,14 +9,14 @@ import { SECOND } from "../util/duration.js";
 import { InputError, messageOf } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 import type { Journal } from "./journal.js";
-import { BRIEF_PATIENCE_MS } from "./left-cordoned.js";
+import { BRIEF_TIMEOUT_MS } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
 
 /** What becomes of a node whose turn stops early. Opening hooks set something up, such as Ceph's `noout`; closing ones undo it. */
 
 const OPENING: readonly (HookName | undefined)[] = ["kuberoll_before_drain", "kuberoll_after_drain"];
 /** How long a run that is stopping waits for the API. */
-const PARTING_PATIENCE = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
+const STOPPING_TIMEOUTS = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
 
 /** The notes that make a later run do these tasks again, as new attempts. */
 export function forgotten(journal: Journal, slots: readonly Slot[]): Record<string, unknown> {
@@ -29,7 +29,7 @@ export function forgotten(journal: Journal, slots: readonly Slot[]): Record<stri
 }
 
 function partingApi(run: Run, { name }: Member): Tools["api"] {
-  return run.tools({ hostName: name, settings: PARTING_PATIENCE, mustStop: () => false }).api;
+  return run.tools({ hostName: name, settings: STOPPING_TIMEOUTS, mustStop: () => false }).api;
 }
 
 /** The stretch of a turn that `slot` lies in. Each ends with an uncordon and the hooks that follow it. */
@@ -69,7 +69,7 @@ async function requireHealth(run: Run, turn: Turn, member: Member, { at, wasOut 
     ? stretchAround(turn, at).filter((slot) => turn.slots.indexOf(slot) <= turn.slots.indexOf(at))
     : [];
   if (!wasOut && !reached.some(({ hook }) => hook === "kuberoll_after_drain")) return;
-  const settings = { ...PARTING_PATIENCE, readyTimeoutMs: BRIEF_PATIENCE_MS };
+  const settings = { ...STOPPING_TIMEOUTS, readyTimeoutMs: BRIEF_TIMEOUT_MS };
   try {
     await run.watch.awaitReturn(
       run.tools({ hostName: member.name, settings, mustStop: () => false }),

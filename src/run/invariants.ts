@@ -1,14 +1,14 @@
+import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
+import { NoteKey, type Turn } from "../plan/schedule-types.js";
 import {
   awaitedControlPlane,
   awaitedEtcd,
   awaitedEtcdHealth,
   endpointAnswers,
   healthyMembers,
-} from "../gates/control-plane.js";
-import { awaitedLeader } from "../gates/leaders.js";
-import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../gates/node-health.js";
-import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
-import { NoteKey, type Turn } from "../plan/schedule-types.js";
+} from "../steps/gates/control-plane.js";
+import { awaitedLeader } from "../steps/gates/leaders.js";
+import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../steps/gates/node-health.js";
 import type { Step } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
@@ -22,7 +22,7 @@ import type { Run, Tools } from "./context.js";
 /** What the runner makes sure of before a disruptive step, whatever the playbook says. */
 
 /** Rebuilding replicas takes far longer than starting a pod. */
-const STORAGE_PATIENCE_MS = HOUR;
+const STORAGE_TIMEOUT_MS = HOUR;
 /** Without a witness the endpoint goes unchecked, so one lost request must not decide it. */
 const WITNESS_TRIES = 3;
 
@@ -52,7 +52,7 @@ async function takeOut(run: Run, { waitUntil }: Tools, { name, nodeName }: Membe
       return undefined;
     },
     {
-      fix: "Mend that node or, if it is a worker that will not come back, run the same command with --accept dead-worker:NAME.",
+      fix: "Fix that node or, if it is a worker that will not come back, run the same command with --accept dead-worker:NAME.",
     },
   );
 }
@@ -74,7 +74,7 @@ async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promis
     },
     {
       pollMs: 5 * SECOND,
-      timeoutMs: STORAGE_PATIENCE_MS,
+      timeoutMs: STORAGE_TIMEOUT_MS,
       fix: "Let the storage recover, then run the same command again.",
     },
   );
@@ -108,7 +108,7 @@ export function awaitControlPlanes(
       ]);
       return reasons.find((reason) => reason !== undefined);
     },
-    { pollMs: SECOND / 2, fix: "Mend that control plane first: with it down, changing another could stop etcd." },
+    { pollMs: SECOND / 2, fix: "Fix that control plane first: with it down, changing another could stop etcd." },
   );
 }
 
@@ -146,7 +146,7 @@ export async function awaitEtcdElsewhere(
   const excused = exceptItsOwn ? run.survey.etcdHosts.get(hostName) : undefined;
   await tools.waitUntil(async () => awaitedEtcdHealth(await readEtcdHealth(run.controlPlanes), excused), {
     pollMs: SECOND,
-    fix: "Mend that member first: with it down, disturbing another could stop etcd.",
+    fix: "Fix that member first: with it down, disturbing another could stop etcd.",
   });
 }
 

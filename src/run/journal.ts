@@ -17,7 +17,7 @@ export interface JournalOptions {
   clusterSize: number;
   lock: ClusterLock;
   clock: Clock;
-  patienceMs: number;
+  timeoutMs: number;
 }
 
 /** One control plane's copy. Lines that it missed are sent with the next, so every copy is whole up to some point. */
@@ -194,8 +194,8 @@ export class Journal {
   }
 
   private async reachMajority(): Promise<void> {
-    const { clock, patienceMs } = this.options;
-    const deadline = clock.now() + patienceMs;
+    const { clock, timeoutMs } = this.options;
+    const deadline = clock.now() + timeoutMs;
     while (!(await this.tryMajority())) {
       if (clock.now() >= deadline) {
         throw new KuberollError("The run's progress could not be written to a majority of the control planes", {

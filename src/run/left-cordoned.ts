@@ -1,6 +1,6 @@
-import type { NodeBaseline } from "../gates/node-health.js";
 import { isOurCordon, keepBaseline } from "../kube/marks.js";
-import { BASELINE_NOTE } from "../steps/node-state.js";
+import type { NodeBaseline } from "../steps/gates/node-health.js";
+import { BASELINE_NOTE } from "../steps/node/node-state.js";
 import { StepError } from "../steps/step.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -11,7 +11,7 @@ import type { Control } from "./context.js";
 import type { NodeWatch } from "./node-watch.js";
 
 /** A node that is well needs seconds. One that is not should not hold up a command that has other work. */
-export const BRIEF_PATIENCE_MS = 45 * SECOND;
+export const BRIEF_TIMEOUT_MS = 45 * SECOND;
 
 /** Judges those of `members` that have kuberoll's cordon. Returns the ones that must keep it, by Node, with the reason. */
 export async function findUnfit(
@@ -25,7 +25,7 @@ export async function findUnfit(
     const node = control.cluster.node(nodeName);
     return node && isOurCordon(node);
   });
-  const settings = { ...control.settings, readyTimeoutMs: BRIEF_PATIENCE_MS };
+  const settings = { ...control.settings, readyTimeoutMs: BRIEF_TIMEOUT_MS };
   const verdicts = await mapLimited(cordoned, HOSTS_AT_ONCE, async (member): Promise<[string, string][]> => {
     const baseline = turnNote<NodeBaseline>(unfinished, member.name, BASELINE_NOTE);
     const tools = control.tools({ hostName: member.name, settings, mustStop });

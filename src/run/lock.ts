@@ -53,7 +53,7 @@ export interface LockOptions extends LockWatch {
   clusterSize: number;
   identity: Pick<LockRecord, "token" | "holder" | "command">;
   /** How long a majority may be out of reach before the run gives up. */
-  patienceMs: number;
+  timeoutMs: number;
 }
 
 /** One run a cluster: a file on a majority of the control planes, renewed over SSH. */
@@ -113,12 +113,12 @@ export class ClusterLock {
 
   /** Returns once the lock is known to be ours, waiting out control planes that are away. */
   async confirm(): Promise<void> {
-    const { clock, patienceMs, onWait } = this.options;
+    const { clock, timeoutMs, onWait } = this.options;
     for (let waited = 0; ; waited += WATCH_MS) {
       if (this.isLost) throw this.lost();
       if (clock.now() - this.confirmedAt < TRUSTED_MS || (await this.renew())) return;
       if (this.isLost) throw this.lost();
-      if (waited >= patienceMs || this.released.signal.aborted) {
+      if (waited >= timeoutMs || this.released.signal.aborted) {
         throw new LockLostError("The lock could not be renewed: most control planes are out of reach", {
           fix: "Bring them back, then run the same command again.",
         });

@@ -1,10 +1,16 @@
-import { awaitedControlPlane, awaitedEtcdAsBefore } from "../gates/control-plane.js";
-import { leasesCurrent, leasesRenewed } from "../gates/heartbeats.js";
-import { awaitedCsiDrivers, awaitedNode, NO_BASELINE, type NodeBaseline, nodeHealth } from "../gates/node-health.js";
 import { keptBaseline } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { readSettings } from "../plan/settings.js";
 import { explained } from "../steps/evidence.js";
+import { awaitedControlPlane, awaitedEtcdAsBefore } from "../steps/gates/control-plane.js";
+import { leasesCurrent, leasesRenewed } from "../steps/gates/heartbeats.js";
+import {
+  awaitedCsiDrivers,
+  awaitedNode,
+  NO_BASELINE,
+  type NodeBaseline,
+  nodeHealth,
+} from "../steps/gates/node-health.js";
 import type { Condition } from "../steps/step.js";
 import { readEtcdHealth } from "../survey/survey.js";
 import type { Member } from "../survey/types.js";
@@ -64,7 +70,7 @@ export class NodeWatch {
       this.finished.get(nodeName)?.baseline ??
       NO_BASELINE;
     const health = nodeHealth({ cluster, api, clock: site.clock }, nodeName, baseline);
-    const fix = "Mend what the log shows, then run the same command again.";
+    const fix = "Fix what the log shows, then run the same command again.";
     try {
       await waitUntil(async () => (await health()) ?? awaitedCsiDrivers(api, nodeName, baseline), { fix });
       if (member.isControlPlane) await this.awaitEtcd(tools, baseline.etcdMembers);
@@ -82,7 +88,7 @@ export class NodeWatch {
   awaitEtcd({ waitUntil }: Tools, members: readonly string[] | undefined): Promise<void> {
     return waitUntil(async () => awaitedEtcdAsBefore(await readEtcdHealth(this.control.controlPlanes), members), {
       pollMs: SECOND,
-      fix: "Mend etcd, then run the same command again.",
+      fix: "Fix etcd, then run the same command again.",
     });
   }
 
@@ -104,7 +110,7 @@ export class NodeWatch {
   awaitFinished(tools: Tools, ...others: Member[]): Promise<void> {
     const members = [...new Set([...[...this.finished.values()].map(({ member }) => member), ...others])];
     return this.awaitHealthy(tools, members, leasesCurrent(tools.api, this.control.site.clock, members), {
-      fix: "That node had come back from this run, and has fallen sick since. Mend it, then run the same command again.",
+      fix: "That node had come back from this run, and has fallen sick since. Fix it, then run the same command again.",
     });
   }
 
@@ -121,7 +127,7 @@ export class NodeWatch {
       return silent;
     }
     await this.awaitHealthy(tools, members, awaited, {
-      fix: "Every step is done, but that node is not healthy. Mend it, then run the same command again.",
+      fix: "Every step is done, but that node is not healthy. Fix it, then run the same command again.",
     });
   }
 

@@ -1,8 +1,8 @@
-import { type NodeBaseline, podTrouble, startTimes } from "../gates/node-health.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import { isServing } from "../kube/objects.js";
 import { SYSTEM_NAMESPACE } from "../kube/paths.js";
 import { complaintsAbout, createTestPod, deleteTestPod, hasStarted, pauseImageOn } from "../kube/test-pod.js";
+import { type NodeBaseline, podTrouble, startTimes } from "../steps/gates/node-health.js";
 import { StepError } from "../steps/step.js";
 import { SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
@@ -39,7 +39,7 @@ export async function tryTestPod(
 
   try {
     await waitUntil(awaitedStart, {
-      fix: "It reads Ready, but cannot start a pod. Mend its network plugin or runtime, then run the same command again.",
+      fix: "It reads Ready, but cannot start a pod. Fix its network plugin or runtime, then run the same command again.",
     });
     return refusal;
   } catch (error) {

@@ -1,4 +1,4 @@
-import { reviveControlPlane } from "../steps/revive.js";
+import { reviveControlPlane } from "../steps/upgrade/revive.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import type { Member, Survey } from "../survey/types.js";
 import { movedAwayByRun } from "../survey/unfinished.js";

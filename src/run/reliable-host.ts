@@ -5,7 +5,7 @@ import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
 
 const RETRY_MS = SECOND;
 /** A host that is booting or shutting down refuses logins for a moment. */
-const REFUSAL_PATIENCE_MS = MINUTE;
+const REFUSAL_TIMEOUT_MS = MINUTE;
 
 /** `direct` calls are left as they are: their callers fail over to another host, or start a stream afresh. */
 type Handling = "read" | "write" | "direct";
@@ -63,7 +63,7 @@ const HANDLING: Record<Exclude<keyof Host, "name">, Handling> = {
 
 export interface Persistence {
   clock: Clock;
-  patienceMs: number;
+  timeoutMs: number;
   /** Throws unless the lock is ours. */
   beforeWrite(): Promise<void>;
   /** Awaited before each try of a write. `stopsStaticPods` tells whether this one can. */
@@ -75,7 +75,7 @@ export interface Persistence {
 /** Tries again, for as long as the host may be away, whenever the link to it fails. */
 export async function persist<T>(
   hostName: string,
-  { clock, patienceMs, mustStop, onWait }: Persistence,
+  { clock, timeoutMs, mustStop, onWait }: Persistence,
   call: () => Promise<T>,
 ): Promise<T> {
   let firstFailure: number | undefined;
@@ -88,9 +88,9 @@ export async function persist<T>(
       const now = clock.now();
       firstFailure ??= now;
       firstRefusal = error.isTransient ? undefined : (firstRefusal ?? now);
-      if (firstRefusal !== undefined && now - firstRefusal > REFUSAL_PATIENCE_MS) throw error;
+      if (firstRefusal !== undefined && now - firstRefusal > REFUSAL_TIMEOUT_MS) throw error;
       // A laptop that slept through the whole allowance still gets a few tries when it wakes.
-      if (now - firstFailure >= patienceMs && tries > 5) {
+      if (now - firstFailure >= timeoutMs && tries > 5) {
         throw new KuberollError(`${hostName} has been out of reach for ${formatDuration(now - firstFailure)}`, {
           details: [error.message],
           fix: "Bring it back, then run the same command again. Work that was under way on it goes on by itself.",

@@ -1,5 +1,5 @@
+import type { Task } from "../plan/playbook/types.js";
 import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
-import type { Task } from "../playbook/types.js";
 import type { StepResult } from "../steps/step.js";
 import type { Journal } from "./journal.js";
 

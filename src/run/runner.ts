@@ -4,7 +4,7 @@ import { deleteTestPods } from "../kube/test-pod.js";
 import type { Prepared } from "../plan/prepare.js";
 import { isDisruptive, worksOffline } from "../plan/schedule.js";
 import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
-import { undoScaleUps } from "../steps/scale-up.js";
+import { undoScaleUps } from "../steps/node/scale-up.js";
 import { StepError } from "../steps/step.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
@@ -24,11 +24,11 @@ import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
 import { Results } from "./results.js";
 import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes } from "./summary.js";
-import { removeMarks, tidyHosts } from "./tidy.js";
+import { cleanUpHosts, removeMarks } from "./tidy.js";
 import { TurnError } from "./turn-error.js";
 
 /** How long a run that is stopping waits for the API, to take its marks off. */
-const PARTING_PATIENCE = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
+const STOPPING_TIMEOUTS = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
 
 export function openJournal(
   { controlPlanes, clusterSize, lock, site, settings }: Control,
@@ -36,7 +36,7 @@ export function openJournal(
   earlier?: ReadonlyMap<string, unknown>,
 ): Journal {
   return new Journal(
-    { run, controlPlanes, clusterSize, lock, clock: site.clock, patienceMs: settings.reconnectTimeoutMs },
+    { run, controlPlanes, clusterSize, lock, clock: site.clock, timeoutMs: settings.reconnectTimeoutMs },
     earlier,
   );
 }
@@ -82,7 +82,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   if (selected.length > 0 && selected.length < run.scope.eligible.length) {
     throw new StepError("An earlier run has left a sick node, so no other is taken out", {
       details: selected,
-      fix: "Mend it, then run the same command again. With --limit you can work on it alone, or leave it out.",
+      fix: "Fix it, then run the same command again. With --limit you can work on it alone, or leave it out.",
     });
   }
   for (const message of unfit.values()) run.emit({ type: "notice", level: "warning", message });
@@ -125,7 +125,7 @@ async function carryOut(run: Run, command: string): Promise<void> {
   if (isJudged) await run.watch.awaitFinished(tools, ...run.scope.eligible);
 
   const reachable = new Set(run.scope.eligible.map(({ name }) => name));
-  await tidyHosts(
+  await cleanUpHosts(
     run,
     new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
   );
@@ -134,7 +134,7 @@ async function carryOut(run: Run, command: string): Promise<void> {
 
 async function windDown(run: Run): Promise<void> {
   try {
-    const { api } = run.tools({ settings: PARTING_PATIENCE, mustStop: () => false });
+    const { api } = run.tools({ settings: STOPPING_TIMEOUTS, mustStop: () => false });
     await Promise.all([removeMarks(api, run.cluster, () => false), run.journal.settled()]);
   } catch (error) {
     run.emit({

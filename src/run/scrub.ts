@@ -1,4 +1,4 @@
-import { maskText } from "../drift/show.js";
+import { maskText } from "../checks/drift/show.js";
 
 const LONGEST_LINE = 400;
 

@@ -1,4 +1,4 @@
-import type { EditOptions } from "../drift/index.js";
+import type { EditOptions } from "../checks/drift/index.js";
 import type { Host } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { Acceptance } from "../plan/accept.js";

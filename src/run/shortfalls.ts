@@ -1,4 +1,4 @@
-import { expectedAddons } from "../drift/index.js";
+import { expectedAddons } from "../checks/drift/index.js";
 import type { InstalledPackages } from "../host/facts.js";
 import { kubeletVersionOf } from "../kube/objects.js";
 import { addonVersion } from "../plan/describe.js";

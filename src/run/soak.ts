@@ -1,6 +1,6 @@
-import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
 import { NoteKey, type Turn } from "../plan/schedule-types.js";
-import { EVICTED_NOTE, excusedPods } from "../steps/node-state.js";
+import { type Evicted, isReplicated, workloadsReady } from "../steps/gates/workloads.js";
+import { EVICTED_NOTE, excusedPods } from "../steps/node/node-state.js";
 import type { Member } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { formatDuration } from "../util/duration.js";

@@ -1,7 +1,7 @@
-import { mirrorKey } from "../gates/control-plane.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import { isOurCordon } from "../kube/marks.js";
 import { isReady, kubeletVersionOf } from "../kube/objects.js";
+import { mirrorKey } from "../steps/gates/control-plane.js";
 import { StepError } from "../steps/step.js";
 import { componentImage } from "../survey/components.js";
 import type { Member } from "../survey/types.js";

@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { inFolder } from "../backend/in-folder.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import type { Job, JobStatus } from "../host/types.js";
-import type { Variables } from "../inventory/types.js";
 import { NoteKey, pendingAfter, type Slot, type Turn } from "../plan/schedule-types.js";
 import { allHold, renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
 import { type Condition, type StepContext, StepError, type StepResult } from "../steps/step.js";
@@ -15,6 +14,7 @@ import { lastLines, plural } from "../util/text.js";
 import type { Run, Tools } from "./context.js";
 import { discreetly, quotableStreams, showsOutput } from "./discretion.js";
 import type { Backup } from "./events.js";
+import { inFolder } from "./in-folder.js";
 import { followJob } from "./jobs.js";
 import { persist } from "./reliable-host.js";
 import type { RunServices } from "./services.js";
@@ -163,7 +163,7 @@ function failureOf({ turn, slot }: TaskSetting, result: StepResult, tries: numbe
   return new StepError(`${turn.hostName}: ${what} failed${tries > 1 ? ` ${plural(tries, "time")}` : ""}`, {
     details: why ? [why] : [],
     logs,
-    fix: `Mend the cause or the task (${slot.task.source}), then run the same command again.`,
+    fix: `Fix the cause or the task (${slot.task.source}), then run the same command again.`,
   });
 }
 

@@ -26,7 +26,7 @@ export async function removeMarks(
 }
 
 /** What is left on a host that cannot be reached does no harm, so that is only reported. */
-export async function tidyHosts({ site, lock, emit }: Control, hostNames: Iterable<string>): Promise<void> {
+export async function cleanUpHosts({ site, lock, emit }: Control, hostNames: Iterable<string>): Promise<void> {
   await mapLimited([...hostNames], HOSTS_AT_ONCE, async (name) => {
     await lock.confirm();
     const { error } = await attempt(() => site.host(name).tidy());

@@ -1,8 +1,8 @@
-import type { NodeBaseline } from "../gates/node-health.js";
 import type { Host } from "../host/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
-import { BASELINE_NOTE } from "../steps/node-state.js";
+import type { NodeBaseline } from "../steps/gates/node-health.js";
+import { BASELINE_NOTE } from "../steps/node/node-state.js";
 import type { Notes } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
 import { DISTURBED_NOTE } from "../survey/unfinished.js";

@@ -1,9 +1,9 @@
-import type { Variables } from "../inventory/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import { isOurCordon } from "../kube/marks.js";
+import { HOOK_NAMES } from "../plan/playbook/types.js";
 import { NoteKey, pendingAfter, type ScheduledPlay, type Slot, type Turn } from "../plan/schedule-types.js";
 import { allHold } from "../plan/task-values.js";
-import { HOOK_NAMES } from "../playbook/types.js";
-import { BASELINE_NOTE } from "../steps/node-state.js";
+import { BASELINE_NOTE } from "../steps/node/node-state.js";
 import type { StepResult } from "../steps/step.js";
 import { DISTURBED_NOTE, MANIFESTS_NOTE } from "../survey/unfinished.js";
 import { SECOND } from "../util/duration.js";

@@ -26,7 +26,7 @@ export interface WaiterOptions {
   subject: string;
   timeoutMs: number;
   /** How long an outage may last on top of the timeout. */
-  patienceMs: number;
+  outageTimeoutMs: number;
   /** Whether to give up now, because the run is stopping and this is a safe point. */
   mustStop(): boolean;
   onWait(reason: string): void;
@@ -76,7 +76,7 @@ export function waiter({
   clock,
   cluster,
   subject,
-  patienceMs,
+  outageTimeoutMs,
   mustStop,
   onWait,
   onWaited,
@@ -120,7 +120,7 @@ export function waiter({
       if (!isOutage && awaited !== lastAwaited && whileProgressing) waitedMs = 0;
       if (!isOutage) lastAwaited = awaited;
       if (mustStop()) throw new InterruptedError(`${subject}: stopped while waiting for ${awaited}`);
-      if (waitedMs >= timeoutMs || outageMs >= patienceMs) {
+      if (waitedMs >= timeoutMs || outageMs >= outageTimeoutMs) {
         const spent = formatDuration(isOutage ? outageMs : waitedMs);
         throw new WaitTimeoutError(`${subject}: gave up after ${spent} waiting for ${awaited}`, {
           details: isOutage && cluster.problem ? [cluster.problem] : [],

@@ -1,8 +1,8 @@
+import { allocatable, mayRunOn, podRequests, type Resources } from "../checks/forecast/fit.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import { hasFinished, keyOf, leavesInDrain, zoneOf } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
 import { type Turn, willRun } from "../plan/schedule-types.js";
-import { allocatable, mayRunOn, podRequests, type Resources } from "../scheduling/fit.js";
 
 /** How far down the queue to look for a node that goes well with those that are out. */
 const LOOKAHEAD = 64;

@@ -1,16 +1,16 @@
-import { backUp } from "./back-up.js";
-import { cordon, uncordon } from "./cordon.js";
-import { drain } from "./drain.js";
-import { installKubeadm, installKubelet } from "./install.js";
-import { keepEdits } from "./keep-edits.js";
-import { kubeadmUpgrade } from "./kubeadm-upgrade.js";
-import { restartKubelet } from "./restart-kubelet.js";
-import { restoreEdits } from "./restore-edits.js";
-import { settle } from "./settle.js";
-import { stage } from "./stage.js";
+import { taskSteps } from "./modules/index.js";
+import { cordon, uncordon } from "./node/cordon.js";
+import { drain } from "./node/drain.js";
+import { settle } from "./node/settle.js";
+import { waitForWorkloads } from "./node/wait-for-workloads.js";
 import type { Step } from "./step.js";
-import { taskSteps } from "./tasks/index.js";
-import { waitForWorkloads } from "./wait-for-workloads.js";
+import { backUp } from "./upgrade/back-up.js";
+import { installKubeadm, installKubelet } from "./upgrade/install.js";
+import { keepEdits } from "./upgrade/keep-edits.js";
+import { kubeadmUpgrade } from "./upgrade/kubeadm-upgrade.js";
+import { restartKubelet } from "./upgrade/restart-kubelet.js";
+import { restoreEdits } from "./upgrade/restore-edits.js";
+import { stage } from "./upgrade/stage.js";
 
 const steps: Step[] = [
   stage,

@@ -1,8 +1,8 @@
 import type { z } from "zod";
-import type { AdminHost } from "../backend/types.js";
+import type { Variables } from "../ansible/inventory/types.js";
 import type { Draft } from "../checks/findings.js";
+import type { AdminHost } from "../host/backend.js";
 import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
-import type { Variables } from "../inventory/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Settings } from "../plan/settings.js";

@@ -1,6 +1,6 @@
-import type { AdminHost } from "../backend/types.js";
+import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
+import type { AdminHost } from "../host/backend.js";
 import type { FactsOptions, HostReader } from "../host/types.js";
-import type { Inventory, InventoryHost } from "../inventory/types.js";
 import type { Clock } from "../util/clock.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError, messageOf, PortClosedError } from "../util/errors.js";

@@ -7,7 +7,7 @@ import { messageOf } from "../util/errors.js";
 
 /** Unlike /version, it cannot be answered without etcd. */
 const FROM_ETCD = systemPath(Collection.configMaps, "kubeadm-config");
-const PATIENCE_MS = 2 * SECOND;
+const TIMEOUT_MS = 2 * SECOND;
 /** An API server whose etcd is away takes connections and then says nothing. */
 const SILENCE_MS = 6 * SECOND;
 
@@ -21,7 +21,7 @@ export async function findApi(controlPlanes: readonly HostReader[], clock: Clock
   };
   const answers = controlPlanes.map(async (host, at) => {
     try {
-      await new ApiReader([host], { clock, timeoutMs: PATIENCE_MS, onOutage }).find(FROM_ETCD);
+      await new ApiReader([host], { clock, timeoutMs: TIMEOUT_MS, onOutage }).find(FROM_ETCD);
       return at;
     } catch (error) {
       reasons[at] = messageOf(error).replace("No API server answers: ", "");
@@ -36,5 +36,5 @@ export async function findApi(controlPlanes: readonly HostReader[], clock: Clock
   });
   isDecided = true;
   if (at === undefined) throw new ApiDownError(`No API server answers: ${reasons.join("; ")}`);
-  return new ApiReader(controlPlanes, { clock, timeoutMs: PATIENCE_MS }, { at });
+  return new ApiReader(controlPlanes, { clock, timeoutMs: TIMEOUT_MS }, { at });
 }

@@ -1,4 +1,4 @@
-import type { InventoryHost } from "../inventory/types.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import { hasControlPlaneRole, isMirror, kubeletVersionOf } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
 import { componentImage, componentVersions, manifestImage } from "./components.js";

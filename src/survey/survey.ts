@@ -1,6 +1,6 @@
+import { selectHosts } from "../ansible/inventory/limit.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { EtcdHealth, HostReader } from "../host/types.js";
-import { selectHosts } from "../inventory/limit.js";
-import type { InventoryHost } from "../inventory/types.js";
 import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { BlockedError } from "../util/errors.js";

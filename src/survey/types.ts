@@ -1,7 +1,7 @@
-import type { DriftReading } from "../drift/types.js";
+import type { InventoryHost } from "../ansible/inventory/types.js";
+import type { DriftReading } from "../checks/drift/types.js";
 import type { HostFacts, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
-import type { InventoryHost } from "../inventory/types.js";
 import type {
   Budget,
   ConfigMap,

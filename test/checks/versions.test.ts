@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { RELEASES } from "../../src/versions/releases.js";
+import { RELEASES } from "../../src/kube/releases/releases.js";
 import { manifest, ready, Scene } from "./support.js";
 
 const on = (scene, name) => scene.hosts[name].facts.node;
@@ -112,7 +112,9 @@ it("blocks a release beyond the table, and warns of etcd's path and a network pl
 it("documents every finding", () => {
   const folder = new URL("../../src/checks/", import.meta.url);
   const page = readFileSync(new URL("../../docs/checks.md", import.meta.url), "utf8");
-  const sources = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), "utf8"));
+  const sources = readdirSync(folder)
+    .filter((file) => file.endsWith(".ts"))
+    .map((file) => readFileSync(new URL(file, folder), "utf8"));
   const ids = new Set(
     sources.flatMap((text) => [...text.matchAll(/\bid(?::| \?\?) "([a-z\d-]+)"/g)].map(([, id]) => id)),
   );

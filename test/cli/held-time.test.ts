@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import { setTimeout as realPause } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { runCli } from "../../src/cli/program.js";
-import { cluster, TO } from "../rehearse/support.js";
+import { cluster, TO } from "../app/rehearse/support.js";
 
 it("holds a fake cluster's time while a person is asked", async () => {
   const { world, dir } = cluster();

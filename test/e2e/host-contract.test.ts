@@ -1,6 +1,6 @@
 import { describe } from "vitest";
-import { linuxBackend } from "../../src/backend/linux.js";
-import { loadInventory } from "../../src/inventory/load.js";
+import { loadInventory } from "../../src/ansible/inventory/load.js";
+import { linuxBackend } from "../../src/drivers/linux/backend.js";
 import { hostContract } from "../host/contract.js";
 
 const source = process.env.KUBEROLL_E2E_INVENTORY;

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { createFakeWorld, fakeHosts } from "../../src/fake/index.js";
+import { createFakeWorld, fakeHosts } from "../../src/drivers/fake/index.js";
 import { ApiReader } from "../../src/kube/client.js";
 import { LiveCluster } from "../../src/kube/live-cluster.js";
 

@@ -2,8 +2,8 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
-import { fakeHosts } from "../../src/fake/index.js";
-import { cluster, stepsOf, TO } from "../rehearse/support.js";
+import { fakeHosts } from "../../src/drivers/fake/index.js";
+import { cluster, stepsOf, TO } from "../app/rehearse/support.js";
 
 const FORMAT_1 = fileURLToPath(new URL("saved-plan.format-1.txt", import.meta.url));
 const API_SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml";

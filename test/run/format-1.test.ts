@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { isLinux, sandbox } from "../host/support.js";
+import { isLinux, sandbox } from "../drivers/linux/support.js";
 import { NEW, OLD, scenario } from "../support/scenario.js";
 
 // What the first release left behind when it was killed while w1 settled. Later releases must go on from there,

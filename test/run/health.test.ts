@@ -199,7 +199,7 @@ describe("a finished node", () => {
       s.world.after(13_000, () => budget(0));
     });
     const { summary } = (await s.run(REBOOT, dieWhileHeld)).exits(1);
-    expect(summary.failure.fix).toContain("Mend that node");
+    expect(summary.failure.fix).toContain("Fix that node");
     expect(s.truth.podsOn("w2").filter(({ metadata }) => metadata.namespace === "shop")).toHaveLength(2);
   });
 

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
-import { createFakeWorld } from "../../src/fake/index.js";
+import { createFakeWorld } from "../../src/drivers/fake/index.js";
 import { ClusterLock } from "../../src/run/lock.js";
 import { LinkError } from "../../src/util/errors.js";
 
@@ -13,7 +13,7 @@ it("holds the epoch that is on the host, after a claim's reply, its release and 
       clusterSize: 1,
       clock: session.clock,
       identity: { token, holder: "ops", command: "kuberoll upgrade" },
-      patienceMs: 60_000,
+      timeoutMs: 60_000,
       onWait() {},
     });
   await (await acquire("earlier", host)).release();

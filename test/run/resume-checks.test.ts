@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { describe, expect, it } from "vitest";
-import { BOOT_MS } from "../../src/fake/machine/power.js";
+import { BOOT_MS } from "../../src/drivers/fake/machine/power.js";
 import { LinkError } from "../../src/util/errors.js";
 import { atStep, Command, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { BOOT_MS } from "../../src/fake/machine/power.js";
-import { kubeadmJob, stage } from "../fake/support.js";
+import { BOOT_MS } from "../../src/drivers/fake/machine/power.js";
+import { kubeadmJob, stage } from "../drivers/fake/support.js";
 import { atStep, KILLED, NEW, OLD, scenario } from "../support/scenario.js";
 
 const THREE = "cp1 cp2 cp3 w1 w2";

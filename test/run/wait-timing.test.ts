@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { createFakeWorld, fakeHosts } from "../../src/fake/index.js";
+import { createFakeWorld, fakeHosts } from "../../src/drivers/fake/index.js";
 import type { LiveCluster } from "../../src/kube/live-cluster.js";
 import type { WaitTiming } from "../../src/run/events.js";
 import { waiter } from "../../src/run/wait.js";
@@ -24,7 +24,7 @@ async function timed(trueAt: number, { pollMs = undefined as number | undefined,
     cluster: { onChange } as unknown as LiveCluster,
     subject: "w1",
     timeoutMs: 60_000,
-    patienceMs: 60_000,
+    outageTimeoutMs: 60_000,
     mustStop: () => false,
     onWait: () => {},
     onWaited: (timing) => timings.push(timing),

@@ -1,4 +1,4 @@
-import type { Happening, HostTruth, Interception, Truth } from "../../src/fake/index.js";
+import type { Happening, HostTruth, Interception, Truth } from "../../src/drivers/fake/index.js";
 import { annotated, isNewer, isReady, minorOf, type NodeObject, podsToDrain } from "./ground.js";
 import { type Scenario, SECRET } from "./scenario.js";
 

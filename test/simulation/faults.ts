@@ -1,4 +1,4 @@
-import type { FakeSession, FakeWorld, Interception, KubeadmFault, Verdict } from "../../src/fake/index.js";
+import type { FakeSession, FakeWorld, Interception, KubeadmFault, Verdict } from "../../src/drivers/fake/index.js";
 import type { Meddler } from "./meddler.js";
 import type { Random } from "./random.js";
 import type { Scenario } from "./scenario.js";

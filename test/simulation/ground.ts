@@ -1,4 +1,4 @@
-import type { Truth } from "../../src/fake/index.js";
+import type { Truth } from "../../src/drivers/fake/index.js";
 
 /** The checker's own reading of versions and objects, so that a mistake in the engine's cannot hide itself. */
 

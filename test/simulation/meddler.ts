@@ -1,4 +1,4 @@
-import type { FakeWorld, Interception } from "../../src/fake/index.js";
+import type { FakeWorld, Interception } from "../../src/drivers/fake/index.js";
 import type { Checker } from "./checker.js";
 import type { Random } from "./random.js";
 import { HAND_EDIT, KUBELET_CONFIG, type Scenario } from "./scenario.js";

@@ -21,7 +21,7 @@ export const MUTANTS: Mutant[] = [
       "of input.playbook.plays.entries())",
       "of [0, 3, 2, 4].flatMap((at) => input.playbook.plays[at] ?? []).entries())",
     ],
-    ["src/steps/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
+    ["src/steps/upgrade/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
   ),
   mutant("one-control-plane", "control planes go side by side", [
     "src/run/play.ts",
@@ -71,9 +71,13 @@ export const MUTANTS: Mutant[] = [
     "(has(node, OUR_CORDON) ? { unschedulable: null } : {})",
     "{ unschedulable: null }",
   ]),
-  mutant("left-as-found", "holds are not put back", ["src/steps/packages.ts", "() => facts.install.held", "() => []"]),
+  mutant("left-as-found", "holds are not put back", [
+    "src/steps/upgrade/packages.ts",
+    "() => facts.install.held",
+    "() => []",
+  ]),
   mutant("plan-writes", "a plan tidies a host", [
-    "src/engine.ts",
+    "src/app/execute.ts",
     "return preparePlan(site, request, await surveyCluster(",
     'await site.host("cp1").tidy(); return preparePlan(site, request, await surveyCluster(',
   ]),
@@ -84,23 +88,27 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("secret", "nothing is masked", ["src/util/mask.ts", "if (secrets.length === 0) return data;", "return data;"]),
   mutant("leaderless-eviction", "leaders are not waited for", [
-    "src/gates/leaders.ts",
+    "src/steps/gates/leaders.ts",
     "if (!isRenewing)",
     "if (false)",
   ]),
   mutant("stranded", "an API server keeps its clients while its etcd is replaced", [
-    "src/steps/stand-down.ts",
+    "src/steps/upgrade/stop-api-server.ts",
     "context.settings.standDown &&",
     "false &&",
   ]),
-  mutant("undrained", "the drain moves nothing", ["src/steps/drain.ts", "if (pods.length === 0) break;", "break;"]),
+  mutant("undrained", "the drain moves nothing", [
+    "src/steps/node/drain.ts",
+    "if (pods.length === 0) break;",
+    "break;",
+  ]),
   mutant("undrained", "the kubelet goes in while pods stop", [
-    "src/steps/early-install.ts",
+    "src/steps/upgrade/early-install.ts",
     '["kubeadm", "kubectl"]',
     '["kubelet"]',
   ]),
   mutant("undrained", "any package goes in while pods stop", [
-    "src/steps/early-install.ts",
+    "src/steps/upgrade/early-install.ts",
     "onlyInert: true",
     "onlyInert: false",
   ]),

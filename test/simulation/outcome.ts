@@ -1,4 +1,4 @@
-import type { HostTruth, Truth } from "../../src/fake/index.js";
+import type { HostTruth, Truth } from "../../src/drivers/fake/index.js";
 import type { Checker } from "./checker.js";
 import { annotated, isReady } from "./ground.js";
 import { HAND_EDIT, KUBELET_CONFIG, NODE_HOOKS, type Scenario } from "./scenario.js";

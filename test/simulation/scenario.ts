@@ -1,4 +1,4 @@
-import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/fake/index.js";
+import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/drivers/fake/index.js";
 import type { Random } from "./random.js";
 
 export const SECRET = "hunter2-never-shown";

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { PassThrough, Writable } from "node:stream";
 import { expect, onTestFinished } from "vitest";
 import { stringify } from "yaml";
-import type { Backend } from "../../src/backend/types.js";
 import { runCli } from "../../src/cli/program.js";
-import { createFakeWorld, type HostSpec, type Interception, type WorldSpec } from "../../src/fake/index.js";
+import { createFakeWorld, type HostSpec, type Interception, type WorldSpec } from "../../src/drivers/fake/index.js";
+import type { Backend } from "../../src/host/backend.js";
 import type { Host } from "../../src/host/types.js";
 
 export const OLD = "1.32.3";

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import type { InventoryHost } from "../../src/inventory/types.js";
+import type { InventoryHost } from "../../src/ansible/inventory/types.js";
+import { formatStatus } from "../../src/cli/view/status.js";
 import { statusOf } from "../../src/survey/status.js";
 import type { ClusterSnapshot, Member, Survey } from "../../src/survey/types.js";
 import { LinkError } from "../../src/util/errors.js";
-import { formatStatus } from "../../src/view/status.js";
-import { LOCK, node, pod, UNFINISHED } from "../view/support/cluster.js";
-import { STYLE, widest } from "../view/support/terminal.js";
+import { LOCK, node, pod, UNFINISHED } from "../cli/view/support/cluster.js";
+import { STYLE, widest } from "../cli/view/support/terminal.js";
 
 const host = (name: string) => ({ name }) as InventoryHost;
 

@@ -1,7 +1,7 @@
 import { truncateSync } from "node:fs";
 import { expect, it } from "vitest";
 import { MAX_FILE_BYTES, readText } from "../../src/util/read-text.js";
-import { project } from "../inventory/project.js";
+import { project } from "../ansible/inventory/project.js";
 
 const TEXT = "# café\n[web]\nh\n";
 const utf16 = (text: string) => Buffer.from(text, "utf16le");

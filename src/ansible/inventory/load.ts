@@ -1,0 +1,70 @@
+import { resolve } from "node:path";
+import { InputError } from "../../util/errors.js";
+import { normalizeText } from "../../util/read-text.js";
+import { Vault } from "../vault.js";
+import { unlockVault } from "../vault-passwords.js";
+import { Config } from "./config.js";
+import { readExtraVars } from "./extra-vars.js";
+import { ResolvedInventory } from "./inventory.js";
+import { Model } from "./model.js";
+import { Secrets } from "./secrets.js";
+import { defaultSources, type Reading, readSource } from "./sources.js";
+import { readInventoryText } from "./text.js";
+import type { Inventory, InventoryOptions } from "./types.js";
+import { readVarsDirectory } from "./vars-files.js";
+
+/** Reads inventories as Ansible would from the same directory. Connects to no host. */
+export async function loadInventory(options: InventoryOptions): Promise<Inventory> {
+  const where = { cwd: resolve(options.cwd ?? "."), env: options.env ?? process.env };
+  const model = new Model();
+  const config = Config.load(where, model.warnings);
+  const sources = options.sources.length > 0 ? options.sources : defaultSources(config, where);
+  const reading = { model, config, where, vault: await unlockVault(options, config, where) };
+  const directories: string[] = [];
+  for (const source of sources) {
+    const directory = await readSource(source, reading);
+    if (directory !== undefined) directories.push(directory);
+  }
+  return assemble(reading, [...directories, where.cwd, resolve(where.cwd, options.playbookDir ?? ".")], {
+    ...options,
+    sources,
+  });
+}
+
+/** Reads one INI or YAML inventory, without ansible.cfg, group_vars or the environment. */
+export function inventoryFromText(text: string, options: { extraVars?: readonly string[] } = {}): Inventory {
+  const where = { cwd: process.cwd(), env: {} };
+  const model = new Model();
+  const name = "inventory";
+  readInventoryText(normalizeText(text), { name }, model);
+  return assemble({ model, where, config: new Config(where), vault: new Vault() }, [], { ...options, sources: [name] });
+}
+
+function assemble(
+  { model, config, vault, where }: Reading,
+  directories: string[],
+  options: InventoryOptions,
+): Inventory {
+  model.finish();
+  if (model.hosts.size === 0) {
+    throw new InputError(`${options.sources.join(", ")}: holds no hosts`, {
+      details: model.warnings.slice(0, 10),
+      fix: "List the cluster's nodes in it, or pass another inventory with -i.",
+    });
+  }
+  const flags = options.defaults ?? {};
+  const secrets = new Secrets();
+  for (const password of [...vault.passwords, flags.password, flags.becomePassword]) secrets.add(password);
+  // A directory named twice counts in its last, strongest place.
+  const varsDirectories = directories
+    .filter((directory, at) => directories.lastIndexOf(directory) === at)
+    .map((directory) => readVarsDirectory(directory, model, vault, where.cwd));
+  const extraVars = (options.extraVars ?? [])
+    .map((text) => readExtraVars(text, vault, where, model.warnings))
+    .reverse();
+  const mergesMaps = config.get("hashBehaviour")?.value === "merge";
+  const playbookDir = resolve(where.cwd, options.playbookDir ?? ".");
+  const hostNames = new Set(model.hosts.keys());
+  const renderer = { where, playbookDir, hostNames, vault, secrets, extraVars, mergesMaps, trail: [] };
+  return new ResolvedInventory(model, varsDirectories, renderer, { flags, config, secrets });
+}

@@ -1,0 +1,116 @@
+import { basename } from "node:path/posix";
+import type { HostFile } from "../../host/facts.js";
+import type { HostReader, RenderRequest } from "../../host/types.js";
+import { parseDocument, parseDocuments, textAt, toYaml } from "../../kube/yaml.js";
+import type { Member, Survey } from "../../survey/types.js";
+import { mapLimited } from "../../util/collections.js";
+import { InputError, KuberollError } from "../../util/errors.js";
+import { attempt } from "../../util/reading.js";
+import { minorOf } from "../../util/version.js";
+import { parsePatchName } from "./apply-patch.js";
+import { asV1beta3, clusterConfiguration } from "./cluster-config.js";
+import { overlay } from "./compare.js";
+import { namedPaths } from "./named-paths.js";
+import { manifestOf, sharedProxyVariables } from "./proxy.js";
+import { type DriftReading, type HostDrift, PATCHES_DIR, type PatchFile } from "./types.js";
+
+const CONCURRENCY = 50;
+const ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+/** Where Kubespray, and many who follow it, leave the file that kubeadm was first given. */
+const INIT_FILE = "/etc/kubernetes/kubeadm-config.yaml";
+
+export function asPatches(files: readonly HostFile[]): PatchFile[] {
+  return files
+    .map(({ path, content }) => ({ name: basename(path), content }))
+    .filter(({ name }) => parsePatchName(name));
+}
+
+function renderRequest(survey: Survey, member: Member): RenderRequest {
+  let configuration = clusterConfiguration(survey);
+  if (!configuration)
+    throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing");
+  const file = manifestOf(member.facts?.node.manifests, "kube-apiserver");
+  const annotation =
+    file && textAt(parseDocument(file.content, file.path), "metadata", "annotations", ENDPOINT_ANNOTATION);
+  const [, advertiseAddress, port] = annotation?.match(/^\[?(.+?)\]?:(\d+)$/) ?? [];
+  if (!advertiseAddress)
+    throw new KuberollError(`there is no kube-apiserver.yaml with the annotation ${ENDPOINT_ANNOTATION}`);
+
+  const { versions, runtime } = member.facts?.node ?? {};
+  if (versions?.kubeadm && minorOf(versions.kubeadm) < 31) configuration = asV1beta3(configuration);
+  // The ConfigMap is ahead of this host once another control plane has been upgraded.
+  const version = member.components["kube-apiserver"];
+  const criSocket = runtime?.socket?.replace(/^\//, "unix:///");
+  return {
+    clusterConfiguration: toYaml(version ? { ...configuration, kubernetesVersion: `v${version}` } : configuration),
+    initConfiguration: toYaml({
+      apiVersion: configuration.apiVersion,
+      kind: "InitConfiguration",
+      localAPIEndpoint: { advertiseAddress, bindPort: Number(port) },
+      nodeRegistration: { name: member.nodeName, criSocket },
+    }),
+    // They are applied here, so that one rendering shows the result with the host's, the supplied and new patches.
+    patches: [],
+    proxyEnvironment: sharedProxyVariables(member),
+  };
+}
+
+function namedFolder({ host }: Member): string | undefined {
+  const folder = host?.vars.get("kuberoll_patches_dir") ?? undefined;
+  if (folder === undefined || (typeof folder === "string" && folder.startsWith("/"))) return folder;
+  const origin = host?.vars.origin("kuberoll_patches_dir") ?? "inventory";
+  throw new InputError(`${origin}: kuberoll_patches_dir is ${JSON.stringify(folder)}`, {
+    fix: "Make it the absolute path of a folder on the host.",
+  });
+}
+
+/** Its template may need a default from Kubespray's roles, which then comes to `PATCHES_DIR`. */
+async function kubesprayFolder({ host }: Member): Promise<string | undefined> {
+  const { value } = await attempt(async () => host?.vars.get("kubeadm_patches_dir"));
+  return typeof value === "string" && value.startsWith("/") ? value : undefined;
+}
+
+async function discoveredFolder(reader: HostReader): Promise<string | undefined> {
+  const file = await reader.readFile(INIT_FILE);
+  const { value: documents = [] } = await attempt(async () => parseDocuments(file?.content ?? "", INIT_FILE));
+  return documents.map((doc) => textAt(doc, "patches", "directory")).find((folder) => folder?.startsWith("/"));
+}
+
+async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
+  const patches = asPatches(member.facts?.node.patches ?? []);
+  const named = namedFolder(member) ?? (await kubesprayFolder(member));
+  const { value: folder, error: unread } = await attempt(
+    async () => named ?? (member.isControlPlane ? discoveredFolder(reader()) : undefined),
+  );
+  if (unread !== undefined)
+    return { patches, otherFolder: { path: `the folder that ${INIT_FILE} names`, error: unread } };
+  const path = folder?.replace(/(?<=.)\/+$/, "");
+  if (!path || path === PATCHES_DIR) return { patches };
+  const { value = [], error } = await attempt(() => reader().readFolder(path));
+  return { patches: overlay(patches, asPatches(value)), otherFolder: { path, error } };
+}
+
+async function findMissingPaths(survey: Survey, member: Member, reader: HostReader): Promise<string[]> {
+  const paths = namedPaths(clusterConfiguration(survey) ?? {}, member);
+  const present = await Promise.all(paths.map((path) => reader.exists(path)));
+  return paths.filter((_, at) => !present[at]);
+}
+
+/** Changes nothing. `members` are those on which kubeadm has yet to run. */
+export async function readDrift(
+  survey: Survey,
+  members: readonly Member[],
+  readerOf: (name: string) => HostReader,
+): Promise<DriftReading> {
+  const reached = members.filter(({ facts }) => facts);
+  const hosts = await mapLimited(reached, CONCURRENCY, async (member): Promise<[string, HostDrift]> => {
+    const reader = (): HostReader => readerOf(member.name);
+    const [patches, rendered, missingPaths] = await Promise.all([
+      readPatches(member, reader),
+      member.isControlPlane ? attempt(() => reader().renderManifests(renderRequest(survey, member))) : undefined,
+      member.isControlPlane ? attempt(() => findMissingPaths(survey, member, reader())) : undefined,
+    ]);
+    return [member.name, { ...patches, rendered, missingPaths }];
+  });
+  return { hosts: new Map(hosts) };
+}

@@ -1,0 +1,206 @@
+import { controllerOf, leavesInDrain, workloadOf } from "../../kube/objects.js";
+import type { Budget, Pod } from "../../kube/types.js";
+import { desiredHealthy, Guard } from "./guard.js";
+import { cached } from "./label-index.js";
+import { ClusterModel, type Replica, type Slot, type Snapshot } from "./model.js";
+import { Scheduler } from "./scheduler.js";
+
+/** How many pods that found no node are tried again after each later drain. */
+const RETRIED = 50;
+
+export interface Stop {
+  nodeName: string;
+  /** Someone else's cordon, which outlasts the drain. */
+  staysCordoned: boolean;
+  /** Workloads as `namespace/name`, or `all`. */
+  scaleUp: readonly string[];
+}
+
+export interface Obstacle {
+  cause: "never-met" | "unhealthy" | "no-room" | "scaled-up";
+  guard: Guard;
+  pod: Pod;
+  nodeName: string;
+  /** How many of the budget's pods are healthy at that moment. */
+  healthy: number;
+  /** For `no-room`, why an evicted pod is not back. For `never-met`, why a scale-up that was asked for cannot help. */
+  reason?: string;
+}
+
+export interface Forecast {
+  model: ClusterModel;
+  /** The first for each budget. */
+  obstacles: Obstacle[];
+  overlaps: { pod: Pod; nodeName: string; budgets: Budget[] }[];
+  /** Pods that have no node even after theirs is back. */
+  stranded: { pod: Pod; nodeName: string }[];
+  guardsOf(pod: Pod): readonly Guard[];
+}
+
+export interface ForecastOptions {
+  /** Budgets that an operator adjusts during a drain, whose present numbers say nothing. */
+  isManaged(budget: Budget): boolean;
+  /** Pods that are Pending now may be waiting for a node that an unfinished run has cordoned. */
+  retryPending: boolean;
+}
+
+/** Plays the drains through, one node at a time. A drain that sticks leaves that pod in place and goes on. */
+export function forecastDrains(snapshot: Snapshot, stops: readonly Stop[], options: ForecastOptions): Forecast {
+  const run = new Simulation(snapshot, options);
+  for (const stop of stops) run.drain(stop);
+  return {
+    model: run.model,
+    obstacles: [...run.obstacles.values()],
+    overlaps: run.overlaps,
+    stranded: run.stranded,
+    guardsOf: (pod) => run.guardsOf(pod),
+  };
+}
+
+class Simulation {
+  readonly model: ClusterModel;
+  readonly obstacles = new Map<Guard, Obstacle>();
+  readonly overlaps: Forecast["overlaps"] = [];
+  readonly stranded: Forecast["stranded"] = [];
+  private readonly scheduler: Scheduler;
+  private readonly guards = new Map<Pod, Guard[]>();
+  private readonly managed = new Set<Guard>();
+  /** Each pod that is without a node through this run, and the node that it left. */
+  private readonly displaced = new Map<Replica, Slot>();
+  private waiting: Replica[] = [];
+
+  constructor(snapshot: Snapshot, { isManaged, retryPending }: ForecastOptions) {
+    this.model = new ClusterModel(snapshot);
+    this.scheduler = new Scheduler(this.model);
+    for (const budget of snapshot.budgets) {
+      const guard = new Guard(budget, this.model);
+      if (isManaged(budget)) this.managed.add(guard);
+      for (const { pod } of guard.replicas) cached(this.guards, pod, () => []).push(guard);
+    }
+    if (retryPending) this.waiting = this.model.replicas.filter(({ pod }) => !pod.spec.nodeName);
+    for (const replica of this.waiting) replica.works = true;
+  }
+
+  guardsOf(pod: Pod): readonly Guard[] {
+    return this.guards.get(pod) ?? [];
+  }
+
+  drain(stop: Stop): void {
+    const slot = this.model.slotsByName.get(stop.nodeName);
+    if (!slot) return;
+    slot.cordoned = true;
+    const homeless: Replica[] = [];
+    // Unready pods go first: once a healthy one has left, their budget may no longer release them.
+    let remaining = [...slot.replicas]
+      .filter(({ pod }) => leavesInDrain(pod))
+      .sort((a, b) => Number(a.works) - Number(b.works));
+    for (let before = Number.POSITIVE_INFINITY; remaining.length + homeless.length < before; ) {
+      before = remaining.length + homeless.length;
+      const retried = homeless.splice(0).filter((replica) => !this.settle(replica, homeless));
+      homeless.push(...retried);
+      const held = remaining.length;
+      remaining = remaining.filter((replica) => !this.evict(replica, slot, homeless));
+      if (remaining.length === 0) break;
+      if (remaining.length < held) before = Number.POSITIVE_INFINITY;
+    }
+    for (const replica of remaining) this.noteObstacle(replica, slot, stop);
+    this.reopen(slot, stop, homeless);
+  }
+
+  private evict(replica: Replica, slot: Slot, homeless: Replica[]): boolean {
+    const { pod } = replica;
+    const guards = pod.status.phase === "Pending" && !replica.works ? [] : this.guardsOf(pod);
+    if (guards.length > 1 || guards.some((guard) => !this.managed.has(guard) && !guard.releases(replica))) return false;
+    // A template that names its node bypasses the scheduler, and so the cordon.
+    if (this.model.workloadOf(pod)?.spec.template.spec.nodeName) return true;
+    this.scheduler.remove(replica);
+    this.noteLeft(replica, slot);
+    if (controllerOf(pod) && !this.settle(replica, homeless)) homeless.push(replica);
+    return true;
+  }
+
+  private settle(replica: Replica, homeless: Replica[]): boolean {
+    const free = this.scheduler.find(replica);
+    const found = free ? { slot: free, victims: [] } : this.scheduler.preempt(replica);
+    if (!found) return false;
+    this.place(replica, found.slot);
+    for (const victim of found.victims) {
+      this.noteLeft(victim, found.slot);
+      if (controllerOf(victim.pod)) homeless.push(victim);
+    }
+    return true;
+  }
+
+  private noteLeft(replica: Replica, slot: Slot): void {
+    this.displaced.set(replica, slot);
+    if (replica.works) for (const guard of this.guardsOf(replica.pod)) guard.healthy--;
+  }
+
+  private place(replica: Replica, slot: Slot): void {
+    slot.hold(replica);
+    this.displaced.delete(replica);
+    if (replica.works) for (const guard of this.guardsOf(replica.pod)) guard.healthy++;
+  }
+
+  private reopen(slot: Slot, stop: Stop, homeless: Replica[]): void {
+    this.scheduler.reopen(slot, stop.staysCordoned);
+    const earlier = this.waiting.filter((replica) => {
+      if (!this.scheduler.fitsOn(replica, slot)) return true;
+      this.place(replica, slot);
+      return false;
+    });
+    const unplaced: Replica[] = [];
+    for (const replica of homeless) if (!this.settle(replica, homeless)) unplaced.push(replica);
+    // A pod that must be beside another can follow only once that one is back.
+    const stranded = unplaced.filter((replica) => !this.settle(replica, []));
+    for (const replica of stranded) {
+      const wasEvicted = this.displaced.get(replica) === slot;
+      if (replica.works && wasEvicted) this.stranded.push({ pod: replica.pod, nodeName: stop.nodeName });
+    }
+    this.waiting = [...earlier, ...stranded].slice(-RETRIED);
+  }
+
+  private noteObstacle(replica: Replica, slot: Slot, stop: Stop): void {
+    const { pod } = replica;
+    const { nodeName } = stop;
+    const guards = this.guardsOf(pod);
+    const [guard] = guards;
+    if (guards.length > 1) this.overlaps.push({ pod, nodeName, budgets: guards.map(({ budget }) => budget) });
+    else if (guard && !this.obstacles.has(guard)) {
+      this.obstacles.set(guard, {
+        guard,
+        pod,
+        nodeName,
+        healthy: guard.healthy,
+        ...this.cause(guard, replica, slot, stop),
+      });
+    }
+  }
+
+  private cause(guard: Guard, replica: Replica, slot: Slot, stop: Stop): Pick<Obstacle, "cause" | "reason"> {
+    if (guard.isNeverMet) return this.withScaleUp(guard, replica, slot, stop) ?? { cause: "never-met" };
+    const away = guard.replicas.filter((other) => other.works && this.displaced.has(other));
+    const [first] = away;
+    if (!first || guard.healthy + away.length <= guard.desired) return { cause: "unhealthy" };
+    const reason = controllerOf(first.pod)
+      ? this.scheduler.explain(first, this.displaced.get(first) ?? slot)
+      : "it has no controller to replace it";
+    return { cause: "no-room", reason };
+  }
+
+  private withScaleUp(
+    guard: Guard,
+    replica: Replica,
+    slot: Slot,
+    { scaleUp }: Stop,
+  ): Pick<Obstacle, "cause" | "reason"> | undefined {
+    const owner = workloadOf(replica.pod);
+    if (!owner || !scaleUp.some((name) => name === "all" || name === `${owner.namespace}/${owner.name}`))
+      return undefined;
+    if (this.model.workloadOf(replica.pod)?.spec.replicas !== 1) return undefined;
+    const refuse = (reason: string): Pick<Obstacle, "cause" | "reason"> => ({ cause: "never-met", reason });
+    if (owner.kind !== "Deployment") return refuse("only a Deployment is scaled up");
+    if (desiredHealthy(guard.budget, guard.expected + 1) > guard.healthy) return refuse("the budget would need it too");
+    return this.scheduler.find(replica) ? { cause: "scaled-up" } : refuse(this.scheduler.explain(replica, slot));
+  }
+}

@@ -1,0 +1,59 @@
+import type { RunEvent } from "../../run/events.js";
+import { plural } from "../../util/text.js";
+import { bold, cyan, dim, green, type Line, red, toned, yellow } from "./line.js";
+import {
+  formatBytes,
+  formatEstimate,
+  formatSeconds,
+  namesOf,
+  OUTCOME_NAMES,
+  playLabel,
+  titleOf,
+  waitingFor,
+} from "./words.js";
+
+export function hostOf(event: RunEvent): string | undefined {
+  return "host" in event ? event.host : undefined;
+}
+
+/** An event in words, without its time or host. */
+export function eventLine(event: RunEvent): Line {
+  switch (event.type) {
+    case "run-started":
+      return [bold(titleOf(event.plan)), dim(` (run ${event.run})`)];
+    case "play-started":
+      return [cyan("▸ "), bold(playLabel(event.play, event.version)), dim(` on ${namesOf(event.hosts, "host")}`)];
+    case "host-started":
+      return [dim(`begins ${playLabel(event.play, event.version)}`)];
+    case "step-started":
+      return [event.name, dim(event.hook ? ` (hook ${event.hook})` : "")];
+    case "waiting":
+      return [dim(`  ${waitingFor(event.reason)}`)];
+    case "waited":
+      return [
+        dim(`  waited ${formatSeconds(event.seconds)}, at most ${Math.round(event.lateSeconds * 1000)}ms too long`),
+      ];
+    case "output":
+      return [dim("  │ "), event.line];
+    case "step-finished": {
+      const text = `  ${event.name}: ${event.outcome}, ${formatSeconds(event.seconds)}`;
+      return [toned(text, event.outcome === "failed" ? "red" : "dim")];
+    }
+    case "host-finished": {
+      const mark = { done: green("✔ "), failed: red("✖ "), stopped: yellow("■ ") }[event.outcome];
+      return [mark, `${event.outcome} ${event.outcome === "done" ? "in" : "after"} ${formatSeconds(event.seconds)}`];
+    }
+    case "pod-evicted":
+      return [dim(`  evicted ${event.pod}`)];
+    case "backup":
+      return [`  ${event.kind} backup: ${event.path}`, dim(` (${formatBytes(event.bytes)})`)];
+    case "progress": {
+      const left = event.done < event.total ? `, ${formatEstimate(event.secondsLeft)} left` : "";
+      return [dim(`${event.done} of ${plural(event.total, "step")}${left}`)];
+    }
+    case "notice":
+      return event.level === "warning" ? [yellow(`warning: ${event.message}`)] : [event.message];
+    case "run-finished":
+      return [bold(OUTCOME_NAMES[event.summary.outcome]), dim(` (exit code ${event.summary.exitCode})`)];
+  }
+}

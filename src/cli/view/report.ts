@@ -1,0 +1,177 @@
+import type { Finding } from "../../checks/types.js";
+import type { Plan } from "../../plan/types.js";
+import type { Backup, NodeOutcome, RunEvent, RunSummary } from "../../run/events.js";
+import { listOf, plural } from "../../util/text.js";
+import { foldAlike, groupsOf } from "./fold.js";
+import { folded, type Html, html, htmlTable, section } from "./html.js";
+import { REPORT_STYLE } from "./report-style.js";
+import { timelineSection } from "./report-timeline.js";
+import {
+  describeLeftBehind,
+  formatBytes,
+  formatMoment,
+  formatSeconds,
+  nodeState,
+  OUTCOME_NAMES,
+  ROLE_NAMES,
+  timeOfDay,
+  titleOf,
+  versionLabel,
+  versionMove,
+} from "./words.js";
+
+export interface ReportOptions {
+  rehearsal?: { availability: readonly { workload: string; replicas: number; lowest: number }[] };
+}
+
+type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+
+const MOST_ROWS = 25;
+
+/** One HTML file that needs no network and no script. The events of a run that never finished make a report too. */
+export function renderReport(events: readonly RunEvent[], { rehearsal }: ReportOptions = {}): string {
+  const all = <Type extends RunEvent["type"]>(type: Type): EventOf<Type>[] =>
+    events.filter((event): event is EventOf<Type> => event.type === type);
+  const [started] = all("run-started");
+  const summary = all("run-finished").at(-1)?.summary;
+  const plan = started?.plan;
+  const title = `${rehearsal ? "Rehearsal: " : ""}${plan ? titleOf(plan) : "Run"}`;
+  const outcome = summary ? OUTCOME_NAMES[summary.outcome] : "Unfinished";
+  const tone = summary?.outcome === "done" ? "good" : summary?.outcome === "failed" ? "bad" : "warn";
+  const facts = [
+    plan?.cluster.endpoint,
+    started && `began ${formatMoment(started.time)}`,
+    started && `run ${started.run}`,
+  ];
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${title}: ${outcome} · kuberoll</title><style>${REPORT_STYLE}</style></head>
+<body><main><header><h1>${title} <span class="badge ${tone}">${outcome}</span></h1>
+<p class="soft">${facts.filter(Boolean).join(" · ")}</p>
+${rehearsal && html`<p class="warn">This ran on a fake copy of the cluster. Nothing real was changed, and the times are simulated.</p>`}
+${summary && figures(summary, plan)}</header>
+${summary && ending(summary)}
+${timelineSection(events, plan?.nodes.map((node) => node.host) ?? [])}
+${rehearsal && availability(rehearsal.availability)}
+${summary && nodes(summary)}
+${podsMoved(all("pod-evicted"))}
+${findings(plan?.findings ?? [])}
+${backups(summary?.backups ?? all("backup"))}
+${notices(all("notice"))}
+<footer>Written by kuberoll. Times are UTC.</footer></main></body></html>
+`.markup;
+}
+
+function figures(summary: RunSummary, plan: Plan | undefined): Html {
+  const upgraded = summary.nodes.filter(({ before, after }) => before && after && before !== after).length;
+  const isKnown = summary.nodes.some((node) => node.ready !== undefined);
+  const of = (count: number): string => `${count} of ${summary.nodes.length}`;
+  const figure = (name: string, value: string | number): Html => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
+  return html`<dl class="figures">${[
+    figure("Took", formatSeconds(summary.seconds)),
+    (upgraded > 0 || !!plan?.path.length) && figure("Nodes upgraded", of(upgraded)),
+    figure("Nodes Ready at the end", isKnown ? of(summary.nodes.filter((node) => node.ready).length) : "unknown"),
+    figure("Pods moved", summary.podsMoved),
+    figure("Findings accepted", plan?.findings.filter((finding) => finding.accepted).length ?? 0),
+  ]}</dl>`;
+}
+
+function ending({ failure, notes }: RunSummary): Html | false {
+  const paragraphs = (texts: readonly string[]): Html[] => texts.map((text) => html`<p>${text}</p>`);
+  if (!failure) return notes.length > 0 && section("Notes", paragraphs(notes));
+  const where = [failure.host && `Host ${failure.host}`, failure.step && `step ${failure.step}`].filter(Boolean);
+  return html`<section class="failure"><h2 class="bad">${failure.message}</h2>
+${where.length > 0 && html`<p class="soft">${where.join(", ")}</p>`}${paragraphs(failure.details)}
+${failure.logs.map(({ title, lines }) => html`<h3>${title}</h3><pre>${lines.join("\n")}</pre>`)}
+${paragraphs(notes)}${failure.fix && html`<p><strong>${failure.fix}</strong></p>`}</section>`;
+}
+
+/** The first rows at once, and the rest on a click. */
+function longTable(head: readonly string[], rows: Parameters<typeof htmlTable>[1]): Html {
+  const rest = rows.slice(MOST_ROWS);
+  return html`${htmlTable(head, rows.slice(0, MOST_ROWS))}${rest.length > 0 && folded(`${rest.length} more`, htmlTable(head, rest))}`;
+}
+
+function names(all: readonly string[], noun: string): Html | string {
+  return all.length <= 6 ? listOf(all, 6) : folded(plural(all.length, noun), all.join(", "));
+}
+
+function availability(workloads: NonNullable<ReportOptions["rehearsal"]>["availability"]): Html | false {
+  const share = ({ lowest, replicas }: (typeof workloads)[number]): number => (replicas > 0 ? lowest / replicas : 1);
+  const rows = workloads
+    .toSorted((a, b) => share(a) - share(b))
+    .map((each) => {
+      const [tone, verdict] =
+        share(each) === 0 ? ["bad", "Goes down"] : share(each) < 1 ? ["", "Stays up"] : ["good", "Never short"];
+      return [each.workload, each.replicas, each.lowest, html`<span class="${tone}">${verdict}</span>`];
+    });
+  return rows.length > 0 && section("Availability", longTable(["Workload", "Replicas", "Fewest ready", ""], rows));
+}
+
+function nodes({ nodes: outcomes, leftBehind }: RunSummary): Html | false {
+  const likeness = (node: NodeOutcome): string =>
+    [node.role, node.before, node.after, node.apiServer, nodeState(node)].join();
+  const rows = foldAlike(outcomes, likeness).map((group) => {
+    const [node] = group;
+    const tone = node.ready === false ? "bad" : node.ready && !node.cordoned ? "good" : "warn";
+    return [
+      names(
+        group.map(({ host }) => host),
+        "node",
+      ),
+      ROLE_NAMES[node.role],
+      versionMove(node.before, node.after),
+      node.apiServer && versionLabel(node.apiServer),
+      html`<span class="${tone}">${nodeState(node)}</span>`,
+    ];
+  });
+  const behind = describeLeftBehind(leftBehind).map((line) => html`<p class="warn">${line}</p>`);
+  const table = htmlTable(["Node", "Role", "Kubelet, before and after", "API server", "State"], rows);
+  return rows.length > 0 && section("Nodes", table, behind.length > 0 && html`<h3>Left behind</h3>${behind}`);
+}
+
+function podsMoved(evictions: readonly EventOf<"pod-evicted">[]): Html | false {
+  const rows = groupsOf(evictions, ({ workload, pod }) => workload ?? pod)
+    .sort((a, b) => b.length - a.length)
+    .map((group) => [
+      group[0].workload ?? "No controller",
+      group.length,
+      names(
+        group.map(({ pod, host }) => `${pod.slice(pod.indexOf("/") + 1)} from ${host}`),
+        "pod",
+      ),
+    ]);
+  return rows.length > 0 && section("Pods moved", longTable(["Workload", "Evictions", "Pods"], rows));
+}
+
+function findings(all: readonly Finding[]): (Html | false)[] {
+  const row = ({ id, subject, message }: Finding): (Html | string)[] => [html`<code>${id}</code>`, subject, message];
+  const accepted = all.filter((finding) => finding.accepted).map((finding) => [...row(finding), finding.ifAccepted]);
+  const warnings = all.filter(({ accepted, severity }) => !accepted && severity === "warning").map(row);
+  return [
+    accepted.length > 0 &&
+      section("Findings accepted", longTable(["Finding", "Subject", "What was found", "Consequence"], accepted)),
+    warnings.length > 0 &&
+      section("Warnings in the plan", longTable(["Finding", "Subject", "What was found"], warnings)),
+  ];
+}
+
+function backups(all: readonly Backup[]): Html | false {
+  const rows = all.map(({ kind, host, path, bytes, sha256 }) => [
+    kind === "etcd" ? "etcd snapshot" : "Configuration",
+    host,
+    html`<span class="whole">${formatBytes(bytes)}</span>`,
+    html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>`,
+  ]);
+  return rows.length > 0 && section("Backups", longTable(["What", "From", "Size", "File on the admin host"], rows));
+}
+
+function notices(all: readonly EventOf<"notice">[]): Html | false {
+  const rows = all.map(({ time, host, level, message }) => [
+    timeOfDay(time),
+    host,
+    html`<span class="${level === "warning" && "warn"}">${message}</span>`,
+  ]);
+  return rows.length > 0 && section("Notices", longTable(["Time", "Host", "Notice"], rows));
+}

@@ -1,0 +1,141 @@
+import type { ClusterStatus, NodeStatus, StaticPodStatus } from "../../survey/status.js";
+import { plural } from "../../util/text.js";
+import { foldAlike, foldedName, groupsOf } from "./fold.js";
+import { bold, cyan, dim, green, red, type Span, toned, yellow } from "./line.js";
+import { Page } from "./page.js";
+import { runLines } from "./run-status.js";
+import type { Style } from "./style.js";
+import { namesOf, ROLE_NAMES, versionLabel } from "./words.js";
+
+const MOST_GROUPS = 10;
+
+export function formatStatus(
+  status: ClusterStatus,
+  style: Style,
+  { verbose = false }: { verbose?: boolean } = {},
+): string {
+  const page = new Page(style);
+  addHealth(page, status);
+  addNodes(page, status.nodes, verbose);
+  addStaticPods(page, status.nodes, verbose);
+  addOtherHosts(page, status, verbose);
+  page.gap();
+  const run = runLines(status, style.width);
+  for (const line of run) page.line(...line);
+  if (run.length === 0)
+    page.line(dim(hasSeenRuns(status) ? "No run is under way." : "Whether a run is under way is unknown."));
+  if (status.run && !status.lock) {
+    page.line("  To go on:   ", cyan(status.run.command));
+    page.line("  To give up: ", cyan("kuberoll abort"), dim(", with the same inventory"));
+  }
+  return page.toString();
+}
+
+/** The lock and the journal are on the control planes. */
+function hasSeenRuns({ nodes }: ClusterStatus): boolean {
+  return nodes.some((node) => node.role === "control-plane" && node.access === "reached");
+}
+
+function addHealth(page: Page, { api, etcd, nodes }: ClusterStatus): void {
+  if (api.reachable) {
+    const ready = nodes.filter((node) => node.ready).length;
+    const versions = groupsOf(nodes, (node) => node.kubelet).map(
+      (group, _, all) => `${all.length > 1 ? group.length : "all"} at ${versionLabel(group[0].kubelet)}`,
+    );
+    page.wrapped(
+      [ready === nodes.length ? green("✔ ") : yellow("! ")],
+      bold(`${ready} of ${plural(nodes.length, "node")} Ready`),
+      dim(` · ${versions.join(", ")}`),
+    );
+  } else {
+    page.wrapped([red("✖ ")], toned("The API is not answering.", "alarm"), " This is what the hosts show.");
+    page.prose(["  "], api.error ?? "", "dim");
+  }
+  const { members, alarms = [], error } = etcd;
+  if (!members) {
+    page.prose([yellow("! ")], `etcd could not be read: ${error}`);
+    return;
+  }
+  const ailing = members.filter((member) => !member.healthy);
+  const mark = ailing.length + alarms.length === 0 ? green("✔ ") : red("✖ ");
+  page.wrapped([mark], `etcd: ${members.length - ailing.length} of ${plural(members.length, "member")} healthy`);
+  for (const { name, problem } of ailing) page.prose(["  "], `${name}: ${problem ?? "unhealthy"}`, "red");
+  for (const alarm of alarms) page.prose(["  "], `alarm: ${alarm}`, "red");
+}
+
+function addNodes(page: Page, nodes: readonly NodeStatus[], verbose: boolean): void {
+  if (nodes.length === 0) return;
+  const groups = foldAlike(nodes, (node) =>
+    verbose ? node.host : JSON.stringify([node.role, node.kubelet, node.components["kube-apiserver"], stateOf(node)]),
+  );
+  const rows = groups.map(([node, ...alike]): Span[] => [
+    alike.length === 0 && node.node !== node.host
+      ? `${node.host} (${node.node})`
+      : foldedName(node.host, alike.length + 1),
+    dim(ROLE_NAMES[node.role]),
+    versionLabel(node.kubelet),
+    node.role === "control-plane" ? versionLabel(node.components["kube-apiserver"]) : "",
+    stateOf(node),
+  ]);
+  page.gap();
+  page.table(2, [["NODE", "ROLE", "KUBELET", "API SERVER", "STATE"].map(dim), ...rows]);
+}
+
+function stateOf({ ready, kubeletActive, cordonedBy, access }: NodeStatus): Span {
+  const isDown = ready === false || kubeletActive === false || access === "unreachable";
+  const words = [
+    ready !== undefined && (ready ? "Ready" : "NotReady"),
+    kubeletActive === false && "kubelet stopped",
+    kubeletActive && ready === undefined && "kubelet running",
+    cordonedBy && (cordonedBy === "kuberoll" ? "cordoned by kuberoll" : "cordoned by others"),
+    access === "unreachable" && "unreachable",
+    access === "not-in-inventory" && "not in the inventory",
+  ].filter(Boolean);
+  return toned(words.join(", ") || "unknown", isDown ? "red" : ready && words.length === 1 ? "green" : "yellow");
+}
+
+function addStaticPods(page: Page, nodes: readonly NodeStatus[], verbose: boolean): void {
+  const pods = nodes.flatMap(({ host, staticPods }) => staticPods.map((pod) => ({ host, pod })));
+  if (pods.length === 0) return;
+  const groups = groupsOf(pods, ({ pod }) => JSON.stringify(pod)).sort(([a], [b]) =>
+    a.pod.name.localeCompare(b.pod.name),
+  );
+  const rows = groups.map((group): Span[] => [
+    group[0].pod.name,
+    group[0].pod.tag ?? "",
+    podState(group[0].pod),
+    dim(
+      group.length > 5 && !verbose ? foldedName(group[0].host, group.length) : group.map(({ host }) => host).join(", "),
+    ),
+  ]);
+  page.heading("Static pods");
+  page.table(2, rows);
+}
+
+function podState({ ready, missing }: StaticPodStatus): Span {
+  if (missing) return red("no manifest");
+  if (ready === undefined) return dim("on disk");
+  return ready ? green("ready") : red("not ready");
+}
+
+function addOtherHosts(page: Page, { unreachable, notNodes }: ClusterStatus, verbose: boolean): void {
+  const hostsOf = (group: readonly { host: string }[]): string =>
+    namesOf(
+      group.map(({ host }) => host),
+      "host",
+      verbose ? Number.POSITIVE_INFINITY : undefined,
+    );
+  if (unreachable.length > 0) page.heading("Unreachable", String(unreachable.length));
+  const shown = verbose ? unreachable : unreachable.slice(0, MOST_GROUPS);
+  for (const group of groupsOf(shown, ({ fix }) => fix)) {
+    for (const { host, message } of group) {
+      page.prose(["  ", red("✖ ")], message.includes(host) ? message : `${host}: ${message}`);
+    }
+    if (group[0].fix) page.prose(["    "], group[0].fix, "dim");
+  }
+  if (shown.length < unreachable.length) page.more(2, hostsOf(unreachable.slice(shown.length)));
+  if (notNodes.length > 0) page.heading("Not nodes");
+  for (const group of groupsOf(notNodes, ({ reason }) => reason)) {
+    page.wrapped(["  "], hostsOf(group), dim(`  ${group[0].reason}`));
+  }
+}

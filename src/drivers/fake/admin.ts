@@ -1,0 +1,50 @@
+import type { AdminHost } from "../../host/backend.js";
+import { InputError } from "../../util/errors.js";
+import type { Line } from "./line.js";
+import { canConnect, httpReply } from "./machine/network.js";
+import { beginShell } from "./machine/shell.js";
+import type { Model } from "./model.js";
+
+export async function collect(content: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of content) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+/** An admin host whose files are in memory and whose commands are only recorded. */
+export function fakeAdmin(model: Model, line: Line): AdminHost {
+  const files = model.state.adminFiles;
+  const call = <T>(method: string, args: unknown[], writes: boolean, perform: () => T | Promise<T>): Promise<T> =>
+    line.call({ target: "admin", host: "localhost", method, args, writes }, perform);
+  return {
+    identity: "operator@fake-admin",
+    uniqueId: () => model.uniqueId(),
+    async *readFile(path) {
+      const content = await call("readFile", [path], false, () =>
+        Object.hasOwn(files, path) ? files[path] : undefined,
+      );
+      if (content === undefined) {
+        throw new InputError(`${path}: the fake admin host has no such file`, { fix: "Name it in fake_admin_files." });
+      }
+      yield Buffer.from(content, "base64");
+    },
+    exists: (path) =>
+      call("exists", [path], false, () => Object.keys(files).some((it) => it === path || it.startsWith(`${path}/`))),
+    async saveFile(path, content) {
+      const bytes = await collect(content);
+      return call("saveFile", [path], true, () => {
+        files[path] = bytes.toString("base64");
+        return `fake:${path}`;
+      });
+    },
+    run: (command) =>
+      call("run", [command], true, async () => {
+        const { ms, ...result } = beginShell(model, "localhost", command);
+        await line.pause(ms);
+        return result;
+      }),
+    http: (request) => call("http", [request], false, () => httpReply(model, undefined, request.url)),
+    canConnect: (address, port) =>
+      call("canConnect", [address, port], false, () => canConnect(model, undefined, address, port)),
+  };
+}

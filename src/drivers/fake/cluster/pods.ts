@@ -1,0 +1,158 @@
+import { hasFinished, isReady, isTerminating, keyOf } from "../../../kube/objects.js";
+import type { Container, ContainerStatus, Pod } from "../../../kube/types.js";
+import { SECOND } from "../../../util/duration.js";
+import { type Model, timestampOf } from "../model.js";
+import type { Behaviour, WorldEvent } from "../state.js";
+import { ownerKey } from "./indexes.js";
+
+const START_MS = 5 * SECOND;
+const PAUSE_START_MS = SECOND;
+const STOP_MS = 5 * SECOND;
+const DETACH_MS = 6 * SECOND;
+const DEFAULT_GRACE_SECONDS = 30;
+
+export function hasBrokenImage(containers: Container[]): boolean {
+  return containers.some(({ image }) => image?.includes("broken"));
+}
+
+/** It runs nothing, so it starts at once and loses nothing when it is deleted. */
+export function isPause({ spec }: Pod): boolean {
+  return spec.containers.every(({ image }) => /\/pause[:@]/.test(image ?? ""));
+}
+
+export function gracePeriodOf(pod: Pod): number {
+  return pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+}
+
+function behaviourOf({ state: { behaviours } }: Model, pod: Pod): Behaviour {
+  return behaviours[pod.metadata.uid ?? ""] ?? behaviours[ownerKey(pod)] ?? {};
+}
+
+const WAITING_REASONS = { creating: "ContainerCreating", "no-image": "ImagePullBackOff", crashing: "CrashLoopBackOff" };
+export type Stage = "ready" | "unready" | keyof typeof WAITING_REASONS;
+
+export function statusAt(stage: Stage, containers: Container[], time: string, restartCount = 0): Pod["status"] {
+  const ready = stage === "ready";
+  const state: ContainerStatus["state"] =
+    ready || stage === "unready" ? { running: { startedAt: time } } : { waiting: { reason: WAITING_REASONS[stage] } };
+  return {
+    phase: stage === "creating" || stage === "no-image" ? "Pending" : "Running",
+    conditions: [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime: time }],
+    containerStatuses: containers.map(({ name, image }) => ({ name, image, ready, restartCount, state })),
+  };
+}
+
+export function setStage(model: Model, pod: Pod, stage: Stage, restarts = 0): Pod {
+  const restartCount = (pod.status.containerStatuses?.[0]?.restartCount ?? 0) + restarts;
+  return model.tables.pods.put({
+    ...pod,
+    status: statusAt(stage, pod.spec.containers, model.timestamp(), restartCount),
+  });
+}
+
+/** Where a pod ends up once its kubelet has done what it can. */
+export function finalStage(model: Model, pod: Pod): Stage {
+  const hasNetwork = !model.state.noNetworkPlugin && !model.machineOf(pod.spec.nodeName)?.sickness;
+  if (!hasNetwork && !pod.spec.hostNetwork) return "creating";
+  if (hasBrokenImage(pod.spec.containers)) return "no-image";
+  return behaviourOf(model, pod).neverReady ? "crashing" : "ready";
+}
+
+/** Stores a new pod. One that names its node starts there; the others wait for the scheduler. */
+export function createPod(model: Model, pod: Omit<Pod, "status">): void {
+  if (pod.spec.nodeName) bind(model, { ...pod, status: {} }, pod.spec.nodeName);
+  else model.tables.pods.put({ ...pod, status: { phase: "Pending" } });
+}
+
+function bind(model: Model, pod: Pod, nodeName: string): void {
+  const bound = setStage(model, { ...pod, spec: { ...pod.spec, nodeName } }, "creating");
+  attachVolumes(model, bound);
+  startSoon(model, bound);
+}
+
+export function schedulePending(model: Model): void {
+  for (const pod of model.index.pods(model.placement.pending)) {
+    if ((pod.spec.schedulerName ?? "default-scheduler") !== "default-scheduler") continue;
+    const nodeName = model.placement.choose(pod);
+    if (nodeName) bind(model, pod, nodeName);
+    else if (!pod.status.conditions?.length) model.tables.pods.put({ ...pod, status: unschedulableStatus(model) });
+  }
+}
+
+export function unschedulableStatus(model: Model): Pod["status"] {
+  const message = `0/${model.tables.nodes.items.size} nodes are available.`;
+  return {
+    phase: "Pending",
+    conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message }],
+  };
+}
+
+export function startSoon(model: Model, pod: Pod): void {
+  const ms = behaviourOf(model, pod).startMs ?? (isPause(pod) ? PAUSE_START_MS : START_MS);
+  model.later(ms, { type: "pod-starts", subject: keyOf(pod), token: pod.metadata.uid });
+}
+
+export function stopSoon(model: Model, pod: Pod): void {
+  const grace = (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod)) * SECOND;
+  const ms = Math.min(behaviourOf(model, pod).stopMs ?? STOP_MS, grace);
+  model.later(ms, { type: "pod-stops", subject: keyOf(pod), token: pod.metadata.uid });
+}
+
+/** The event's pod, if it is still that pod and has a kubelet to act for it. A kubelet that returns catches up. */
+function tendedPod(model: Model, { subject, token }: WorldEvent): Pod | undefined {
+  const pod = model.tables.pods.get(subject);
+  if (!pod || pod.metadata.uid !== token) return undefined;
+  return model.machineOf(pod.spec.nodeName)?.kubelet.running ? pod : undefined;
+}
+
+export function podStarts(model: Model, event: WorldEvent): void {
+  const pod = tendedPod(model, event);
+  if (pod && !isTerminating(pod) && !isReady(pod)) setStage(model, pod, finalStage(model, pod));
+}
+
+export function podStops(model: Model, event: WorldEvent): void {
+  const pod = tendedPod(model, event);
+  if (!pod) return;
+  if (pod.metadata.finalizers?.length) setStage(model, pod, "unready");
+  else removePod(model, pod);
+}
+
+/** Begins a graceful deletion. */
+export function terminate(model: Model, pod: Pod, graceSeconds = gracePeriodOf(pod)): void {
+  const isInstant = !pod.spec.nodeName || hasFinished(pod) || graceSeconds === 0;
+  if (isInstant && !pod.metadata.finalizers?.length) {
+    removePod(model, pod);
+  } else if (!isTerminating(pod)) {
+    const deletionTimestamp = timestampOf(model.now + graceSeconds * SECOND);
+    const metadata = { ...pod.metadata, deletionTimestamp, deletionGracePeriodSeconds: graceSeconds };
+    stopSoon(model, model.tables.pods.put({ ...pod, metadata }));
+  }
+}
+
+export function removePod(model: Model, pod: Pod): void {
+  model.tables.pods.remove(keyOf(pod));
+  for (const { name } of attachmentsOf(model, pod)) model.later(DETACH_MS, { type: "detach-volume", subject: name });
+}
+
+function attachmentsOf({ tables }: Model, pod: Pod): { name: string; volume: string; driver: string }[] {
+  return (pod.spec.volumes ?? []).flatMap(({ persistentVolumeClaim: source }) => {
+    const volume = source && tables.claims.get(`${pod.metadata.namespace}/${source.claimName}`)?.spec.volumeName;
+    const driver = volume && tables.volumes.get(volume)?.spec.csi?.driver;
+    return volume && driver && pod.spec.nodeName
+      ? [{ name: `csi-${volume}-${pod.spec.nodeName}`, volume, driver }]
+      : [];
+  });
+}
+
+export function attachVolumes(model: Model, pod: Pod): void {
+  for (const { name, volume, driver } of attachmentsOf(model, pod)) {
+    const spec = { attacher: driver, nodeName: pod.spec.nodeName ?? "", source: { persistentVolumeName: volume } };
+    model.tables.attachments.put({ kind: "VolumeAttachment", metadata: { name }, spec, status: { attached: true } });
+  }
+}
+
+export function detachVolume(model: Model, { subject }: WorldEvent): void {
+  const pods = model.index.podsOn(model.tables.attachments.get(subject)?.spec.nodeName ?? "");
+  const isInUse = pods.some((pod) => attachmentsOf(model, pod).some(({ name }) => name === subject));
+  if (!isInUse) model.tables.attachments.remove(subject);
+}

@@ -1,0 +1,101 @@
+import { SECOND } from "../../../util/duration.js";
+import { minorOf, seriesOf } from "../../../util/version.js";
+import { isFields } from "../api/patch.js";
+import { refreshControlPlane } from "../cluster/control-plane.js";
+import { readYaml } from "../memo.js";
+import type { Model } from "../model.js";
+import type { Machine } from "../state.js";
+import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
+
+const FIRST_REPORT_MS = 2 * SECOND;
+const FIRST_SYNC_MS = 6 * SECOND;
+const GRACE_PERIOD_MS = 50 * SECOND;
+
+/** The minor from which a kubelet refuses each flag. */
+const REMOVED_FLAGS = new Map([
+  ["--network-plugin", 24],
+  ["--container-runtime", 27],
+  ["--pod-infra-container-image", 35],
+]);
+
+export function kubeletArgs(machine: Machine): string[] {
+  const fromFiles = [KUBELET_FLAGS, KUBELET_DEFAULTS].flatMap(
+    (path) => fileAt(machine, path)?.content.match(/--[^\s"']+/g) ?? [],
+  );
+  return [
+    "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf",
+    "--kubeconfig=/etc/kubernetes/kubelet.conf",
+    `--config=${KUBELET_CONFIG}`,
+    ...fromFiles,
+  ];
+}
+
+function policyIn(machine: Machine, stateFile: string): string | undefined {
+  return fileAt(machine, stateFile)?.content.match(/"policyName": *"(\w+)"/)?.[1];
+}
+
+function startProblem(model: Model, machine: Machine): string | undefined {
+  const version = machine.versions.kubelet;
+  if ([version, seriesOf(version)].includes(machine.brokenKubelet ?? ""))
+    return `kubelet v${version} cannot start on this host`;
+  const config = readYaml(fileAt(machine, KUBELET_CONFIG)?.content ?? "");
+  if (!isFields(config)) return `failed to load kubelet config file, path: ${KUBELET_CONFIG}`;
+  if (machine.cgroupVersion === 1 && minorOf(version) >= 35 && config.failCgroupV1 !== false) {
+    return "kubelet is configured to not run on a host using cgroup v1";
+  }
+  if (machine.swapIsOn && config.failSwapOn !== false && !kubeletArgs(machine).includes("--fail-swap-on=false"))
+    return "running with swap on is not supported";
+  if (![undefined, config.cpuManagerPolicy ?? "none"].includes(policyIn(machine, CPU_STATE)))
+    return "start cpu manager error: could not restore state from checkpoint";
+  if (machine.hasRebooted && policyIn(machine, MEMORY_STATE) === "Static")
+    return "start memory manager error: the expected machine state is different from the real one";
+  const flags = kubeletArgs(machine).map((arg) => arg.split("=")[0] ?? "");
+  const unknown = flags.find((flag) => minorOf(version) >= (REMOVED_FLAGS.get(flag) ?? Infinity));
+  if (unknown) return `failed to parse kubelet flag: unknown flag: ${unknown}`;
+  return (machine.certificates["kubelet-client"] ?? Infinity) <= model.now
+    ? "the client certificate has expired"
+    : undefined;
+}
+
+/** Its Node goes on reading Ready for the grace period. */
+export function silenceKubelet(model: Model, machine: Machine): void {
+  const { kubelet } = machine;
+  kubelet.run = model.uniqueId();
+  if (kubelet.stoppedAt !== undefined || machine.role === "none") return;
+  kubelet.stoppedAt = model.now;
+  model.later(GRACE_PERIOD_MS, { type: "node-goes-stale", subject: machine.name, token: String(model.now) });
+}
+
+export function stopKubelet(model: Model, machine: Machine): void {
+  silenceKubelet(model, machine);
+  machine.kubelet.running = undefined;
+}
+
+export function restartKubelet(model: Model, machine: Machine): void {
+  stopKubelet(model, machine);
+  const { kubelet, name: subject } = machine;
+  kubelet.problem = startProblem(model, machine);
+  if (kubelet.problem || machine.role === "none") return;
+  kubelet.running = machine.versions.kubelet;
+  [machine.sickness, machine.latentSickness] = [machine.latentSickness ?? machine.sickness, undefined];
+  kubelet.certificateExpires = machine.certificates["kubelet-client"] ?? 0;
+  model.later(FIRST_REPORT_MS, { type: "kubelet-reports", subject, token: kubelet.run });
+  model.once(FIRST_SYNC_MS, "sync-static-pods", subject);
+}
+
+export function certificatesExpire(model: Model): void {
+  for (const machine of Object.values(model.state.machines)) {
+    if (machine.kubelet.certificateExpires <= model.now) silenceKubelet(model, machine);
+  }
+  refreshControlPlane(model);
+}
+
+export function kubeletLog(model: Model, { kubelet, nodeName }: Machine): string[] {
+  const line = (text: string): string => `${model.timestamp()} ${nodeName} ${text}`;
+  if (!kubelet.problem)
+    return [line(kubelet.running ? "kubelet: Started kubelet" : "systemd: Stopped kubelet.service")];
+  return [
+    line(`kubelet: "command failed" err="${kubelet.problem}"`),
+    line("systemd: kubelet.service: Main process exited, code=exited, status=1/FAILURE"),
+  ];
+}

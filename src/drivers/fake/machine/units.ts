@@ -1,0 +1,30 @@
+import { minorOf } from "../../../util/version.js";
+import type { StoredFile } from "../state.js";
+import { KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_DROP_IN, KUBELET_FLAGS, KUBELET_UNIT } from "./files.js";
+
+export const RUNTIME_SOCKET = "unix:///var/run/containerd/containerd.sock";
+
+export const PACKAGED_UNIT =
+  "[Service]\nExecStart=/usr/bin/kubelet\nRestart=always\n\n[Install]\nWantedBy=multi-user.target\n";
+
+export const PACKAGED_DROP_IN = [
+  "[Service]",
+  'Environment="KUBELET_KUBECONFIG_ARGS=--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf"',
+  `Environment="KUBELET_CONFIG_ARGS=--config=${KUBELET_CONFIG}"`,
+  `EnvironmentFile=-${KUBELET_FLAGS}`,
+  `EnvironmentFile=-${KUBELET_DEFAULTS}`,
+  "ExecStart=",
+  "ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS",
+  "",
+].join("\n");
+
+export function kubeletFiles(version: string, config: string): Record<string, StoredFile> {
+  const pause = minorOf(version) < 35 ? " --pod-infra-container-image=registry.k8s.io/pause:3.10" : "";
+  const file = (content: string): StoredFile => ({ content, mode: "644" });
+  return {
+    [KUBELET_UNIT]: file(PACKAGED_UNIT),
+    [KUBELET_DROP_IN]: file(PACKAGED_DROP_IN),
+    [KUBELET_FLAGS]: file(`KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=${RUNTIME_SOCKET}${pause}"\n`),
+    [KUBELET_CONFIG]: file(config),
+  };
+}

@@ -1,0 +1,83 @@
+import { createHash, X509Certificate } from "node:crypto";
+import type { NodeFacts } from "../../host/facts.js";
+import { sh } from "../../util/shell.js";
+import type { Sections } from "./remote.js";
+
+/** Prints only the public parts of PEM files and kubeconfigs, each line after its file's name. */
+export const IDENTITY = sh`public_parts() {
+  for file; do
+    shift
+    [ ! -f "$file" ] || set -- "$@" "$file"
+  done
+  awk '
+    FNR == 1 { inside = 0 }
+    /^-----BEGIN CERTIFICATE/ { inside = 1 }
+    inside || /^[ -]*(server|client-certificate|certificate-authority)(-data)?:|^ *user: *"?system:node:/ { print FILENAME "\t" $0 }
+    /^-----END/ { inside = 0 }' "$@" </dev/null
+}
+# identity_sections KUBECONFIG
+identity_sections() {
+  section kubelet-identity "$1"
+  public_parts "$1" $(sed -n -E 's/^ *(client-certificate|certificate-authority): *"?([^"]*)"?/\2/p' "$1" 2>/dev/null | sort -u)
+}`;
+
+export function textsByFile(output: string): Map<string, string> {
+  const texts = new Map<string, string>();
+  for (const [, file = "", line] of output.matchAll(/^([^\t\n]+)\t(.*)$/gm)) {
+    texts.set(file, `${texts.get(file) ?? ""}${line}\n`);
+  }
+  return texts;
+}
+
+export function parseCertificate(pem: string | Buffer | undefined): X509Certificate | undefined {
+  try {
+    return pem === undefined ? undefined : new X509Certificate(pem);
+  } catch {
+    return undefined;
+  }
+}
+
+function field(kubeconfig: string, name: string): string | undefined {
+  return kubeconfig.match(new RegExp(`^[ -]*${name}: *["']?([^"'\\s]+)`, "m"))?.[1];
+}
+
+export function adminServerIn(sections: Sections): string | undefined {
+  const texts = textsByFile(sections.all("certificates")[0]?.body ?? "");
+  return field(texts.get("/etc/kubernetes/admin.conf") ?? "", "server");
+}
+
+/** A kubeconfig either embeds a certificate or names its file. */
+export function certificateIn(
+  kubeconfig: string,
+  name: "client-certificate" | "certificate-authority",
+  texts: ReadonlyMap<string, string>,
+): X509Certificate | undefined {
+  const data = field(kubeconfig, `${name}-data`);
+  return parseCertificate(data ? Buffer.from(data, "base64") : texts.get(field(kubeconfig, name) ?? ""));
+}
+
+export interface Identity extends Pick<NodeFacts, "name" | "clusterId" | "apiServer"> {
+  client?: X509Certificate;
+  /** The kubeconfig has a client certificate that cannot be read. `userNode` is the Node that its user is named for. */
+  lost?: { userNode?: string };
+}
+
+export function readIdentity(sections: Sections): Identity {
+  const { subject: path = "", body = "" } = sections.all("kubelet-identity")[0] ?? {};
+  const texts = textsByFile(body);
+  const kubeconfig = texts.get(path) ?? "";
+  const client = certificateIn(kubeconfig, "client-certificate", texts);
+  const caKey = certificateIn(kubeconfig, "certificate-authority", texts)?.publicKey;
+  const isLost = !client && field(kubeconfig, "client-certificate(?:-data)?") !== undefined;
+  return {
+    client,
+    lost: isLost ? { userNode: field(kubeconfig, "user")?.slice("system:node:".length) } : undefined,
+    name: client?.subject.match(/^CN=system:node:(.+)$/m)?.[1],
+    clusterId:
+      caKey &&
+      createHash("sha256")
+        .update(caKey.export({ type: "spki", format: "der" }))
+        .digest("hex"),
+    apiServer: field(kubeconfig, "server"),
+  };
+}

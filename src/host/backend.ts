@@ -1,0 +1,65 @@
+import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
+import type { Clock } from "../util/clock.js";
+import type { Host, HttpRequest, HttpResponse } from "./types.js";
+
+export interface LocalCommand {
+  script: string;
+  environment: Record<string, string>;
+  directory?: string;
+  timeoutMs?: number;
+}
+
+/** The machine that kuberoll runs on. */
+export interface AdminHost {
+  /** `user@machine`. */
+  readonly identity: string;
+  /** Lower-case letters and digits that no other call, here or elsewhere, returns. */
+  uniqueId(): string;
+  /** Throws InputError if the file cannot be read. */
+  readFile(path: string): AsyncIterable<Uint8Array>;
+  exists(path: string): Promise<boolean>;
+  /** Writes a file that only its owner can read. If `content` throws, no file is left. Returns where it is, for people. */
+  saveFile(path: string, content: AsyncIterable<Uint8Array>): Promise<string>;
+  /** Runs a script with sh. One that outlasts its timeout is killed, and gives code 124. */
+  run(command: LocalCommand): Promise<{ code: number; stdout: string; stderr: string }>;
+  http(request: HttpRequest): Promise<HttpResponse>;
+  canConnect(address: string, port: number): Promise<boolean>;
+}
+
+/** Questions for the person at the terminal. Absent when there is none. */
+export interface Prompter {
+  confirm(question: string): Promise<boolean>;
+  secret(question: string): Promise<string>;
+}
+
+export interface BackendContext {
+  inventory: Inventory;
+  prompter?: Prompter;
+  /** The session only looks on, in real time, while other processes make the changes. */
+  isWatching?: boolean;
+}
+
+export interface BackendSession {
+  /** Connects to nothing until the Host is used. */
+  host(host: InventoryHost): Host;
+  /** A backend that simulates hosts also supplies the time and the admin host. */
+  clock?: Clock;
+  admin?: AdminHost;
+  close(): Promise<void>;
+}
+
+/** A way to hosts, chosen by their `ansible_connection`. */
+export interface Backend {
+  readonly connections: readonly string[];
+  open(context: BackendContext): Promise<BackendSession>;
+}
+
+/** Everything outside the engine: the hosts of one inventory, the admin host and the time. */
+export interface Site {
+  readonly inventory: Inventory;
+  readonly clock: Clock;
+  readonly admin: AdminHost;
+  /** The same Host for the same name. */
+  host(name: string): Host;
+  close(): Promise<void>;
+}

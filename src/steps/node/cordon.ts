@@ -1,0 +1,50 @@
+import { cordonNode } from "../../kube/marks.js";
+import { KuberollError } from "../../util/errors.js";
+import { defineStep, requireMember, type StepContext, type StepResult } from "../step.js";
+import { hasOtherNodes, type NoArgs, noArgs, returnToService } from "./node-state.js";
+
+export async function ensureCordoned(context: StepContext<unknown>): Promise<StepResult> {
+  const { api, cluster, run } = context;
+  const { nodeName } = requireMember(context);
+  const wasCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
+  const node = await cordonNode(api, nodeName, run.id);
+  if (!node)
+    throw new KuberollError(`Node ${nodeName} has left the cluster`, {
+      fix: "Take its host out of the inventory, then run the same command again.",
+    });
+  cluster.observeNode(node);
+  return { changed: !wasCordoned };
+}
+
+export const cordon = defineStep<NoArgs>({
+  name: "cordon",
+  summary: "Cordon",
+  args: noArgs,
+  role: "support",
+  appliesTo: hasOtherNodes,
+  typicalSeconds: () => 1,
+  apply: ensureCordoned,
+});
+
+export const uncordon = defineStep<NoArgs>({
+  name: "uncordon",
+  summary: "Uncordon",
+  args: noArgs,
+  role: "support",
+  appliesTo: hasOtherNodes,
+  typicalSeconds: () => 0,
+  async apply(context) {
+    const { api, cluster, notes, emit, hostName } = context;
+    const member = requireMember(context);
+    await returnToService({ api, cluster, runNotes: notes.run }, member);
+    const staysCordoned = cluster.node(member.nodeName)?.spec.unschedulable === true;
+    if (staysCordoned)
+      emit({
+        type: "notice",
+        level: "info",
+        host: hostName,
+        message: "It stays cordoned: that cordon is someone else's.",
+      });
+    return { changed: !staysCordoned };
+  },
+});

@@ -1,0 +1,112 @@
+import { configHash, kubeletVersionOf } from "../../kube/objects.js";
+import { steadily } from "../../run/wait.js";
+import { MINUTE, SECOND } from "../../util/duration.js";
+import { attempt } from "../../util/reading.js";
+import { minorOf } from "../../util/version.js";
+import { explained } from "../evidence.js";
+import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
+import {
+  awaitedCsiDrivers,
+  awaitedNode,
+  awaitedStaticPods,
+  NO_BASELINE,
+  type NodeBaseline,
+  nodeHealth,
+} from "../gates/node-health.js";
+import { type Condition, defineStep, requireMember, type StepContext } from "../step.js";
+import { BASELINE_NOTE, type NoArgs, noArgs } from "./node-state.js";
+import { withNudges } from "./nudge.js";
+
+type Context = StepContext<unknown>;
+
+/** How long a kubelet of another minor is given to replace the static pods, should it turn out not to. */
+const REPLACEMENT_MS = MINUTE;
+/** A kubelet reports Ready before it has looked at its pods, so their readiness counts only once it has lasted. */
+export const STEADY_MS = 3 * SECOND;
+const STEADY_WITH_RESTARTS_MS = 12 * SECOND;
+/** The container hash changed in this minor, so its kubelet restarts every container. */
+const RESTARTS_EVERYTHING = 31;
+
+export function baselineOf({ notes }: Context): NodeBaseline {
+  return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NO_BASELINE;
+}
+
+/** The static pods' UIDs hash the kubelet's own Pod type, so a new minor replaces them, some time after it reads Ready. */
+function staticPodsReplaced({ cluster, clock }: Context, before: NodeBaseline["staticPods"]): Condition {
+  const began = clock.now();
+  return () => {
+    const stale = Object.entries(before).find(([key, hash]) => {
+      const pod = cluster.pod(key);
+      return pod !== undefined && configHash(pod) === hash;
+    });
+    return stale && clock.now() - began < REPLACEMENT_MS
+      ? `the new kubelet to restart static pod ${stale[0]}`
+      : undefined;
+  };
+}
+
+/** With several control planes, the cluster's own endpoint must still lead to one. */
+export async function awaitEndpoint(context: Context): Promise<void> {
+  const { witness } = baselineOf(context);
+  if (!witness) return;
+  const host = context.run.directHost(witness.host);
+  const worker = context.survey.members.find(({ name }) => name === witness.host);
+  await context.waitUntil(
+    async () => {
+      const isWitnessDown =
+        worker !== undefined &&
+        context.cluster.notReady.has(worker.nodeName) &&
+        (await attempt(() => host.exists("/"))).error !== undefined;
+      return isWitnessDown || (await endpointAnswers(host, witness.endpoint))
+        ? undefined
+        : `${witness.endpoint} to answer from ${witness.host}`;
+    },
+    {
+      pollMs: SECOND,
+      fix: "Look at the load balancer or virtual IP in front of the API servers, then run the same command again.",
+    },
+  );
+}
+
+/** Waits until everything that worked on the node before works again. */
+export async function awaitSettled(context: Context): Promise<void> {
+  const { api, cluster, clock, host, waitUntil } = context;
+  const { nodeName, isControlPlane } = requireMember(context);
+  const baseline = baselineOf(context);
+  const staticPods = Object.keys(baseline.staticPods);
+  const fix = "Fix what the log shows, then run the same command again.";
+
+  await waitUntil(() => awaitedNode(cluster, nodeName), { fix });
+  const node = cluster.node(nodeName);
+  const [from, to] = [baseline.kubeletVersion, node && kubeletVersionOf(node)].map((version) =>
+    version ? minorOf(version) : undefined,
+  );
+  const isNewMinor = from !== undefined && from !== to;
+  if (isNewMinor) await withNudges(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
+
+  const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
+  const health = nodeHealth(context, nodeName, baseline);
+  const everything: Condition = async () => (await health()) ?? awaitedStaticPods(cluster, staticPods);
+  const steadyMs = restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS;
+  await waitUntil(steadily(clock, steadyMs, "its pods to stay ready", everything), { fix, steadyMs });
+  await waitUntil(() => awaitedCsiDrivers(api, nodeName, baseline), {
+    pollMs: SECOND,
+    fix: "Look at that driver's pod on the node, then run the same command again.",
+  });
+  if (!isControlPlane) return;
+  await waitUntil(async () => (await awaitedApiServer(host)) ?? awaitedEtcd(host), { pollMs: SECOND / 2, fix });
+  await awaitEndpoint(context);
+}
+
+export const settle = defineStep<NoArgs>({
+  name: "settle",
+  summary: "Wait until the node has settled",
+  args: noArgs,
+  role: "support",
+  typicalSeconds: ({ member }) => (member?.isControlPlane ? 35 : 4),
+  apply: async () => ({ changed: false }),
+  verify: (context) =>
+    awaitSettled(context).catch(async (error: unknown) => {
+      throw await explained(error, context.host, requireMember(context).nodeName);
+    }),
+});

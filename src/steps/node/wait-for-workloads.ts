@@ -1,0 +1,35 @@
+import { WaitTimeoutError } from "../../run/wait.js";
+import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
+import { defineStep, requireMember } from "../step.js";
+import { EVICTED_NOTE, excusedPods, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
+
+export const waitForWorkloads = defineStep<NoArgs>({
+  name: "wait_for_workloads",
+  summary: "Wait for the evicted workloads",
+  args: noArgs,
+  role: "support",
+  appliesTo: (context) => hasOtherNodes(context) && context.settings.drain,
+  typicalSeconds: () => 3,
+  apply: async () => ({ changed: false }),
+  async verify(context) {
+    const { cluster, api, clock, notes, run, waitUntil, emit, hostName } = context;
+    const excused = excusedPods(cluster, run.displaced, requireMember(context));
+    const evicted = Object.values(notes.turn.get<Record<string, Evicted>>(EVICTED_NOTE) ?? {});
+    const allReady = (workloads: Evicted[]): Promise<void> =>
+      waitUntil(workloadsReady({ cluster, api, clock, workloads, excused }), {
+        fix: "Get that workload ready, or scale it down, then run the same command again.",
+      });
+
+    await allReady(evicted.filter(isReplicated));
+    // An operator may have good reason not to replace a pod. Its budget still guards the next drain.
+    await allReady(evicted.filter((workload) => !isReplicated(workload))).catch((error: unknown) => {
+      if (!(error instanceof WaitTimeoutError) || cluster.problem) throw error;
+      emit({
+        type: "notice",
+        level: "warning",
+        host: hostName,
+        message: `${error.message}. Its operator decides that, so the run goes on.`,
+      });
+    });
+  },
+});

@@ -1,0 +1,23 @@
+import { changesBetween } from "../../checks/drift/changes.js";
+import type { Subject } from "../../checks/drift/compare.js";
+import { fromPodForm, toPodForm } from "../../checks/drift/pod-form.js";
+import { diffOf } from "../../checks/drift/show.js";
+import type { Doc } from "../../kube/yaml.js";
+import { isPlainMap } from "../../util/collections.js";
+import { dataOf } from "./manifest.js";
+
+/** Compares what the files mean, with secrets masked. Comments, where secrets also end up, are not shown. */
+export function manifestDiff(path: string, oldText: string, newText: string): string | undefined {
+  const [before, after] = [formOf(oldText), formOf(newText)];
+  const subject = { label: path, readable: fromPodForm } as Subject;
+  const hunks = diffOf(subject, before, changesBetween(before, after))
+    .split("\n")
+    .slice(2)
+    .filter((line) => !/^[-+]\{\}$/.test(line));
+  return hunks.length > 0 ? [`--- ${path} (now)`, `+++ ${path} (wanted)`, ...hunks].join("\n") : undefined;
+}
+
+function formOf(text: string): Doc {
+  const data = dataOf(text);
+  return isPlainMap(data) ? toPodForm(data) : {};
+}

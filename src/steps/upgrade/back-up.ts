@@ -1,0 +1,91 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import type { Host } from "../../host/types.js";
+import type { Backup } from "../../run/events.js";
+import { controlPlanesOf } from "../../survey/members.js";
+import { SECOND } from "../../util/duration.js";
+import { awaitedEtcd } from "../gates/control-plane.js";
+import { type NoArgs, noArgs } from "../node/node-state.js";
+import { defineStep, requireTarget, type StepContext, StepError } from "../step.js";
+import { needsKubeadm } from "./kubeadm-need.js";
+
+const CHECKSUM_BYTES = 32;
+const FILE_NAMES = { etcd: "etcd.db", config: "etc-kubernetes.tar.gz" };
+
+/** Passes a snapshot through, and throws at its end unless its last bytes are the SHA-256 of the rest. */
+export async function* verifiedSnapshot(
+  chunks: AsyncIterable<Uint8Array>,
+  hostName: string,
+): AsyncIterable<Uint8Array> {
+  const hash = createHash("sha256");
+  let tail = Buffer.alloc(0);
+  let bytes = 0;
+  for await (const chunk of chunks) {
+    const held = Buffer.concat([tail, chunk]);
+    hash.update(held.subarray(0, Math.max(0, held.length - CHECKSUM_BYTES)));
+    tail = held.subarray(-CHECKSUM_BYTES);
+    bytes += chunk.length;
+    yield chunk;
+  }
+  if (bytes > CHECKSUM_BYTES && hash.digest().equals(tail)) return;
+  throw new StepError(`${hostName}: etcd's snapshot does not match its checksum`, {
+    fix: "Check etcd's health and that host's disk, then run the same command again.",
+  });
+}
+
+async function save(
+  { admin, run, hostName, clock }: StepContext<unknown>,
+  kind: Backup["kind"],
+  before: string,
+  open: () => AsyncIterable<Uint8Array>,
+): Promise<void> {
+  const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "");
+  const path = join(
+    run.backupDir,
+    `${stamp}-before-${before}-${hostName.replace(/[^\w.-]/g, "_")}-${FILE_NAMES[kind]}`,
+  );
+  const backup = await run.persist(async () => {
+    const hash = createHash("sha256");
+    let bytes = 0;
+    async function* measured(): AsyncIterable<Uint8Array> {
+      for await (const chunk of open()) {
+        hash.update(chunk);
+        bytes += chunk.length;
+        yield chunk;
+      }
+    }
+    const savedAt = await admin.saveFile(path, measured());
+    return { kind, host: hostName, path: savedAt, bytes, sha256: hash.digest("hex") };
+  });
+  await run.recordBackup(backup);
+}
+
+/** `before` goes in the file's name. */
+export function saveSnapshot(context: StepContext<unknown>, source: Host, before: string): Promise<void> {
+  return save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
+}
+
+export const backUp = defineStep<NoArgs>({
+  name: "back_up",
+  summary: "Back up etcd and /etc/kubernetes",
+  args: noArgs,
+  role: "upgrade",
+  typicalSeconds: () => 3,
+  isNeeded: needsKubeadm,
+  async apply(context) {
+    const { host, hostName, survey, waitUntil } = context;
+    const target = requireTarget(context);
+    const first = controlPlanesOf(survey).find(
+      (member) => member.selected && member.facts && needsKubeadm({ ...context, member }),
+    );
+    if (first === undefined || first.name === hostName) {
+      await waitUntil(() => awaitedEtcd(host), {
+        pollMs: SECOND,
+        fix: "Fix etcd first: an upgrade restarts its members.",
+      });
+      await saveSnapshot(context, host, target);
+    }
+    await save(context, "config", target, () => host.configArchive());
+    return { changed: true };
+  },
+});

@@ -1,0 +1,74 @@
+import { PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
+import { listOf } from "../../util/text.js";
+import { isOlder } from "../../util/version.js";
+import { type NoArgs, noArgs } from "../node/node-state.js";
+import { defineStep, requireMember, requireTarget, type StepContext, StepError, type StepResult } from "../step.js";
+import { needsKubeadm } from "./kubeadm-need.js";
+import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
+import {
+  completeJob,
+  installedPackages,
+  isKubeletBehind,
+  outdatedPackages,
+  recordedHolds,
+  repairPackages,
+} from "./packages.js";
+
+async function install(context: StepContext<NoArgs>, among: readonly PackageName[]): Promise<StepResult> {
+  const version = requireTarget(context);
+  let facts = await installedPackages(context);
+  const hold = await recordedHolds(context, facts);
+  if (among.includes("kubelet") && isOlder(facts.versions.kubelet, version)) {
+    await context.notes.turn.remember(PREVIOUS_KUBELET_NOTE, () => facts.versions.kubelet);
+  }
+  const lacksHolds = hold.some((name) => !facts.install.held.includes(name));
+  const packages = outdatedPackages(facts, version, among);
+  if (packages.length === 0 && !facts.install.interrupted && !lacksHolds) return { changed: false };
+
+  if (facts.install.interrupted) await repairPackages(context, hold);
+  // After an interruption the binaries may be new while their packages are not, so those are installed too.
+  const again = among.filter((name) => facts.versions[name] === version);
+  if (facts.install.interrupted || lacksHolds) packages.push(...again);
+  await completeJob(
+    context,
+    { kind: "install", version, packages, hold },
+    `the install of ${listOf(packages)}`,
+    "Fix its package manager",
+  );
+
+  facts = await installedPackages(context);
+  const [missing] = outdatedPackages(facts, version, among);
+  if (missing === undefined) return { changed: true };
+  throw new StepError(
+    `${context.hostName}: ${missing} is at ${facts.versions[missing] ?? "no version"} after the install of ${version}`,
+    {
+      fix: `Look for another ${missing} earlier on its PATH, or a pin in its package manager, then run the same command again.`,
+    },
+  );
+}
+
+export const installKubeadm = defineStep<NoArgs>({
+  name: "install_kubeadm",
+  summary: "Install kubeadm",
+  args: noArgs,
+  role: "upgrade",
+  typicalSeconds: () => 4,
+  isNeeded: (context) =>
+    needsKubeadm(context) && isOlder(requireMember(context).facts?.node.versions.kubeadm, requireTarget(context)),
+  apply: (context) => install(context, ["kubeadm"]),
+});
+
+/** On a worker this brings kubeadm's package too, if that is still to come: installing it can make systemd reload. */
+export const installKubelet = defineStep<NoArgs>({
+  name: "install_kubelet",
+  summary: "Install the kubelet and kubectl",
+  args: noArgs,
+  role: "upgrade",
+  disrupts: "node",
+  typicalSeconds: () => 6,
+  isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
+  async apply(context) {
+    await requireLegalSkew(context);
+    return install(context, PACKAGE_NAMES);
+  },
+});

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { FIRST_MINOR_SKIPPING_ADDONS } from "../../checks/drift/addons.js";
+import type { PatchTarget } from "../../checks/drift/apply-patch.js";
+import { changesBetween, withChanges } from "../../checks/drift/changes.js";
+import { overlay } from "../../checks/drift/compare.js";
+import { FIRST_MINOR_PATCHING_COREDNS } from "../../checks/drift/coredns.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "../../checks/drift/kube-proxy.js";
+import { proxyVariables, sharedProxyVariables } from "../../checks/drift/proxy.js";
+import { asPatches } from "../../checks/drift/read.js";
+import { keepersOf, type Review, reviewHost, suppliedTo } from "../../checks/drift/review.js";
+import { PATCHES_DIR, type PatchFile } from "../../checks/drift/types.js";
+import { unitEdits } from "../../checks/drift/units.js";
+import { strategicPatchOf } from "../../checks/drift/workload-form.js";
+import type { Doc } from "../../kube/yaml.js";
+import type { Member } from "../../survey/types.js";
+import { plural } from "../../util/text.js";
+import { minorOf } from "../../util/version.js";
+import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
+import { addonOwners, type HostRecord, hostNote, hostRecord } from "./edits/record.js";
+import { KUBE_PROXY_VARIABLES_NOTE, kubeProxyContainer } from "./edits/restore-addons.js";
+import { SAVED_NOTE, saveAddons } from "./edits/saved-addons.js";
+
+type Context = StepContext<unknown>;
+
+/** So that a run begun with --keep-edits keeps them, however it is resumed. */
+export const KEEP_NOTE = "drift/keep-edits";
+
+function isEmpty(value: object): boolean {
+  return Object.keys(value).length === 0;
+}
+
+function addonPatch(review: Review | undefined, target: PatchTarget, keepEdits: boolean): Doc {
+  const found = review?.comparisons.find(({ subject }) => subject.target === target);
+  if (!found) return {};
+  const { subject, next, lost, stuck } = found;
+  const wanted = withChanges(next, keepEdits ? lost.filter((edit) => !stuck.includes(edit)) : []);
+  return strategicPatchOf(
+    changesBetween(subject.form(subject.plain), wanted).filter((change) => !subject.obstacle(change)),
+  );
+}
+
+async function recordAddons(context: Context, member: Member, target: string): Promise<void> {
+  const { notes, api, survey } = context;
+  const owners = await addonOwners(context);
+  if (minorOf(target) < FIRST_MINOR_SKIPPING_ADDONS && Object.values(owners).some((owner) => owner !== "kubeadm")) {
+    await notes.run.remember(SAVED_NOTE, () => saveAddons(api, owners));
+  }
+  const daemonSet = survey.cluster.value?.addons.kubeProxy;
+  const variables = proxyVariables(kubeProxyContainer(daemonSet));
+  if (daemonSet && owners.kubeProxy === "kubeadm" && !isEmpty({ ...variables, ...sharedProxyVariables(member) })) {
+    await notes.run.remember(KUBE_PROXY_VARIABLES_NOTE, () => variables);
+  }
+}
+
+/** A resumed run adds what was edited meanwhile, and keeps on record what its own work has since replaced. */
+async function recordHost(context: Context, member: Member, keepEdits: boolean, review?: Review): Promise<void> {
+  const minor = minorOf(requireTarget(context));
+  const known = hostRecord(context) ?? {};
+  const units = keepEdits ? unitEdits(member).map(({ file }) => file) : [];
+  const candidates: HostRecord = {
+    proxyEnvironment: known.proxyEnvironment ?? sharedProxyVariables(member),
+    unitFiles: [...new Map([...(known.unitFiles ?? []), ...units].map((file) => [file.path, file])).values()],
+    coreDnsPatch: minor < FIRST_MINOR_PATCHING_COREDNS ? addonPatch(review, "corednsdeployment", keepEdits) : {},
+    kubeProxyPatch: minor < FIRST_MINOR_PATCHING_KUBE_PROXY ? addonPatch(review, "kubeproxydaemonset", keepEdits) : {},
+  };
+  const record = { ...known, ...Object.fromEntries(Object.entries(candidates).filter(([, value]) => !isEmpty(value))) };
+  if (!isDeepStrictEqual(record, known)) await context.notes.run.set(hostNote(member.name), record);
+}
+
+async function install({ host, hostName }: Context, files: readonly PatchFile[]): Promise<number> {
+  const missing = async (): Promise<PatchFile[]> => {
+    const present = new Map(asPatches(await host.readFolder(PATCHES_DIR)).map(({ name, content }) => [name, content]));
+    return files.filter(({ name, content }) => present.get(name) !== content);
+  };
+  const wanted = files.length > 0 ? await missing() : [];
+  for (const { name, content } of wanted) await host.writeFile(`${PATCHES_DIR}/${name}`, content, { mode: "600" });
+  const [absent] = wanted.length > 0 ? await missing() : [];
+  if (!absent) return wanted.length;
+  throw new StepError(`${PATCHES_DIR}/${absent.name} on ${hostName} is not as it was written`, {
+    fix: "Find what else writes to that folder, then run the same command again.",
+  });
+}
+
+export const keepEdits = defineStep({
+  name: "keep_edits",
+  summary: "Keep patches and note hand edits",
+  args: z.strictObject({}),
+  role: "support",
+  typicalSeconds: () => 0,
+  async apply(context) {
+    const { survey, notes, run } = context;
+    const [member, target] = [requireMember(context), requireTarget(context)];
+    const path = survey.unfinished?.path ?? run.plan.path;
+    const keeping = run.edits.keepEdits
+      ? await notes.run.remember(KEEP_NOTE, () => true)
+      : notes.run.get(KEEP_NOTE) === true;
+
+    const drift = survey.drift?.hosts.get(member.name);
+    const review = drift && reviewHost(survey, member, drift, path, run.edits.patches);
+    if (member.isControlPlane) await recordAddons(context, member, target);
+    await recordHost(context, member, keeping, review);
+
+    const files = review
+      ? overlay(review.patches, keeping ? keepersOf(review) : [])
+      : suppliedTo(member, run.edits.patches);
+    const written = await install(context, files);
+    return { changed: written > 0, msg: `${plural(written, "patch", "patches")} installed` };
+  },
+});

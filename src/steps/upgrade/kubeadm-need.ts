@@ -1,0 +1,41 @@
+import { expectedAddons } from "../../checks/drift/index.js";
+import { RELEASES } from "../../kube/releases/releases.js";
+import { controlPlaneVersions } from "../../survey/components.js";
+import { controlPlanesOf } from "../../survey/members.js";
+import type { Member } from "../../survey/types.js";
+import { imageVersion, isOlder, minorOf, newest } from "../../util/version.js";
+import { type PlanContext, requireMember, requireTarget } from "../step.js";
+import { isKubeletBehind } from "./packages.js";
+
+export function hasOldManifests(member: Pick<Member, "components">, target: string): boolean {
+  return controlPlaneVersions(member).some((version) => isOlder(version, target));
+}
+
+/** Going back to an earlier kubelet brings back flags that the new one refuses, and that kubeadm had dropped. */
+function hasOldKubeletFlags(member: Member, target: string): boolean {
+  const release = RELEASES.find(({ minor }) => minor === minorOf(target));
+  const refused = release?.flagsKubeadmDrops?.filter((flag) => release.flags?.kubelet?.includes(flag)) ?? [];
+  const file = member.facts?.node.kubelet.unitFiles.find(({ path }) => path.endsWith("/kubeadm-flags.env"));
+  return isKubeletBehind(member, target) && refused.some((flag) => file?.content.includes(`--${flag}=`));
+}
+
+/** Whether `kubeadm upgrade` has anything left to do on this host, after a whole run of it or part of one. */
+export function needsKubeadm(context: PlanContext<unknown>): boolean {
+  const { survey } = context;
+  const member = requireMember(context);
+  const target = requireTarget(context);
+  if (!member.isControlPlane) return isKubeletBehind(member, target);
+  const own = newest(controlPlaneVersions(member));
+  if (own !== undefined && minorOf(own) > minorOf(target)) return false;
+  if (hasOldManifests(member, target) || hasOldKubeletFlags(member, target)) return true;
+
+  // New manifests, with the cluster-wide part unfinished: that falls to the first such control plane.
+  const cluster = survey.cluster.value;
+  const controlPlanes = controlPlanesOf(survey);
+  if (!cluster || controlPlanes.find((other) => other.selected && !hasOldManifests(other, target)) !== member)
+    return false;
+  if (isOlder(cluster.configuredVersion, target)) return true;
+  const proxy = imageVersion(cluster.addons.kubeProxy?.spec.template.spec.containers[0]?.image);
+  const isProxyBehind = proxy !== undefined && isOlder(proxy, target) && expectedAddons(survey).kubeProxy;
+  return isProxyBehind && !controlPlanes.some((other) => hasOldManifests(other, target));
+}

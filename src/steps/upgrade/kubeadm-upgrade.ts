@@ -1,0 +1,207 @@
+import { basename } from "node:path/posix";
+import { FIRST_MINOR_SKIPPING_ADDONS } from "../../checks/drift/addons.js";
+import { kubeadmChoices } from "../../checks/drift/index.js";
+import type { NodeFacts } from "../../host/facts.js";
+import type { JobStatus } from "../../host/types.js";
+import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
+import { hasSucceeded, isUnended } from "../../run/jobs.js";
+import { steadily } from "../../run/wait.js";
+import { componentImage, componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
+import { controlPlanesOf } from "../../survey/members.js";
+import type { Member } from "../../survey/types.js";
+import { justMovedAway, MANIFESTS_NOTE } from "../../survey/unfinished.js";
+import { digestOf } from "../../util/digest.js";
+import { HOUR, SECOND } from "../../util/duration.js";
+import { isOlder, minorOf } from "../../util/version.js";
+import { explained, jobOutput, kubeletJournal, staticPodLog } from "../evidence.js";
+import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
+import { awaitedLeader } from "../gates/leaders.js";
+import { awaitedStaticPods } from "../gates/node-health.js";
+import { type NoArgs, noArgs } from "../node/node-state.js";
+import { awaitEndpoint, STEADY_MS } from "../node/settle.js";
+import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
+import { awaitAddons } from "./addons.js";
+import { keepingObjects } from "./edits/kept-objects.js";
+import { restoreAddons } from "./edits/restore-addons.js";
+import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
+import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
+import { nodeFacts } from "./packages.js";
+import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
+import { FEWEST_CONTROL_PLANES } from "./stop-api-server.js";
+import { recordKubeadmsWork } from "./way-back.js";
+
+type Context = StepContext<NoArgs>;
+
+const MOST_TRIES = 3;
+const PASSING_TROUBLE =
+  /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
+const ROLLED_BACK = /rolled back|recovered everything/i;
+
+function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
+  return !hasOldManifests(
+    { components: componentVersions((component) => manifestImage(manifests, component)) },
+    target,
+  );
+}
+
+/** `upgrade node` follows kubeadm-config, so until `apply` has finished on this host it would render the old version. */
+async function chooseAction(context: Context, member: Member, target: string): Promise<"apply" | "node"> {
+  const { api, notes, hostName } = context;
+  const isConfigured = !isOlder((await readClusterConfiguration(api))?.version, target);
+  if (member.isControlPlane) return notes.turn.remember("action", () => (isConfigured ? "node" : "apply"));
+  if (isConfigured) return "node";
+  throw new StepError(`${hostName}: the control plane is not at v${target} yet`, {
+    fix: "Upgrade the control planes first, as the built-in playbook does.",
+  });
+}
+
+async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<KubeadmJob> {
+  const choices = await kubeadmChoices(context);
+  const waived = context.run.plan.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
+  const ignorePreflightErrors = [
+    ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
+  ];
+  return { kind: "kubeadm-upgrade", action, version, ...choices, ignorePreflightErrors };
+}
+
+/** kubeadm's preflight runs a Job and reads every control plane's Node, so it needs the cluster at work. */
+async function awaitFitness(context: Context, member: Member): Promise<NodeFacts> {
+  const { cluster, survey, clock, host, waitUntil } = context;
+  const look = (): Promise<NodeFacts> => nodeFacts(context, { glance: !member.isControlPlane });
+  let facts = await look();
+  if (facts.kubeadmRunning) {
+    await waitUntil(
+      async () => {
+        facts = await look();
+        return facts.kubeadmRunning ? "a kubeadm that is running to end" : undefined;
+      },
+      { pollMs: 2 * SECOND, timeoutMs: HOUR },
+    );
+  }
+  if (member.isControlPlane) {
+    await waitUntil(
+      async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedLeader(cluster, survey, clock),
+      { pollMs: SECOND / 4 },
+    );
+  }
+  return facts;
+}
+
+async function failure({ host, hostName }: Context, action: string, status: JobStatus): Promise<StepError> {
+  const command = `kubeadm upgrade ${action}`;
+  const component = lastComponentBegun(status.stdout);
+  const context = component ? [...(await staticPodLog(host, component)), ...(await kubeletJournal(host))] : [];
+  return new StepError(
+    `${hostName}: ${command} ${status.state === "exited" ? `failed with code ${status.code}` : "was cut short again and again"}`,
+    {
+      logs: [...jobOutput(command, status), ...context],
+      fix: "Fix what kubeadm reports, then run the same command again.",
+    },
+  );
+}
+
+async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
+  const { host, emit, hostName, notes, run } = context;
+  const action = await chooseAction(context, member, target);
+  for (let tries = 1; ; tries++) {
+    const before = await awaitFitness(context, member);
+    const job = await jobFor(context, action, target);
+    const apiManifest = manifestOf(before.manifests, "kube-apiserver");
+    const isApiOld =
+      apiManifest !== undefined &&
+      isOlder(componentVersions((name) => manifestImage(before.manifests, name))["kube-apiserver"], target);
+    if (isApiOld) await host.writeFile(SPARE_API_MANIFEST, apiManifest.content, { mode: "600" });
+    const manifests = Object.fromEntries(
+      before.manifests.map(({ path, content }) => [basename(path), digestOf(content)]),
+    );
+    if (member.isControlPlane) await notes.turn.set(MANIFESTS_NOTE, manifests);
+    const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
+    const status = await (replacesEtcd ? followKubeadmPastEtcd(context, job, before) : followKubeadm(context, job));
+    if (hasSucceeded(status)) return recordKubeadmsWork(context, before);
+
+    const wasCutShort = isUnended(status) || run.lastJobWasStale();
+    const gotThere = member.isControlPlane && hasNewManifests(await nodeFacts(context), target);
+    const wasPassing = PASSING_TROUBLE.test(status.stderr) && !ROLLED_BACK.test(status.stderr);
+    // Its later phases may not have run, and running it again is kubeadm's documented way to finish.
+    if (tries === MOST_TRIES || !(wasCutShort || gotThere || wasPassing)) throw await failure(context, action, status);
+    emit({
+      type: "notice",
+      level: "warning",
+      host: hostName,
+      message: `kubeadm ${status.state === "exited" ? `ended with code ${status.code}` : "was cut short"}; running it again.`,
+    });
+    if (member.isControlPlane)
+      await reviveControlPlane(context, ({ kubeadmBackups }) => justMovedAway(host, kubeadmBackups, manifests));
+  }
+}
+
+async function verifyControlPlane(context: Context, member: Member, target: string): Promise<void> {
+  const { cluster, clock, api, host, hostName, waitUntil } = context;
+  const facts = await nodeFacts(context);
+  if (!hasNewManifests(facts, target) || isOlder((await readClusterConfiguration(api))?.version, target)) {
+    throw new StepError(
+      `${hostName}: kubeadm reported success, but ${hasNewManifests(facts, target) ? "kubeadm-config is" : "its manifests are"} not at v${target}`,
+      {
+        logs: await kubeletJournal(host),
+        fix: "Read kubeadm's output in the log, and look for a patch that pins an image. Then run the same command again.",
+      },
+    );
+  }
+  const keys = componentsOn(member).map((name) => mirrorKey(name, member));
+  function awaitedMirrors(): string | undefined {
+    if (cluster.problem !== undefined) return "the API to answer";
+    const stale = componentsOn(member).find(
+      (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
+    );
+    return stale ? `static pod ${mirrorKey(stale, member)} to run its new image` : awaitedStaticPods(cluster, keys);
+  }
+  const fix = "Fix what the log shows, then run the same command again.";
+  // From 1.33 kubeadm ends by restarting the kubelet, which calls its pods ready until it has probed them.
+  await waitUntil(steadily(clock, STEADY_MS, "its static pods to stay ready", awaitedMirrors), {
+    pollMs: SECOND / 10,
+    steadyMs: STEADY_MS,
+    fix,
+  });
+  await waitUntil(async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedEtcd(host), {
+    pollMs: SECOND / 2,
+    fix,
+  });
+  await host.removeFile(SPARE_API_MANIFEST);
+  await awaitEndpoint(context);
+  await awaitAddons(context);
+}
+
+export const kubeadmUpgrade = defineStep<NoArgs>({
+  name: "kubeadm_upgrade",
+  summary: "Run kubeadm upgrade",
+  args: noArgs,
+  role: "upgrade",
+  disrupts: "static-pods",
+  typicalSeconds({ member, survey }) {
+    if (!member?.isControlPlane) return 2;
+    const controlPlanes = controlPlanesOf(survey);
+    const rollsKubeProxy = survey.cluster.value?.addons.kubeProxy && controlPlanes.at(-1) === member;
+    // With fewer, no API server stands down, and the kubelet hangs on one whose etcd is being replaced.
+    return (
+      (controlPlanes.length >= FEWEST_CONTROL_PLANES ? 60 : 140) + (rollsKubeProxy ? 2.5 * survey.members.length : 0)
+    );
+  },
+  isNeeded: needsKubeadm,
+  async apply(context) {
+    const member = requireMember(context);
+    const run = (): Promise<void> => runKubeadm(context, member, requireTarget(context));
+    if (member.isControlPlane) {
+      await keepingObjects(context, run);
+      // An add-on that an old kubeadm has just rewritten must not roll out first.
+      if (minorOf(requireTarget(context)) < FIRST_MINOR_SKIPPING_ADDONS) await restoreAddons(context);
+    } else await run();
+    return { changed: true };
+  },
+  async verify(context) {
+    const member = requireMember(context);
+    if (!member.isControlPlane) return;
+    await verifyControlPlane(context, member, requireTarget(context)).catch(async (error: unknown) => {
+      throw await explained(error, context.host, member.nodeName);
+    });
+  },
+});

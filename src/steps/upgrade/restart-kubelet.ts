@@ -1,0 +1,98 @@
+import { kubeletVersionOf } from "../../kube/objects.js";
+import { SECOND } from "../../util/duration.js";
+import { messageOf } from "../../util/errors.js";
+import { kubeletJournal } from "../evidence.js";
+import { heartbeatOf, isUp } from "../gates/node-health.js";
+import { type NoArgs, noArgs } from "../node/node-state.js";
+import { awaitSettled } from "../node/settle.js";
+import { asStepError, defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
+import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
+import { managerStateRemover } from "./manager-state.js";
+import { completeJob, installedPackages, isKubeletBehind, recordedHolds } from "./packages.js";
+
+type Context = StepContext<NoArgs>;
+
+/** A kubelet that is found down this many times, at this pace, is crash-looping. */
+const DOWN_LOOKS = 12;
+const LOOK_MS = 3 * SECOND;
+
+async function restartAs(context: Context, version: string): Promise<void> {
+  const { host, cluster, clock, hostName, waitUntil } = context;
+  const { nodeName } = requireMember(context);
+  // A Node reads Ready for a while after its kubelet has died, so only a later heartbeat counts.
+  const heartbeat = heartbeatOf(cluster.node(nodeName));
+  await host.restartKubelet().catch(asStepError);
+  let lookedAt = clock.now();
+  let foundDown = 0;
+  const isDrained = context.settings.drain && cluster.node(nodeName)?.spec.unschedulable;
+  const removeStaleState = isDrained ? managerStateRemover(context) : undefined;
+  await waitUntil(
+    async () => {
+      const node = cluster.problem ? undefined : cluster.node(nodeName);
+      if (node && kubeletVersionOf(node) === version && isUp(cluster, node) && heartbeatOf(node) !== heartbeat)
+        return undefined;
+      await removeStaleState?.();
+      if (clock.now() - lookedAt >= LOOK_MS) {
+        foundDown += (await host.serviceState("kubelet")).active ? 0 : 1;
+        lookedAt = clock.now();
+      }
+      if (foundDown >= DOWN_LOOKS) throw new StepError(`${hostName}: the v${version} kubelet keeps exiting`);
+      return cluster.problem ? "the API to answer" : `its kubelet to report v${version} and Ready`;
+    },
+    { pollMs: SECOND / 10 },
+  );
+}
+
+async function goBack(context: Context, previous: string): Promise<void> {
+  const { run, emit, hostName } = context;
+  emit({
+    type: "notice",
+    level: "warning",
+    host: hostName,
+    message: `The new kubelet did not come up: going back to v${previous}.`,
+  });
+  await run.forgetUpgrade();
+  const hold = await recordedHolds(context, await installedPackages(context));
+  await completeJob(
+    context,
+    { kind: "restore-kubelet", version: previous, hold },
+    `the return to v${previous}`,
+    "Fix its kubelet by hand",
+  );
+  await restartAs(context, previous);
+  await awaitSettled(context);
+  await run.markRestored();
+}
+
+export const restartKubelet = defineStep<NoArgs>({
+  name: "restart_kubelet",
+  summary: "Restart the kubelet",
+  args: noArgs,
+  role: "upgrade",
+  disrupts: "node",
+  typicalSeconds: () => 3,
+  isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
+  async apply(context) {
+    const { host, notes } = context;
+    await requireLegalSkew(context);
+    try {
+      await restartAs(context, requireTarget(context));
+      return { changed: true };
+    } catch (error) {
+      if (!(error instanceof StepError)) throw error;
+      const logs = await kubeletJournal(host);
+      const previous = notes.turn.get<string>(PREVIOUS_KUBELET_NOTE);
+      const outcome = !previous
+        ? "It was installed before this run, so there is no earlier one to go back to."
+        : await goBack(context, previous).then(
+            () => `The v${previous} kubelet and its configuration are back, and the node is Ready.`,
+            (second: unknown) => `Going back to v${previous} failed too: ${messageOf(second)}`,
+          );
+      throw new StepError(error.message, {
+        details: [...error.details, outcome],
+        logs,
+        fix: "Fix what the journal shows, such as a flag that the new kubelet no longer has, then run the same command again.",
+      });
+    }
+  },
+});

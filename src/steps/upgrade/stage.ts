@@ -1,0 +1,74 @@
+import { join } from "node:path";
+import { expectedAddons } from "../../checks/drift/index.js";
+import { clusterConfigurationOf } from "../../kube/kubeadm-config.js";
+import { PUSHED_FILES, pushedFolder } from "../../plan/pushed-binaries.js";
+import { turnNote } from "../../survey/unfinished.js";
+import { KuberollError } from "../../util/errors.js";
+import { isOlder } from "../../util/version.js";
+import { type NoArgs, noArgs } from "../node/node-state.js";
+import { defineStep, requireMember, requireTarget, type StepContext } from "../step.js";
+import { needsKubeadm } from "./kubeadm-need.js";
+import { PREVIOUS_KUBELET_NOTE } from "./kubelet-skew.js";
+import { completeJob, isKubeletBehind } from "./packages.js";
+import { keepKubelet } from "./way-back.js";
+
+async function pushBinaries(context: StepContext<NoArgs>, version: string): Promise<void> {
+  const { settings, admin, host, run } = context;
+  const { facts } = requireMember(context);
+  if (!settings.binaryDir || facts?.node.install.kind !== "binary") return;
+  const folder = pushedFolder(settings.binaryDir, version, facts.architecture);
+  for (const file of PUSHED_FILES)
+    await run.persist(() => host.pushBinary(version, file, admin.readFile(join(folder, file))));
+}
+
+export const stage = defineStep<NoArgs>({
+  name: "stage",
+  summary: "Download packages and images",
+  args: noArgs,
+  role: "upgrade",
+  typicalSeconds: () => 25,
+  isNeeded(context) {
+    const { survey, hostName } = context;
+    const isUnderWay =
+      survey.unfinished?.inProgress.some(({ host }) => host === hostName) &&
+      survey.unfinished.path.at(-1) === context.target;
+    return (
+      isUnderWay === true || isKubeletBehind(requireMember(context), requireTarget(context)) || needsKubeadm(context)
+    );
+  },
+  async apply(context) {
+    const { survey, settings } = context;
+    const version = requireTarget(context);
+    const member = requireMember(context);
+    const configuration = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"]);
+    if (!configuration) throw new KuberollError("kubeadm-config could not be read", { fix: "See `kuberoll status`." });
+
+    await pushBinaries(context, version);
+    await completeJob(
+      context,
+      { kind: "stage", version, source: settings.binarySource },
+      `the download of ${version}`,
+      "Check its repository or mirror",
+    );
+    const addons = expectedAddons(survey, context.run.plan.path);
+    const skip = [
+      ...(addons.coreDns ? [] : ["coredns"]),
+      ...(survey.cluster.value?.addons.kubeProxy ? [] : ["kube-proxy"]),
+    ];
+    await completeJob(
+      context,
+      { kind: "pull-images", version, clusterConfiguration: configuration.text, skip },
+      "the pull of its images",
+      "Check that it reaches the registry",
+    );
+
+    // kubeadm rewrites the kubelet's configuration, so the way back is secured before it runs.
+    const { plan } = context.run;
+    const earlier = plan.path[plan.path.indexOf(version) - 1];
+    const installed =
+      turnNote<string>(survey.unfinished, member.name, PREVIOUS_KUBELET_NOTE) ?? member.facts?.node.versions.kubelet;
+    const current = earlier !== undefined && isOlder(installed, earlier) ? earlier : installed;
+    if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
+    return { changed: true };
+  },
+});

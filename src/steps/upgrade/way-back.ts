@@ -1,0 +1,31 @@
+import type { NodeFacts } from "../../host/facts.js";
+import { digestOf } from "../../util/digest.js";
+import { requireMember, requireTarget, type StepContext } from "../step.js";
+
+/**
+ * The kept kubelet's configuration is from before kubeadm rewrote it, but must not be from before someone's edit:
+ * going back would undo that. So what kubeadm leaves is recorded, and a later attempt keeps anything else afresh.
+ */
+
+const CONFIG = "/var/lib/kubelet/config.yaml";
+
+function noteFor(context: StepContext<unknown>): string {
+  return `kubelet-files/${requireTarget(context)}/${context.hostName}`;
+}
+
+async function digestOfFiles({ host }: StepContext<unknown>, { kubelet }: NodeFacts): Promise<string> {
+  const own = kubelet.unitFiles.filter(({ path }) => !path.endsWith("/kubeadm-flags.env"));
+  return digestOf([await host.readFile(CONFIG), ...own].map((file) => file?.content));
+}
+
+export async function recordKubeadmsWork(context: StepContext<unknown>, facts: NodeFacts): Promise<void> {
+  await context.notes.run.set(noteFor(context), await digestOfFiles(context, facts));
+}
+
+export async function keepKubelet(context: StepContext<unknown>, version: string): Promise<void> {
+  const facts = requireMember(context).facts?.node;
+  const recorded = context.notes.run.get<string>(noteFor(context));
+  const isStillRunning = facts?.kubelet.runningVersion === version;
+  const afresh = recorded && facts ? recorded !== (await digestOfFiles(context, facts)) : isStillRunning;
+  await context.host.saveKubelet(version, { afresh });
+}

@@ -1,0 +1,134 @@
+import { spawnSync } from "node:child_process";
+import { Readable } from "node:stream";
+import { expect, test } from "vitest";
+import { INSTALLERS } from "../../../src/drivers/linux/install/jobs.js";
+import { jobScript } from "../../../src/drivers/linux/job-scripts.js";
+import { upgradeArguments } from "../../../src/drivers/linux/kubeadm.js";
+import { linuxHost } from "../../../src/drivers/linux/linux-host.js";
+import type { Host, Job, KubeadmChoices } from "../../../src/host/types.js";
+
+const version = "1.33.4";
+const source = { kind: "download", mirror: "https://mirror.example" } as const;
+const clusterConfiguration = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n";
+const choices: KubeadmChoices = {
+  patchesDir: "/etc/kubernetes/patches",
+  skipPhases: ["addon/coredns"],
+  ignorePreflightErrors: ["CoreDNSMigration"],
+  upgradeEtcd: false,
+  proxyEnvironment: { HTTPS_PROXY: "http://proxy.example:3128" },
+};
+
+const JOBS: Job[] = [
+  { kind: "stage", version, source },
+  { kind: "pull-images", version, clusterConfiguration, skip: ["coredns"] },
+  { kind: "install", version, packages: ["kubelet", "kubectl"], hold: ["kubeadm", "kubelet"] },
+  { kind: "repair-packages", hold: ["kubelet"] },
+  { kind: "kubeadm-upgrade", action: "apply", version, ...choices },
+  { kind: "kubeadm-preflight", version, ...choices },
+  { kind: "restore-kubelet", version: "1.32.3", hold: ["kubelet"] },
+  { kind: "patch-os" },
+  { kind: "renew-certificates" },
+  { kind: "shell", script: "echo 'hello'", environment: { NAME: "it's" }, directory: "/srv", timeoutMs: 1500 },
+];
+
+const lock = { format: 1, token: "t", epoch: 2, holder: "a@b", command: "upgrade", since: "", renewals: 0 } as const;
+
+const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
+  facts: (host) => host.facts(),
+  "installed-packages": (host) => host.installedPackages(),
+  "read-file": (host) => host.readFile("/etc/a file"),
+  "read-folder": (host) => host.readFolder("/etc/folder"),
+  exists: (host) => host.exists("/etc/a file"),
+  "write-file": (host) => host.writeFile("/etc/a file", "text", { mode: "600", owner: "root" }),
+  "remove-file": (host) => host.removeFile("/etc/a file"),
+  "push-binary": (host) => host.pushBinary(version, "kubelet", Readable.from([])),
+  "restore-manifest": (host) => host.restoreManifest("/etc/kubernetes/tmp/backup/etcd.yaml"),
+  "config-archive": (host) => Readable.from(host.configArchive()).toArray(),
+  "find-release": (host) => host.findRelease("1.33", source),
+  "find-updates": (host) => host.findUpdates({}),
+  "find-images": (host) => host.findImages(["registry.example/pause:3.10", "nginx"]),
+  "render-manifests": (host) =>
+    host.renderManifests({
+      clusterConfiguration,
+      initConfiguration: "kind: InitConfiguration",
+      patches: [{ path: "etcd.yaml", content: "spec: {}" }],
+      proxyEnvironment: {},
+    }),
+  "start-job": (host) => host.startJob("example", { kind: "patch-os" }),
+  "job-status": (host) => host.jobStatus("example", 5000),
+  "remove-job": (host) => host.removeJob("example"),
+  tidy: (host) => host.tidy(),
+  "static-containers": (host) => host.staticContainers(),
+  "signal-container": (host) => host.signalContainer("a".repeat(64)),
+  "stop-container": (host) => host.stopContainer("a".repeat(64)),
+  "static-pod-log": (host) => host.staticPodLog("etcd", 20),
+  "kubelet-log": (host) => host.kubeletLog(20),
+  "save-kubelet": (host) => host.saveKubelet("1.32.3"),
+  "restart-kubelet": (host) => host.restartKubelet(),
+  "request-kubelet-certificate": (host) => host.requestKubeletCertificate("w1"),
+  "sign-kubelet-certificate": (host) => host.signKubeletCertificate("REQUEST"),
+  "install-kubelet-certificate": (host) => host.installKubeletCertificate("CERTIFICATE"),
+  "service-state": (host) => host.serviceState("chrony"),
+  "control-service": (host) => host.controlService("chrony", "enable"),
+  reboot: (host) => host.reboot("boot-id"),
+  http: (host) => host.http({ url: "https://a.example", body: "{}", verifyCertificate: true, timeoutMs: 3000 }),
+  "read-lock": (host) => host.readLock(),
+  "claim-lock": (host) => host.claimLock(lock).catch(() => undefined),
+  "release-lock": (host) => host.releaseLock("t"),
+  "read-journal": (host) => host.readJournal(),
+  "append-journal": (host) => host.writeJournal(2, ["{}"], "append"),
+  "replace-journal": (host) => host.writeJournal(2, ["{}"], "replace"),
+};
+
+async function scriptOf(call: (host: Host) => Promise<unknown>) {
+  const scripts: string[] = [];
+  const exec = async (script: string) => {
+    scripts.push(script);
+    return { code: 0, stdout: "", stderr: "" };
+  };
+  const unused = () => Promise.reject(new Error("not used"));
+  await call(linuxHost({ name: "w1", transport: { exec, openStream: unused, close: unused } }));
+  return scripts.join("\n\n# In a second call:\n");
+}
+
+const scripts: [string, string][] = [
+  ...JOBS.map((job): [string, string] => [`job-${job.kind}`, jobScript(job).text]),
+  ["job-install-inert", jobScript({ kind: "install", version, packages: ["kubeadm"], hold: [], onlyInert: true }).text],
+  ...(await Promise.all(
+    Object.entries(CALLS).map(async ([name, call]): Promise<[string, string]> => [name, await scriptOf(call)]),
+  )),
+];
+
+test.each(scripts)("%s is sh, and matches its golden file", async (name, script) => {
+  expect(spawnSync("/bin/sh", ["-n"], { input: script, encoding: "utf8" })).toMatchObject({ status: 0, stderr: "" });
+  const shown = script.replace(INSTALLERS.text, "# Here stands installers.sh.");
+  await expect(`${shown}\n`).toMatchFileSnapshot(`golden/${name}.sh`);
+});
+
+test("the part that package jobs share matches its golden file", async () => {
+  await expect(`${INSTALLERS}\n`).toMatchFileSnapshot("golden/installers.sh");
+});
+
+test("only restarting the kubelet reloads systemd", () => {
+  expect(scripts.filter(([, script]) => script.includes("daemon-reload")).map(([name]) => name)).toEqual([
+    "restart-kubelet",
+  ]);
+});
+
+test.each([
+  ["apply", "1.31.4", undefined],
+  ["node", "1.24.0", "--skip-phases=preflight"],
+  ["apply", "1.32.0", "--skip-phases=preflight,addon/coredns,bootstrap-token"],
+  ["node", "1.32.0", "--skip-phases=preflight,addon/coredns"],
+] as const)("kubeadm upgrade %s at %s skips only phases that it has", (action, target, expected) => {
+  const skipPhases = ["preflight", "addon/coredns", "bootstrap-token"];
+  const args = upgradeArguments(action, target, { ...choices, skipPhases });
+  expect(args.find((arg) => arg.startsWith("--skip-phases"))).toBe(expected);
+});
+
+test("a name that is not one is refused before it reaches a host", async () => {
+  await expect(scriptOf((host) => host.jobStatus("../lock"))).rejects.toThrow("cannot be the id of a job");
+  await expect(scriptOf((host) => host.saveKubelet("../.."))).rejects.toThrow("is not a version");
+  await expect(scriptOf((host) => host.stopContainer(""))).rejects.toThrow("is not a container's id");
+  expect(() => jobScript({ kind: "shell", script: "", environment: { "A B": "" } })).toThrow("environment variable");
+});
