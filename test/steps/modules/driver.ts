@@ -40,8 +40,8 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
     const cluster = new LiveCluster(api, clock);
     cluster.start();
     await sleep(clock, 1000);
-    const patient = { clock, timeoutMs: settings.reconnectTimeoutMs, mustStop: () => false, onWait() {} };
-    const hostNamed = (other) => reliableHost(site.host(other), { ...patient, async beforeWrite() {} });
+    const persistence = { clock, timeoutMs: settings.reconnectTimeoutMs, mustStop: () => false, onWait() {} };
+    const hostNamed = (other) => reliableHost(site.host(other), { ...persistence, async beforeWrite() {} });
     const host = hostNamed(hostName);
     const step = taskSteps.find((each) => each.name === name);
     const task = `task-${finished}`;
@@ -53,7 +53,13 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
       run: { id: "run1", plan: { findings: [] } },
       notes: { task: notesUnder(`${task}/`), turn: notesUnder(`${hostName}/`), run: notesUnder("run/") },
       emit: (event) => notices.push(event),
-      waitUntil: waiter({ ...patient, cluster, subject: hostName, timeoutMs: settings.readyTimeoutMs }),
+      waitUntil: waiter({
+        ...persistence,
+        outageTimeoutMs: persistence.timeoutMs,
+        cluster,
+        subject: hostName,
+        timeoutMs: settings.readyTimeoutMs,
+      }),
       async runJob(job) {
         await host.startJob(task, job);
         return followJob(host, task, () => {});
