@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import { fakeHosts } from "../../src/drivers/fake/index.js";
 import { cluster, stepsOf, TO } from "../app/rehearse/support.js";
 
-const FORMAT_1 = fileURLToPath(new URL("saved-plan.format-1.txt", import.meta.url));
+const FORMAT_1 = fileURLToPath(new URL("../released/fixtures/format-1-plan.json", import.meta.url));
 const API_SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const KUBELET = "/var/lib/kubelet/config.yaml";
 const HOOKS = { kuberoll_before_drain: [{ name: "Tell", shell: "echo hello" }] };
@@ -231,14 +231,4 @@ it("says so when the file cannot be written", async () => {
       code: 2,
       stderr: expect.stringContaining("cannot be written"),
     });
-});
-
-// The file is never made anew: it stands for the plans that users have saved.
-it("rehearses a file of format 1 with no connection, and runs it", async () => {
-  const { world, bare, run } = cluster({}, HOOKS);
-  const rehearsed = await bare("rehearse", "--plan", FORMAT_1, "--json");
-  expect([rehearsed.code, world.sessions.length]).toEqual([0, 0]);
-  const real = await run("upgrade", "--plan", FORMAT_1, "--json", "--yes");
-  expect(real.code, real.stderr).toBe(0);
-  expect(stepsOf(rehearsed)).toEqual(stepsOf(real));
 });

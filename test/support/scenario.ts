@@ -151,6 +151,42 @@ export function atStep(host: string, step: string, act: (command: Command) => vo
   };
 }
 
+export function cordonedIn(truth) {
+  return truth.nodes().flatMap(({ spec, metadata }) => (spec.unschedulable ? [metadata.name] : []));
+}
+
+/** Whatever kuberoll has left on Nodes. */
+export function marksIn(truth) {
+  return truth
+    .nodes()
+    .flatMap(({ metadata, spec }) =>
+      [...Object.keys(metadata.annotations ?? {}), ...(spec.taints ?? []).map(({ key }) => key)]
+        .filter((key) => /kuberoll|autoscaler/.test(key))
+        .map((key) => `${metadata.name} ${key}`),
+    );
+}
+
+export function expectUpgraded(truth, version = NEW, { stillCordoned = [] as string[] } = {}) {
+  for (const host of truth.hosts().filter(({ role }) => role !== "none")) {
+    expect([host.name, host.kubelet, host.installed]).toEqual([
+      host.name,
+      version,
+      { kubeadm: version, kubelet: version, kubectl: version },
+    ]);
+    if (host.role !== "control-plane") continue;
+    for (const name of ["kube-apiserver", "kube-controller-manager", "kube-scheduler"])
+      expect(host.staticPods[name]).toMatchObject({ version, ready: true });
+  }
+  const proxy = truth.workloads().find(({ metadata }) => metadata.name === "kube-proxy");
+  expect(proxy?.spec.template.spec.containers[0].image).toContain(version);
+  expect([truth.configuredVersion, cordonedIn(truth), marksIn(truth), truth.harms]).toEqual([
+    version,
+    stillCordoned,
+    [],
+    [],
+  ]);
+}
+
 /** A fake cluster, its inventory, and the command line to run on them. */
 export function scenario({
   hosts = "cp1 w1 w2",
@@ -190,7 +226,7 @@ export function scenario({
     return [...traps].map((trap) => trap?.(call)).find(Boolean);
   };
   let mostCordoned = 0;
-  const cordoned = () => truth.nodes().flatMap(({ spec, metadata }) => (spec.unschedulable ? [metadata.name] : []));
+  const cordoned = () => cordonedIn(truth);
   world.observe(({ type }) => {
     if (type === "effect") mostCordoned = Math.max(mostCordoned, cordoned().length);
   });
@@ -200,15 +236,6 @@ export function scenario({
   const run = (line: string, options?: CommandOptions) => start(line, options).done;
   const to = (flags: string) => `${flags.includes("--to") ? "" : `--to ${NEW}`} ${flags}`.trim();
   const kubelets = () => Object.fromEntries(truth.hosts().map(({ name, kubelet }) => [name, kubelet]));
-  /** Whatever kuberoll has left on Nodes. */
-  const marks = () =>
-    truth
-      .nodes()
-      .flatMap(({ metadata, spec }) =>
-        [...Object.keys(metadata.annotations ?? {}), ...(spec.taints ?? []).map(({ key }) => key)]
-          .filter((key) => /kuberoll|autoscaler/.test(key))
-          .map((key) => `${metadata.name} ${key}`),
-      );
   return {
     world,
     truth,
@@ -219,7 +246,7 @@ export function scenario({
     run,
     kubelets,
     cordoned,
-    marks,
+    marks: () => marksIn(truth),
     upgrade: (flags = "", options?: CommandOptions) => run(`upgrade --yes --json ${to(flags)}`, options),
     plan: (flags = "", options?: CommandOptions) => run(`plan --json ${to(flags)}`, options),
     writes: () => calls.filter(({ writes }) => writes).map(({ host, method }) => `${host} ${method}`),
@@ -237,20 +264,6 @@ export function scenario({
       });
     },
     patch: (path: string, body: object) => world.request({ method: "PATCH", path, body }),
-    expectUpgraded(version = NEW, { stillCordoned = [] as string[] } = {}) {
-      for (const host of truth.hosts().filter(({ role }) => role !== "none")) {
-        expect([host.name, host.kubelet, host.installed]).toEqual([
-          host.name,
-          version,
-          { kubeadm: version, kubelet: version, kubectl: version },
-        ]);
-        if (host.role !== "control-plane") continue;
-        for (const name of ["kube-apiserver", "kube-controller-manager", "kube-scheduler"])
-          expect(host.staticPods[name]).toMatchObject({ version, ready: true });
-      }
-      const proxy = truth.workloads().find(({ metadata }) => metadata.name === "kube-proxy");
-      expect(proxy?.spec.template.spec.containers[0].image).toContain(version);
-      expect([truth.configuredVersion, cordoned(), marks(), truth.harms]).toEqual([version, stillCordoned, [], []]);
-    },
+    expectUpgraded: (version?: string, options?: object) => expectUpgraded(truth, version, options),
   };
 }

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { expect, it } from "vitest";
+import { cluster, stepsOf } from "../app/rehearse/support.js";
 import { isLinux, sandbox } from "../drivers/linux/support.js";
 import { NEW, OLD, scenario } from "../support/scenario.js";
 
@@ -52,4 +54,14 @@ it("refuses a journal of a later format", async () => {
 it.runIf(isLinux)("reads the lock file", async () => {
   const { host } = sandbox({ "/var/lib/kuberoll/lock": fixture("lock") });
   expect(await host.readLock()).toMatchObject({ record: LOCK, released: false });
+});
+
+it("rehearses a saved plan with no connection, and runs it", async () => {
+  const plan = fileURLToPath(new URL("fixtures/format-1-plan.json", import.meta.url));
+  const { world, bare, run } = cluster({}, { kuberoll_before_drain: [{ name: "Tell", shell: "echo hello" }] });
+  const rehearsed = await bare("rehearse", "--plan", plan, "--json");
+  expect([rehearsed.code, world.sessions.length]).toEqual([0, 0]);
+  const real = await run("upgrade", "--plan", plan, "--json", "--yes");
+  expect(real.code, real.stderr).toBe(0);
+  expect(stepsOf(rehearsed)).toEqual(stepsOf(real));
 });
