@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { parsePatch, parsePatchName } from "../checks/drift/apply-patch.js";
 import { keepersOf, reviewHost } from "../checks/drift/review.js";
-import type { HostPatches, PatchFile } from "../checks/drift/types.js";
+import type { HostPatches } from "../checks/drift/types.js";
+import type { PatchFile } from "../kube/patches.js";
+import { parsePatch, parsePatchName } from "../kube/patches.js";
 import type { Survey } from "../survey/types.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
 import { makeFolder } from "../util/own-files.js";

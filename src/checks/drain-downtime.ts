@@ -1,6 +1,6 @@
 import { isServing, keyOf, leavesInDrain, workloadKey, workloadOf } from "../kube/objects.js";
+import type { ClusterSnapshot } from "../kube/snapshot.js";
 import type { Pod } from "../kube/types.js";
-import type { ClusterSnapshot } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { ownerSubject } from "./drain-budgets.js";

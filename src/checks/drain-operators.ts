@@ -1,10 +1,10 @@
 import { isServing, keyOf } from "../kube/objects.js";
+import type { OperatorResources } from "../kube/snapshot.js";
 import { storageHealth } from "../kube/storage-health.js";
 import type { Budget, CustomResource, Pod } from "../kube/types.js";
-import type { OperatorResources } from "../survey/types.js";
+import { valueAt } from "../kube/yaml.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
-import { dig } from "./documents.js";
 import { WAITS_AND_TIMES_OUT } from "./drain-budgets.js";
 import type { HostsOf } from "./findings.js";
 import type { Forecast } from "./forecast/forecast.js";
@@ -137,7 +137,7 @@ function stuckPostgres(
 function lastLonghornReplicas(operators: OperatorResources): Map<unknown, CustomResource[][]> | undefined {
   const setting = operators.longhornSettings.find(({ metadata }) => metadata.name === "node-drain-policy");
   const guarding = "block-if-contains-last-replica";
-  if ((dig(setting, "value") || guarding) !== guarding) return undefined;
+  if ((valueAt(setting, "value") || guarding) !== guarding) return undefined;
   const isHealthy = ({ spec }: CustomResource): boolean => !spec?.failedAt && spec?.healthyAt !== "";
   const volumes = [...groupBy(operators.longhornReplicas, ({ spec }) => spec?.volumeName).values()];
   return groupBy(volumes, (replicas) => {

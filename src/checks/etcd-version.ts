@@ -1,6 +1,7 @@
 import { RELEASES } from "../kube/releases/releases.js";
+import { valueAt } from "../kube/yaml.js";
+import { clusterConfiguration } from "../survey/configuration.js";
 import { isOlder, oldest, seriesOf } from "../util/version.js";
-import { clusterConfiguration, dig } from "./documents.js";
 import { CLUSTER } from "./findings.js";
 import { controlPlaneEnters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
@@ -9,7 +10,7 @@ import type { CheckInput, Finding } from "./types.js";
 export function checkEtcdVersion(input: CheckInput): Finding[] {
   const { survey } = input;
   const current = oldest(survey.members.map(({ components }) => components.etcd));
-  if (!current || dig(clusterConfiguration(survey), "etcd", "local", "imageTag")) return [];
+  if (!current || valueAt(clusterConfiguration(survey), "etcd", "local", "imageTag")) return [];
   return RELEASES.flatMap(({ minor, etcd }): Finding[] => {
     if (!etcd || !controlPlaneEnters(input, minor) || !isOlder(current, `${etcd.series}.0`)) return [];
     if (!isOlder(current, etcd.comingFrom)) return [];

@@ -1,20 +1,21 @@
+import { basename } from "node:path";
 import { RELEASES } from "../kube/releases/releases.js";
 import type { Release } from "../kube/releases/types.js";
+import { documentIn, valueAt } from "../kube/yaml.js";
+import { sharedKubeletConfiguration } from "../survey/configuration.js";
 import { isOlder, plainVersion } from "../util/version.js";
-import { baseName, dig, type Reader, sharedKubeletConfiguration, yamlReader } from "./documents.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import { enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 export function checkHostRequirements({ survey, changing, path, settingsOf }: CheckInput): Finding[] {
-  const read = yamlReader();
-  const shared = sharedKubeletConfiguration(survey, read);
+  const shared = sharedKubeletConfiguration(survey);
   return perHost(changing, (_, member) => {
     const isWaived = settingsOf(member).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
     return RELEASES.filter(({ minor }) => enters(path, member.kubeletVersion, minor)).flatMap((release) => [
       ...oldContainerd(release, member),
       ...oldKernel(release, member, isWaived),
-      ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared, read) : []),
+      ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared) : []),
     ]);
   });
 }
@@ -47,19 +48,14 @@ function oldKernel({ minor, kernel }: Release, { name, facts }: ReachedMember, i
 }
 
 /** kubeadm rewrites the host's own file, so a setting there counts only where Kubespray's kubelet reads another. */
-function cgroupV1(
-  { minor }: Release,
-  { name, facts: { node } }: ReachedMember,
-  shared: unknown,
-  read: Reader,
-): Draft[] {
+function cgroupV1({ minor }: Release, { name, facts: { node } }: ReachedMember, shared: unknown): Draft[] {
   const isKubespray = node.builder === "kubespray";
-  const patches = node.patches.filter((file) => baseName(file).startsWith("kubeletconfiguration"));
+  const patches = node.patches.filter((file) => basename(file.path).startsWith("kubeletconfiguration"));
   const configurations = isKubespray
-    ? [read(node.kubelet.config?.content)]
-    : [shared, ...patches.map(({ content }) => read(content))];
+    ? [documentIn(node.kubelet.config?.content)]
+    : [shared, ...patches.map(({ content }) => documentIn(content))];
   const isAllowed =
-    configurations.some((each) => dig(each, "failCgroupV1") === false) ||
+    configurations.some((each) => valueAt(each, "failCgroupV1") === false) ||
     node.kubelet.args.includes("--fail-cgroupv1=false");
   if (isAllowed) return [];
   const place = isKubespray ? "the kubelet's configuration file" : "ConfigMap kube-system/kubelet-config";

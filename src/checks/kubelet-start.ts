@@ -1,8 +1,8 @@
 import type { NodeFacts } from "../host/facts.js";
+import { documentIn, valueAt } from "../kube/yaml.js";
 import type { Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { minorOf, oldest } from "../util/version.js";
-import { dig, yamlReader } from "./documents.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -13,7 +13,7 @@ const STAYS_DOWN = "If the kubelet does not start, the run fails with the node c
 function refusesSwap({ kubelet }: NodeFacts): boolean {
   const flag = kubelet.args.findLast((arg) => /^--fail-swap-on(=|$)/.test(arg));
   if (flag !== undefined) return !/=(f|false|0)$/i.test(flag);
-  return dig(yamlReader()(kubelet.config?.content), "failSwapOn") !== false;
+  return valueAt(documentIn(kubelet.config?.content), "failSwapOn") !== false;
 }
 
 /** For an upgrade, which restarts the kubelet and not the host. */

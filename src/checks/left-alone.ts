@@ -1,8 +1,9 @@
 import { firstUnsupportedMinor, NETWORK_PLUGINS } from "../kube/releases/companions.js";
-import type { ClusterSnapshot } from "../survey/types.js";
+import type { ClusterSnapshot } from "../kube/snapshot.js";
+import { valueAt } from "../kube/yaml.js";
+import { clusterConfiguration } from "../survey/configuration.js";
 import { listOf } from "../util/text.js";
 import { imageTag, imageVersion, minorOf, plainVersion, seriesOf } from "../util/version.js";
-import { clusterConfiguration, dig } from "./documents.js";
 import { CLUSTER, reached } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -63,7 +64,7 @@ function runtimes({ changing }: CheckInput): Companion[] {
 }
 
 function etcd({ survey }: CheckInput): Companion[] {
-  const pinned = dig(clusterConfiguration(survey), "etcd", "local", "imageTag");
+  const pinned = valueAt(clusterConfiguration(survey), "etcd", "local", "imageTag");
   if (pinned) return [{ role: "the etcd that kubeadm-config pins", name: "etcd", version: String(pinned) }];
   if (survey.members.some(({ components }) => components.etcd)) return [];
   return (survey.etcd.value?.members ?? []).map(({ version }) => ({
@@ -75,10 +76,10 @@ function etcd({ survey }: CheckInput): Companion[] {
 
 function coreDns({ survey }: CheckInput): Companion[] {
   const cluster = survey.cluster.value;
-  const dns = dig(clusterConfiguration(survey), "dns");
+  const dns = valueAt(clusterConfiguration(survey), "dns");
   const isTheirs =
-    dig(dns, "disabled") === true ||
-    dig(dns, "imageTag") !== undefined ||
+    valueAt(dns, "disabled") === true ||
+    valueAt(dns, "imageTag") !== undefined ||
     survey.members.some(({ facts }) => facts?.node.builder === "kubespray");
   return (cluster?.workloads ?? [])
     .filter(({ metadata }) => metadata.namespace === "kube-system" && (isTheirs || metadata.name !== "coredns"))

@@ -4,7 +4,6 @@ import type { Program, Release } from "../kube/releases/types.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { oldest } from "../util/version.js";
-import { yamlReader } from "./documents.js";
 import { type Draft, perHost } from "./findings.js";
 import { clusterPlaces, hostPlaces, type Place } from "./setting-places.js";
 import { enters } from "./situation.js";
@@ -26,11 +25,10 @@ function versionOf(program: Program, member: Member): string | undefined {
 }
 
 export function checkRemovedSettings({ survey, changing, path }: CheckInput): Finding[] {
-  const read = yamlReader();
   const crossed = (version: string | undefined): Release[] =>
     RELEASES.filter(({ minor }) => enters(path, version, minor));
   const reported = new Set<string>();
-  const shared = clusterPlaces(survey, read).flatMap((place) => {
+  const shared = clusterPlaces(survey).flatMap((place) => {
     const users = changing.filter((member) =>
       place.program === "kubelet" ? member.facts?.node.builder !== "kubespray" : member.isControlPlane,
     );
@@ -41,7 +39,7 @@ export function checkRemovedSettings({ survey, changing, path }: CheckInput): Fi
     return draftsFor(place, removals).map((draft) => ({ ...draft, subject }));
   });
   const local = perHost(changing, (node, member) =>
-    hostPlaces(node, read).flatMap((place) => {
+    hostPlaces(node).flatMap((place) => {
       const removals = removalsIn(place, crossed(versionOf(place.program, member)));
       const isCopy = ({ setting }: Removal): boolean =>
         !!place.isGenerated && reported.has(`${place.program} ${setting}`);

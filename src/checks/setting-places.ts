@@ -1,7 +1,11 @@
+import { basename } from "node:path";
 import type { HostFile, NodeFacts } from "../host/facts.js";
+import { extraArgList, SECTIONS } from "../kube/kubeadm-config.js";
 import type { Program } from "../kube/releases/types.js";
+import { documentIn, mapAt, mapsAt } from "../kube/yaml.js";
+import { clusterConfiguration, sharedKubeletConfiguration } from "../survey/configuration.js";
 import type { Survey } from "../survey/types.js";
-import { baseName, clusterConfiguration, dig, type Reader, sharedKubeletConfiguration } from "./documents.js";
+import { CONTROL_PLANE_COMPONENTS } from "../survey/types.js";
 
 /** Somewhere that a program's settings are written. Values other than names are dropped, since they may be secret. */
 export interface Place {
@@ -14,21 +18,11 @@ export interface Place {
   admissionPlugins: string[];
 }
 
-const CONFIG_SECTIONS: readonly [Program, string[]][] = [
-  ["kube-apiserver", ["apiServer"]],
-  ["kube-controller-manager", ["controllerManager"]],
-  ["kube-scheduler", ["scheduler"]],
-  ["etcd", ["etcd", "local"]],
-];
-
+const PROGRAMS = [...CONTROL_PLANE_COMPONENTS, "etcd"] as const;
 const FLAG = /(?<![\w-])--([a-z][\w-]*)(?:(?:=|[ \t]+(?!-))["']?((?:[^\s"',]|,[ \t]*)*))?/g;
 
 function withoutComments(text: string): string {
   return text.replace(/^\s*[#;].*$/gm, "");
-}
-
-function keysOf(value: unknown): string[] {
-  return typeof value === "object" && value !== null ? Object.keys(value) : [];
 }
 
 /** Reads flags from any text that holds a command line: a unit, an environment file, a manifest or a patch. */
@@ -49,65 +43,59 @@ function fromText(program: Program, where: string, text: string): Place {
 }
 
 function fromGates(program: Program, where: string, configuration: unknown): Place {
-  return { program, where, flags: [], gates: keysOf(dig(configuration, "featureGates")), admissionPlugins: [] };
+  return { program, where, flags: [], gates: Object.keys(mapAt(configuration, "featureGates")), admissionPlugins: [] };
 }
 
-/** `extraArgs` is a map up to kubeadm's v1beta3, and a list from v1beta4. */
-function commandLine(extraArgs: unknown): string {
-  const pairs = Array.isArray(extraArgs)
-    ? extraArgs.map((item) => [dig(item, "name"), dig(item, "value")])
-    : keysOf(extraArgs).map((name) => [name, dig(extraArgs, name)]);
-  return pairs.map(([name, value]) => `--${name}=${value}`).join("\n");
-}
-
-export function clusterPlaces(survey: Survey, read: Reader): Place[] {
+export function clusterPlaces(survey: Survey): Place[] {
   const cluster = survey.cluster.value;
-  const configuration = clusterConfiguration(survey, read);
-  const proxy = dig(cluster?.addons.kubeProxy, "spec", "template", "spec", "containers", 0);
-  const proxyCommand = [dig(proxy, "command"), dig(proxy, "args")].flat().join("\n");
-  const proxyConfiguration = proxy ? read(cluster?.configMaps["kube-proxy"]?.data?.["config.conf"]) : undefined;
+  const configuration = clusterConfiguration(survey);
+  const [proxy] = mapsAt(cluster?.addons.kubeProxy, "spec", "template", "spec", "containers");
+  const proxyCommand = [proxy?.command, proxy?.args].flat().join("\n");
+  const proxyConfiguration = proxy ? documentIn(cluster?.configMaps["kube-proxy"]?.data?.["config.conf"]) : undefined;
   return [
-    ...CONFIG_SECTIONS.map(([program, keys]) =>
+    ...PROGRAMS.map((program) =>
       fromText(
         program,
-        `${keys.join(".")}.extraArgs in ConfigMap kube-system/kubeadm-config`,
-        commandLine(dig(configuration, ...keys, "extraArgs")),
+        `${SECTIONS[program].join(".")}.extraArgs in ConfigMap kube-system/kubeadm-config`,
+        extraArgList(configuration, SECTIONS[program])
+          .map(([name, value]) => `--${name}=${value}`)
+          .join("\n"),
       ),
     ),
     fromGates("kubeadm", "ConfigMap kube-system/kubeadm-config", configuration),
-    fromGates("kubelet", "ConfigMap kube-system/kubelet-config", sharedKubeletConfiguration(survey, read)),
+    fromGates("kubelet", "ConfigMap kube-system/kubelet-config", sharedKubeletConfiguration(survey)),
     fromGates("kube-proxy", "ConfigMap kube-system/kube-proxy", proxyConfiguration),
     fromText("kube-proxy", "DaemonSet kube-system/kube-proxy", proxyCommand),
   ];
 }
 
-function kubeletPatch({ path, content }: HostFile, read: Reader): Place {
-  const place = fromGates("kubelet", path, read(content));
+function kubeletPatch({ path, content }: HostFile): Place {
+  const place = fromGates("kubelet", path, documentIn(content));
   const byPointer = withoutComments(content).match(/(?<=\/featureGates\/)\w+/g) ?? [];
   return { ...place, gates: [...place.gates, ...byPointer] };
 }
 
-export function hostPlaces({ manifests, patches, kubelet, builder }: NodeFacts, read: Reader): Place[] {
-  const components = CONFIG_SECTIONS.flatMap(([program]) => [
+export function hostPlaces({ manifests, patches, kubelet, builder }: NodeFacts): Place[] {
+  const components = PROGRAMS.flatMap((program) => [
     ...patches
-      .filter((file) => baseName(file).startsWith(program))
+      .filter((file) => basename(file.path).startsWith(program))
       .map((file) => fromText(program, file.path, file.content)),
     ...manifests
-      .filter((file) => baseName(file) === `${program}.yaml`)
+      .filter((file) => basename(file.path) === `${program}.yaml`)
       .map((file) => ({ ...fromText(program, file.path, file.content), isGenerated: true })),
   ]);
   const files = kubelet.unitFiles.map((file) => ({
     ...fromText("kubelet", file.path, file.content),
-    isGenerated: baseName(file) === "kubeadm-flags.env",
+    isGenerated: basename(file.path) === "kubeadm-flags.env",
   }));
   const { config } = kubelet;
   return [
     ...components,
     ...patches
-      .filter((file) => baseName(file).startsWith("kubeletconfiguration"))
-      .map((file) => kubeletPatch(file, read)),
+      .filter((file) => basename(file.path).startsWith("kubeletconfiguration"))
+      .map((file) => kubeletPatch(file)),
     ...(config
-      ? [{ ...fromGates("kubelet", config.path, read(config.content)), isGenerated: builder !== "kubespray" }]
+      ? [{ ...fromGates("kubelet", config.path, documentIn(config.content)), isGenerated: builder !== "kubespray" }]
       : []),
     // The files say what the next start will use, which may no longer be what the running kubelet was given.
     ...(files.some(({ flags }) => flags.length > 0)

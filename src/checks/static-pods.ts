@@ -1,11 +1,12 @@
+import { basename } from "node:path";
 import { MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
+import { documentIn, valueAt } from "../kube/yaml.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
-import { baseName, dig, type Reader, yamlReader } from "./documents.js";
 import { type Draft, perHost, perMember } from "./findings.js";
 import { hasExpiredCertificate, hasNoNetworkPlugin, involved, isDown } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
@@ -17,7 +18,6 @@ const REPORTING_LAG_MS = 2 * MINUTE;
 export function checkStaticPods(input: CheckInput): Finding[] {
   const { survey } = input;
   const members = involved(input);
-  const read = yamlReader();
   const awaitsNetwork = hasNoNetworkPlugin(survey);
   const mirrors = groupBy(survey.cluster.value?.pods.filter(isMirror) ?? [], ({ spec }) => spec.nodeName);
   const reporting = members.filter(
@@ -25,23 +25,25 @@ export function checkStaticPods(input: CheckInput): Finding[] {
   );
   return [
     ...perHost(members, (node, { name }) => [
-      ...strayFiles(node, read),
+      ...strayFiles(node),
       ...missingManifests(node, survey.movedAway?.get(name)),
     ]),
     ...perMember(reporting, (member) => unreadyPods(member, mirrors.get(member.nodeName) ?? [], awaitsNetwork, survey)),
   ];
 }
 
-function strayFiles({ manifests }: NodeFacts, read: Reader): Draft[] {
+function strayFiles({ manifests }: NodeFacts): Draft[] {
   const byPod = groupBy(manifests, ({ content }) => {
-    const metadata = dig(read(content), "metadata");
-    return dig(metadata, "name") && `${dig(metadata, "namespace") ?? "default"}/${dig(metadata, "name")}`;
+    const metadata = valueAt(documentIn(content), "metadata");
+    return valueAt(metadata, "name") && `${valueAt(metadata, "namespace") ?? "default"}/${valueAt(metadata, "name")}`;
   });
   return [...byPod].flatMap(([pod, files]): Draft[] => {
     if (!pod) return [];
     const component = KUBEADM_PODS.find((name) => pod === `kube-system/${name}`);
-    const own = component ? `${component}.yaml` : files.map(baseName).sort((a, b) => a.length - b.length)[0];
-    const strays = files.filter((file) => baseName(file) !== own).map(({ path }) => path);
+    const own = component
+      ? `${component}.yaml`
+      : files.map(({ path }) => basename(path)).sort((a, b) => a.length - b.length)[0];
+    const strays = files.filter((file) => basename(file.path) !== own).map(({ path }) => path);
     if (strays.length === 0) return [];
     return [
       {
@@ -62,7 +64,7 @@ function missingManifests(
   movedAway: readonly string[] = [],
 ): Draft[] {
   if (!isControlPlane) return [];
-  const present = new Set(manifests.map(baseName));
+  const present = new Set(manifests.map(({ path }) => basename(path)));
   return KUBEADM_PODS.flatMap((component): Draft[] => {
     const file = `${component}.yaml`;
     const backup = kubeadmBackups.find((path) => path.endsWith(`/${file}`));

@@ -1,4 +1,4 @@
-import type { Settings } from "../plan/settings.js";
+import type { Settings } from "../survey/settings.js";
 import type { Member, Survey, TargetReadings } from "../survey/types.js";
 
 export type Severity = "blocker" | "warning" | "info";

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseShare } from "../plan/variable-kinds.js";
+import { parseShare } from "../survey/variable-kinds.js";
 import { parseDuration } from "../util/duration.js";
 
 export interface AccessOptions {

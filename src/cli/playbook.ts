@@ -1,5 +1,5 @@
 import { planRun } from "../app/execute.js";
-import { writePatchesDir } from "../checks/drift/index.js";
+import { writePatchesDir } from "../app/patches-dir.js";
 import type { Site } from "../host/backend.js";
 import { loadPlaybook } from "../plan/playbook/load.js";
 import { blockersOf, wantedVersion } from "../plan/prepare.js";

@@ -1,10 +1,10 @@
 import { selectHosts } from "../ansible/inventory/limit.js";
 import type { Inventory } from "../ansible/inventory/types.js";
-import { readPatchesDir } from "../checks/drift/index.js";
+import { readPatchesDir } from "../app/patches-dir.js";
 import type { Playbook } from "../plan/playbook/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { upgrades } from "../plan/schedule.js";
-import { parseTarget } from "../plan/version-path.js";
+import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
 import type { PlanOptions } from "./options.js";
 

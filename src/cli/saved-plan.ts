@@ -6,7 +6,7 @@ import type { PlanRequest } from "../plan/request.js";
 import { changesSince, digestOf } from "../plan/saved/changes.js";
 import { readSavedPlan, type SavedPlan, savedPlanOf, writeSavedPlan } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
-import { DowngradeError } from "../plan/version-path.js";
+import { DowngradeError } from "../survey/version-path.js";
 import { BlockedError, InputError } from "../util/errors.js";
 import type { PlanOptions, RunOptions } from "./options.js";
 

@@ -43,8 +43,7 @@ export type Job =
   | { kind: "pull-images"; version: string; clusterConfiguration: string; skip: string[] }
   /**
    * Installs from the stage, and points the repository at that minor. Afterwards just `hold` are held, of the three,
-   * also when it fails. Restarts nothing. With `onlyInert` it repairs nothing, leaves the repository as it is, and
-   * passes over a package that would do more than replace its program.
+   * also when it fails. Restarts nothing.
    */
   | { kind: "install"; version: string; packages: PackageName[]; hold: PackageName[]; onlyInert?: boolean }
   /** Finishes an interrupted dpkg or rpm transaction. */

@@ -1,4 +1,4 @@
-import { parse } from "yaml";
+import { documentIn, mapsAt } from "./yaml.js";
 
 /** The value of `--name=value` or `--name value`. The last one wins, as it does for Kubernetes' programs. */
 export function flagValue(args: readonly string[], name: string): string | undefined {
@@ -9,13 +9,7 @@ export function flagValue(args: readonly string[], name: string): string | undef
 
 /** The command line of a manifest's first container; empty if the manifest cannot be read. */
 export function commandOf(manifest: string): string[] {
-  let pod: { spec?: { containers?: { command?: unknown[]; args?: unknown[] }[] } } | null;
-  try {
-    pod = parse(manifest, { logLevel: "error" });
-  } catch {
-    return [];
-  }
-  const container = pod?.spec?.containers?.[0];
+  const [container] = mapsAt(documentIn(manifest), "spec", "containers");
   return [container?.command ?? [], container?.args ?? []].flat().map(String);
 }
 

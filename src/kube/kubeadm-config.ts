@@ -1,9 +1,9 @@
-import { parse } from "yaml";
-import { memoize } from "../util/memoize.js";
 import { plainVersion } from "../util/version.js";
 import type { ApiReader } from "./client.js";
 import { Collection, systemPath } from "./paths.js";
 import type { ConfigMap } from "./types.js";
+import type { Doc } from "./yaml.js";
+import { documentIn, mapAt, mapsAt, textAt, withValue } from "./yaml.js";
 
 export interface ClusterConfiguration {
   /** The document as it is stored. */
@@ -13,22 +13,51 @@ export interface ClusterConfiguration {
   imageRepository: string;
 }
 
-const readFields = memoize(
-  (text): Partial<Record<string, string>> => parse(text, { schema: "failsafe", logLevel: "silent" }) ?? {},
-);
-
 export function clusterConfigurationOf(configMap: ConfigMap | undefined): ClusterConfiguration | undefined {
   const text = configMap?.data?.ClusterConfiguration;
   if (text === undefined) return undefined;
-  const fields = readFields(text);
+  const fields = documentIn(text);
   return {
     text,
-    version: plainVersion(fields.kubernetesVersion),
-    endpoint: fields.controlPlaneEndpoint || undefined,
-    imageRepository: fields.imageRepository || "registry.k8s.io",
+    version: plainVersion(textAt(fields, "kubernetesVersion")),
+    endpoint: textAt(fields, "controlPlaneEndpoint") || undefined,
+    imageRepository: textAt(fields, "imageRepository") || "registry.k8s.io",
   };
 }
 
 export async function readClusterConfiguration(api: ApiReader): Promise<ClusterConfiguration | undefined> {
   return clusterConfigurationOf(await api.find<ConfigMap>(systemPath(Collection.configMaps, "kubeadm-config")));
+}
+
+export const SECTIONS = {
+  "kube-apiserver": ["apiServer"],
+  "kube-controller-manager": ["controllerManager"],
+  "kube-scheduler": ["scheduler"],
+  etcd: ["etcd", "local"],
+} as const;
+
+/** They are a map in v1beta3, and in v1beta4 a list, which may repeat a name. */
+export function extraArgList(configuration: unknown, section: readonly string[]): [string, unknown][] {
+  const listed = mapsAt(configuration, ...section, "extraArgs").map(({ name, value }): [string, unknown] => [
+    String(name),
+    value,
+  ]);
+  return [...listed, ...Object.entries(mapAt(configuration, ...section, "extraArgs"))];
+}
+
+export function extraArgs(configuration: Doc, section: readonly string[]): Doc {
+  return Object.fromEntries(extraArgList(configuration, section));
+}
+
+/** For a kubeadm before 1.31, once another control plane's has uploaded the newer form. */
+export function asV1beta3(configuration: Doc): Doc {
+  let result: Doc = { ...configuration, apiVersion: "kubeadm.k8s.io/v1beta3" };
+  for (const field of ["caCertificateValidityPeriod", "certificateValidityPeriod", "encryptionAlgorithm", "proxy"]) {
+    result = withValue(result, [field], undefined);
+  }
+  for (const section of Object.values(SECTIONS)) {
+    if (mapsAt(result, ...section, "extraArgs").length === 0) continue;
+    result = withValue(result, [...section, "extraArgs"], extraArgs(configuration, section));
+  }
+  return result;
 }

@@ -1,6 +1,6 @@
-import type { OperatorResources } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { keyOf } from "./objects.js";
+import type { OperatorResources } from "./snapshot.js";
 import type { CustomResource } from "./types.js";
 
 export interface StorageHealth {

@@ -1,40 +1,52 @@
-import { parseAllDocuments, stringify, type Tags } from "yaml";
+import { isNode, LineCounter, parseAllDocuments, stringify, type Tags } from "yaml";
 import { isPlainMap } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
+import { memoize } from "../util/memoize.js";
+import type { Reading } from "../util/reading.js";
 
 /** A parsed Kubernetes object. Never changed in place. */
 export type Doc = Record<string, unknown>;
-
-const CACHE_SIZE = 64;
-const cache = new Map<string, unknown[]>();
 
 /** Kubernetes reads YAML 1.1, but leaves dates and `10:30` as text. */
 function withoutTimes(tags: Tags): Tags {
   return tags.filter((tag) => typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || tag.format === "TIME"));
 }
 
-/** Cached, as thousands of nodes have the same few files. Errors never quote the text, which may be secret. */
+const OPTIONS = { version: "1.1", customTags: withoutTimes, uniqueKeys: false, logLevel: "silent" } as const;
+
+/** Thousands of nodes have the same few files. A problem never quotes the text, which may be secret. */
+const parse = memoize((text): Reading<unknown[]> => {
+  const documents = parseAllDocuments(text, OPTIONS);
+  const [error] = documents.flatMap(({ errors }) => errors);
+  if (error)
+    return {
+      error: `:${error.linePos?.[0].line ?? 1}: not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`,
+    };
+  try {
+    return { value: documents.map((one) => JSON.parse(JSON.stringify(one.toJS()))).filter((one) => one !== null) };
+  } catch {
+    return { error: ": its YAML aliases are undefined, circular or too many" };
+  }
+});
+
 export function parseDocuments(text: string, shownAs: string): unknown[] {
-  const known = cache.get(text);
-  if (known) return known;
-  const options = { version: "1.1", customTags: withoutTimes, uniqueKeys: false, logLevel: "silent" } as const;
-  const values = parseAllDocuments(text, options).map((document): unknown => {
-    const [error] = document.errors;
-    const fix = "Correct the file.";
-    if (error) {
-      const reason = error.code.toLowerCase().replaceAll("_", " ");
-      throw new InputError(`${shownAs}:${error.linePos?.[0].line ?? 1}: not valid YAML (${reason})`, { fix });
-    }
-    try {
-      return JSON.parse(JSON.stringify(document.toJS()));
-    } catch (cause) {
-      throw new InputError(`${shownAs}: its YAML aliases are undefined, circular or too many`, { fix, cause });
-    }
-  });
-  const documents = values.filter((value) => value !== null);
-  if (cache.size >= CACHE_SIZE) cache.clear();
-  cache.set(text, documents);
-  return documents;
+  const { value, error } = parse(text);
+  if (value) return value;
+  throw new InputError(shownAs + error, { fix: "Correct the file." });
+}
+
+/** The first document, unless the text is not a YAML map: Kubernetes then passes it over too. */
+export function documentIn(text: string | undefined): Doc | undefined {
+  const first = parse(text ?? "").value?.[0];
+  return isPlainMap(first) ? first : undefined;
+}
+
+/** Where a value of the first document is written or, if it is missing, the nearest one above it. */
+export function lineOf(text: string, path: readonly (string | number)[]): number {
+  const lineCounter = new LineCounter();
+  const document = parseAllDocuments(text, { ...OPTIONS, lineCounter }).find((one) => one.toJS() !== null);
+  const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode);
+  return lineCounter.linePos(node?.range?.[0] ?? 0).line || 1;
 }
 
 export function parseDocument(text: string, shownAs: string): Doc {

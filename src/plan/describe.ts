@@ -1,15 +1,16 @@
-import { expectedAddons } from "../checks/drift/index.js";
+import { expectedAddons } from "../checks/drift/addons.js";
 import type { Finding } from "../checks/types.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { keyOf, leavesInDrain } from "../kube/objects.js";
 import type { Workload } from "../kube/types.js";
+import { disrupts } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { plural } from "../util/text.js";
 import { imageVersion, isOlder } from "../util/version.js";
 import { estimateSeconds } from "./estimate.js";
-import { type Schedule, type Turn, turnsOf, willRun } from "./schedule-types.js";
+import { type Schedule, type Turn, turnsOf, willRun, willUpgrade } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
 
@@ -67,7 +68,7 @@ function versionsOf(member: Member, target: string | undefined): VersionChange[]
 function nodesOf({ survey, schedule, path }: PlanParts, turns: readonly Turn[]): PlanNode[] {
   const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(turnsOf);
   const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
-  const drained = new Set(turns.filter((turn) => willRun(turn, "drain")).map(({ member }) => member));
+  const drained = new Set(turns.filter((turn) => willRun(turn, "drains")).map(({ member }) => member));
   const podsByNode = groupBy(survey.cluster.value?.pods.filter(leavesInDrain) ?? [], (pod) => pod.spec.nodeName);
   return [...new Set([...changing, ...survey.members])].map((member) => ({
     host: member.name,
@@ -83,7 +84,7 @@ function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionC
   const target = path.at(-1);
   const addons = survey.cluster.value?.addons;
   const upgraded = new Set(
-    turns.filter((turn) => turn.member?.isControlPlane && willRun(turn, "kubeadm_upgrade")).map(({ member }) => member),
+    turns.filter((turn) => turn.member?.isControlPlane && willUpgrade(turn, "manifests")).map(({ member }) => member),
   );
   if (!target || !addons || upgraded.size === 0) return [];
   // kubeadm leaves the add-ons to the last control plane.
@@ -101,7 +102,7 @@ function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionC
 }
 
 function unavailabilityOf({ survey, scope }: PlanParts, turns: readonly Turn[]): string[] {
-  const disturbed = turns.filter(({ slots }) => slots.some(({ pending, step }) => pending && step.disrupts));
+  const disturbed = turns.filter(({ slots }) => slots.some(({ pending, step }) => pending && disrupts(step)));
   const controlPlaneTurns = disturbed.filter(({ member }) => member?.isControlPlane);
   const controlPlanes = controlPlanesOf(survey).length;
   const sentences: string[] = [];
@@ -115,7 +116,7 @@ function unavailabilityOf({ survey, scope }: PlanParts, turns: readonly Turn[]):
       `One of the ${controlPlanes} control planes is away at a time. Requests that are under way on it may fail.`,
     );
   }
-  if (turns.some((turn) => willRun(turn, "cordon") || willRun(turn, "drain"))) {
+  if (turns.some((turn) => willRun(turn, "cordons") || willRun(turn, "drains"))) {
     sentences.push(
       `${scope.budget === 1 ? "One node" : `Up to ${plural(scope.budget, "worker")}`} at a time will be cordoned.`,
     );

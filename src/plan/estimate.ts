@@ -1,3 +1,4 @@
+import { disrupts } from "../steps/step.js";
 import type { Schedule, ScheduledPlay, Turn } from "./schedule-types.js";
 
 /** How many of a batch's turns can be expected to run at once. */
@@ -11,7 +12,7 @@ export function parallelism(play: ScheduledPlay, { turns, width }: ScheduledPlay
 export function turnSeconds(turn: Turn): number {
   return (
     turn.slots.reduce((sum, slot) => (slot.pending ? sum + slot.seconds : sum), 0) +
-    (turn.slots.some(({ step }) => step.disrupts) ? turn.settings.soakMs / 1000 : 0)
+    (turn.slots.some(({ step }) => disrupts(step)) ? turn.settings.soakMs / 1000 : 0)
   );
 }
 

@@ -1,5 +1,6 @@
 import { asTemplate, NOT_YET_KNOWN, NotYetKnownError, UndefinedError } from "../ansible/jinja/index.js";
 import type { PlanContext, Step } from "../steps/step.js";
+import { disrupts } from "../steps/step.js";
 import { InputError, locating } from "../util/errors.js";
 import type { Task } from "./playbook/types.js";
 import {
@@ -31,14 +32,15 @@ function checkPlace(task: Task, step: Step, { vars, hostName, survey }: Context)
   if (Object.keys(task.environment).length > 0 && !takesEnvironment)
     throw refusal(`environment has no effect on ${step.name} here`, "It is for shell, command, and uri on localhost.");
   if (worker === undefined) {
-    if (!step.anyHost || step.disrupts) throw refusal(`${step.name} cannot run on the admin host`, "Run it on a node.");
+    if (!step.anyHost || disrupts(step))
+      throw refusal(`${step.name} cannot run on the admin host`, "Run it on a node.");
     if (task.become) throw refusal("a task on localhost runs as you, not as root", "Put sudo in its command.");
   } else if (task.become === false) {
     throw refusal(
       `become is false, but a task on ${worker} runs as root`,
       "Remove that, and use runuser in its command.",
     );
-  } else if (step.disrupts && worker !== hostName && survey.members.some(({ name }) => name === worker)) {
+  } else if (disrupts(step) && worker !== hostName && survey.members.some(({ name }) => name === worker)) {
     throw refusal(
       `${step.name} cannot be delegated to ${worker}, which is a node`,
       `Give ${worker} a play of its own.`,

@@ -1,7 +1,7 @@
 import type { Variables } from "../ansible/inventory/types.js";
+import { duration, readVariable, yesOrNo } from "../survey/variable-kinds.js";
 import { SECOND } from "../util/duration.js";
 import type { HookName, Task } from "./playbook/types.js";
-import { duration, readVariable, yesOrNo } from "./variable-kinds.js";
 
 /** Kubespray's pauses around a node's work, as tasks at the end of the hooks in those places. */
 export function kubesprayPauses(vars: Variables, hook: HookName): Task[] {

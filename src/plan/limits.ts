@@ -1,7 +1,7 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
+import { resolveShare, type Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
-import { resolveShare, type Settings } from "./settings.js";
 
 /** How many of the workers that have one value of a variable may be out at once, wherever each got it from. */
 export interface Limit {

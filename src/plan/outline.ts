@@ -1,5 +1,5 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
+import type { UnfinishedRun } from "../survey/journal.js";
 import { digestOf } from "../util/digest.js";
 import { HOOK_NAMES, type Play, type Playbook, type Task } from "./playbook/types.js";
 import type { PlanRequest } from "./request.js";

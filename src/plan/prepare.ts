@@ -1,9 +1,24 @@
-import { checkDrift, checkSuppliedPatches, readDrift } from "../checks/drift/index.js";
+import { checkDrift } from "../checks/drift/check.js";
+import { checkSuppliedPatches } from "../checks/drift/supplied-patches.js";
 import { runChecks } from "../checks/index.js";
-import { checkKubesprayVariables } from "../checks/kubespray-variables.js";
 import { checkMembership } from "../checks/membership.js";
-import { checkPlays } from "../checks/plays.js";
-import { type AlteredTask, checkResuming } from "../checks/resuming.js";
+import type { CheckInput, Finding } from "../checks/types.js";
+import type { AdminHost } from "../host/backend.js";
+import { KEEP_NOTE } from "../steps/upgrade/keep-edits.js";
+import type { ReadOnlySite } from "../survey/contact.js";
+import { hasReachedControlPlane } from "../survey/members.js";
+import { findPushedRelease } from "../survey/pushed-binaries.js";
+import { readDrift } from "../survey/read-drift.js";
+import { ReleaseFinder, readTarget } from "../survey/read-target.js";
+import type { Settings } from "../survey/settings.js";
+import type { Member, Survey } from "../survey/types.js";
+import { parseTarget, versionPath } from "../survey/version-path.js";
+import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
+import { checkTasks } from "./check-tasks.js";
+import { checkKubesprayVariables } from "./checks/kubespray-variables.js";
+import { checkPlays } from "./checks/plays.js";
+import { type AlteredTask, checkResuming } from "./checks/resuming.js";
 import {
   checkApi,
   checkControlPlanesFirst,
@@ -11,29 +26,16 @@ import {
   checkOtherRun,
   explainSeries,
   isSameRun,
-} from "../checks/run-order.js";
-import type { CheckInput, Finding } from "../checks/types.js";
-import { checkVariableNames } from "../checks/variable-names.js";
-import type { AdminHost } from "../host/backend.js";
-import { KEEP_NOTE } from "../steps/upgrade/keep-edits.js";
-import type { ReadOnlySite } from "../survey/contact.js";
-import { hasReachedControlPlane } from "../survey/members.js";
-import { ReleaseFinder, readTarget } from "../survey/read-target.js";
-import type { Member, Survey } from "../survey/types.js";
-import { BlockedError, InputError, KuberollError, messageOf } from "../util/errors.js";
-import { maskSecrets } from "../util/mask.js";
-import { checkTasks } from "./check-tasks.js";
+} from "./checks/run-order.js";
+import { checkVariableNames } from "./checks/variable-names.js";
 import { describePlan } from "./describe.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
-import { findPushedRelease } from "./pushed-binaries.js";
 import type { PlanRequest } from "./request.js";
 import { schedulePlaybook, upgrades, worksOffline } from "./schedule.js";
-import { NoteKey, type Schedule, type Turn, turnsOf, willRun } from "./schedule-types.js";
+import { NoteKey, type Schedule, type Turn, turnsOf, willRun, willUpgrade } from "./schedule-types.js";
 import { type Scope, scopeOf } from "./scope.js";
-import type { Settings } from "./settings.js";
 import type { Plan } from "./types.js";
-import { parseTarget, versionPath } from "./version-path.js";
 
 export interface PlanningSite extends ReadOnlySite {
   readonly admin: Pick<AdminHost, "readFile" | "exists" | "canConnect">;
@@ -142,20 +144,21 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
   const turns = schedule.flatMap(turnsOf);
   const changing = membersOf(turns);
 
-  const toCompare = survey.cluster.value ? membersOf(turns.filter((turn) => willRun(turn, "kubeadm_upgrade"))) : [];
+  const toCompare = survey.cluster.value ? membersOf(turns.filter((turn) => willUpgrade(turn, "manifests"))) : [];
   const [target, drift, taskFindings] = await Promise.all([
     path.length > 0 ? readTarget(site, finder, survey, changing, path) : undefined,
     toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
     checkTasks(site, turns),
   ]);
   survey.drift = drift;
-  const draining = membersOf(turns.filter((turn) => willRun(turn, "drain")));
+  const draining = membersOf(turns.filter((turn) => willRun(turn, "drains")));
   const disturbed = membersOf(schedule.filter((play) => play.drains).flatMap(turnsOf));
   // A play's vars may change them. Where plays differ, one that drains the node counts.
   const inDrainingPlay = new Map(
-    [...schedule.filter((play) => play.drains).flatMap(turnsOf), ...turns.filter((turn) => willRun(turn, "drain"))].map(
-      ({ member, settings }) => [member, settings],
-    ),
+    [
+      ...schedule.filter((play) => play.drains).flatMap(turnsOf),
+      ...turns.filter((turn) => willRun(turn, "drains")),
+    ].map(({ member, settings }) => [member, settings]),
   );
   const input: CheckInput = {
     survey,
@@ -190,7 +193,7 @@ export async function preparePlan(site: PlanningSite, request: PlanRequest, foun
       survey,
       scope,
       path,
-      turns.some((turn) => willRun(turn, "restart_kubelet")),
+      turns.some((turn) => willUpgrade(turn, "kubelet")),
     ),
     ...(isIdle ? explainSeries(wanted, path) : []),
     ...idleHealth,

@@ -1,6 +1,6 @@
-import type { EditOptions } from "../checks/drift/index.js";
+import type { EditOptions } from "../checks/drift/types.js";
+import type { SettingFlags } from "../survey/settings.js";
 import type { Playbook } from "./playbook/types.js";
-import type { SettingFlags } from "./settings.js";
 
 /** What the user asked for. */
 export interface PlanRequest {

@@ -1,8 +1,8 @@
 import type { Variables } from "../ansible/inventory/types.js";
-import type { Description, PlanContext, Step } from "../steps/step.js";
+import type { Description, Effect, PlanContext, Step } from "../steps/step.js";
+import type { Settings } from "../survey/settings.js";
 import type { Member } from "../survey/types.js";
 import type { HookName, Task } from "./playbook/types.js";
-import type { Settings } from "./settings.js";
 
 /** A task's place in one host's turn. */
 export interface Slot {
@@ -57,8 +57,12 @@ export function turnsOf(play: ScheduledPlay): Turn[] {
   return play.batches.flatMap((batch) => batch.turns);
 }
 
-export function willRun(turn: Turn, stepName: string): boolean {
-  return turn.slots.some((slot) => slot.pending && slot.step.name === stepName);
+export function willRun(turn: Turn, effect: Effect): boolean {
+  return turn.slots.some(({ pending, step }) => pending && step.effect === effect);
+}
+
+export function willUpgrade(turn: Turn, part: Step["upgrades"]): boolean {
+  return turn.slots.some(({ pending, step }) => pending && step.upgrades === part);
 }
 
 export function pendingAfter({ slots }: Turn, slot: Slot): Slot | undefined {

@@ -5,8 +5,11 @@ import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import type { LazyMap } from "../ansible/jinja/values.js";
 import type { AdminHost } from "../host/backend.js";
 import { zoneOf } from "../kube/objects.js";
+import { disrupts, takesOut } from "../steps/step.js";
 import { controlPlaneVersions } from "../survey/components.js";
+import { resolveShare } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
+import { parseShare } from "../survey/variable-kinds.js";
 import { groupBy } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
 import { isOlder } from "../util/version.js";
@@ -16,10 +19,8 @@ import { hostsOfPlay, nonNodes } from "./play-hosts.js";
 import type { HookName, Play, Playbook } from "./playbook/types.js";
 import { NoteKey, type Schedule, type ScheduledPlay, type Turn, turnsOf } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
-import { resolveShare } from "./settings.js";
 import { renderName } from "./task-values.js";
 import { fillSlots, hookTasks, type Placed, stepOf, withHooks } from "./turn-tasks.js";
-import { parseShare } from "./variable-kinds.js";
 
 export interface ScheduleInput {
   playbook: Playbook;
@@ -41,9 +42,7 @@ export function worksOffline(playbook: Playbook): boolean {
 }
 
 export function isDisruptive(play: Play): boolean {
-  return play.tasks.some(
-    (task) => stepOf(task).disrupts !== undefined || task.step === "cordon" || task.step === "drain",
-  );
+  return play.tasks.some((task) => disrupts(stepOf(task)) || takesOut(stepOf(task)));
 }
 
 /** Work that was cut short goes first, then control planes, then the workers: zone by zone if several go at once. */

@@ -1,11 +1,11 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
+import { Acceptance } from "../checks/accept.js";
 import { hasNoNetworkPlugin, isDown } from "../checks/situation.js";
 import { controlPlanesOf } from "../survey/members.js";
+import { readSettings, type Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
-import { Acceptance } from "./accept.js";
 import { type Limit, limitsOf } from "./limits.js";
 import type { PlanRequest } from "./request.js";
-import { readSettings, type Settings } from "./settings.js";
 
 /** Which nodes a run may change, with what settings, and what it has been told to overlook. */
 export interface Scope {

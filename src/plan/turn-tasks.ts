@@ -24,8 +24,8 @@ const DEFAULT_STEP_SECONDS = 2;
 export function stepOf(task: Task): Step {
   const step = findStep(task.step);
   if (!step) throw new InputError(`${task.source}: there is no step named ${task.step}`);
-  const disrupts = task.delegateTo === undefined ? step.disruptsWith?.(task.args) : undefined;
-  return disrupts ? { ...step, disrupts } : step;
+  const effect = task.delegateTo === undefined ? step.effectWith?.(task.args) : undefined;
+  return effect ? { ...step, effect } : step;
 }
 
 export function hookTasks(vars: Variables, hook: HookName): Placed[] {

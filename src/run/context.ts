@@ -4,7 +4,7 @@ import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import type { Settings } from "../plan/settings.js";
+import type { Settings } from "../survey/settings.js";
 import type { Queues } from "../util/collections.js";
 import type { RunEventBody } from "./events.js";
 import type { Journal } from "./journal.js";

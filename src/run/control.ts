@@ -1,8 +1,8 @@
 import type { Site } from "../host/backend.js";
 import { ApiClient, ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
-import { readSettings } from "../plan/settings.js";
 import { controlPlanesOf } from "../survey/members.js";
+import { readSettings } from "../survey/settings.js";
 import { reachedControlPlanes } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { BlockedError, InterruptedError } from "../util/errors.js";

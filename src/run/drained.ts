@@ -16,7 +16,7 @@ export function reliedOn({ slots, settings }: Turn, slot: Slot): Slot | undefine
   if (slot.step.role === "support" || slot.hook === "kuberoll_before_uncordon") return undefined;
   const names = ["cordon", "uncordon", ...(settings.drain ? ["drain"] : [])];
   const last = slots.slice(0, slots.indexOf(slot)).findLast(({ step }) => names.includes(step.name));
-  return last?.step.name === "uncordon" ? undefined : last;
+  return last?.step.effect === "uncordons" ? undefined : last;
 }
 
 /** Cordons the node again, and calls any `drain`, if it has lost its cordon or gained pods. */

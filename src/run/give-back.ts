@@ -35,7 +35,7 @@ function partingApi(run: Run, { name }: Member): Tools["api"] {
 /** The stretch of a turn that `slot` lies in. Each ends with an uncordon and the hooks that follow it. */
 function stretchAround({ slots }: Turn, slot: Slot): Slot[] {
   const follows = (at: number): boolean => slots[at]?.hook === "kuberoll_after_uncordon";
-  const ends = (at: number): boolean => (slots[at]?.step.name === "uncordon" || follows(at)) && !follows(at + 1);
+  const ends = (at: number): boolean => (slots[at]?.step.effect === "uncordons" || follows(at)) && !follows(at + 1);
   const at = slots.indexOf(slot);
   const last = slots.findIndex((_, index) => index >= at && ends(index));
   return slots.slice(slots.findLastIndex((_, index) => index < at && ends(index)) + 1, last < 0 ? undefined : last + 1);
@@ -49,7 +49,7 @@ async function closingHooks({ journal }: Run, turn: Turn, stoppedAt: Slot, isOut
   const stretch = stretchAround(turn, stoppedAt);
   const hooks = stretch.filter(({ hook }) => hook);
   const isDone = ({ key }: Slot): boolean => journal.get(NoteKey.done(key)) !== undefined;
-  const isOpen = (isOut || hooks.some(isDone)) && !stretch.some((it) => it.step.name === "uncordon" && isDone(it));
+  const isOpen = (isOut || hooks.some(isDone)) && !stretch.some((it) => it.step.effect === "uncordons" && isDone(it));
   if (!isOpen || hooks.length === 0) return [];
   const round = (journal.get<number>(NoteKey.givenBack(turn.key)) ?? 0) + 1;
   const closing = hooks.filter((it) => !OPENING.includes(it.hook) && !isDone(it));
@@ -91,7 +91,7 @@ export async function giveBack(
   runHook: (slot: Slot) => Promise<void>,
 ): Promise<void> {
   // A resumed run may pass through earlier plays, such as the downloads, while a later turn still has the node out.
-  if (stop.wasOut && !willRun(turn, "uncordon")) return;
+  if (stop.wasOut && !willRun(turn, "uncordons")) return;
   const isOut = run.takenOut.has(member.nodeName);
   const closing = stop.at ? await closingHooks(run, turn, stop.at, isOut) : [];
   async function runAll(hook: HookName, mayFail: (error: unknown) => boolean): Promise<void> {

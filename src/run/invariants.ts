@@ -10,6 +10,7 @@ import {
 import { awaitedLeader } from "../steps/gates/leaders.js";
 import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../steps/gates/node-health.js";
 import type { Step } from "../steps/step.js";
+import { disrupts } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
 import { readEtcdHealth } from "../survey/survey.js";
@@ -120,16 +121,16 @@ export async function awaitSafety(
   step: Step,
   isDisturbed: boolean,
 ): Promise<void> {
-  const takesOut = step.name === "cordon" || step.name === "drain" || step.disrupts === "node";
+  const takesOut = step.effect === "cordons" || step.effect === "drains" || step.effect === "disturbs-node";
   if (takesOut) {
     const isInService = !run.takenOut.has(member.nodeName);
     if (isInService) await awaitStorage(run, tools);
-    if (member.isControlPlane && !step.disrupts) await awaitControlPlanes(run, tools, member, isDisturbed);
-    if (!step.disrupts) await awaitLeaders(run, tools);
+    if (member.isControlPlane && !disrupts(step)) await awaitControlPlanes(run, tools, member, isDisturbed);
+    if (!disrupts(step)) await awaitLeaders(run, tools);
     if (isInService) await run.watch.awaitFinished(tools);
     await takeOut(run, tools, member);
   }
-  if (step.disrupts && member.isControlPlane) {
+  if (disrupts(step) && member.isControlPlane) {
     run.cluster.avoid(member.name);
     if (!step.worksOffline) await awaitControlPlanes(run, tools, member, isDisturbed);
   }

@@ -1,10 +1,10 @@
 import type { Host } from "../host/types.js";
 import type { Notes } from "../steps/step.js";
+import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "../survey/journal.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { KuberollError, messageOf } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
-import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "./journal-state.js";
 import type { ClusterLock } from "./lock.js";
 import { onMajority } from "./majority.js";
 

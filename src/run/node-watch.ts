@@ -1,6 +1,5 @@
 import { keptBaseline } from "../kube/marks.js";
 import { NoteKey } from "../plan/schedule-types.js";
-import { readSettings } from "../plan/settings.js";
 import { explained } from "../steps/evidence.js";
 import { awaitedControlPlane, awaitedEtcdAsBefore } from "../steps/gates/control-plane.js";
 import { leasesCurrent, leasesRenewed } from "../steps/gates/heartbeats.js";
@@ -12,6 +11,7 @@ import {
   nodeHealth,
 } from "../steps/gates/node-health.js";
 import type { Condition } from "../steps/step.js";
+import { readSettings } from "../survey/settings.js";
 import { readEtcdHealth } from "../survey/survey.js";
 import type { Member } from "../survey/types.js";
 import { mapLimited } from "../util/collections.js";

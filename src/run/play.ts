@@ -135,7 +135,7 @@ async function runSliding(
 /** Marks the workers that have yet to be drained, so that evicted pods prefer those that are done. */
 async function steer(run: Run, play: ScheduledPlay): Promise<void> {
   const waiting = turnsOf(play).filter(
-    (turn) => turn.member && !turn.member.isControlPlane && turn.settings.steer && willRun(turn, "drain"),
+    (turn) => turn.member && !turn.member.isControlPlane && turn.settings.steer && willRun(turn, "drains"),
   );
   if (waiting.length < 2) return;
   const { api } = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });

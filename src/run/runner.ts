@@ -74,7 +74,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
 
   // A cordon of ours that no turn is going to release must not use up the budget, unless its node is sick.
   const awaited = new Set(
-    turns.filter((turn) => turn.begun && willRun(turn, "uncordon")).map(({ member }) => member?.nodeName),
+    turns.filter((turn) => turn.begun && willRun(turn, "uncordons")).map(({ member }) => member?.nodeName),
   );
   const left = survey.members.filter(({ nodeName }) => !awaited.has(nodeName) && !run.givenUp.has(nodeName));
   const unfit = await findUnfit(run, run.watch, survey, left, tools.persistence.mustStop);

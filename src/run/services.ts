@@ -1,7 +1,7 @@
-import type { EditOptions } from "../checks/drift/index.js";
+import type { Acceptance } from "../checks/accept.js";
+import type { EditOptions } from "../checks/drift/types.js";
 import type { Host } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
-import type { Acceptance } from "../plan/accept.js";
 import type { Plan } from "../plan/types.js";
 import type { Queues } from "../util/collections.js";
 import type { Backup } from "./events.js";
@@ -17,8 +17,6 @@ export interface RunServices {
   /** For each node in its turn, how many pods of each workload it has evicted. */
   readonly displaced: Map<string, Record<string, number>>;
   readonly budgetQueues: Queues;
-  /** The step that follows this one in the turn, if it is sure to run: it has no condition, and is no hook. */
-  readonly nextStep?: string;
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;

@@ -1,13 +1,14 @@
-import { expectedAddons } from "../checks/drift/index.js";
+import { expectedAddons } from "../checks/drift/addons.js";
 import type { InstalledPackages } from "../host/facts.js";
 import { kubeletVersionOf } from "../kube/objects.js";
+import type { ClusterSnapshot } from "../kube/snapshot.js";
 import { addonVersion } from "../plan/describe.js";
-import { turnsOf, willRun } from "../plan/schedule-types.js";
+import { turnsOf, willUpgrade } from "../plan/schedule-types.js";
 import { controlPlaneVersions } from "../survey/components.js";
 import { contactHosts, HOSTS_AT_ONCE } from "../survey/contact.js";
 import { controlPlanesOf, joinMembers } from "../survey/members.js";
 import { readCluster } from "../survey/read-cluster.js";
-import type { ClusterSnapshot, Member, Survey } from "../survey/types.js";
+import type { Member, Survey } from "../survey/types.js";
 import { mapLimited } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
@@ -69,7 +70,7 @@ async function look(run: Run, { directApi }: Tools, target: string): Promise<{ a
   const changed = new Set(
     schedule
       .flatMap(turnsOf)
-      .filter((turn) => willRun(turn, "install_kubelet"))
+      .filter((turn) => willUpgrade(turn, "packages"))
       .map(({ hostName }) => hostName),
   );
   const ofNodes = scope.eligible.flatMap((member, at) => {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Variables } from "../ansible/inventory/types.js";
 import type { Job, JobStatus } from "../host/types.js";
-import { NoteKey, pendingAfter, type Slot, type Turn } from "../plan/schedule-types.js";
+import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
 import { allHold, renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
 import { type Condition, type StepContext, StepError, type StepResult } from "../steps/step.js";
 import { sleep } from "../util/clock.js";
@@ -76,11 +76,6 @@ async function recordBackup({ journal, emit }: Run, backup: Backup): Promise<voi
   emit({ type: "backup", ...backup });
 }
 
-function stepAfter(turn: Turn, slot: Slot): string | undefined {
-  const next = pendingAfter(turn, slot);
-  return next && !next.hook && next.task.when.length === 0 ? next.step.name : undefined;
-}
-
 function contextFor(
   setting: TaskSetting,
   attemptNumber: number,
@@ -136,7 +131,6 @@ function contextFor(
       givenUp: run.givenUp,
       displaced: run.displaced,
       budgetQueues: run.budgetQueues,
-      nextStep: stepAfter(turn, slot),
       backupDir: run.request.backupDir,
       recordBackup: (backup) => recordBackup(run, backup),
       awaitedFinishedNode: () => run.watch.awaitedLatest(),

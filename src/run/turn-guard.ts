@@ -4,6 +4,7 @@ import { NoteKey, type Slot, type Turn } from "../plan/schedule-types.js";
 import type { NodeBaseline } from "../steps/gates/node-health.js";
 import { BASELINE_NOTE } from "../steps/node/node-state.js";
 import type { Notes } from "../steps/step.js";
+import { disrupts } from "../steps/step.js";
 import type { Member } from "../survey/types.js";
 import { DISTURBED_NOTE } from "../survey/unfinished.js";
 import type { Run, Tools } from "./context.js";
@@ -45,9 +46,9 @@ export class TurnGuard {
     const { run, turn, work } = this;
     const { step } = slot;
     this.reliance = reliedOn(turn, slot);
-    this.needsControlPlanes = step.disrupts !== undefined && !step.worksOffline;
-    if (step.name === "uncordon") return this.awaitReturn();
-    if (step.disrupts || step.name === "cordon") await awaitEtcdElsewhere(run, work.tools, turn, true);
+    this.needsControlPlanes = disrupts(step) && !step.worksOffline;
+    if (step.effect === "uncordons") return this.awaitReturn();
+    if (disrupts(step) || step.effect === "cordons") await awaitEtcdElsewhere(run, work.tools, turn, true);
     if (turn.member) await this.beforeTaskOnNode(slot, turn.member);
   }
 
@@ -77,7 +78,7 @@ export class TurnGuard {
     const wasUp = this.baseline !== undefined && !this.baseline.wasDown;
     const isDue = member
       ? this.isDisturbed && wasUp && !(node && isOurCordon(node))
-      : slots.some(({ step }) => step.disrupts);
+      : slots.some(({ step }) => disrupts(step));
     if (isDue) await this.awaitReturn();
   }
 
@@ -86,12 +87,12 @@ export class TurnGuard {
     const { step, hook } = slot;
     await awaitSafety(run, work.tools, member, step, this.isDisturbed);
     const disturbsNow =
-      step.disrupts === "node" || (step.disrupts && (member.isControlPlane || step.role !== "upgrade"));
+      step.effect === "disturbs-node" || (disrupts(step) && (member.isControlPlane || step.role !== "upgrade"));
     // Whatever a playbook does to a drained node may leave it unfit for pods.
-    const isOnDrained = this.reliance?.step.name === "drain" && step.role === "task" && !hook;
+    const isOnDrained = this.reliance?.step.effect === "drains" && step.role === "task" && !hook;
     const mayHarm = disturbsNow || isOnDrained || hook === "kuberoll_before_uncordon";
     const isOffline = step.worksOffline && run.cluster.problem !== undefined;
-    if (!this.isDisturbed && (mayHarm || step.disrupts) && !isOffline) await run.watch.awaitFinished(work.tools);
+    if (!this.isDisturbed && (mayHarm || disrupts(step)) && !isOffline) await run.watch.awaitFinished(work.tools);
     await this.keepDrained();
     if (this.isDisturbed || !mayHarm) return;
 
@@ -115,7 +116,7 @@ export class TurnGuard {
         work.tools,
         turn.member,
         this.isDisturbed,
-        reliance.step.name === "drain" ? drain : undefined,
+        reliance.step.effect === "drains" ? drain : undefined,
       );
     } finally {
       this.reliance = reliance;

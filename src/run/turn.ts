@@ -5,13 +5,13 @@ import { NoteKey, pendingAfter, type ScheduledPlay, type Slot, type Turn } from 
 import { allHold } from "../plan/task-values.js";
 import { BASELINE_NOTE } from "../steps/node/node-state.js";
 import type { StepResult } from "../steps/step.js";
+import { POSITION_PREFIX } from "../survey/journal.js";
 import { DISTURBED_NOTE, MANIFESTS_NOTE } from "../survey/unfinished.js";
 import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
 import type { Run, Tools } from "./context.js";
 import type { StepOutcome } from "./events.js";
 import { forgotten, giveBack, keepOut, reportLooseEnd } from "./give-back.js";
-import { POSITION_PREFIX } from "./journal-state.js";
 import { LockLostError } from "./lock.js";
 import type { RunOnce } from "./run-once.js";
 import { soak } from "./soak.js";
@@ -69,8 +69,7 @@ export class TurnRunner {
     this.guard = new TurnGuard(run, turn, {
       tools: this.tools,
       applies: (slot) => this.applies(slot),
-      // The drain is not told what follows it, so that it installs nothing meanwhile.
-      drainAgain: (drain) => this.runTask(drain, this.tools, { ...turn, slots: [] }),
+      drainAgain: (drain) => this.runTask(drain, this.tools),
       commit: (slot) => {
         this.stopIfAsked(slot);
         this.isCommitted = true;
@@ -228,9 +227,9 @@ export class TurnRunner {
         [NoteKey.done(slot.key)]: slot.digest ?? true,
         [this.positionKey]: (next ?? slot).step.name,
       }),
-      ...(slot.step.name === "uncordon" && this.cleared(DISTURBED_NOTE)),
+      ...(slot.step.effect === "uncordons" && this.cleared(DISTURBED_NOTE)),
     };
-    const canDoWithout = isRepeatable(slot) && (!next || (isRepeatable(next) && next.step.name !== "uncordon"));
+    const canDoWithout = isRepeatable(slot) && (!next || (isRepeatable(next) && next.step.effect !== "uncordons"));
     if (this.isJournaled && canDoWithout) run.journal.post(notes);
     else await run.journal.update(notes);
   }

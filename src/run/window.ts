@@ -114,7 +114,7 @@ export class Window {
   private describe(turn: Turn): Occupant {
     const nodeName = turn.member?.nodeName ?? "";
     const node = this.cluster.node(nodeName);
-    const pods = willRun(turn, "drain") ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
+    const pods = willRun(turn, "drains") ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
     const budgets: Occupant["budgets"] = new Map();
     for (const budget of pods.flatMap((pod) => this.cluster.budgetsOf(pod))) {
       const room = budget.status ? budget.status.expectedPods - budget.status.desiredHealthy : 0;

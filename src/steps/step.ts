@@ -5,9 +5,9 @@ import type { AdminHost } from "../host/backend.js";
 import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
-import type { Settings } from "../plan/settings.js";
 import type { RunEventBody } from "../run/events.js";
 import type { RunServices } from "../run/services.js";
+import type { Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
 import type { Clock } from "../util/clock.js";
 import { CommandError, type Explanation, KuberollError } from "../util/errors.js";
@@ -99,6 +99,28 @@ export interface StepResult {
   [field: string]: unknown;
 }
 
+/** What a step does to its node. The planner and the runner go by this, and never by a step's name. */
+export type Effect =
+  /** Changes nothing that runs, and converges by itself, so it leaves no trace in the journal. */
+  | "prepares"
+  | "cordons"
+  | "drains"
+  /** May restart control plane pods. It needs no API, and on a control plane it never runs beside another. */
+  | "restarts-static-pods"
+  /** Interrupts the node's kubelet or pods, so the node counts as unavailable. */
+  | "disturbs-node"
+  /** Waits until the node works again. A resumed run repeats it before the uncordon. */
+  | "settles"
+  | "uncordons";
+
+export function disrupts({ effect }: Pick<Step, "effect">): boolean {
+  return effect === "disturbs-node" || effect === "restarts-static-pods";
+}
+
+export function takesOut({ effect }: Pick<Step, "effect">): boolean {
+  return effect === "cordons" || effect === "drains";
+}
+
 export interface Step<Args = unknown> {
   name: string;
   /** One sentence, for the schema and for tasks without a name. */
@@ -112,13 +134,11 @@ export interface Step<Args = unknown> {
    * needed; else if any `task` is. `support` steps, such as drain, only come along.
    */
   role: "upgrade" | "task" | "support";
-  /**
-   * The runner checks the invariants before it. `node` interrupts the node's kubelet or pods. `static-pods` may restart
-   * control plane pods; it needs no API, and on a control plane it never runs beside another.
-   */
-  disrupts?: "node" | "static-pods";
-  /** For a step that disrupts only with some arguments, which are given as written. */
-  disruptsWith?(args: Record<string, unknown>): Step["disrupts"];
+  effect?: Effect;
+  /** For a step that has an effect only with some arguments, which are given as written. */
+  effectWith?(args: Record<string, unknown>): Effect | undefined;
+  /** What it takes to the target: kubeadm's manifests and configuration, the installed packages, or the running kubelet. */
+  upgrades?: "manifests" | "packages" | "kubelet";
   /** It can run on a host that is not a node, and be delegated. */
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */

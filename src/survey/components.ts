@@ -1,7 +1,7 @@
-import { parse } from "yaml";
+import { basename } from "node:path";
 import { type HostFile, MANIFESTS_DIR } from "../host/facts.js";
-import type { Pod } from "../kube/types.js";
-import { memoize } from "../util/memoize.js";
+import type { Doc } from "../kube/yaml.js";
+import { documentIn, mapsAt, textAt } from "../kube/yaml.js";
 import { imageVersion } from "../util/version.js";
 import { CONTROL_PLANE_COMPONENTS, type Component, type Member } from "./types.js";
 
@@ -11,25 +11,20 @@ export function manifestPath(component: Component): string {
   return `${MANIFESTS_DIR}/${component}.yaml`;
 }
 
-export function manifestOf(manifests: readonly HostFile[], component: Component): HostFile | undefined {
-  return manifests.find((file) => file.path === manifestPath(component));
+export function manifestOf(manifests: readonly HostFile[] | undefined, component: string): HostFile | undefined {
+  return manifests?.find(({ path }) => basename(path) === `${component}.yaml`);
 }
 
-export function componentImage(pod: Partial<Pod> | undefined, component: Component): string | undefined {
-  const containers = pod?.spec?.containers;
-  if (!Array.isArray(containers)) return undefined;
-  return (containers.find((container) => container?.name === component) ?? containers[0])?.image;
+export function mainContainer(pod: unknown, name: string): Doc | undefined {
+  return mapsAt(pod, "spec", "containers").find((container) => container.name === name);
 }
 
-const readManifest = memoize((text): Partial<Pod> | undefined => parse(text, { logLevel: "error" }));
+export function componentImage(pod: unknown, component: Component): string | undefined {
+  return textAt(mainContainer(pod, component) ?? mapsAt(pod, "spec", "containers")[0], "image");
+}
 
 export function manifestImage(manifests: readonly HostFile[], component: Component): string | undefined {
-  try {
-    return componentImage(readManifest(manifestOf(manifests, component)?.content ?? ""), component);
-  } catch {
-    // The kubelet cannot read it either, so it counts as missing.
-    return undefined;
-  }
+  return componentImage(documentIn(manifestOf(manifests, component)?.content), component);
 }
 
 export function componentVersions(imageOf: (component: Component) => string | undefined): Member["components"] {

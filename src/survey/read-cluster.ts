@@ -2,9 +2,9 @@ import type { ApiReader } from "../kube/client.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { Collection, inNamespace, SYSTEM_NAMESPACE, systemPath } from "../kube/paths.js";
 import { slimNode, slimObject, slimPod, slimWorkload } from "../kube/slim.js";
+import type { ClusterSnapshot, OperatorResources } from "../kube/snapshot.js";
 import type * as Kube from "../kube/types.js";
 import { attempt } from "../util/reading.js";
-import type { ClusterSnapshot, OperatorResources } from "./types.js";
 
 /** `system` reads only nodes and kube-system: enough to tell versions and health. */
 export type Depth = "system" | "everything";

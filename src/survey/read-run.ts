@@ -1,6 +1,6 @@
 import { type HostReader, LOCK_EXPIRY_MS, type LockState } from "../host/types.js";
-import { replayJournal, type UnfinishedRun } from "../run/journal-state.js";
 import { attempt } from "../util/reading.js";
+import { replayJournal, type UnfinishedRun } from "./journal.js";
 
 export interface RunState {
   /** A lock that is neither released nor expired. */

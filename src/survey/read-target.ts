@@ -1,17 +1,12 @@
 import type { BinarySource, HostReader, ReleaseOffer } from "../host/types.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
+import type { DeprecatedApiUse } from "../kube/snapshot.js";
 import { groupBy, mapLimited } from "../util/collections.js";
 import { attempt, type Reading } from "../util/reading.js";
 import { isOlder, seriesOf } from "../util/version.js";
 import { HOSTS_AT_ONCE, type ReadOnlySite } from "./contact.js";
 import { reachedControlPlanes } from "./survey.js";
-import {
-  CONTROL_PLANE_COMPONENTS,
-  type DeprecatedApiUse,
-  type Member,
-  type Survey,
-  type TargetReadings,
-} from "./types.js";
+import { CONTROL_PLANE_COMPONENTS, type Member, type Survey, type TargetReadings } from "./types.js";
 
 /** Asks each distinct repository or mirror once, however many hosts use it. */
 export class ReleaseFinder {

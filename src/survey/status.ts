@@ -1,13 +1,13 @@
 import { posix } from "node:path";
-import { parse } from "yaml";
 import type { HostFile } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
+import { documentIn, mapsAt, textAt } from "../kube/yaml.js";
 import { groupBy } from "../util/collections.js";
 import { imageTag } from "../util/version.js";
+import type { UnfinishedRun } from "./journal.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
 
 export const STATUS_FORMAT = 1;
@@ -150,11 +150,7 @@ function staticPodsOf({ facts, nodeName, isControlPlane }: Member, mirrors: read
 }
 
 function describeManifest({ path, content }: HostFile): StaticPodStatus {
-  const fileName = posix.parse(path).name;
-  try {
-    const pod: Partial<Pod> = parse(content, { logLevel: "error" });
-    return { name: String(pod.metadata?.name ?? fileName), tag: imageTag(pod.spec?.containers[0]?.image) };
-  } catch {
-    return { name: fileName };
-  }
+  const pod = documentIn(content);
+  const tag = imageTag(textAt(mapsAt(pod, "spec", "containers")[0], "image"));
+  return { name: textAt(pod, "metadata", "name") ?? posix.parse(path).name, tag };
 }

@@ -1,22 +1,12 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
-import type { DriftReading } from "../checks/drift/types.js";
-import type { HostFacts, NodeFacts } from "../host/facts.js";
+import type { HostFacts, HostFile, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
-import type {
-  Budget,
-  ConfigMap,
-  CustomResource,
-  Node,
-  PersistentVolume,
-  Pod,
-  Service,
-  VolumeClaim,
-  WebhookConfiguration,
-  Workload,
-} from "../kube/types.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
+import type { PatchFile } from "../kube/patches.js";
+import type { ClusterSnapshot, DeprecatedApiUse } from "../kube/snapshot.js";
+import type { Node } from "../kube/types.js";
 import type { KuberollError } from "../util/errors.js";
 import type { Reading } from "../util/reading.js";
+import type { UnfinishedRun } from "./journal.js";
 
 export const CONTROL_PLANE_COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
 export type Component = (typeof CONTROL_PLANE_COMPONENTS)[number] | "etcd";
@@ -47,42 +37,6 @@ export interface Member {
   kubeletVersion?: string;
   /** By their manifests' image tags, or the mirror pods' if the host was not reached. A missing manifest has no entry. */
   components: Partial<Record<Component, string>>;
-}
-
-/** Operators' own resources. The lists are empty where the operator is not installed. */
-export interface OperatorResources {
-  cephClusters: CustomResource[];
-  longhornVolumes: CustomResource[];
-  longhornReplicas: CustomResource[];
-  longhornSettings: CustomResource[];
-  postgresClusters: CustomResource[];
-}
-
-/** The API's side. Pods and workloads are cut down to the fields in kube/types.ts, and have `kind` set. */
-export interface ClusterSnapshot {
-  nodes: Node[];
-  pods: Pod[];
-  budgets: Budget[];
-  workloads: Workload[];
-  claims: VolumeClaim[];
-  volumes: PersistentVolume[];
-  services: Service[];
-  webhooks: WebhookConfiguration[];
-  operators: Reading<OperatorResources>;
-  /** From kube-system, where they exist: `kubeadm-config`, `kubelet-config`, `kube-proxy` and `coredns`. */
-  configMaps: Partial<Record<string, ConfigMap>>;
-  /** Whole, as the API gave them. */
-  addons: { coreDns?: Workload; kubeProxy?: Workload };
-  /** `kubernetesVersion` in kubeadm-config. */
-  configuredVersion?: string;
-}
-
-export interface DeprecatedApiUse {
-  group: string;
-  version: string;
-  resource: string;
-  /** Such as `1.32`; empty when no removal is planned. */
-  removedIn: string;
 }
 
 /** The read-only picture of hosts and cluster. */
@@ -122,4 +76,20 @@ export interface TargetReadings {
   images: Reading<Record<string, "present" | "available" | "missing" | "unknown">>;
   /** By control plane. */
   deprecatedApis: Map<string, Reading<DeprecatedApiUse[]>>;
+}
+
+export interface HostDrift {
+  /** The patches on the host, from `PATCHES_DIR` and `otherFolder`. */
+  patches: PatchFile[];
+  otherFolder?: { path: string; error?: string };
+  /** On a control plane: what its kubeadm writes without any patch. */
+  rendered?: Reading<HostFile[]>;
+  /** On a control plane: what kubeadm-config names and the host lacks. */
+  missingPaths?: Reading<string[]>;
+}
+
+/** What the survey lacks for telling hand edits from kubeadm's work. It may hold secrets, so it is never saved. */
+export interface DriftReading {
+  /** The members on which kubeadm has yet to run, by name. */
+  hosts: Map<string, HostDrift>;
 }

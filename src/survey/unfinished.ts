@@ -3,11 +3,11 @@ import type { HostFacts } from "../host/facts.js";
 import type { HostReader } from "../host/types.js";
 import { NoteKey } from "../plan/schedule-types.js";
 import { isUnended } from "../run/jobs.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
 import { digestOf } from "../util/digest.js";
 import { attempt } from "../util/reading.js";
 import { COMPONENTS } from "./components.js";
 import type { ReadOnlySite } from "./contact.js";
+import type { UnfinishedRun } from "./journal.js";
 import type { Member } from "./types.js";
 
 /** What the journal shows of an unfinished run's own doing. Nothing else is put down to that run. */

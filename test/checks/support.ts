@@ -1,5 +1,5 @@
 import { runChecks } from "../../src/checks/index.js";
-import { readSettings } from "../../src/plan/settings.js";
+import { readSettings } from "../../src/survey/settings.js";
 
 export const NOW = Date.parse("2026-01-01T00:00:00Z");
 export const DAY = 86_400_000;

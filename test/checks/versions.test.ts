@@ -110,10 +110,12 @@ it("blocks a release beyond the table, and warns of etcd's path and a network pl
 });
 
 it("documents every finding", () => {
-  const folder = new URL("../../src/checks/", import.meta.url);
-  const page = readFileSync(new URL("../../docs/checks.md", import.meta.url), "utf8");
-  const sources = readdirSync(folder)
-    .filter((file) => file.endsWith(".ts"))
+  const folder = new URL("../../src/", import.meta.url);
+  const page = ["checks", "drift"]
+    .map((name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url)))
+    .join();
+  const sources = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((file) => /^(checks|plan|steps).*\.ts$/.test(file))
     .map((file) => readFileSync(new URL(file, folder), "utf8"));
   const ids = new Set(
     sources.flatMap((text) => [...text.matchAll(/\bid(?::| \?\?) "([a-z\d-]+)"/g)].map(([, id]) => id)),

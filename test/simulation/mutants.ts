@@ -102,16 +102,6 @@ export const MUTANTS: Mutant[] = [
     "if (pods.length === 0) break;",
     "break;",
   ]),
-  mutant("undrained", "the kubelet goes in while pods stop", [
-    "src/steps/upgrade/early-install.ts",
-    '["kubeadm", "kubectl"]',
-    '["kubelet"]',
-  ]),
-  mutant("undrained", "any package goes in while pods stop", [
-    "src/steps/upgrade/early-install.ts",
-    "onlyInert: true",
-    "onlyInert: false",
-  ]),
   mutant("undrained", "a drain is believed for good", [
     "src/run/drained.ts",
     "if (run.survey.members.length === 1) return;",
@@ -156,7 +146,7 @@ export const MUTANTS: Mutant[] = [
     "[]",
   ]),
   mutant("convergence", "an unfinished run blocks its own rerun", [
-    "src/checks/run-order.ts",
+    "src/plan/checks/run-order.ts",
     "return unfinished.playbook === playbook &&",
     "return false &&",
   ]),

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import type { InventoryHost } from "../../src/ansible/inventory/types.js";
 import { formatStatus } from "../../src/cli/view/status.js";
+import type { ClusterSnapshot } from "../../src/kube/snapshot.js";
 import { statusOf } from "../../src/survey/status.js";
-import type { ClusterSnapshot, Member, Survey } from "../../src/survey/types.js";
+import type { Member, Survey } from "../../src/survey/types.js";
 import { LinkError } from "../../src/util/errors.js";
 import { LOCK, node, pod, UNFINISHED } from "../cli/view/support/cluster.js";
 import { STYLE, widest } from "../cli/view/support/terminal.js";

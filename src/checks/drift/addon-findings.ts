@@ -1,7 +1,8 @@
+import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import type { Survey } from "../../survey/types.js";
 import { minorOf } from "../../util/version.js";
 import type { Finding } from "../types.js";
-import { type AddonOwner, coreDnsVersion, FIRST_MINOR_SKIPPING_ADDONS, isKubespray, surveyedOwners } from "./addons.js";
+import { type AddonOwner, coreDnsVersion, isKubespray, surveyedOwners } from "./addons.js";
 
 /** For an add-on that kubeadm must leave alone, and cannot be told to. */
 function rewritten(survey: Survey, name: string, owner: AddonOwner): Finding {

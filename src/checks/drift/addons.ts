@@ -2,13 +2,10 @@ import { commandOf, flagValue } from "../../kube/flags.js";
 import { coreDnsOf } from "../../kube/releases/coredns.js";
 import type { Workload } from "../../kube/types.js";
 import { mapAt, textAt, valueAt } from "../../kube/yaml.js";
+import { mainContainer, manifestOf } from "../../survey/components.js";
+import { clusterConfiguration } from "../../survey/configuration.js";
 import type { Survey } from "../../survey/types.js";
 import { imageVersion, isOlder, plainVersion } from "../../util/version.js";
-import { clusterConfiguration } from "./cluster-config.js";
-import { mainContainer, manifestOf } from "./proxy.js";
-
-/** Before it, kubeadm cannot be told to leave an add-on alone, and does so only if its ConfigMap is missing. */
-export const FIRST_MINOR_SKIPPING_ADDONS = 32;
 
 /**
  * Whose an add-on is. `own` is left as it is, and so is a CoreDNS that is `newer` than kubeadm's. Of Kubespray's

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { MERGE_KEYS } from "../../kube/patches.js";
 import { type Doc, valueAt, withValue } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
-import { MERGE_KEYS } from "./apply-patch.js";
 
 /** One field that differs. `to` is undefined where it was removed. */
 export interface Change {

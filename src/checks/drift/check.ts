@@ -1,19 +1,19 @@
-import type { Member } from "../../survey/types.js";
+import { overlay, PATCHES_DIR, type PatchTarget, parsePatch, patchesFor } from "../../kube/patches.js";
+import { clusterConfiguration } from "../../survey/configuration.js";
+import type { HostDrift, Member } from "../../survey/types.js";
 import { groupBy } from "../../util/collections.js";
 import { listOf } from "../../util/text.js";
 import { unchecked } from "../findings.js";
 import type { CheckInput, Finding } from "../types.js";
 import { addonFindings } from "./addon-findings.js";
-import { type PatchTarget, parsePatch, patchesFor } from "./apply-patch.js";
 import type { Change } from "./changes.js";
-import { clusterConfiguration } from "./cluster-config.js";
-import { type Comparison, overlay } from "./compare.js";
+import type { Comparison } from "./compare.js";
 import { keepsPositions } from "./flags.js";
 import { minorsAhead } from "./manifests.js";
 import { missingPathsFinding, unmountedFindings } from "./named-paths.js";
 import { type Review, reviewHost } from "./review.js";
 import { diffOf, maskText, maskUnitLine, unifiedDiff } from "./show.js";
-import { type EditOptions, type HostDrift, PATCHES_DIR } from "./types.js";
+import type { EditOptions } from "./types.js";
 import { unitEdits } from "./units.js";
 
 interface Reviewed {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import type { PatchFile } from "../../kube/patches.js";
+import { applyPatches, overlay, type PatchTarget, type PatchType, patchesFor } from "../../kube/patches.js";
 import { type Doc, toYaml, valueAt } from "../../kube/yaml.js";
 import { InputError } from "../../util/errors.js";
-import { applyPatches, type PatchTarget, type PatchType, patchesFor } from "./apply-patch.js";
 import { type Change, changesBetween, holds, withChanges } from "./changes.js";
-import type { PatchFile } from "./types.js";
 
 /** A file or object that kubeadm rewrites. */
 export interface Subject {
@@ -54,11 +54,6 @@ const HEADER = "# Written by kuberoll, to keep hand edits through upgrades. Give
 
 function isOwn({ name }: PatchFile): boolean {
   return name.includes(`${OWN_SUFFIX}+`);
-}
-
-/** Later lists win where names are equal. */
-export function overlay(...lists: readonly (readonly PatchFile[])[]): PatchFile[] {
-  return [...new Map(lists.flat().map((file) => [file.name, file])).values()];
 }
 
 function formWith({ plain, target, form }: Subject, files: readonly PatchFile[]): { doc: Doc; stale?: string } {

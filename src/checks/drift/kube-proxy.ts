@@ -1,62 +1,14 @@
+import { FIRST_MINOR_SKIPPING_ADDONS, stockKubeProxy } from "../../kube/addons.js";
 import type { Workload } from "../../kube/types.js";
-import { type Doc, textAt } from "../../kube/yaml.js";
+import type { Doc } from "../../kube/yaml.js";
 import { minorOf } from "../../util/version.js";
-import { FIRST_MINOR_SKIPPING_ADDONS } from "./addons.js";
 import type { Subject } from "./compare.js";
 import { containerObstacle, fromPodForm } from "./pod-form.js";
 import { isRestartMark, POD_SPEC, strategicPatchOf, workloadForm } from "./workload-form.js";
 
 const KUBE_PROXY = "kube-system/kube-proxy";
-/** Before it, kuberoll applies kube-proxy's patches itself, and has kubeadm skip the add-on where it can. */
-export const FIRST_MINOR_PATCHING_KUBE_PROXY = 37;
 
-const LABELS = { "k8s-app": "kube-proxy" };
 const PLACEMENT = ["nodeSelector", "affinity", "tolerations"];
-
-/** What kubeadm deploys, with the API's defaults filled in. */
-export function stockKubeProxy(configuration: Doc): Doc {
-  const container = {
-    name: "kube-proxy",
-    image: `${textAt(configuration, "imageRepository") ?? "registry.k8s.io"}/kube-proxy`,
-    imagePullPolicy: "IfNotPresent",
-    command: [
-      "/usr/local/bin/kube-proxy",
-      "--config=/var/lib/kube-proxy/config.conf",
-      "--hostname-override=$(NODE_NAME)",
-    ],
-    env: [{ name: "NODE_NAME", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }],
-    securityContext: { privileged: true },
-    volumeMounts: [
-      { name: "kube-proxy", mountPath: "/var/lib/kube-proxy" },
-      { name: "xtables-lock", mountPath: "/run/xtables.lock" },
-      { name: "lib-modules", mountPath: "/lib/modules", readOnly: true },
-    ],
-  };
-  const pod = {
-    containers: [container],
-    dnsPolicy: "ClusterFirst",
-    hostNetwork: true,
-    nodeSelector: { "kubernetes.io/os": "linux" },
-    priorityClassName: "system-node-critical",
-    serviceAccountName: "kube-proxy",
-    tolerations: [{ operator: "Exists" }],
-    volumes: [
-      { name: "kube-proxy", configMap: { name: "kube-proxy" } },
-      { name: "xtables-lock", hostPath: { path: "/run/xtables.lock", type: "FileOrCreate" } },
-      { name: "lib-modules", hostPath: { path: "/lib/modules" } },
-    ],
-  };
-  return {
-    apiVersion: "apps/v1",
-    kind: "DaemonSet",
-    metadata: { name: "kube-proxy", namespace: "kube-system", labels: LABELS },
-    spec: {
-      selector: { matchLabels: LABELS },
-      updateStrategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
-      template: { metadata: { labels: LABELS }, spec: pod },
-    },
-  };
-}
 
 export function kubeProxyForm(daemonSet: Doc): Doc {
   return workloadForm(daemonSet, "kube-proxy");

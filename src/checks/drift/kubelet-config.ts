@@ -1,8 +1,8 @@
 import type { HostFile } from "../../host/facts.js";
+import { applyMerge } from "../../kube/patches.js";
 import { type Doc, parseDocument } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
 import { minorOf } from "../../util/version.js";
-import { applyMerge } from "./apply-patch.js";
 import { holds, mergePatchOf } from "./changes.js";
 import type { Subject } from "./compare.js";
 

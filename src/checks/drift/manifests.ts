@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { HostFile } from "../../host/facts.js";
+import { extraArgs, SECTIONS } from "../../kube/kubeadm-config.js";
 import { type Doc, mapAt, mapsAt, parseDocument, valueAt, withValue } from "../../kube/yaml.js";
+import { mainContainer } from "../../survey/components.js";
 import type { Component, Member } from "../../survey/types.js";
 import { KuberollError } from "../../util/errors.js";
 import { minorOf } from "../../util/version.js";
 import { type Change, mergePatchOf } from "./changes.js";
-import { extraArgs, SECTIONS } from "./cluster-config.js";
 import type { Subject } from "./compare.js";
 import { FlagRules, type Flags, keepsPositions, PROGRAM } from "./flags.js";
 import { containerObstacle, fromPodForm, PROBES, repositoryOf, toPodForm } from "./pod-form.js";
-import { mainContainer } from "./proxy.js";
 
 /** They matter only when a member first starts, and differ between `init`, `join` and `upgrade`. */
 const ETCD_BOOTSTRAP_FLAGS = ["--initial-cluster", "--initial-cluster-state"];

@@ -1,72 +1,12 @@
-import { posix } from "node:path";
-import type { HostFile } from "../../host/facts.js";
-import { type Doc, mapAt, mapsAt, parseDocument, textAt } from "../../kube/yaml.js";
+import { SECTIONS } from "../../kube/kubeadm-config.js";
+import { type Doc, mapAt } from "../../kube/yaml.js";
+import { filesRead, isWithin } from "../../survey/named-paths.js";
 import type { Member } from "../../survey/types.js";
-import { InputError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
 import type { Finding } from "../types.js";
-import { extraArgs, SECTIONS } from "./cluster-config.js";
 import type { Comparison } from "./compare.js";
-import { mainContainer, manifestOf } from "./proxy.js";
 
-/** Flags that name something to read. A log is written, and made if it is missing. */
-const READS = /^(?!log-file$).*(file|config|kubeconfig)$/;
 const DOES_NOT_START = "Unless a hook sees to it, the new pod does not start, and kubeadm gives up after five minutes.";
-
-interface Mount {
-  mountPath: string;
-  hostPath: string;
-}
-
-/** Those that the pod has now, by a patch or by hand. */
-function mountsOf(manifest: HostFile | undefined, component: string): Mount[] {
-  try {
-    const pod = manifest && parseDocument(manifest.content, manifest.path);
-    return mapsAt(mainContainer(pod, component), "volumeMounts").flatMap(({ name, mountPath }) => {
-      const volume = mapsAt(pod, "spec", "volumes").find((one) => one.name === name);
-      const hostPath = textAt(volume, "hostPath", "path");
-      return hostPath ? [{ mountPath: String(mountPath), hostPath }] : [];
-    });
-  } catch (error) {
-    if (error instanceof InputError) return [];
-    throw error;
-  }
-}
-
-function isWithin(folder: string, path: string): boolean {
-  return !posix.relative(folder, path).startsWith("..");
-}
-
-/** As the container sees them. */
-function filesRead(configuration: Doc, section: readonly string[]): string[] {
-  return Object.entries(extraArgs(configuration, section)).flatMap(([flag, value]) =>
-    READS.test(flag) && String(value).startsWith("/") ? [String(value)] : [],
-  );
-}
-
-function onHost(path: string, mounts: readonly Mount[]): string {
-  const [mount] = mounts
-    .filter(({ mountPath }) => isWithin(mountPath, path))
-    .sort((a, b) => b.mountPath.length - a.mountPath.length);
-  return mount ? posix.join(mount.hostPath, posix.relative(mount.mountPath, path)) : path;
-}
-
-/** The paths on this control plane without which the pods that kubeadm-config describes cannot start. */
-export function namedPaths(configuration: Doc, { facts }: Member): string[] {
-  const paths = Object.entries(SECTIONS).flatMap(([component, section]) => {
-    const volumes = mapsAt(configuration, ...section, "extraVolumes").map(({ hostPath, mountPath, pathType }) => ({
-      hostPath: String(hostPath),
-      mountPath: String(mountPath),
-      mustExist: Boolean(pathType) && !String(pathType).endsWith("OrCreate"),
-    }));
-    const mounts = [...volumes, ...mountsOf(manifestOf(facts?.node.manifests, component), component)];
-    const files = filesRead(configuration, section).map((path) => onHost(path, mounts));
-    return [...volumes.filter(({ mustExist }) => mustExist).map(({ hostPath }) => hostPath), ...files];
-  });
-  const external = mapAt(configuration, "etcd", "external");
-  const etcdFiles = ["caFile", "certFile", "keyFile"].flatMap((field) => textAt(external, field) || []);
-  return [...new Set([...paths, ...etcdFiles])];
-}
 
 export function missingPathsFinding({ name }: Member, paths: readonly string[]): Finding {
   return {

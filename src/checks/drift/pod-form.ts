@@ -1,6 +1,6 @@
+import { MERGE_KEYS } from "../../kube/patches.js";
 import { type Doc, mapsAt, valueAt } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
-import { MERGE_KEYS } from "./apply-patch.js";
 
 /** Kubernetes fills these in, so leaving one out and writing it are the same. */
 const DEFAULTS = new Map<string, unknown>([

@@ -1,20 +1,21 @@
+import type { PatchFile } from "../../kube/patches.js";
+import { overlay, parsePatch, parsePatchName } from "../../kube/patches.js";
 import type { Doc } from "../../kube/yaml.js";
+import { documentIn } from "../../kube/yaml.js";
+import { manifestOf } from "../../survey/components.js";
+import { clusterConfiguration } from "../../survey/configuration.js";
+import type { HostDrift } from "../../survey/types.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../../survey/types.js";
-import { isPlainMap } from "../../util/collections.js";
+import { cached, isPlainMap } from "../../util/collections.js";
 import { InputError, KuberollError } from "../../util/errors.js";
 import { minorOf } from "../../util/version.js";
-import { yamlReader } from "../documents.js";
-import { cached } from "../forecast/label-index.js";
 import { surveyedOwners } from "./addons.js";
-import { parsePatch, parsePatchName } from "./apply-patch.js";
-import { clusterConfiguration } from "./cluster-config.js";
-import { type Comparison, compare, overlay, type Subject } from "./compare.js";
+import { type Comparison, compare, type Subject } from "./compare.js";
 import { coreDnsSubject } from "./coredns.js";
 import { kubeProxySubject } from "./kube-proxy.js";
 import { KUBELET_CONFIG, kubeletSubject } from "./kubelet-config.js";
 import { manifestSubject } from "./manifests.js";
-import { manifestOf } from "./proxy.js";
-import type { HostDrift, HostPatches, PatchFile } from "./types.js";
+import type { HostPatches } from "./types.js";
 
 /** Everything that kubeadm rewrites when it runs on one host. */
 export interface Review {
@@ -44,7 +45,7 @@ function peerConfigs(survey: Survey, { kubeletVersion }: Member): Doc[] {
       (peer) => peer.kubeletVersion === kubeletVersion && survey.drift?.hosts.has(peer.name),
     );
     const texts = new Set(peers.map(({ facts }) => facts?.node.kubelet.config?.content));
-    return [...texts].map(yamlReader()).filter(isPlainMap);
+    return [...texts].map(documentIn).filter(isPlainMap);
   });
 }
 

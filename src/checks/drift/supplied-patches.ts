@@ -1,10 +1,10 @@
+import { asPatches, PATCHES_DIR } from "../../kube/patches.js";
 import type { Survey } from "../../survey/types.js";
 import { listOf, plural } from "../../util/text.js";
 import { type Draft, perHost } from "../findings.js";
 import type { Finding } from "../types.js";
-import { asPatches } from "./read.js";
 import { suppliedTo } from "./review.js";
-import { type HostPatches, PATCHES_DIR } from "./types.js";
+import type { HostPatches } from "./types.js";
 
 function unknownHosts({ members }: Survey, patches: HostPatches): Finding[] {
   const known = new Set(members.map(({ name }) => name));

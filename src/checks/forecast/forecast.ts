@@ -1,7 +1,7 @@
 import { controllerOf, leavesInDrain, workloadOf } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
+import { cached } from "../../util/collections.js";
 import { desiredHealthy, Guard } from "./guard.js";
-import { cached } from "./label-index.js";
 import { ClusterModel, type Replica, type Slot, type Snapshot } from "./model.js";
 import { Scheduler } from "./scheduler.js";
 

@@ -1,12 +1,6 @@
 import { selects } from "../../kube/objects.js";
 import type { LabelSelector, Labels } from "../../kube/types.js";
-import { groupBy } from "../../util/collections.js";
-
-/** The value under `key`, made on first use. */
-export function cached<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
-  if (!cache.has(key)) cache.set(key, make());
-  return cache.get(key) as V;
-}
+import { cached, groupBy } from "../../util/collections.js";
 
 /** Answers label selectors without reading every item each time. */
 export class LabelIndex<T> {

@@ -1,7 +1,7 @@
 import { hasFinished, isReady, isTerminating, keyOf, workloadKey, workloadOf } from "../../kube/objects.js";
 import { parseQuantity } from "../../kube/quantity.js";
+import type { ClusterSnapshot } from "../../kube/snapshot.js";
 import type { LabelSelector, Node, NodeSelector, Pod, Workload } from "../../kube/types.js";
-import type { ClusterSnapshot } from "../../survey/types.js";
 import { groupBy } from "../../util/collections.js";
 import { allocatable, podRequest, podRequests, type Resources } from "./fit.js";
 import { LabelIndex } from "./label-index.js";

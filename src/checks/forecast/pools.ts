@@ -1,6 +1,6 @@
 import type { NodeSelector, Pod } from "../../kube/types.js";
+import { cached } from "../../util/collections.js";
 import { matchesNodeSelector, selectsNode, toleratesNode } from "./fit.js";
-import { cached } from "./label-index.js";
 import type { ClusterModel, Slot } from "./model.js";
 
 /** The nodes that some pods may use, whatever else runs there. */

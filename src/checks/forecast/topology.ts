@@ -1,6 +1,6 @@
 import { selects } from "../../kube/objects.js";
 import type { Pod, PodAffinityTerm, PodSpec } from "../../kube/types.js";
-import { cached } from "./label-index.js";
+import { cached } from "../../util/collections.js";
 import { type ClusterModel, type Replica, type Slot, Tally } from "./model.js";
 import type { Pool, Pools } from "./pools.js";
 

@@ -1,6 +1,6 @@
 import type { LockState } from "../../host/types.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
-import type { UnfinishedRun } from "../../run/journal-state.js";
+import type { UnfinishedRun } from "../../survey/journal.js";
 import { type RunStatus, runStatusOf } from "../../survey/status.js";
 import { type Clock, sleep } from "../../util/clock.js";
 import { SECOND } from "../../util/duration.js";

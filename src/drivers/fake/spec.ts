@@ -1,6 +1,6 @@
 import type { InstallFacts, NodeFacts, PackageName } from "../../host/facts.js";
+import type { ClusterSnapshot, DeprecatedApiUse } from "../../kube/snapshot.js";
 import type { Budget, Labels, PodSpec, Taint } from "../../kube/types.js";
-import type { ClusterSnapshot, DeprecatedApiUse } from "../../survey/types.js";
 import type { LinkFault } from "../../util/errors.js";
 
 /** What a shell script that holds `match` does. */

@@ -1,7 +1,7 @@
 import type { InstallFacts, NodeFacts, PackageName } from "../../host/facts.js";
 import type { Job, JobStatus, LockRecord } from "../../host/types.js";
+import type { DeprecatedApiUse } from "../../kube/snapshot.js";
 import type { Labels, Pod } from "../../kube/types.js";
-import type { DeprecatedApiUse } from "../../survey/types.js";
 import type { LinkFault } from "../../util/errors.js";
 import type { ShellRule } from "./spec.js";
 

@@ -1,4 +1,5 @@
 import type { Step } from "../../steps/step.js";
+import { disrupts } from "../../steps/step.js";
 import { isPlainMap } from "../../util/collections.js";
 import { nearest } from "../../util/nearest.js";
 import { readArguments } from "./arguments.js";
@@ -44,7 +45,7 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
     throw place.at("delegate_to").error(`${step.name} works on the play's own node, and cannot be delegated`);
   }
   const noLog = keywords.no_log ?? play.noLog;
-  const isKuberolls = !step.anyHost || step.disrupts !== undefined;
+  const isKuberolls = !step.anyHost || disrupts(step);
   if (isKuberolls && keywords.failed_when) {
     throw place.at("failed_when").error(`${step.name} judges its own success`, "Remove failed_when.");
   }

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import type { Inventory } from "../../ansible/inventory/types.js";
 import type { Finding } from "../../checks/types.js";
+import { readSettings, type SettingFlags } from "../../survey/settings.js";
 import { groupBy } from "../../util/collections.js";
 import { listOf } from "../../util/text.js";
 import { readHook } from "../playbook/hooks.js";
 import { HOOK_NAMES } from "../playbook/types.js";
 import { reviewedValues } from "../reviewed-values.js";
-import { readSettings, type SettingFlags } from "../settings.js";
 import type { Plan, PlanNode, PlanStep } from "../types.js";
 import type { Choices } from "./schema.js";
 

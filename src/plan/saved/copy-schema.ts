@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ClusterSnapshot } from "../../survey/types.js";
+import type { ClusterSnapshot } from "../../kube/snapshot.js";
 import { HOOK_NAMES } from "../playbook/types.js";
 
 export const versionSchema = z.string().regex(/^\d+\.\d+\.\d+/, "expected a version");

@@ -1,10 +1,10 @@
 import type { Inventory } from "../../ansible/inventory/types.js";
+import type { Settings } from "../../survey/settings.js";
 import { groupBy } from "../../util/collections.js";
 import { HOUR, SECOND } from "../../util/duration.js";
 import { maskText } from "../../util/mask.js";
 import type { Prepared } from "../prepare.js";
 import { type Turn, turnsOf } from "../schedule-types.js";
-import type { Settings } from "../settings.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "./copy-schema.js";
 import { scrubCluster } from "./scrub.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { parseShare } from "../../survey/variable-kinds.js";
 import { PLAN_FORMAT } from "../types.js";
-import { parseShare } from "../variable-kinds.js";
 import { copySchema, versionSchema } from "./copy-schema.js";
 
 const text = z.string();

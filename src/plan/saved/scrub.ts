@@ -1,6 +1,6 @@
 import { slimObject, slimWorkload } from "../../kube/slim.js";
+import type { ClusterSnapshot, OperatorResources } from "../../kube/snapshot.js";
 import type { CustomResource, KubeObject, Pod, Workload } from "../../kube/types.js";
-import type { ClusterSnapshot, OperatorResources } from "../../survey/types.js";
 import { isPlainMap } from "../../util/collections.js";
 
 /** The fields to keep. `*` stands for every key of a map, and a list's shape is that of its items. */

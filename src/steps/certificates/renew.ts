@@ -5,12 +5,12 @@ import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { lastLines, listOf } from "../../util/text.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
-import { allOf, waitAtMost } from "../modules/waiting.js";
 import { type DeclaredPod, declaredPod, podKey } from "../static-pod/manifest.js";
 import { awaitPod, requireRunningKubelet, stopOnce } from "../static-pod/restart.js";
 import { isKubeadmPod } from "../static-pod/target.js";
 import { podIsUp, runningContainers, type Sighting } from "../static-pod/watch.js";
 import { type Condition, defineStep, requireMember, type StepContext, StepError } from "../step.js";
+import { allOf, waitAtMost } from "../waiting.js";
 import {
   dayOf,
   expiredOn,
@@ -42,7 +42,7 @@ export const renewCertificates = defineStep({
   summary: "Renew a control plane's certificates and restart what uses them.",
   args: z.strictObject({}),
   role: "task",
-  disrupts: "static-pods",
+  effect: "restarts-static-pods",
   worksOffline: true,
   typicalSeconds: () => 60,
   appliesTo: ({ member }) => member?.isControlPlane === true,

@@ -2,9 +2,9 @@ import type { HostFacts } from "../../host/facts.js";
 import type { Host } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
-import { allOf } from "../modules/waiting.js";
 import { declaredPod } from "../static-pod/manifest.js";
 import type { Condition } from "../step.js";
+import { allOf } from "../waiting.js";
 import { expiryOf } from "./expiry.js";
 
 interface Listener {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { formatDuration, MINUTE, SECOND } from "../../util/duration.js";
 import { defineStep, StepError } from "../step.js";
+import { letTimePass } from "../waiting.js";
 import { amount, text } from "./argument-types.js";
-import { letTimePass } from "./waiting.js";
 
 const args = z
   .strictObject({

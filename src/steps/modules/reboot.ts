@@ -9,9 +9,9 @@ import { attempt } from "../../util/reading.js";
 import { awaitedNode } from "../gates/node-health.js";
 import { type CheckContext, defineStep, type StepContext } from "../step.js";
 import { managerStateRemover } from "../upgrade/manager-state.js";
+import { letTimePass, timeLimit } from "../waiting.js";
 import { amount, flag } from "./argument-types.js";
 import { refuseUnguardedHost, surveyedFacts } from "./place-of-work.js";
-import { letTimePass, timeLimit } from "./waiting.js";
 
 /** A task's own notes go when it fails, as it does if the host is slow to return. This one stays until it has. */
 const UNFINISHED = "unfinished-reboot";
@@ -25,7 +25,7 @@ export const reboot = defineStep({
     post_reboot_delay: amount.default(0).describe("Seconds to wait once it is back."),
   }),
   role: "task",
-  disrupts: "node",
+  effect: "disturbs-node",
   anyHost: true,
   typicalSeconds: () => 90,
   isNeeded: (context) =>

@@ -27,8 +27,8 @@ export const service = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
-  disruptsWith: ({ name, state }) =>
-    VITAL_UNIT.test(String(name)) && INTERRUPTING.test(String(state)) ? "static-pods" : undefined,
+  effectWith: ({ name, state }) =>
+    VITAL_UNIT.test(String(name)) && INTERRUPTING.test(String(state)) ? "restarts-static-pods" : undefined,
   describe: ({ args: { name, state, enabled } }) => ({
     detail: `${name}: ${[state, enabled === undefined ? undefined : enabled ? "enabled" : "disabled"].filter(Boolean).join(", ")}`,
   }),

@@ -3,8 +3,8 @@ import type { HttpRequest } from "../../host/types.js";
 import { isPlainMap } from "../../util/collections.js";
 import { listOf } from "../../util/text.js";
 import { defineStep } from "../step.js";
+import { timeLimit } from "../waiting.js";
 import { amount, flag, oneOf, scalar, text, word } from "./argument-types.js";
-import { timeLimit } from "./waiting.js";
 
 const CONTENT_TYPES = { json: "application/json", "form-urlencoded": "application/x-www-form-urlencoded" };
 const NOT_CODES = { error: "must be an HTTP status, or a list of them" };

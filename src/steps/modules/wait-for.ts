@@ -3,9 +3,9 @@ import { z } from "zod";
 import { matching, pythonRegex } from "../../ansible/jinja/regex.js";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { defineStep, type StepContext } from "../step.js";
+import { letTimePass, timeLimit, waitAtMost } from "../waiting.js";
 import { amount, path as filePath, oneOf, text, wholeNumber, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
-import { letTimePass, timeLimit, waitAtMost } from "./waiting.js";
 
 const args = z
   .strictObject({

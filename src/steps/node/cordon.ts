@@ -21,6 +21,7 @@ export const cordon = defineStep<NoArgs>({
   summary: "Cordon",
   args: noArgs,
   role: "support",
+  effect: "cordons",
   appliesTo: hasOtherNodes,
   typicalSeconds: () => 1,
   apply: ensureCordoned,
@@ -31,6 +32,7 @@ export const uncordon = defineStep<NoArgs>({
   summary: "Uncordon",
   args: noArgs,
   role: "support",
+  effect: "uncordons",
   appliesTo: hasOtherNodes,
   typicalSeconds: () => 0,
   async apply(context) {

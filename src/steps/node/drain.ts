@@ -9,7 +9,6 @@ import { formatDuration } from "../../util/duration.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { type Evicted, workloadsToAwait } from "../gates/workloads.js";
 import { defineStep, requireMember, type StepContext, StepError } from "../step.js";
-import { withEarlyInstall } from "../upgrade/early-install.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
 import { EVICTED_NOTE, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
@@ -56,13 +55,7 @@ function wayOut(reason: string | undefined): string {
     : "Find out what holds the pod, or raise --drain-timeout";
 }
 
-/** Calls `whileStopping` each time it finds that every eviction has been granted, and some pod is still there. */
-async function evictAll(
-  context: Context,
-  nodeName: string,
-  pods: readonly Pod[],
-  whileStopping: () => void,
-): Promise<void> {
+async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]): Promise<void> {
   const { api, cluster, clock, survey, settings, hostName, emit, run } = context;
   const displaced = run.displaced.get(nodeName) ?? {};
   run.displaced.set(nodeName, displaced);
@@ -90,7 +83,6 @@ async function evictAll(
       const awaited = sick ?? (eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined);
       if (!awaited) await eviction.evictDue();
       if (eviction.isDone) return undefined;
-      if (!eviction.hasPodsToEvict) whileStopping();
       const reasons = awaited ? [`Waiting for ${awaited}`] : eviction.reasons();
       if (eviction.stuckMs >= settings.drainTimeoutMs) {
         throw new StepError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
@@ -104,7 +96,7 @@ async function evictAll(
   );
 }
 
-async function emptyNode(context: Context, nodeName: string, whileStopping: () => void): Promise<Pod[]> {
+async function emptyNode(context: Context, nodeName: string): Promise<Pod[]> {
   const moved: Pod[] = [];
   for (let pass = 1; pass <= MOST_PASSES; pass++) {
     const isWanted = (pod: Pod): boolean => pass === 1 || isTerminating(pod) || heedsCordon(pod);
@@ -114,7 +106,7 @@ async function emptyNode(context: Context, nodeName: string, whileStopping: () =
     requireConsent(context, pods);
     await recordWorkloads(context, pods);
     await scaleUpGuardedSingles(context, nodeName, pods);
-    await evictAll(context, nodeName, pods, whileStopping).catch((error: unknown) => {
+    await evictAll(context, nodeName, pods).catch((error: unknown) => {
       if (!(error instanceof UnevictableError)) throw error;
       throw new StepError(`${context.hostName}: drain cannot finish`, {
         details: [error.message],
@@ -131,11 +123,12 @@ export const drain = defineStep<NoArgs>({
   summary: "Drain",
   args: noArgs,
   role: "support",
+  effect: "drains",
   appliesTo: (context) => hasOtherNodes(context) && context.settings.drain,
   typicalSeconds: ({ member }) => (member?.isControlPlane ? 5 : 15),
   async apply(context) {
     const { nodeName } = requireMember(context);
-    const moved = await withEarlyInstall(context, (whileStopping) => emptyNode(context, nodeName, whileStopping));
+    const moved = await emptyNode(context, nodeName);
     await undoScaleUps(context.api, context.notes.run, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };

@@ -28,7 +28,7 @@ export const osPatch = defineStep({
   summary: "Upgrade the system's packages, except Kubernetes' own.",
   args,
   role: "task",
-  disrupts: "node",
+  effect: "disturbs-node",
   anyHost: true,
   typicalSeconds: () => 120,
   check: checkUpdates,

@@ -103,6 +103,7 @@ export const settle = defineStep<NoArgs>({
   summary: "Wait until the node has settled",
   args: noArgs,
   role: "support",
+  effect: "settles",
   typicalSeconds: ({ member }) => (member?.isControlPlane ? 35 : 4),
   apply: async () => ({ changed: false }),
   verify: (context) =>

@@ -3,8 +3,7 @@ import type { Subject } from "../../checks/drift/compare.js";
 import { fromPodForm, toPodForm } from "../../checks/drift/pod-form.js";
 import { diffOf } from "../../checks/drift/show.js";
 import type { Doc } from "../../kube/yaml.js";
-import { isPlainMap } from "../../util/collections.js";
-import { dataOf } from "./manifest.js";
+import { documentIn } from "../../kube/yaml.js";
 
 /** Compares what the files mean, with secrets masked. Comments, where secrets also end up, are not shown. */
 export function manifestDiff(path: string, oldText: string, newText: string): string | undefined {
@@ -18,6 +17,6 @@ export function manifestDiff(path: string, oldText: string, newText: string): st
 }
 
 function formOf(text: string): Doc {
-  const data = dataOf(text);
-  return isPlainMap(data) ? toPodForm(data) : {};
+  const pod = documentIn(text);
+  return pod ? toPodForm(pod) : {};
 }

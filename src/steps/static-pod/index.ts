@@ -47,7 +47,7 @@ export const staticPod = defineStep({
   summary: "Add, change, remove or restart a static pod.",
   args,
   role: "task",
-  disrupts: "static-pods",
+  effect: "restarts-static-pods",
   worksOffline: true,
   typicalSeconds: () => 25,
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { parseYaml, type YamlPath } from "../../ansible/yaml/parse.js";
+import { documentIn, lineOf, parseDocuments } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
 import { InputError } from "../../util/errors.js";
 
@@ -82,12 +82,14 @@ const outlineSchema = z.object({
 
 /** Refuses the mistakes for which a kubelet would drop the pod, saying so only in its own log. */
 export function validateManifest(text: string, shownAs: string): DeclaredPod {
-  const yaml = parseYaml(text, shownAs);
-  const refusal = (path: YamlPath, problem: string): InputError =>
-    new InputError(`${shownAs}:${yaml.lineOf(path) ?? 1}: ${path.join(".") || "the manifest"} ${problem}`, {
+  const [document, ...others] = parseDocuments(text, shownAs);
+  if (others.length > 0)
+    throw new InputError(`${shownAs}: holds more than one YAML document`, { fix: "Give each pod a file of its own." });
+  const refusal = (path: (string | number)[], problem: string): InputError =>
+    new InputError(`${shownAs}:${lineOf(text, path)}: ${path.join(".") || "the manifest"} ${problem}`, {
       fix: "Make it a valid static Pod.",
     });
-  const parsed = podSchema.safeParse(yaml.value, { error: () => "is missing, or has the wrong type or value" });
+  const parsed = podSchema.safeParse(document, { error: () => "is missing, or has the wrong type or value" });
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
     throw refusal(issue?.path.map(String) ?? [], issue?.message ?? "is not a Pod");
@@ -109,7 +111,7 @@ export function validateManifest(text: string, shownAs: string): DeclaredPod {
 
 /** Undefined when the file is not a Pod at all. */
 export function declaredPod(text: string): DeclaredPod | undefined {
-  const outline = outlineSchema.safeParse(dataOf(text)).data;
+  const outline = outlineSchema.safeParse(documentIn(text)).data;
   return outline && podOf(outline);
 }
 
@@ -119,7 +121,7 @@ export function podKey({ namespace, name }: DeclaredPod): string {
 
 /** True when the files differ only in comments, layout or spelled-out defaults, so the pod may keep its hash. */
 export function declareTheSame(a: string, b: string): boolean {
-  return isDeepStrictEqual(withoutDefaults(dataOf(a)), withoutDefaults(dataOf(b)));
+  return isDeepStrictEqual(withoutDefaults(documentIn(a)), withoutDefaults(documentIn(b)));
 }
 
 const DEFAULTS = new Map<string, unknown>([
@@ -144,15 +146,6 @@ function withoutDefaults(value: unknown): unknown {
     .map(([key, item]): [string, unknown] => [key, withoutDefaults(item)])
     .filter(([key, item]) => item !== undefined && item !== defaultOf(key));
   return kept.length === 0 ? undefined : Object.fromEntries(kept);
-}
-
-export function dataOf(text: string): unknown {
-  try {
-    return parseYaml(text, "manifest").value;
-  } catch (error) {
-    if (error instanceof InputError) return undefined;
-    throw error;
-  }
 }
 
 function podOf({ metadata, spec }: z.infer<typeof outlineSchema>): DeclaredPod {

@@ -1,7 +1,7 @@
 import { SECOND } from "../../util/duration.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
-import { waitAtMost } from "../modules/waiting.js";
 import { type Condition, type StepContext, StepError } from "../step.js";
+import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
 import { evidenceOf, podIsUp, runningContainers, type Sighting, sight } from "./watch.js";
 

@@ -70,6 +70,7 @@ export const backUp = defineStep<NoArgs>({
   summary: "Back up etcd and /etc/kubernetes",
   args: noArgs,
   role: "upgrade",
+  effect: "prepares",
   typicalSeconds: () => 3,
   isNeeded: needsKubeadm,
   async apply(context) {

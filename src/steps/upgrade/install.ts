@@ -64,7 +64,8 @@ export const installKubelet = defineStep<NoArgs>({
   summary: "Install the kubelet and kubectl",
   args: noArgs,
   role: "upgrade",
-  disrupts: "node",
+  upgrades: "packages",
+  effect: "disturbs-node",
   typicalSeconds: () => 6,
   isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
   async apply(context) {

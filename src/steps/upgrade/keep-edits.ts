@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { FIRST_MINOR_SKIPPING_ADDONS } from "../../checks/drift/addons.js";
-import type { PatchTarget } from "../../checks/drift/apply-patch.js";
 import { changesBetween, withChanges } from "../../checks/drift/changes.js";
-import { overlay } from "../../checks/drift/compare.js";
-import { FIRST_MINOR_PATCHING_COREDNS } from "../../checks/drift/coredns.js";
-import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "../../checks/drift/kube-proxy.js";
-import { proxyVariables, sharedProxyVariables } from "../../checks/drift/proxy.js";
-import { asPatches } from "../../checks/drift/read.js";
 import { keepersOf, type Review, reviewHost, suppliedTo } from "../../checks/drift/review.js";
-import { PATCHES_DIR, type PatchFile } from "../../checks/drift/types.js";
 import { unitEdits } from "../../checks/drift/units.js";
 import { strategicPatchOf } from "../../checks/drift/workload-form.js";
+import {
+  FIRST_MINOR_PATCHING_COREDNS,
+  FIRST_MINOR_PATCHING_KUBE_PROXY,
+  FIRST_MINOR_SKIPPING_ADDONS,
+} from "../../kube/addons.js";
+import type { PatchFile, PatchTarget } from "../../kube/patches.js";
+import { asPatches, overlay, PATCHES_DIR } from "../../kube/patches.js";
 import type { Doc } from "../../kube/yaml.js";
+import { proxyVariables, sharedProxyVariables } from "../../survey/proxy-variables.js";
 import type { Member } from "../../survey/types.js";
 import { plural } from "../../util/text.js";
 import { minorOf } from "../../util/version.js";
@@ -87,6 +87,7 @@ export const keepEdits = defineStep({
   summary: "Keep patches and note hand edits",
   args: z.strictObject({}),
   role: "support",
+  effect: "prepares",
   typicalSeconds: () => 0,
   async apply(context) {
     const { survey, notes, run } = context;

@@ -1,4 +1,4 @@
-import { expectedAddons } from "../../checks/drift/index.js";
+import { expectedAddons } from "../../checks/drift/addons.js";
 import { RELEASES } from "../../kube/releases/releases.js";
 import { controlPlaneVersions } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";

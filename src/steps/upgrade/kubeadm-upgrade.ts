@@ -1,8 +1,7 @@
 import { basename } from "node:path/posix";
-import { FIRST_MINOR_SKIPPING_ADDONS } from "../../checks/drift/addons.js";
-import { kubeadmChoices } from "../../checks/drift/index.js";
 import type { NodeFacts } from "../../host/facts.js";
 import type { JobStatus } from "../../host/types.js";
+import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
 import { hasSucceeded, isUnended } from "../../run/jobs.js";
 import { steadily } from "../../run/wait.js";
@@ -21,6 +20,7 @@ import { type NoArgs, noArgs } from "../node/node-state.js";
 import { awaitEndpoint, STEADY_MS } from "../node/settle.js";
 import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
 import { awaitAddons } from "./addons.js";
+import { kubeadmChoices } from "./edits/choices.js";
 import { keepingObjects } from "./edits/kept-objects.js";
 import { restoreAddons } from "./edits/restore-addons.js";
 import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
@@ -176,7 +176,8 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   summary: "Run kubeadm upgrade",
   args: noArgs,
   role: "upgrade",
-  disrupts: "static-pods",
+  upgrades: "manifests",
+  effect: "restarts-static-pods",
   typicalSeconds({ member, survey }) {
     if (!member?.isControlPlane) return 2;
     const controlPlanes = controlPlanesOf(survey);

@@ -69,7 +69,8 @@ export const restartKubelet = defineStep<NoArgs>({
   summary: "Restart the kubelet",
   args: noArgs,
   role: "upgrade",
-  disrupts: "node",
+  upgrades: "kubelet",
+  effect: "disturbs-node",
   typicalSeconds: () => 3,
   isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
   async apply(context) {

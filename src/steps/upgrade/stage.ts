@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { expectedAddons } from "../../checks/drift/index.js";
+import { expectedAddons } from "../../checks/drift/addons.js";
 import { clusterConfigurationOf } from "../../kube/kubeadm-config.js";
-import { PUSHED_FILES, pushedFolder } from "../../plan/pushed-binaries.js";
+import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
 import { turnNote } from "../../survey/unfinished.js";
 import { KuberollError } from "../../util/errors.js";
 import { isOlder } from "../../util/version.js";
@@ -26,6 +26,7 @@ export const stage = defineStep<NoArgs>({
   summary: "Download packages and images",
   args: noArgs,
   role: "upgrade",
+  effect: "prepares",
   typicalSeconds: () => 25,
   isNeeded(context) {
     const { survey, hostName } = context;

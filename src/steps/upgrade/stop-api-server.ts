@@ -9,9 +9,9 @@ import { sleep } from "../../util/clock.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { awaitedApiServer, endpointAnswers } from "../gates/control-plane.js";
-import { waitAtMost } from "../modules/waiting.js";
 import { baselineOf } from "../node/settle.js";
 import { requireMember, type StepContext } from "../step.js";
+import { waitAtMost } from "../waiting.js";
 
 /**
  * An API server hangs while its etcd member is replaced, and a load balancer leaves open connections with it. Kubelets

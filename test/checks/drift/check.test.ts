@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { checkDrift, expectedAddons, readDrift } from "../../../src/checks/drift/index.js";
+import { expectedAddons } from "../../../src/checks/drift/addons.js";
+import { checkDrift } from "../../../src/checks/drift/check.js";
+import { readDrift } from "../../../src/survey/read-drift.js";
 import { blockers, brief, check, edit, KUBELET, manifests, member, onHost, replaceFlag, survey } from "./support.js";
 
 const addFlag = (one, flag) => edit(one, "kube-apiserver", ({ command }) => command.push(flag));

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { applyMerge } from "../../../src/checks/drift/apply-patch.js";
 import { ApiClient } from "../../../src/kube/client.js";
+import { applyMerge } from "../../../src/kube/patches.js";
 import { keepingObjects } from "../../../src/steps/upgrade/edits/kept-objects.js";
 
 const SERVICE = "/api/v1/namespaces/kube-system/services/kube-dns";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, it } from "vitest";
 import { parse } from "yaml";
-import { readPatchesDir, writePatchesDir } from "../../../src/checks/drift/index.js";
+import { readPatchesDir, writePatchesDir } from "../../../src/app/patches-dir.js";
 import { InputError } from "../../../src/util/errors.js";
 import { blockers, brief, check, edit, manifests, member, onHost, replaceFlag, survey, withDrift } from "./support.js";
 

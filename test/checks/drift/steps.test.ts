@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { applyMerge } from "../../../src/checks/drift/apply-patch.js";
-import { kubeadmChoices } from "../../../src/checks/drift/index.js";
 import { ApiClient } from "../../../src/kube/client.js";
+import { applyMerge } from "../../../src/kube/patches.js";
+import { kubeadmChoices } from "../../../src/steps/upgrade/edits/choices.js";
 import { keepEdits } from "../../../src/steps/upgrade/keep-edits.js";
 import { restoreEdits } from "../../../src/steps/upgrade/restore-edits.js";
 import { kubeProxy, manifests, member, readerOf, survey, withDrift } from "./support.js";

@@ -1,8 +1,9 @@
 import { parse, stringify } from "yaml";
-import { applyPatches } from "../../../src/checks/drift/apply-patch.js";
-import { stockCoreDns } from "../../../src/checks/drift/coredns.js";
-import { checkDrift, checkSuppliedPatches, readDrift } from "../../../src/checks/drift/index.js";
-import { stockKubeProxy } from "../../../src/checks/drift/kube-proxy.js";
+import { checkDrift } from "../../../src/checks/drift/check.js";
+import { checkSuppliedPatches } from "../../../src/checks/drift/supplied-patches.js";
+import { stockCoreDns, stockKubeProxy } from "../../../src/kube/addons.js";
+import { applyPatches } from "../../../src/kube/patches.js";
+import { readDrift } from "../../../src/survey/read-drift.js";
 
 export const KUBELET = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

@@ -3,11 +3,11 @@ import { openSite } from "../../../src/app/site.js";
 import { createFakeWorld, fakeHosts } from "../../../src/drivers/fake/index.js";
 import { ApiClient } from "../../../src/kube/client.js";
 import { LiveCluster } from "../../../src/kube/live-cluster.js";
-import { readSettings } from "../../../src/plan/settings.js";
 import { followJob } from "../../../src/run/jobs.js";
 import { reliableHost } from "../../../src/run/reliable-host.js";
 import { waiter } from "../../../src/run/wait.js";
 import { taskSteps } from "../../../src/steps/modules/index.js";
+import { readSettings } from "../../../src/survey/settings.js";
 import { reachedControlPlanes, surveyCluster } from "../../../src/survey/survey.js";
 import { sleep } from "../../../src/util/clock.js";
 

@@ -8,8 +8,8 @@ import {
   kubeletVersionOf,
   lacksNetworkPlugin,
 } from "../../../kube/objects.js";
+import type { ClusterSnapshot } from "../../../kube/snapshot.js";
 import type { Pod } from "../../../kube/types.js";
-import type { ClusterSnapshot } from "../../../survey/types.js";
 import { groupBy } from "../../../util/collections.js";
 import { imageVersion } from "../../../util/version.js";
 import { OPERATOR_KINDS } from "../api/routes.js";

@@ -1,6 +1,5 @@
-import { stockCoreDns } from "../../../checks/drift/coredns.js";
-import { FIRST_MINOR_PATCHING_KUBE_PROXY, stockKubeProxy } from "../../../checks/drift/kube-proxy.js";
 import type { HostFile } from "../../../host/facts.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY, stockCoreDns, stockKubeProxy } from "../../../kube/addons.js";
 import { SYSTEM_NAMESPACE } from "../../../kube/paths.js";
 import type { KubeObject, Labels, Metadata, Workload } from "../../../kube/types.js";
 import { minorOf } from "../../../util/version.js";

@@ -1,7 +1,7 @@
-import { manifestOf, sharedProxyVariables } from "../../../checks/drift/proxy.js";
-import { asPatches } from "../../../checks/drift/read.js";
-import { PATCHES_DIR } from "../../../checks/drift/types.js";
 import type { KubeadmChoices } from "../../../host/types.js";
+import { asPatches, PATCHES_DIR } from "../../../kube/patches.js";
+import { manifestOf } from "../../../survey/components.js";
+import { sharedProxyVariables } from "../../../survey/proxy-variables.js";
 import { requireMember, type StepContext } from "../../step.js";
 import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { applyMerge } from "../../../checks/drift/apply-patch.js";
 import type { ApiClient } from "../../../kube/client.js";
+import { applyMerge } from "../../../kube/patches.js";
 import { Collection, objectPath, systemPath } from "../../../kube/paths.js";
 import { type Doc, mapsAt, withValue } from "../../../kube/yaml.js";
 import { attempt } from "../../../util/reading.js";

@@ -1,8 +1,8 @@
 import { type AddonOwners, OWNERS_NOTE, surveyedOwners } from "../../../checks/drift/addons.js";
-import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "../../../checks/drift/kube-proxy.js";
-import type { Environment } from "../../../checks/drift/proxy.js";
 import type { HostFile } from "../../../host/facts.js";
+import { FIRST_MINOR_PATCHING_KUBE_PROXY } from "../../../kube/addons.js";
 import type { Doc } from "../../../kube/yaml.js";
+import type { Environment } from "../../../survey/proxy-variables.js";
 import { KuberollError } from "../../../util/errors.js";
 import { minorOf } from "../../../util/version.js";
 import { type Notes, requireTarget, type StepContext } from "../../step.js";

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { FIRST_MINOR_SKIPPING_ADDONS, movesOnlyImage } from "../../../checks/drift/addons.js";
-import { applyStrategic } from "../../../checks/drift/apply-patch.js";
-import { coreDnsForm, FIRST_MINOR_PATCHING_COREDNS } from "../../../checks/drift/coredns.js";
+import { movesOnlyImage } from "../../../checks/drift/addons.js";
+import { coreDnsForm } from "../../../checks/drift/coredns.js";
 import { kubeProxyForm } from "../../../checks/drift/kube-proxy.js";
-import { type Environment, isProxyVariable, mainContainer, proxyVariables } from "../../../checks/drift/proxy.js";
+import { FIRST_MINOR_PATCHING_COREDNS, FIRST_MINOR_SKIPPING_ADDONS } from "../../../kube/addons.js";
+import { applyStrategic } from "../../../kube/patches.js";
 import { Collection, systemPath } from "../../../kube/paths.js";
 import type { Pod } from "../../../kube/types.js";
 import { type Doc, mapAt, mapsAt, textAt, withValue } from "../../../kube/yaml.js";
+import { mainContainer } from "../../../survey/components.js";
+import { type Environment, isProxyVariable, proxyVariables } from "../../../survey/proxy-variables.js";
 import { imageVersion, isOlder, minorOf } from "../../../util/version.js";
 import { requireTarget } from "../../step.js";
 import { addonOwners, type EditContext, hostRecord, ownKubeProxyPatch } from "./record.js";

@@ -1,6 +1,6 @@
 import type { LockState } from "../../../../src/host/types.js";
 import type { Node, Pod } from "../../../../src/kube/types.js";
-import type { UnfinishedRun } from "../../../../src/run/journal-state.js";
+import type { UnfinishedRun } from "../../../../src/survey/journal.js";
 
 const readiness = (ready: boolean) => [{ type: "Ready", status: ready ? "True" : "False" }];
 

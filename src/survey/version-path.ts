@@ -1,10 +1,10 @@
 import type { ReleaseOffer } from "../host/types.js";
-import { controlPlaneVersions } from "../survey/components.js";
-import { controlPlanesOf } from "../survey/members.js";
-import type { Member, Survey } from "../survey/types.js";
 import { InputError } from "../util/errors.js";
 import { listOf } from "../util/text.js";
 import { isOlder, minorOf, newest, oldest, seriesOf } from "../util/version.js";
+import { controlPlaneVersions } from "./components.js";
+import { controlPlanesOf } from "./members.js";
+import type { Member, Survey } from "./types.js";
 
 /** `1.33.4` or `1.33`, from what the user typed. */
 export function parseTarget(text: string, place = ""): string {

@@ -1,34 +1,26 @@
-import { basename } from "node:path/posix";
-import type { HostFile } from "../../host/facts.js";
-import type { HostReader, RenderRequest } from "../../host/types.js";
-import { parseDocument, parseDocuments, textAt, toYaml } from "../../kube/yaml.js";
-import type { Member, Survey } from "../../survey/types.js";
-import { mapLimited } from "../../util/collections.js";
-import { InputError, KuberollError } from "../../util/errors.js";
-import { attempt } from "../../util/reading.js";
-import { minorOf } from "../../util/version.js";
-import { parsePatchName } from "./apply-patch.js";
-import { asV1beta3, clusterConfiguration } from "./cluster-config.js";
-import { overlay } from "./compare.js";
+import type { HostReader, RenderRequest } from "../host/types.js";
+import { asV1beta3 } from "../kube/kubeadm-config.js";
+import { asPatches, overlay, PATCHES_DIR } from "../kube/patches.js";
+import { parseDocument, parseDocuments, textAt, toYaml } from "../kube/yaml.js";
+import { mapLimited } from "../util/collections.js";
+import { InputError, KuberollError } from "../util/errors.js";
+import { attempt } from "../util/reading.js";
+import { minorOf } from "../util/version.js";
+import { manifestOf } from "./components.js";
+import { clusterConfiguration } from "./configuration.js";
+import { HOSTS_AT_ONCE } from "./contact.js";
 import { namedPaths } from "./named-paths.js";
-import { manifestOf, sharedProxyVariables } from "./proxy.js";
-import { type DriftReading, type HostDrift, PATCHES_DIR, type PatchFile } from "./types.js";
+import { sharedProxyVariables } from "./proxy-variables.js";
+import type { DriftReading, HostDrift, Member, Survey } from "./types.js";
 
-const CONCURRENCY = 50;
 const ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 /** Where Kubespray, and many who follow it, leave the file that kubeadm was first given. */
 const INIT_FILE = "/etc/kubernetes/kubeadm-config.yaml";
 
-export function asPatches(files: readonly HostFile[]): PatchFile[] {
-  return files
-    .map(({ path, content }) => ({ name: basename(path), content }))
-    .filter(({ name }) => parsePatchName(name));
-}
-
 function renderRequest(survey: Survey, member: Member): RenderRequest {
   let configuration = clusterConfiguration(survey);
   if (!configuration)
-    throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing");
+    throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing, or is not YAML");
   const file = manifestOf(member.facts?.node.manifests, "kube-apiserver");
   const annotation =
     file && textAt(parseDocument(file.content, file.path), "metadata", "annotations", ENDPOINT_ANNOTATION);
@@ -103,7 +95,7 @@ export async function readDrift(
   readerOf: (name: string) => HostReader,
 ): Promise<DriftReading> {
   const reached = members.filter(({ facts }) => facts);
-  const hosts = await mapLimited(reached, CONCURRENCY, async (member): Promise<[string, HostDrift]> => {
+  const hosts = await mapLimited(reached, HOSTS_AT_ONCE, async (member): Promise<[string, HostDrift]> => {
     const reader = (): HostReader => readerOf(member.name);
     const [patches, rendered, missingPaths] = await Promise.all([
       readPatches(member, reader),

@@ -1,13 +1,13 @@
-import type { InventoryHost } from "../ansible/inventory/types.js";
-import { alteredPlays, missingVariables, type Outline } from "../plan/outline.js";
-import { NoteKey } from "../plan/schedule-types.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
-import type { Survey } from "../survey/types.js";
-import { groupBy } from "../util/collections.js";
-import { DAY } from "../util/duration.js";
-import { listOf, plural } from "../util/text.js";
-import { CLUSTER } from "./findings.js";
-import type { Finding } from "./types.js";
+import type { InventoryHost } from "../../ansible/inventory/types.js";
+import { CLUSTER } from "../../checks/findings.js";
+import type { Finding } from "../../checks/types.js";
+import type { UnfinishedRun } from "../../survey/journal.js";
+import type { Survey } from "../../survey/types.js";
+import { groupBy } from "../../util/collections.js";
+import { DAY } from "../../util/duration.js";
+import { listOf, plural } from "../../util/text.js";
+import { alteredPlays, missingVariables, type Outline } from "../outline.js";
+import { NoteKey } from "../schedule-types.js";
 
 /** Resuming passes over what is finished, so it must still be the same run, and a recent one. */
 

@@ -1,4 +1,4 @@
-import type { Finding } from "../checks/types.js";
+import type { Finding } from "./types.js";
 
 type Waivable = Pick<Finding, "id" | "subject" | "hosts">;
 

@@ -1,13 +1,13 @@
-import type { Scope } from "../plan/scope.js";
-import { fulfils } from "../plan/version-path.js";
-import type { UnfinishedRun } from "../run/journal-state.js";
-import { controlPlaneVersions } from "../survey/components.js";
-import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
-import type { Member, Survey } from "../survey/types.js";
-import { listOf } from "../util/text.js";
-import { isOlder } from "../util/version.js";
-import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "./situation.js";
-import type { Finding } from "./types.js";
+import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "../../checks/situation.js";
+import type { Finding } from "../../checks/types.js";
+import { controlPlaneVersions } from "../../survey/components.js";
+import type { UnfinishedRun } from "../../survey/journal.js";
+import { controlPlanesOf, hasReachedControlPlane } from "../../survey/members.js";
+import type { Member, Survey } from "../../survey/types.js";
+import { fulfils } from "../../survey/version-path.js";
+import { listOf } from "../../util/text.js";
+import { isOlder } from "../../util/version.js";
+import type { Scope } from "../scope.js";
 
 /** Whether this run may follow what has gone before: another run, an interrupted kubeadm, or an earlier window. */
 

@@ -1,13 +1,12 @@
-import type { Variables } from "../ansible/inventory/types.js";
-import { type Turn, willRun } from "../plan/schedule-types.js";
-import { integer, readVariable, text, yesOrNo } from "../plan/variable-kinds.js";
-import type { Finding } from "./types.js";
+import type { Variables } from "../../ansible/inventory/types.js";
+import type { Finding } from "../../checks/types.js";
+import { integer, readVariable, text, yesOrNo } from "../../survey/variable-kinds.js";
+import { type Turn, willRun, willUpgrade } from "../schedule-types.js";
 
 /** One of Kubespray's upgrade variables that kuberoll does not follow. */
 interface Unfollowed {
   name: string;
-  /** The step that it would bear on. */
-  step: string;
+  bearsOn(turn: Turn): boolean;
   asksForMore(vars: Variables, name: string): boolean;
   instead: string;
   fix: string;
@@ -17,19 +16,21 @@ interface Unfollowed {
 
 const isOn = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === true;
 const isOff = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === false;
-const CAREFUL = { step: "drain", fix: "Nothing, unless you count on it.", isHarmless: true };
+const drains = (turn: Turn): boolean => willRun(turn, "drains");
+const upgrades = (turn: Turn): boolean => willUpgrade(turn, "kubelet");
+const CAREFUL = { bearsOn: drains, fix: "Nothing, unless you count on it.", isHarmless: true };
 
 const UNFOLLOWED: Unfollowed[] = [
   {
     name: "drain_pod_selector",
-    step: "drain",
+    bearsOn: drains,
     asksForMore: (vars, name) => Boolean(readVariable(vars, name, text)),
     instead: "A drain evicts every pod, whatever its labels.",
     fix: "Guard the pods that must stay with a PodDisruptionBudget, or set kuberoll_drain: false for their nodes.",
   },
   {
     name: "system_upgrade",
-    step: "restart_kubelet",
+    bearsOn: upgrades,
     asksForMore: isOn,
     instead: "An upgrade leaves the system's other packages as they are.",
     fix: "Pass -e system_upgrade=false, and patch the hosts with `kuberoll run os-patch`.",
@@ -61,15 +62,15 @@ const UNFOLLOWED: Unfollowed[] = [
   {
     ...CAREFUL,
     name: "serial",
-    step: "restart_kubelet",
+    bearsOn: upgrades,
     asksForMore: (vars, name) => vars.origin(name) === "-e",
     instead: "As many workers go at once as --max-unavailable allows.",
   },
 ];
 
 export function checkKubesprayVariables(turns: readonly Turn[]): Finding[] {
-  return UNFOLLOWED.flatMap(({ name, step, asksForMore, instead, fix, isHarmless }): Finding[] => {
-    const asking = turns.filter((turn) => turn.vars.has(name) && willRun(turn, step) && asksForMore(turn.vars, name));
+  return UNFOLLOWED.flatMap(({ name, bearsOn, asksForMore, instead, fix, isHarmless }): Finding[] => {
+    const asking = turns.filter((turn) => turn.vars.has(name) && bearsOn(turn) && asksForMore(turn.vars, name));
     if (!asking[0]) return [];
     return [
       {

@@ -1,10 +1,10 @@
-import type { Inventory, StrayVariable } from "../ansible/inventory/types.js";
-import type { Playbook } from "../plan/playbook/types.js";
-import { OWN_VARIABLES, SUPPLIED_VARIABLES } from "../plan/variable-names.js";
-import { groupBy } from "../util/collections.js";
-import { editsBetween, nearest } from "../util/nearest.js";
-import { listOf } from "../util/text.js";
-import type { Finding } from "./types.js";
+import type { Inventory, StrayVariable } from "../../ansible/inventory/types.js";
+import type { Finding } from "../../checks/types.js";
+import { groupBy } from "../../util/collections.js";
+import { editsBetween, nearest } from "../../util/nearest.js";
+import { listOf } from "../../util/text.js";
+import type { Playbook } from "../playbook/types.js";
+import { OWN_VARIABLES, SUPPLIED_VARIABLES } from "../variable-names.js";
 
 const PREFIX = "kuberoll_";
 /** `kubectl_drain` is three edits from one of ours, and someone else's. */

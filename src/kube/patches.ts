@@ -1,8 +1,17 @@
+import { basename } from "node:path";
 import jsonPatch, { type Operation } from "fast-json-patch";
-import { type Doc, parseDocuments, valueAt, withValue } from "../../kube/yaml.js";
-import { isPlainMap } from "../../util/collections.js";
-import { InputError } from "../../util/errors.js";
-import type { PatchFile } from "./types.js";
+import { isPlainMap } from "../util/collections.js";
+import { InputError } from "../util/errors.js";
+import { type Doc, parseDocuments, valueAt, withValue } from "./yaml.js";
+
+export const PATCHES_DIR = "/etc/kubernetes/patches";
+
+/** A kubeadm patch. Contents may hold secrets. */
+export interface PatchFile {
+  /** Without a folder, as `kube-apiserver+json.yaml`. */
+  name: string;
+  content: string;
+}
 
 export const PATCH_TARGETS = [
   "etcd",
@@ -37,6 +46,17 @@ export function parsePatchName(name: string): { target: PatchTarget; type?: Patc
   const [, target, plus, type] = name.match(FILE_NAME) ?? [];
   if (!target) return undefined;
   return { target: target as PatchTarget, type: plus ? (type as PatchType | undefined) : "strategic" };
+}
+
+export function asPatches(files: readonly { path: string; content: string }[]): PatchFile[] {
+  return files
+    .map(({ path, content }) => ({ name: basename(path), content }))
+    .filter(({ name }) => parsePatchName(name));
+}
+
+/** Later lists win where names are equal. */
+export function overlay(...lists: readonly (readonly PatchFile[])[]): PatchFile[] {
+  return [...new Map(lists.flat().map((file) => [file.name, file])).values()];
 }
 
 /** In the order in which kubeadm applies them. */

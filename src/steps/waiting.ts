@@ -1,5 +1,5 @@
-import { MINUTE, SECOND } from "../../util/duration.js";
-import type { Condition, StepContext } from "../step.js";
+import { MINUTE, SECOND } from "../util/duration.js";
+import type { Condition, StepContext } from "./step.js";
 
 /** One look counts for no more than this: the rest was a dead link or a sleeping laptop. */
 const LONGEST_LOOK_MS = 20 * SECOND;

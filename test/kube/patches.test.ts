@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { applyMerge, applyPatches, applyStrategic } from "../../../src/checks/drift/apply-patch.js";
-import { changesBetween, mergePatchOf } from "../../../src/checks/drift/changes.js";
+import { changesBetween, mergePatchOf } from "../../src/checks/drift/changes.js";
+import { applyMerge, applyPatches, applyStrategic } from "../../src/kube/patches.js";
 
 const pod = { spec: { containers: [{ name: "a", command: ["a"] }, { name: "b" }], tolerations: [{ key: "x" }] } };
 
