@@ -41,11 +41,11 @@ export function documentIn(text: string | undefined): Doc | undefined {
   return isPlainMap(first) ? first : undefined;
 }
 
-/** Where a value of the first document is written or, if it is missing, the nearest one above it. */
-export function lineOf(text: string, path: readonly (string | number)[]): number {
+/** Where a value is written or, if it is missing, the nearest one above it. */
+export function lineOf(text: string, index: number, path: readonly (string | number)[]): number {
   const lineCounter = new LineCounter();
-  const document = parseAllDocuments(text, { ...OPTIONS, lineCounter }).find((one) => one.toJS() !== null);
-  const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode);
+  const document = parseAllDocuments(text, { ...OPTIONS, lineCounter }).filter((one) => one.toJS() !== null)[index];
+  const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode) ?? document;
   return lineCounter.linePos(node?.range?.[0] ?? 0).line || 1;
 }
 

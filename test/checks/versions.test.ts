@@ -121,7 +121,7 @@ it("documents every finding", () => {
     sources.flatMap((text) => [...text.matchAll(/\bid(?::| \?\?) "([a-z\d-]+)"/g)].map(([, id]) => id)),
   );
   expect(ids.size).toBeGreaterThan(40);
-  expect([...ids].filter((id) => !page.includes(`\n| \`${id}\` `))).toEqual([]);
+  expect([...ids].filter((id) => !new RegExp(`^\\|[^|]*\`${id}\``, "m").test(page))).toEqual([]);
 });
 
 it.each([

@@ -315,9 +315,7 @@ export class Checker {
     if (method !== "startJob" || host.jobs.some(({ id }) => id === args[0])) return undefined;
     const job = args[1] as HostTruth["jobs"][number]["job"];
     if (job.kind === "kubeadm-upgrade") return () => this.disrupted(host, "kubeadm", false, true);
-    // With `onlyInert` a job replaces programs and nothing else. Of those, just the kubelet runs on the node.
-    const needsDrain = job.kind !== "install" || !job.onlyInert || job.packages.includes("kubelet");
-    if (PACKAGE_JOBS.has(job.kind)) return () => this.disrupted(host, `a job to ${job.kind}`, needsDrain, false);
+    if (PACKAGE_JOBS.has(job.kind)) return () => this.disrupted(host, `a job to ${job.kind}`, true, false);
     if (job.kind !== "shell") return undefined;
     return () => {
       if (this.finished.has(job.script)) this.fail("task-once", `"${job.script}" had finished, and was run again`);

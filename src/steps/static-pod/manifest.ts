@@ -84,9 +84,11 @@ const outlineSchema = z.object({
 export function validateManifest(text: string, shownAs: string): DeclaredPod {
   const [document, ...others] = parseDocuments(text, shownAs);
   if (others.length > 0)
-    throw new InputError(`${shownAs}: holds more than one YAML document`, { fix: "Give each pod a file of its own." });
+    throw new InputError(`${shownAs}:${lineOf(text, 1, [])}: a second YAML document begins here`, {
+      fix: "Give each pod a file of its own.",
+    });
   const refusal = (path: (string | number)[], problem: string): InputError =>
-    new InputError(`${shownAs}:${lineOf(text, path)}: ${path.join(".") || "the manifest"} ${problem}`, {
+    new InputError(`${shownAs}:${lineOf(text, 0, path)}: ${path.join(".") || "the manifest"} ${problem}`, {
       fix: "Make it a valid static Pod.",
     });
   const parsed = podSchema.safeParse(document, { error: () => "is missing, or has the wrong type or value" });
