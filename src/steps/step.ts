@@ -125,6 +125,8 @@ export interface Step<Args = unknown> {
   name: string;
   /** One sentence, for the schema and for tasks without a name. */
   summary: string;
+  /** Its colour in the report's timeline. Without one, it counts among the hooks and tasks. */
+  phase?: "prepare" | "backup" | "kubeadm" | "drain" | "kubelet" | "health";
   /** Checked after templates are rendered. */
   args: z.ZodType<Args>;
   /** The argument that `step: text` stands for. */

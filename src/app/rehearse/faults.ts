@@ -1,13 +1,15 @@
 import type { FakeWorld } from "../../drivers/fake/index.js";
 import type { Plan } from "../../plan/types.js";
 import type { RunEvent } from "../../run/events.js";
+import { allSteps } from "../../steps/index.js";
+import type { Step } from "../../steps/step.js";
 import { MINUTE } from "../../util/duration.js";
 import { InputError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
 
 interface FaultKind {
-  /** It strikes as this step first begins on the host. */
-  step: string;
+  /** It strikes as the step that upgrades this first begins on the host. */
+  upgrading: Step["upgrades"];
   what: string;
   strike(world: FakeWorld, host: string, version: string | undefined): void;
 }
@@ -15,27 +17,27 @@ interface FaultKind {
 const KINDS = new Map<string, FaultKind>(
   Object.entries<FaultKind>({
     "never-returns": {
-      step: "restart_kubelet",
+      upgrading: "kubelet",
       what: "it goes down for good",
       strike: (world, host) => world.die(host),
     },
     "bad-kubelet": {
-      step: "restart_kubelet",
+      upgrading: "kubelet",
       what: "its new kubelet cannot start",
       strike: (world, host, version) => world.breakKubelet(host, version),
     },
     "kubeadm-fails": {
-      step: "kubeadm_upgrade",
+      upgrading: "manifests",
       what: "kubeadm fails",
       strike: (world, host) => world.failKubeadm(host, "exit-1-in-preflight"),
     },
     reboots: {
-      step: "restart_kubelet",
+      upgrading: "kubelet",
       what: "it loses power and boots again",
       strike: (world, host) => world.crash(host),
     },
     "link-drops": {
-      step: "kubeadm_upgrade",
+      upgrading: "manifests",
       what: "it cannot be reached for a minute",
       strike: (world, host) => world.cut(host, MINUTE),
     },
@@ -45,13 +47,15 @@ const KINDS = new Map<string, FaultKind>(
 export interface Fault extends FaultKind {
   host: string;
   name: string;
+  step: string | undefined;
 }
 
 /** From `HOST:KIND`. */
 export function parseFault(text: string): Fault {
   const [, host = "", name = ""] = text.match(/^(.+):([^:]*)$/) ?? [];
   const kind = KINDS.get(name);
-  if (kind) return { ...kind, host, name };
+  const step = [...allSteps.values()].find(({ upgrades }) => upgrades === kind?.upgrading)?.name;
+  if (kind) return { ...kind, host, name, step };
   throw new InputError(`--fault ${text} is not a known fault`, {
     fix: `Write HOST:KIND, as in w3:never-returns. The kinds are ${[...KINDS.keys()].join(", ")}.`,
   });

@@ -1,4 +1,5 @@
 import type { Plan, PlanNode, VersionChange } from "../../plan/types.js";
+import { findStep } from "../../steps/index.js";
 import { listOf, plural } from "../../util/text.js";
 import { addFindings } from "./findings.js";
 import { groupsOf } from "./fold.js";
@@ -112,7 +113,7 @@ function addVerdict(page: Page, plan: Plan): void {
     page.wrapped([green("✔ ")], bold("Nothing to do."));
   } else {
     const changing = plan.nodes.filter((node) => node.changes).length;
-    const drains = plan.steps.some(({ step }) => step === "drain");
+    const drains = plan.steps.some(({ step }) => findStep(step)?.effect === "drains");
     const facts = [
       `${changing} of ${plural(plan.nodes.length, "node")} ${changing === 1 ? "changes" : "change"}`,
       ...(drains ? [`at most ${plan.maxUnavailable} out at a time`] : []),

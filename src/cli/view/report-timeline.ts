@@ -1,32 +1,31 @@
 import type { RunEvent, StepOutcome } from "../../run/events.js";
+import { findStep } from "../../steps/index.js";
+import type { Step } from "../../steps/step.js";
 import { formatDuration, MINUTE, SECOND } from "../../util/duration.js";
 import { groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";
 import { timeOfDay, versionLabel } from "./words.js";
 
-const PHASES = {
-  prepare: { label: "Staging", steps: ["stage", "keep_edits", "restore_edits"] },
-  backup: { label: "Backup", steps: ["back_up"] },
-  kubeadm: { label: "kubeadm", steps: ["install_kubeadm", "kubeadm_upgrade"] },
-  drain: { label: "Drain", steps: ["cordon", "drain"] },
-  kubelet: { label: "Kubelet", steps: ["install_kubelet", "restart_kubelet"] },
-  health: { label: "Health gates", steps: ["settle", "uncordon", "wait_for_workloads"] },
-  task: { label: "Hooks and tasks", steps: [] },
-  failed: { label: "Failed", steps: [] },
-  unfinished: { label: "Unfinished", steps: [] },
-} satisfies Record<string, { label: string; steps: string[] }>;
-type Phase = keyof typeof PHASES;
+type Phase = NonNullable<Step["phase"]> | "task" | "failed" | "unfinished";
 
-const PHASE_OF_STEP = new Map(
-  Object.entries(PHASES).flatMap(([phase, { steps }]) => steps.map((step) => [step, phase as Phase] as const)),
-);
+const PHASES: Record<Phase, string> = {
+  prepare: "Staging",
+  backup: "Backup",
+  kubeadm: "kubeadm",
+  drain: "Drain",
+  kubelet: "Kubelet",
+  health: "Health gates",
+  task: "Hooks and tasks",
+  failed: "Failed",
+  unfinished: "Unfinished",
+};
 const DENSE_FROM_HOSTS = 40;
 const MOST_LISTED_STEPS = 1000;
 const MOST_TICKS = 8;
 
 interface Bar {
   host: string;
-  step: string;
+  step?: Step;
   name: string;
   version?: string;
   start: number;
@@ -59,9 +58,9 @@ export function timelineSection(events: readonly RunEvent[], hostOrder: readonly
   const ticks = ticksOf(span).map((ms) => html`<b style="left:${percent(ms)}">${formatDuration(ms)}</b>`);
   const used = new Set<string>(bars.map(phaseOf));
   const legend = Object.entries(PHASES).map(
-    ([phase, { label }]) => used.has(phase) && html`<span>${key(phase)}${label}</span>`,
+    ([phase, label]) => used.has(phase) && html`<span>${key(phase)}${label}</span>`,
   );
-  const hasCordons = !isDense && bars.some((bar) => bar.step === "cordon");
+  const hasCordons = !isDense && bars.some((bar) => bar.step?.effect === "cordons");
   const names = Math.min(30, lanes.reduce((most, [bar]) => Math.max(most, bar.host.length), 0) + 2);
   const timeline = html`<div class="lanes${isDense && " dense"}" style="--names:${names}ch">
 <div class="lane axis"><span></span><div class="track">${ticks}</div></div>${rows}</div>
@@ -76,7 +75,7 @@ function barsOf(events: readonly RunEvent[], end: number): Bar[] {
   for (const event of events) {
     if (event.type === "step-started") {
       const { host, step, name, version } = event;
-      const bar = { host, step, name, version, start: Date.parse(event.time), end };
+      const bar = { host, step: findStep(step), name, version, start: Date.parse(event.time), end };
       bars.push(bar);
       open.set(host, [...(open.get(host) ?? []), bar]);
     } else if (event.type === "step-finished") {
@@ -93,8 +92,8 @@ function barsOf(events: readonly RunEvent[], end: number): Bar[] {
 /** A cordon with no uncordon step after it is drawn to the host's last step. The table of nodes says how it was left. */
 function cordonsOf(lane: readonly Bar[]): [number, number][] {
   return lane.flatMap((bar, at): [number, number][] => {
-    if (bar.step !== "cordon" || !isFine(bar)) return [];
-    const last = lane.slice(at).find(({ step }) => step === "uncordon") ?? lane.at(-1) ?? bar;
+    if (bar.step?.effect !== "cordons" || !isFine(bar)) return [];
+    const last = lane.slice(at).find(({ step }) => step?.effect === "uncordons") ?? lane.at(-1) ?? bar;
     return [[bar.start, last.end]];
   });
 }
@@ -105,7 +104,7 @@ function isFine({ outcome }: Bar): boolean {
 
 function phaseOf({ step, outcome }: Bar): Phase {
   if (outcome === "failed") return "failed";
-  return outcome ? (PHASE_OF_STEP.get(step) ?? "task") : "unfinished";
+  return outcome ? (step?.phase ?? "task") : "unfinished";
 }
 
 function key(phase: string): Html {
@@ -133,7 +132,7 @@ function totals(bars: readonly Bar[]): Html {
     }))
     .sort((a, b) => b.total - a.total)
     .map(({ group, total, slowest }) => [
-      html`${key(PHASE_OF_STEP.get(slowest.step) ?? "task")}${slowest.name}`,
+      html`${key(slowest.step?.phase ?? "task")}${slowest.name}`,
       group.length,
       formatDuration(total),
       `${formatDuration(slowest.end - slowest.start)} on ${slowest.host}`,

@@ -19,6 +19,7 @@ export async function ensureCordoned(context: StepContext<unknown>): Promise<Ste
 export const cordon = defineStep<NoArgs>({
   name: "cordon",
   summary: "Cordon",
+  phase: "drain",
   args: noArgs,
   role: "support",
   effect: "cordons",
@@ -30,6 +31,7 @@ export const cordon = defineStep<NoArgs>({
 export const uncordon = defineStep<NoArgs>({
   name: "uncordon",
   summary: "Uncordon",
+  phase: "health",
   args: noArgs,
   role: "support",
   effect: "uncordons",

@@ -101,6 +101,7 @@ export async function awaitSettled(context: Context): Promise<void> {
 export const settle = defineStep<NoArgs>({
   name: "settle",
   summary: "Wait until the node has settled",
+  phase: "health",
   args: noArgs,
   role: "support",
   effect: "settles",

@@ -6,6 +6,7 @@ import { EVICTED_NOTE, excusedPods, hasOtherNodes, type NoArgs, noArgs } from ".
 export const waitForWorkloads = defineStep<NoArgs>({
   name: "wait_for_workloads",
   summary: "Wait for the evicted workloads",
+  phase: "health",
   args: noArgs,
   role: "support",
   appliesTo: (context) => hasOtherNodes(context) && context.settings.drain,

@@ -68,6 +68,7 @@ export function saveSnapshot(context: StepContext<unknown>, source: Host, before
 export const backUp = defineStep<NoArgs>({
   name: "back_up",
   summary: "Back up etcd and /etc/kubernetes",
+  phase: "backup",
   args: noArgs,
   role: "upgrade",
   effect: "prepares",

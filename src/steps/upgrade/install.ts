@@ -50,6 +50,7 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
 export const installKubeadm = defineStep<NoArgs>({
   name: "install_kubeadm",
   summary: "Install kubeadm",
+  phase: "kubeadm",
   args: noArgs,
   role: "upgrade",
   typicalSeconds: () => 4,
@@ -62,6 +63,7 @@ export const installKubeadm = defineStep<NoArgs>({
 export const installKubelet = defineStep<NoArgs>({
   name: "install_kubelet",
   summary: "Install the kubelet and kubectl",
+  phase: "kubelet",
   args: noArgs,
   role: "upgrade",
   upgrades: "packages",

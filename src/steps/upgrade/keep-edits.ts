@@ -85,6 +85,7 @@ async function install({ host, hostName }: Context, files: readonly PatchFile[])
 export const keepEdits = defineStep({
   name: "keep_edits",
   summary: "Keep patches and note hand edits",
+  phase: "prepare",
   args: z.strictObject({}),
   role: "support",
   effect: "prepares",

@@ -174,6 +174,7 @@ async function verifyControlPlane(context: Context, member: Member, target: stri
 export const kubeadmUpgrade = defineStep<NoArgs>({
   name: "kubeadm_upgrade",
   summary: "Run kubeadm upgrade",
+  phase: "kubeadm",
   args: noArgs,
   role: "upgrade",
   upgrades: "manifests",

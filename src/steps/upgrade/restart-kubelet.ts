@@ -67,6 +67,7 @@ async function goBack(context: Context, previous: string): Promise<void> {
 export const restartKubelet = defineStep<NoArgs>({
   name: "restart_kubelet",
   summary: "Restart the kubelet",
+  phase: "kubelet",
   args: noArgs,
   role: "upgrade",
   upgrades: "kubelet",

@@ -20,6 +20,7 @@ export async function restoreUnitFiles(context: EditContext): Promise<boolean> {
 export const restoreEdits = defineStep({
   name: "restore_edits",
   summary: "Put back hand edits",
+  phase: "prepare",
   args: z.strictObject({ of: z.enum(["addons", "kubelet"]) }),
   freeForm: "of",
   role: "support",

@@ -24,6 +24,7 @@ async function pushBinaries(context: StepContext<NoArgs>, version: string): Prom
 export const stage = defineStep<NoArgs>({
   name: "stage",
   summary: "Download packages and images",
+  phase: "prepare",
   args: noArgs,
   role: "upgrade",
   effect: "prepares",
