@@ -21,6 +21,7 @@ export interface AccessOptions {
   vaultPasswordFile?: string[];
   vaultId?: string[];
   askVaultPass?: boolean;
+  watch?: boolean;
   /** No flag: it follows from the playbook. */
   playbookDir?: string;
 }
@@ -48,6 +49,7 @@ export interface RunOptions extends PlanOptions {
   deadline?: string;
   outputDir?: string;
   report?: string;
+  fault?: string[];
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {
@@ -55,13 +57,7 @@ export function repeated(value: string, earlier: string[] = []): string[] {
 }
 
 function commaList(value: string, earlier: string[] = []): string[] {
-  return [
-    ...earlier,
-    ...value
-      .split(",")
-      .map((item) => item.trim())
-      .filter(Boolean),
-  ];
+  return [...earlier, ...value.split(",").flatMap((item) => item.trim() || [])];
 }
 
 function duration(value: string): number {

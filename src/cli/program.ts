@@ -2,14 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { ExitCode, KuberollError } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import {
-  type AccessOptions,
-  type RunOptions,
-  repeated,
-  withAccessOptions,
-  withPlanOptions,
-  withRunOptions,
-} from "./options.js";
+import { type RunOptions, repeated, withAccessOptions, withPlanOptions, withRunOptions } from "./options.js";
 import { print, processTerminal, type Terminal } from "./terminal.js";
 import { formatError } from "./view/error.js";
 import { styleFor } from "./view/style.js";
@@ -19,12 +12,22 @@ Exit codes:
   0 done, or nothing to do    2 bad usage or input          4 another run holds the lock
   1 the run failed            3 blocked before any change   130 interrupted`;
 
-function examples(...lines: string[]): string {
+type Action = (terminal: Terminal, options: RunOptions, playbook: string) => Promise<number>;
+
+/** Each command's code is loaded when it is chosen, so that none pays for the others. */
+async function load(name: string): Promise<Action> {
+  if (name === "inventory") return (await import("./inventory.js")).inventoryCommand;
+  if (name === "status") return (await import("./status.js")).statusCommand;
+  if (name === "rehearse") return (await import("./rehearse.js")).rehearseCommand;
+  if (name === "abort") return (await import("./abort.js")).abortCommand;
+  return (await import("./playbook.js")).playbookCommand;
+}
+
+function examples(lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  kuberoll ${line}`).join("\n")}`;
 }
 
-/** Each command's code is loaded when it is chosen, so that none pays for the others. */
-function defineProgram(terminal: Terminal, finish: (code: Promise<number>) => Promise<void>): Command {
+function defineProgram(terminal: Terminal, finish: (code: number) => void): Command {
   const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
   const program = new Command("kuberoll")
     .description("Rolling upgrades of kubeadm clusters, over SSH, from the Ansible inventory you already have.")
@@ -37,121 +40,86 @@ function defineProgram(terminal: Terminal, finish: (code: Promise<number>) => Pr
     })
     .addHelpText(
       "after",
-      `${examples("status -i inventory.ini", "plan -i inventory.ini --to 1.33", "upgrade -i inventory.ini --to 1.33.4", "run reboot -i inventory.ini")}\n${EXIT_CODES}`,
+      `${examples(["status -i inventory.ini", "plan -i inventory.ini --to 1.33", "upgrade -i inventory.ini --to 1.33.4", "run reboot -i inventory.ini"])}\n${EXIT_CODES}`,
     );
+  function add(command: Command, description: string, uses: string[]): void {
+    withAccessOptions(command)
+      .description(description)
+      .addHelpText("after", examples(uses.map((use) => `${command.name()} ${use}`)))
+      .action(async () => {
+        const act = await load(command.name());
+        finish(await act(terminal, command.opts(), command.args[0] ?? "upgrade"));
+      });
+  }
 
-  withAccessOptions(program.command("inventory"))
-    .description("print the hosts as understood; connects to nothing")
-    .addHelpText("after", examples("inventory -i inventory.ini", "inventory -i inventory/ --limit kube_node --json"))
-    .action((options: AccessOptions) =>
-      finish(import("./inventory.js").then(({ inventoryCommand }) => inventoryCommand(terminal, options))),
-    );
+  add(program.command("inventory"), "print the hosts as understood; connects to nothing", [
+    "-i inventory.ini",
+    "-i inventory/ --limit kube_node --json",
+  ]);
 
-  withAccessOptions(program.command("status").option("-w, --watch", "follow nodes, pods and any run as they change"))
-    .description("show nodes, versions, static pods and any run under way")
-    .addHelpText("after", examples("status -i inventory.ini", "status -i inventory.ini --watch"))
-    .action((options: AccessOptions) =>
-      finish(import("./status.js").then(({ statusCommand }) => statusCommand(terminal, options))),
-    );
+  const status = program.command("status").option("-w, --watch", "follow nodes, pods and any run as they change");
+  add(status, "show nodes, versions, static pods and any run under way", [
+    "-i inventory.ini",
+    "-i inventory.ini --watch",
+  ]);
 
-  const playbookCommand = (playbook: string, options: RunOptions): Promise<void> =>
-    finish(import("./playbook.js").then((commands) => commands.playbookCommand(terminal, playbook, options)));
+  const plan = withPlanOptions(program.command("plan"))
+    .option("--out <file>", "save the plan, for review and `upgrade --plan`")
+    .option("--write-patches <dir>", "write the hand edits found as kubeadm patches")
+    .addOption(new Option("-y, --yes").hideHelp())
+    .addOption(new Option("--dry-run").default(true).hideHelp());
+  add(plan, "show what an upgrade would do and what would go wrong; changes nothing", [
+    "-i inventory.ini --to 1.33",
+    "-i inventory.ini --to 1.33.4 --out plan.json",
+    "-i inventory.ini --to 1.33.4 --write-patches patches",
+  ]);
 
-  withAccessOptions(
-    withPlanOptions(program.command("plan"))
-      .option("--out <file>", "save the plan, for review and `upgrade --plan`")
-      .option("--write-patches <dir>", "write the hand edits found as kubeadm patches")
-      .addOption(new Option("-y, --yes").hideHelp())
-      .addOption(new Option("--dry-run").hideHelp()),
-  )
-    .description("show what an upgrade would do and what would go wrong; changes nothing")
-    .addHelpText(
-      "after",
-      examples(
-        "plan -i inventory.ini --to 1.33",
-        "plan -i inventory.ini --to 1.33.4 --out plan.json",
-        "plan -i inventory.ini --to 1.33.4 --write-patches patches",
-      ),
+  const upgrade = withPlanOptions(program.command("upgrade")).option("--plan <file>", "run a saved plan");
+  add(withRunOptions(upgrade), "show the plan, ask, and upgrade; the same command resumes it", [
+    "-i inventory.ini --to 1.33.4",
+    "-i inventory.ini --to 1.34 --max-unavailable 10% --yes",
+    "-i inventory.ini --to 1.33 --limit kube_control_plane",
+    "-i inventory.ini --plan plan.json",
+  ]);
+
+  const run = program
+    .command("run")
+    .argument("<playbook>", "a path, or reboot, os-patch, renew-certs, static-pod or upgrade");
+  add(withRunOptions(withPlanOptions(run)), "run any playbook with an upgrade's plan, lock and gates", [
+    "reboot -i inventory.ini -e only_if_required=true",
+    "renew-certs -i inventory.ini",
+    "static-pod -i inventory.ini --limit cp1 -e src=kube-vip.yaml",
+    "./firmware.yml -i inventory.ini --dry-run",
+  ]);
+
+  const rehearse = withPlanOptions(program.command("rehearse"))
+    .option("--plan <file>", "rehearse a saved plan; needs no inventory and no connection")
+    .option(
+      "--fault <host:kind>",
+      "never-returns, bad-kubelet, kubeadm-fails, reboots or link-drops (repeatable)",
+      repeated,
     )
-    .action((options: RunOptions) => playbookCommand("upgrade", { ...options, dryRun: true }));
+    .option("--output-dir <dir>", "where the report goes (default: under ~/.local/state/kuberoll)")
+    .option("--report <file>", "write the HTML report here")
+    .addOption(new Option("-y, --yes").hideHelp());
+  add(rehearse, "run the upgrade on a fake copy of the cluster; changes nothing", [
+    "-i inventory.ini --to 1.33",
+    "--plan plan.json --fault w3:never-returns",
+  ]);
 
-  withAccessOptions(
-    withRunOptions(withPlanOptions(program.command("upgrade")).option("--plan <file>", "run a saved plan")),
-  )
-    .description("show the plan, ask, and upgrade; the same command resumes it")
-    .addHelpText(
-      "after",
-      examples(
-        "upgrade -i inventory.ini --to 1.33.4",
-        "upgrade -i inventory.ini --to 1.34 --max-unavailable 10% --yes",
-        "upgrade -i inventory.ini --to 1.33 --limit kube_control_plane",
-        "upgrade -i inventory.ini --plan plan.json",
-      ),
-    )
-    .action((options: RunOptions) => playbookCommand("upgrade", options));
-
-  withAccessOptions(
-    withRunOptions(
-      withPlanOptions(
-        program
-          .command("run")
-          .argument("<playbook>", "a path, or reboot, os-patch, renew-certs, static-pod or upgrade"),
-      ),
-    ),
-  )
-    .description("run any playbook with an upgrade's plan, lock and gates")
-    .addHelpText(
-      "after",
-      examples(
-        "run reboot -i inventory.ini -e only_if_required=true",
-        "run renew-certs -i inventory.ini",
-        "run static-pod -i inventory.ini --limit cp1 -e src=kube-vip.yaml",
-        "run ./firmware.yml -i inventory.ini --dry-run",
-      ),
-    )
-    .action(playbookCommand);
-
-  withAccessOptions(
-    withPlanOptions(program.command("rehearse"))
-      .option("--plan <file>", "rehearse a saved plan; needs no inventory and no connection")
-      .option(
-        "--fault <host:kind>",
-        "never-returns, bad-kubelet, kubeadm-fails, reboots or link-drops (repeatable)",
-        repeated,
-      )
-      .option("--output-dir <dir>", "where the report goes (default: under ~/.local/state/kuberoll)")
-      .option("--report <file>", "write the HTML report here")
-      .addOption(new Option("-y, --yes").hideHelp()),
-  )
-    .description("run the upgrade on a fake copy of the cluster; changes nothing")
-    .addHelpText(
-      "after",
-      examples("rehearse -i inventory.ini --to 1.33", "rehearse --plan plan.json --fault w3:never-returns"),
-    )
-    .action((options: RunOptions) =>
-      finish(import("./rehearse.js").then(({ rehearseCommand }) => rehearseCommand(terminal, options))),
-    );
-
-  withAccessOptions(
-    program
-      .command("abort")
-      .option("-y, --yes", "do not ask first")
-      .option("--dry-run", "only say what would be given up"),
-  )
-    .description("give up an unfinished run and tidy up after it")
-    .addHelpText("after", examples("abort -i inventory.ini"))
-    .action((options: RunOptions) =>
-      finish(import("./abort.js").then(({ abortCommand }) => abortCommand(terminal, options))),
-    );
-
+  const abort = program
+    .command("abort")
+    .option("-y, --yes", "do not ask first")
+    .option("--dry-run", "only say what would be given up");
+  add(abort, "give up an unfinished run and clean up after it", ["-i inventory.ini"]);
   return program;
 }
 
 /** Runs one command line, and returns its exit code. */
 export async function runCli(args: readonly string[], terminal: Terminal = processTerminal()): Promise<number> {
   let exitCode: number = ExitCode.done;
-  const program = defineProgram(terminal, async (code) => {
-    exitCode = await code;
+  const program = defineProgram(terminal, (code) => {
+    exitCode = code;
   });
   try {
     await program.parseAsync(args, { from: "user" });

@@ -1,12 +1,23 @@
-import { selectHosts } from "../ansible/inventory/limit.js";
-import type { Inventory } from "../ansible/inventory/types.js";
 import { readPatchesDir } from "../app/patches-dir.js";
+import { FollowedPlan } from "../app/saved-plan.js";
 import type { Playbook } from "../plan/playbook/types.js";
+import { wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import { upgrades } from "../plan/schedule.js";
-import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
-import type { PlanOptions } from "./options.js";
+import type { PlanOptions, RunOptions } from "./options.js";
+
+const ALTER_THE_PLAN = [
+  "to",
+  "limit",
+  "accept",
+  "maxUnavailable",
+  "drainTimeout",
+  "soak",
+  "scaleUp",
+  "keepEdits",
+  "patches",
+] as const;
 
 export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanRequest {
   const { to, limit, accept, maxUnavailable, drainTimeout, soak, scaleUp, keepEdits, patches } = options;
@@ -16,39 +27,26 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
       fix: `Leave ${flag} out.`,
     });
   }
-  return {
-    playbook,
-    to,
-    limit,
-    accept,
-    flags: { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp },
-    edits: { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) },
-  };
+  const flags = { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp };
+  const edits = { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) };
+  const request = { playbook, to, limit, accept, flags, edits };
+  if (to !== undefined) wantedVersion(request);
+  return request;
 }
 
-/** Without `--to`, an upgrade's target is Kubespray's `kube_version`. */
-export function withTarget(request: PlanRequest, inventory: Inventory): PlanRequest {
-  if (request.to !== undefined || !upgrades(request.playbook)) return request;
-  const play = request.playbook.plays.find(({ vars }) => "kube_version" in vars);
-  if (play) {
-    throw new InputError(`${play.source}: kube_version holds for the whole run, so a play cannot set it`, {
-      fix: "Choose the version with --to.",
-    });
-  }
-  return { ...request, to: inventoryTarget(inventory, request.limit) };
-}
-
-function inventoryTarget(inventory: Inventory, limit: string | undefined): string | undefined {
-  const origins = new Map<string, string>();
-  for (const { vars } of selectHosts(inventory, limit)) {
-    const written = vars.text("kube_version");
-    if (!written) continue;
-    const origin = vars.origin("kube_version") ?? "inventory";
-    origins.set(parseTarget(written, `${origin}: kube_version `), origin);
-  }
-  if (origins.size <= 1) return [...origins.keys()][0];
-  throw new InputError("The hosts differ in kube_version", {
-    details: [...origins].map(([version, origin]) => `${origin}: ${version}`),
-    fix: "Give them all the same, or choose the version with --to.",
+/** Refuses the flags that would alter it. */
+export function openSavedPlan(path: string, options: PlanOptions): FollowedPlan {
+  const given = ALTER_THE_PLAN.filter((name) => options[name] !== undefined);
+  if (given.length === 0) return new FollowedPlan(path);
+  const flags = given.map((name) => `--${name.replace(/[A-Z]/g, "-$&").toLowerCase()}`).join(", ");
+  throw new InputError(`${flags} cannot be given with --plan, which runs just what was saved`, {
+    fix: "Leave it out, or save a new plan with it.",
   });
+}
+
+/** The command line that made the plan. */
+export function optionsOf({ saved }: FollowedPlan, given: RunOptions): RunOptions {
+  const { to, limit, accept, maxUnavailable, drainTimeoutMs, soakMs, scaleUp, keepEdits, patches } = saved.choices;
+  const flags = { to, limit, accept, maxUnavailable, scaleUp, keepEdits, drainTimeout: drainTimeoutMs, soak: soakMs };
+  return { ...given, ...flags, patches: patches?.path, inventory: given.inventory ?? saved.choices.inventory };
 }

@@ -5,7 +5,7 @@ import type { RunEvent } from "../run/events.js";
 import { InputError, messageOf } from "../util/errors.js";
 import { makeFolder, openPrivate } from "../util/own-files.js";
 import type { RunOptions } from "./options.js";
-import type { ReportOptions } from "./view/report.js";
+import { type ReportOptions, renderReport } from "./view/report.js";
 
 /** Where one command's log, report and backups go on the admin host. */
 export interface RunFiles {
@@ -14,11 +14,7 @@ export interface RunFiles {
   report: string;
 }
 
-export function runFilesFor(
-  name: string,
-  { outputDir, report }: Pick<RunOptions, "outputDir" | "report">,
-  env: NodeJS.ProcessEnv,
-): RunFiles {
+export function runFilesFor(name: string, { outputDir, report }: RunOptions, env: NodeJS.ProcessEnv): RunFiles {
   const stamp = `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${name.replace(/[^\w.-]/g, "_")}-${process.pid}`;
   const stateHome = env.XDG_STATE_HOME || join(env.HOME || homedir(), ".local", "state");
   const directory = resolve(outputDir ?? join(stateHome, "kuberoll"), stamp);
@@ -40,8 +36,7 @@ export function prepareRunFiles({ directory, report }: RunFiles): void {
   }
 }
 
-export async function writeReport(path: string, events: readonly RunEvent[], options?: ReportOptions): Promise<void> {
-  const { renderReport } = await import("./view/report.js");
+export function writeReport(path: string, events: readonly RunEvent[], options?: ReportOptions): void {
   const descriptor = openPrivate(path, "w");
   try {
     writeFileSync(descriptor, renderReport(events, options));

@@ -4,9 +4,11 @@ import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Backend, Prompter } from "../host/backend.js";
 import type { Clock } from "../util/clock.js";
-import { InterruptedError } from "../util/errors.js";
+import { InputError, InterruptedError } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import type { OutputStream } from "./view/style.js";
+import type { AccessOptions, RunOptions } from "./options.js";
+import { jsonLine } from "./view/outlet.js";
+import { type OutputStream, type Style, styleFor } from "./view/style.js";
 
 /** The process around a command. Tests and embedding programs bring their own. */
 export interface Terminal {
@@ -53,6 +55,16 @@ export function processTerminal(): Terminal {
 
 export function print(stream: OutputStream, text: string): void {
   stream.write(text.endsWith("\n") ? text : `${text}\n`);
+}
+
+/** What a command was asked for: as JSON, or in words. */
+export function printResult<T>(
+  { stdout, env }: Terminal,
+  options: AccessOptions,
+  result: T,
+  format: (result: T, style: Style, options: AccessOptions) => string,
+): void {
+  print(stdout, options.json ? jsonLine(result) : format(result, styleFor(stdout, env), options));
 }
 
 /** Asks on the terminal, one question at a time. */
@@ -110,6 +122,14 @@ export class Questions implements Prompter {
   }
 }
 
-export function questionsFor(terminal: Terminal): Questions | undefined {
-  return terminal.stdin.isTTY ? new Questions(terminal) : undefined;
+export async function isApproved(
+  { yes }: RunOptions,
+  questions: Questions | undefined,
+  question: string,
+): Promise<boolean> {
+  if (yes) return true;
+  if (questions) return questions.confirm(question);
+  throw new InputError("There is no terminal to ask, so nothing was changed", {
+    fix: "Add --yes to go ahead without being asked.",
+  });
 }

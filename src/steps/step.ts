@@ -126,7 +126,7 @@ export interface Step<Args = unknown> {
   /** One sentence, for the schema and for tasks without a name. */
   summary: string;
   /** Its colour in the report's timeline. Without one, it counts among the hooks and tasks. */
-  phase?: "prepare" | "backup" | "kubeadm" | "drain" | "kubelet" | "health";
+  phase?: "prepare" | "backup" | "kubeadm" | "eviction" | "kubelet" | "health";
   /** Checked after templates are rendered. */
   args: z.ZodType<Args>;
   /** The argument that `step: text` stands for. */

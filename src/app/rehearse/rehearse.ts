@@ -1,5 +1,8 @@
+import type { Site } from "../../host/backend.js";
 import { loadPlaybook } from "../../plan/playbook/load.js";
 import { blockersOf } from "../../plan/prepare.js";
+import type { PlanRequest } from "../../plan/request.js";
+import { copyCluster } from "../../plan/saved/copy.js";
 import type { ClusterCopy } from "../../plan/saved/copy-schema.js";
 import type { Plan } from "../../plan/types.js";
 import type { RunRequest } from "../../run/context.js";
@@ -8,6 +11,7 @@ import type { RunEvent, RunIo, RunSummary } from "../../run/events.js";
 import { runPrepared } from "../../run/runner.js";
 import { BlockedError } from "../../util/errors.js";
 import { planRun } from "../execute.js";
+import { withTarget } from "../target.js";
 import { type Availability, followAvailability } from "./availability.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";
 import { nameStandIns, SELECTED, stageCopy } from "./stage.js";
@@ -37,6 +41,11 @@ export interface RehearsalInput {
 export interface Rehearsal {
   summary: RunSummary;
   availability: Availability[];
+}
+
+export async function readRehearsalInput(site: Site, request: PlanRequest): Promise<RehearsalInput> {
+  const prepared = await planRun(site, withTarget(request, site.inventory));
+  return { plan: prepared.plan, copy: copyCluster(prepared, site.inventory), keepEdits: request.edits?.keepEdits };
 }
 
 function usableCopy({ plan, copy }: RehearsalInput): ClusterCopy {

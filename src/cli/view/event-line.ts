@@ -1,16 +1,13 @@
 import type { RunEvent } from "../../run/events.js";
 import { plural } from "../../util/text.js";
-import { bold, cyan, dim, green, type Line, red, toned, yellow } from "./line.js";
-import {
-  formatBytes,
-  formatEstimate,
-  formatSeconds,
-  namesOf,
-  OUTCOME_NAMES,
-  playLabel,
-  titleOf,
-  waitingFor,
-} from "./words.js";
+import { bold, cyan, dim, type Line, MARKS, toned, yellow } from "./line.js";
+import { formatBytes, formatEstimate, formatSeconds, namesOf, OUTCOME_NAMES, playLabel, titleOf } from "./words.js";
+
+/** Empty for any event but a wait. A reason names what is awaited, such as `the API to answer`. */
+export function waitOf(event: RunEvent): string {
+  if (event.type !== "waiting") return "";
+  return /^waiting\b/i.test(event.reason) ? event.reason : `waiting for ${event.reason}`;
+}
 
 export function hostOf(event: RunEvent): string | undefined {
   return "host" in event ? event.host : undefined;
@@ -28,7 +25,7 @@ export function eventLine(event: RunEvent): Line {
     case "step-started":
       return [event.name, dim(event.hook ? ` (hook ${event.hook})` : "")];
     case "waiting":
-      return [dim(`  ${waitingFor(event.reason)}`)];
+      return [dim(`  ${waitOf(event)}`)];
     case "waited":
       return [
         dim(`  waited ${formatSeconds(event.seconds)}, at most ${Math.round(event.lateSeconds * 1000)}ms too long`),
@@ -39,10 +36,13 @@ export function eventLine(event: RunEvent): Line {
       const text = `  ${event.name}: ${event.outcome}, ${formatSeconds(event.seconds)}`;
       return [toned(text, event.outcome === "failed" ? "red" : "dim")];
     }
-    case "host-finished": {
-      const mark = { done: green("✔ "), failed: red("✖ "), stopped: yellow("■ ") }[event.outcome];
-      return [mark, `${event.outcome} ${event.outcome === "done" ? "in" : "after"} ${formatSeconds(event.seconds)}`];
-    }
+    case "host-finished":
+      return [
+        MARKS[event.outcome],
+        event.outcome,
+        event.outcome === "done" ? " in " : " after ",
+        formatSeconds(event.seconds),
+      ];
     case "pod-evicted":
       return [dim(`  evicted ${event.pod}`)];
     case "backup":

@@ -1,8 +1,8 @@
 import type { Finding } from "../../checks/types.js";
 import { quote } from "../../util/shell.js";
 import { listOf, plural } from "../../util/text.js";
-import { groupsOf } from "./fold.js";
-import { bold, cyan, dim, red, type Span, yellow } from "./line.js";
+import { type Group, groupsOf } from "./fold.js";
+import { bold, cyan, dim, MARKS, type Span } from "./line.js";
 import type { Page } from "./page.js";
 import { namesOf } from "./words.js";
 
@@ -10,51 +10,46 @@ const MOST_OF_A_KIND = 3;
 const MOST_DIFF_LINES = 30;
 
 const SECTIONS: { title: string; mark: Span; holds(finding: Finding): boolean }[] = [
-  { title: "Good to know", mark: cyan("i"), holds: ({ severity }) => severity === "info" },
-  { title: "Warnings", mark: yellow("!"), holds: ({ severity, accepted }) => severity === "warning" && !accepted },
-  { title: "Accepted", mark: yellow("!"), holds: ({ severity, accepted }) => severity === "warning" && !!accepted },
-  { title: "Blockers", mark: red("✖"), holds: ({ severity }) => severity === "blocker" },
+  { title: "Good to know", mark: MARKS.info, holds: ({ severity }) => severity === "info" },
+  { title: "Warnings", mark: MARKS.warning, holds: ({ severity, accepted }) => severity === "warning" && !accepted },
+  { title: "Accepted", mark: MARKS.warning, holds: ({ severity, accepted }) => severity === "warning" && !!accepted },
+  { title: "Blockers", mark: MARKS.failed, holds: ({ severity }) => severity === "blocker" },
 ];
 
 /** Blockers come last, nearest the prompt. However many findings there are, every kind is shown. */
-export function addFindings(page: Page, findings: readonly Finding[], verbose: boolean): void {
+export function addFindings(page: Page, findings: readonly Finding[]): void {
   for (const { title, mark, holds } of SECTIONS) {
     const held = findings.filter(holds);
     if (held.length === 0) continue;
     page.heading(title, held.length > 1 ? String(held.length) : "");
-    for (const [at, kind] of groupsOf(held, (finding) => finding.id).entries()) {
-      if (at > 0) page.gap();
-      addKind(page, kind, mark, verbose);
-    }
+    for (const kind of groupsOf(held, (finding) => finding.id)) addKind(page, kind, mark, held[0]);
   }
 }
 
-function addKind(page: Page, kind: readonly [Finding, ...Finding[]], mark: Span, verbose: boolean): void {
-  const groups = groupsOf(kind, (finding) => (verbose ? finding : likeness(finding)));
-  const shown = verbose ? groups : groups.slice(0, MOST_OF_A_KIND);
-  for (const [at, group] of shown.entries()) {
-    if (at > 0) page.gap();
-    addGroup(page, group, mark, verbose);
-  }
-  const rest = groups.slice(shown.length).flatMap((group) => group.map((finding) => finding.subject));
-  if (rest.length > 0) page.more(4, `${rest.length} more of this kind: ${listOf(rest, 3)}`);
-  if (kind.length > 1 && kind.every(isWaivable) && (rest.length > 0 || shown.some((g) => g.length > MOST_OF_A_KIND))) {
+function addKind(page: Page, kind: Group<Finding>, mark: Span, top: Finding | undefined): void {
+  const groups = groupsOf(kind, (finding) => (page.verbose ? finding : likeness(finding)));
+  const add = (group: Group<Finding>): void => {
+    if (group[0] !== top) page.gap();
+    addGroup(page, group, mark);
+  };
+  page.some(groups, MOST_OF_A_KIND, add, 4, (rest) => {
+    const subjects = rest.flat().map(({ subject }) => subject);
+    return `${subjects.length} more of this kind: ${listOf(subjects, 3)}`;
+  });
+  const isFolded = groups.length > page.most(MOST_OF_A_KIND) || groups.some(({ length }) => length > MOST_OF_A_KIND);
+  if (isFolded && kind.every(isWaivable))
     page.line("    ", dim(`For all ${kind.length}: `), cyan(`--accept ${quote(kind[0].id)}`));
-  }
 }
 
-function addGroup(page: Page, group: readonly [Finding, ...Finding[]], mark: Span, verbose: boolean): void {
+function addGroup(page: Page, group: Group<Finding>, mark: Span): void {
   const [first] = group;
   const subjects = [...new Set(group.map((finding) => finding.subject))];
-  page.wrapped(["  ", mark, " "], bold(namesOf(subjects, "subject", 5)), dim(`  [${first.id}]`));
+  page.wrapped(["  ", mark], bold(namesOf(subjects, "subject", 5)), dim(`  [${first.id}]`));
   page.prose(["    "], first.message);
-  if (group.some((finding) => finding.message !== first.message)) {
-    page.wrapped(
-      ["    "],
-      dim(`The same goes for the ${group.length > 2 ? plural(group.length - 1, "other") : "other"}.`),
-    );
-  }
-  if (first.diff) page.diff(4, first.diff, verbose ? Number.POSITIVE_INFINITY : MOST_DIFF_LINES);
+  const others = group.length > 2 ? plural(group.length - 1, "other") : "other";
+  if (group.some(({ message }) => message !== first.message))
+    page.prose(["    "], `The same goes for the ${others}.`, "dim");
+  if (first.diff) page.diff(4, first.diff, MOST_DIFF_LINES);
   if (first.accepted && first.ifAccepted) page.prose(["    ", dim("Then ")], first.ifAccepted);
   else if (first.fix) page.prose(["    ", dim(first.severity === "info" ? "" : "Fix  ")], first.fix);
   if (!isWaivable(first)) return;

@@ -16,15 +16,25 @@ export const green = (text: string): Span => toned(text, "green");
 export const yellow = (text: string): Span => toned(text, "yellow");
 export const cyan = (text: string): Span => toned(text, "cyan");
 
+export const MARKS = {
+  done: green("✔ "),
+  failed: red("✖ "),
+  stopped: yellow("■ "),
+  warning: yellow("! "),
+  info: cyan("i "),
+};
+
+export const spaces = (count: number): string => " ".repeat(Math.max(0, count));
+
 const PLAIN_ASCII = /^[ -~]*$/;
 const ZERO_WIDTH = /[\p{Mn}\p{Me}\p{Cf}]/u;
 
 /** Harmless, and on one line. */
-export function oneLine(text: string): string {
+function textOf(span: Span): string {
+  const text = typeof span === "string" ? span : span.text;
   return PLAIN_ASCII.test(text) ? text : printable(text).replaceAll("\t", "  ").replaceAll("\n", " ");
 }
 
-const textOf = (span: Span): string => oneLine(typeof span === "string" ? span : span.text);
 const toneOf = (span: Span): Tone | undefined => (typeof span === "string" ? undefined : span.tone);
 
 function columnsOf(text: string): number {
@@ -45,10 +55,6 @@ export function paint(line: Line, color: boolean): string {
     return color && tone && text ? `\x1b[${SGR[tone]}m${text}\x1b[0m` : text;
   });
   return painted.join("").trimEnd();
-}
-
-export function spaces(count: number): string {
-  return " ".repeat(Math.max(0, count));
 }
 
 export function truncate(line: Line, width: number): Line {
@@ -123,9 +129,4 @@ export function table(rows: readonly (readonly Span[])[], width: number = Number
       return at === row.length - 1 ? truncate([cell], columns) : [...toWidth([cell], columns), spaces(COLUMN_GAP)];
     }),
   );
-}
-
-export function progressBar(fraction: number, width: number): Line {
-  const filled = Math.round(Math.min(1, Math.max(0, fraction)) * width);
-  return [cyan("━".repeat(filled)), dim("─".repeat(width - filled))];
 }

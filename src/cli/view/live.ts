@@ -1,127 +1,110 @@
-import type { ListrRenderer, Spinner } from "listr2";
+import { Spinner } from "listr2";
+import type { Plan } from "../../plan/types.js";
 import type { RunEvent } from "../../run/events.js";
+import { groupBy } from "../../util/collections.js";
 import { formatDuration } from "../../util/duration.js";
 import { plural } from "../../util/text.js";
-import { Board } from "./board.js";
-import { boardFrame } from "./board-frame.js";
-import { cyan, dim, green, type Line, red, toned, wrap, yellow } from "./line.js";
+import { hostOf, waitOf } from "./event-line.js";
+import { splitPlays } from "./fold.js";
+import { dim, type Line, MARKS, type Span, toned, wrap } from "./line.js";
+import { type LiveRun, liveFrame } from "./live-frame.js";
+import { type HostInfo, PlayTasks } from "./live-tasks.js";
+import type { RunView } from "./outlet.js";
 import { RunTime } from "./run-time.js";
-import type { RunView } from "./run-view.js";
 import { Screen } from "./screen.js";
-import type { OutputStream, Style } from "./style.js";
+import { playLabel, titleOf, withHost } from "./words.js";
 
 const FRAME_MS = 160;
 
-/** Events only change the board. Drawing happens on the spinner's beat, so a flood of events costs no more frames. */
-class Display {
-  private readonly board = new Board();
+/** Events only move the tasks on. Drawing happens on the spinner's beat, so a flood of events costs no more frames. */
+export class LiveView extends Screen implements RunView {
+  private readonly spinner = new Spinner();
   private readonly time = new RunTime();
+  private run: (LiveRun & { namesVersions: boolean }) | undefined;
+  /** A wait that no host's task has taken. */
+  private wait = "";
   private kept: Line[] = [];
   private questions = 0;
   private lastEventAt = 0;
+  /** A play's tasks take a moment to end, and the events after that keep their order. */
+  private applied: Promise<void> = Promise.resolve();
 
-  constructor(
-    private readonly screen: Screen,
-    private readonly style: Style,
-    readonly spinner: Spinner,
-  ) {}
+  start(): this {
+    this.spinner.start(() => {
+      const frame = { width: this.width, height: this.height, now: this.time.now(), spinner: this.spinner.fetch() };
+      if (this.questions === 0) this.show(liveFrame(this.run, this.wait, frame));
+    }, FRAME_MS);
+    return this;
+  }
 
   handle(event: RunEvent): void {
-    this.lastEventAt = Date.parse(event.time);
-    this.time.observe(this.lastEventAt);
-    if (event.type === "play-started" || event.type === "run-finished") this.keepPlay();
-    if (event.type === "notice") {
-      const isWarning = event.level === "warning";
-      const isNamed = !event.host || event.message.startsWith(event.host);
-      const text = toned(isNamed ? event.message : `${event.host}: ${event.message}`, isWarning ? "yellow" : undefined);
-      this.kept.push(...wrap([isWarning ? yellow("! ") : cyan("i ")], [text], this.style.width - 1));
-    }
-    this.board.apply(event, this.lastEventAt);
+    this.time.observe(Date.parse(event.time));
+    if (event.type !== "output") this.applied = this.applied.then(() => this.apply(event));
   }
 
-  draw(): void {
-    if (this.questions > 0) return;
-    const { width, height } = this.screen;
-    this.show(boardFrame(this.board, { width, height, now: this.time.now(), spinner: this.spinner.fetch() }));
-  }
-
-  async suspend<T>(work: () => Promise<T>): Promise<T> {
+  override async suspend<T>(work: () => Promise<T>): Promise<T> {
+    await this.applied;
     if (this.questions++ === 0) this.show([]);
-    try {
-      return await work();
-    } finally {
-      this.questions--;
-    }
+    return work().finally(() => this.questions--);
   }
 
   /** Leaves the plays and notices, for the summary to follow. */
-  end(): void {
-    this.keepPlay();
+  override async close(): Promise<void> {
+    this.spinner.stop();
+    await this.applied;
+    await this.endPlay();
     this.show([]);
+    await super.close();
+  }
+
+  private async apply(event: RunEvent): Promise<void> {
+    const { run } = this;
+    const host = hostOf(event);
+    this.lastEventAt = Date.parse(event.time);
+    const isTaken = host !== undefined && run?.play?.send(host, event);
+    if (!isTaken) this.wait = waitOf(event) && withHost(host, waitOf(event));
+    else if (event.type === "host-started" || event.type === "step-started") this.wait = "";
+
+    if (event.type === "notice") {
+      const text = toned(withHost(host, event.message), event.level === "warning" ? "yellow" : undefined);
+      this.keep(MARKS[event.level], [text]);
+    } else if (event.type === "run-started") this.begin(event.plan, event.time);
+    else if (event.type === "progress" && run) run.progress = event;
+    else if (event.type === "play-started" && run) {
+      await this.endPlay();
+      const hosts = event.hosts.map((name): HostInfo => run.hosts.get(name) ?? { name, plays: [] });
+      for (const info of hosts) run.hosts.set(info.name, info);
+      const title = playLabel(event.play, run.namesVersions ? event.version : undefined);
+      run.play = new PlayTasks(title, this.lastEventAt, hosts);
+    }
+  }
+
+  private begin(plan: Plan, time: string): void {
+    const hosts = new Map<string, HostInfo>();
+    for (const { host: name, versions } of plan.nodes.filter((node) => node.changes))
+      hosts.set(name, { name, version: versions.find((change) => change.component === "kubelet")?.from, plays: [] });
+    for (const [name, steps] of groupBy(plan.steps, (step) => step.host))
+      hosts.set(name, { ...hosts.get(name), name, plays: splitPlays(steps) });
+    const progress = { done: 0, total: plan.steps.length, secondsLeft: plan.estimatedSeconds, time };
+    this.run = { title: titleOf(plan), since: Date.parse(time), progress, hosts, namesVersions: plan.path.length > 1 };
+  }
+
+  private async endPlay(): Promise<void> {
+    const play = this.run?.play;
+    if (!play) return;
+    await play.end();
+    const { tasks } = play.list;
+    const done = tasks.filter((task) => task.isCompleted()).length;
+    const outcome = done === tasks.length ? "done" : tasks.some((task) => task.hasFailed()) ? "failed" : "stopped";
+    const hosts = `${outcome === "done" ? "" : `${done} of `}${plural(tasks.length, "host")}`;
+    this.keep(MARKS[outcome], [play.title, dim(`  ${hosts} · ${formatDuration(this.lastEventAt - play.since)}`)]);
+  }
+
+  private keep(mark: Span, text: Line): void {
+    this.kept.push(...wrap([mark], text, this.style.width - 1));
   }
 
   private show(frame: readonly Line[]): void {
-    this.screen.draw(frame, this.kept);
-    this.kept = [];
+    this.draw(frame, this.kept.splice(0));
   }
-
-  private keepPlay(): void {
-    const { play, rows } = this.board;
-    if (!play) return;
-    const hasFailed = [...play.hosts].some((host) => rows.get(host)?.state === "failed");
-    const isWhole = play.done.size >= play.hosts.size;
-    const hosts = `${isWhole ? "" : `${play.done.size} of `}${plural(play.hosts.size, "host")}`;
-    const mark = hasFailed ? red("✖ ") : isWhole ? green("✔ ") : yellow("■ ");
-    const figures = dim(`  ${hosts} · ${formatDuration(this.lastEventAt - play.since)}`);
-    this.kept.push(...wrap([mark], [play.label, figures], this.style.width - 1));
-    this.board.play = undefined;
-  }
-}
-
-/**
- * listr2's own renderer takes over process.stdout, installs signal handlers, and draws every task however short the
- * terminal is. This one does none of that.
- */
-class BoardRenderer implements ListrRenderer {
-  static nonTTY = true;
-  static rendererOptions: { display: Display };
-  static rendererTaskOptions: Record<string, never>;
-  private readonly display: Display;
-
-  constructor(_tasks: unknown, options: Record<string, Display>) {
-    this.display = options.display as Display;
-  }
-
-  render(): void {
-    this.display.spinner.start(() => this.display.draw(), FRAME_MS);
-  }
-
-  end(): void {
-    this.display.spinner.stop();
-    this.display.end();
-  }
-}
-
-export async function liveView(stream: OutputStream, style: Style): Promise<RunView> {
-  const { Listr, Spinner } = await import("listr2");
-  const screen = new Screen(stream, style);
-  const display = new Display(screen, style, new Spinner());
-  let finish = (): void => {};
-  const finished = new Promise<void>((resolve) => {
-    finish = resolve;
-  });
-  const shown = new Listr<unknown, typeof BoardRenderer>([{ task: () => finished }], {
-    renderer: BoardRenderer,
-    rendererOptions: { display },
-    registerSignalListeners: false,
-  }).run();
-  return {
-    handle: (event) => display.handle(event),
-    suspend: (work) => display.suspend(work),
-    async close(): Promise<void> {
-      finish();
-      await shown;
-      await screen.outlet.flush();
-    },
-  };
 }

@@ -6,44 +6,38 @@ import { makeFolder, openPrivate } from "../../util/own-files.js";
 import { eventLine, hostOf } from "./event-line.js";
 import { paint } from "./line.js";
 import { formatPlan } from "./plan.js";
-import type { RunView } from "./run-view.js";
 import { PLAIN_STYLE } from "./style.js";
 import { formatSummary } from "./summary.js";
 
 /** Every event, written before `handle` returns. A full disk does not stop the run: `onTrouble` hears of it once. */
-export function logFileView(path: string, onTrouble?: (message: string) => void): RunView {
-  let descriptor: number | undefined = open(path);
-  let hasComplained = false;
-  return {
-    handle(event: RunEvent): void {
-      if (descriptor === undefined) return;
-      const entry = entryFor(event);
-      try {
-        writeFileSync(descriptor, entry);
-      } catch (error) {
-        if (hasComplained) return;
-        hasComplained = true;
-        onTrouble?.(`The log ${path} is incomplete: ${messageOf(error)}`);
-      }
-    },
-    suspend: (work) => work(),
-    async close(): Promise<void> {
-      if (descriptor !== undefined) closeSync(descriptor);
-      descriptor = undefined;
-    },
-  };
-}
+export class LogFile {
+  private descriptor: number | undefined;
 
-function open(path: string): number {
-  try {
-    makeFolder(dirname(path));
-    return openPrivate(path, "a");
-  } catch (error) {
-    throw new InputError(`${path}: the log cannot be written`, {
-      details: [messageOf(error)],
-      fix: "Check that its folder is writable and has room.",
-      cause: error,
-    });
+  constructor(
+    private readonly path: string,
+    private onTrouble?: (message: string) => void,
+  ) {
+    try {
+      makeFolder(dirname(path));
+      this.descriptor = openPrivate(path, "a");
+    } catch (cause) {
+      const fix = "Check that its folder is writable and has room.";
+      throw new InputError(`${path}: the log cannot be written`, { details: [messageOf(cause)], fix, cause });
+    }
+  }
+
+  handle(event: RunEvent): void {
+    try {
+      if (this.descriptor !== undefined) writeFileSync(this.descriptor, entryFor(event));
+    } catch (error) {
+      this.onTrouble?.(`The log ${this.path} is incomplete: ${messageOf(error)}`);
+      this.onTrouble = undefined;
+    }
+  }
+
+  close(): void {
+    if (this.descriptor !== undefined) closeSync(this.descriptor);
+    this.descriptor = undefined;
   }
 }
 

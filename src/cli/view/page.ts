@@ -1,6 +1,9 @@
 import { plural } from "../../util/text.js";
-import { bold, dim, type Line, paint, type Span, spaces, type Tone, table, toned, wrap } from "./line.js";
+import { bold, dim, type Line, paint, type Span, spaces, type Tone, table, toned, widthOf, wrap } from "./line.js";
 import type { Style } from "./style.js";
+import { hostsOf, MOST_NAMES } from "./words.js";
+
+export const linesOf = (text: string): string[] => text.trimEnd().split(/\r?\n/);
 
 function toneOfDiffLine(line: string): Tone {
   if (/^(\+\+\+|---) /.test(line)) return "dim";
@@ -13,7 +16,36 @@ function toneOfDiffLine(line: string): Tone {
 export class Page {
   private readonly lines: Line[] = [];
 
-  constructor(readonly style: Style) {}
+  constructor(
+    readonly style: Style,
+    readonly verbose: boolean = false,
+  ) {}
+
+  /** How many of a list to show. */
+  most(count: number): number {
+    return this.verbose ? Number.POSITIVE_INFINITY : count;
+  }
+
+  hosts(items: readonly { host: string }[], noun: string = "host"): string {
+    return hostsOf(items, noun, this.most(MOST_NAMES));
+  }
+
+  /** Adds the first few items, and names the rest. */
+  some<T>(
+    items: readonly T[],
+    most: number,
+    add: (item: T) => void,
+    indent: number,
+    name: (rest: T[]) => string,
+  ): void {
+    const rest = items.slice(this.most(most));
+    for (const item of items.slice(0, this.most(most))) add(item);
+    if (rest.length > 0) this.more(indent, name(rest));
+  }
+
+  more(indent: number, what: string): void {
+    this.wrapped([spaces(indent)], dim(`… and ${what} (--verbose shows all)`));
+  }
 
   /** As it is, however long. */
   line(...spans: Span[]): void {
@@ -26,10 +58,8 @@ export class Page {
 
   /** Wrapped, with its own line breaks kept. */
   prose(lead: Line, text: string, tone?: Tone): void {
-    const indent = lead.map((span) => spaces((typeof span === "string" ? span : span.text).length));
-    for (const [at, part] of text.trimEnd().split(/\r?\n/).entries()) {
-      this.wrapped(at === 0 ? lead : indent, toned(part, tone));
-    }
+    for (const [at, part] of linesOf(text).entries())
+      this.wrapped(at === 0 ? lead : [spaces(widthOf(lead))], toned(part, tone));
   }
 
   gap(): void {
@@ -45,21 +75,14 @@ export class Page {
     for (const row of table(rows)) this.line(spaces(indent), ...row);
   }
 
-  /** Someone else's output, set off by a bar. */
-  quoted(indent: number, lines: readonly string[], toneOf?: (line: string) => Tone): void {
-    for (const line of lines.flatMap((each) => each.trimEnd().split(/\r?\n/))) {
-      this.line(spaces(indent), dim("│ "), toned(line, toneOf?.(line)));
-    }
+  /** A line of someone else's output, set off by a bar. */
+  quoted(indent: number, line: string, tone?: Tone): void {
+    this.line(spaces(indent), dim("│ "), toned(line.trimEnd(), tone));
   }
 
   diff(indent: number, diff: string, most: number): void {
-    const lines = diff.trimEnd().split("\n");
-    this.quoted(indent, lines.slice(0, most), toneOfDiffLine);
-    if (lines.length > most) this.more(indent, plural(lines.length - most, "more line"));
-  }
-
-  more(indent: number, what: string): void {
-    this.wrapped([spaces(indent)], dim(`… and ${what} (--verbose shows all)`));
+    const add = (line: string): void => this.quoted(indent, line, toneOfDiffLine(line));
+    this.some(diff.trimEnd().split("\n"), most, add, indent, (rest) => plural(rest.length, "more line"));
   }
 
   /** Ends with a newline. */

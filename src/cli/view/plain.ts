@@ -1,10 +1,9 @@
 import type { RunEvent } from "../../run/events.js";
 import { SECOND } from "../../util/duration.js";
 import { eventLine, hostOf } from "./event-line.js";
-import { dim, paint, spaces, widthOf } from "./line.js";
-import { Outlet, type RunView } from "./run-view.js";
-import type { OutputStream, Style } from "./style.js";
-import { timeOfDay } from "./words.js";
+import { spaces, widthOf } from "./line.js";
+import type { RunView } from "./outlet.js";
+import { Screen } from "./screen.js";
 
 const WAIT_LINE_EVERY_MS = 15 * SECOND;
 const SAME_WAIT_EVERY_MS = 60 * SECOND;
@@ -19,42 +18,28 @@ interface Wait {
   later?: NodeJS.Timeout;
 }
 
-class PlainView implements RunView {
-  private readonly outlet: Outlet;
+/** Timestamped lines, for a pipe, a CI job or a dumb terminal. */
+export class PlainView extends Screen implements RunView {
   private readonly waits = new Map<string | undefined, Wait>();
   private hostWidth = 0;
   private progressShown = 0;
-
-  constructor(
-    stream: OutputStream,
-    private readonly style: Style,
-  ) {
-    this.outlet = new Outlet(stream);
-  }
 
   handle(event: RunEvent): void {
     if (event.type === "output" || event.type === "host-started") return;
     const host = hostOf(event);
     clearTimeout(this.waits.get(host)?.later);
-    if (event.type === "waiting") {
-      this.onWaiting(event);
-      return;
-    }
     if (event.type === "run-started") {
       const widest = event.plan.nodes.reduce((most, node) => Math.max(most, widthOf([node.host])), 0);
       this.hostWidth = Math.min(WIDEST_HOST, widest);
     }
     if (event.type === "step-started" || event.type === "play-started") this.waits.delete(host);
-    if (this.isNotable(event)) this.print(event);
+    if (event.type === "waiting") this.onWaiting(event);
+    else if (this.isNotable(event)) this.print(event);
   }
 
-  suspend<T>(work: () => Promise<T>): Promise<T> {
-    return this.outlet.hold(work);
-  }
-
-  close(): Promise<void> {
+  override close(): Promise<void> {
     for (const { later } of this.waits.values()) clearTimeout(later);
-    return this.outlet.flush();
+    return super.close();
   }
 
   private isNotable(event: RunEvent): boolean {
@@ -84,11 +69,6 @@ class PlainView implements RunView {
   private print(event: RunEvent): void {
     const host = hostOf(event);
     const who = host === undefined ? "" : host + spaces(Math.max(0, this.hostWidth - widthOf([host])) + 2);
-    this.outlet.write(`${paint([dim(`${timeOfDay(event.time)}Z  `), who, ...eventLine(event)], this.style.color)}\n`);
+    this.stamp(event.time, [[who, ...eventLine(event)]]);
   }
-}
-
-/** Timestamped lines, for a pipe, a CI job or a dumb terminal. */
-export function plainView(stream: OutputStream, style: Style): RunView {
-  return new PlainView(stream, style);
 }

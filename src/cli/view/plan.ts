@@ -3,7 +3,7 @@ import { findStep } from "../../steps/index.js";
 import { listOf, plural } from "../../util/text.js";
 import { addFindings } from "./findings.js";
 import { groupsOf } from "./fold.js";
-import { bold, cyan, dim, green, red, type Span, spaces, widthOf, yellow } from "./line.js";
+import { bold, cyan, dim, green, MARKS, type Span, toWidth, widthOf, yellow } from "./line.js";
 import { Page } from "./page.js";
 import { addOrder } from "./plan-order.js";
 import type { Style } from "./style.js";
@@ -11,28 +11,28 @@ import {
   describeLeftBehind,
   formatEstimate,
   formatMoment,
-  namesOf,
+  MOST_NAMES,
   ROLE_NAMES,
+  stoppedAt,
   titleOf,
   versionLabel,
 } from "./words.js";
 
 const MOST_ROWS = 10;
 const MOST_PODS = 4;
-const ALL = Number.POSITIVE_INFINITY;
 
-export function formatPlan(plan: Plan, style: Style, { verbose = false }: { verbose?: boolean } = {}): string {
-  const page = new Page(style);
+export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: boolean } = {}): string {
+  const page = new Page(style, verbose);
   page.heading(titleOf(plan), plan.cluster.endpoint);
   addResumption(page, plan);
   if (plan.steps.length > 0) {
-    addVersions(page, plan, verbose);
-    addOrder(page, plan.steps, verbose);
-    addPods(page, plan.nodes, verbose);
-    addSentences(page, "Unavailable", plan.unavailable, verbose);
+    addVersions(page, plan);
+    addOrder(page, plan.steps);
+    addPods(page, plan.nodes);
+    addSentences(page, "Unavailable", plan.unavailable);
   }
-  addSentences(page, "Left behind", describeLeftBehind(plan.leftBehind, verbose ? ALL : undefined), verbose);
-  addFindings(page, plan.findings, verbose);
+  addSentences(page, "Left behind", describeLeftBehind(plan.leftBehind, page.most(MOST_NAMES)));
+  addFindings(page, plan.findings);
   page.gap();
   addVerdict(page, plan);
   return page.toString();
@@ -40,24 +40,15 @@ export function formatPlan(plan: Plan, style: Style, { verbose = false }: { verb
 
 function addResumption(page: Page, { resumes }: Plan): void {
   if (!resumes) return;
-  const places = resumes.stoppedAt.map(({ host, step }) => `${step} on ${host}`);
-  const where = places.length > 0 ? `at ${listOf(places)}` : "between nodes";
-  page.prose(
-    [yellow("↻ ")],
-    `Resumes the run that ${resumes.startedBy} began at ${formatMoment(resumes.startedAt)}. It stopped ${where}.`,
-  );
+  const began = `Resumes the run that ${resumes.startedBy} began at ${formatMoment(resumes.startedAt)}.`;
+  page.prose([yellow("↻ ")], `${began} ${stoppedAt(resumes.stoppedAt)}`);
 }
 
-function addVersions(page: Page, { nodes, addons }: Plan, verbose: boolean): void {
+function addVersions(page: Page, { nodes, addons }: Plan): void {
   const moves = ({ versions }: PlanNode): boolean => versions.some((change) => change.to !== undefined);
   if (addons.length === 0 && !nodes.some(moves)) return;
-  const most = verbose ? ALL : undefined;
   const blocks = groupsOf(nodes, (node) => JSON.stringify([node.role, node.versions])).map((group) => ({
-    names: namesOf(
-      group.map((node) => node.host),
-      "node",
-      most,
-    ),
+    names: page.hosts(group, "node"),
     aside: `${ROLE_NAMES[group[0].role]}${group.length > 1 ? "s" : ""}`,
     changes: group[0].versions,
   }));
@@ -76,41 +67,40 @@ function addVersions(page: Page, { nodes, addons }: Plan, verbose: boolean): voi
   }
 }
 
-function addPods(page: Page, nodes: readonly PlanNode[], verbose: boolean): void {
+function addPods(page: Page, nodes: readonly PlanNode[]): void {
   const drained = nodes.filter((node) => node.podsToMove.length > 0);
   if (drained.length === 0) return;
-  const shown = verbose ? drained : drained.slice(0, drained.length > MOST_ROWS ? MOST_PODS : MOST_ROWS);
-  const column = shown.reduce((width, node) => Math.max(width, widthOf([node.host])), 0);
+  const most = drained.length > MOST_ROWS ? MOST_PODS : MOST_ROWS;
+  const column = Math.max(...drained.slice(0, page.most(most)).map(({ host }) => widthOf([host])));
+  const add = ({ host, podsToMove }: PlanNode): void =>
+    page.wrapped(["  ", ...toWidth([cyan(host)], column + 2)], listOf(podsToMove, page.most(MOST_PODS)));
   page.heading("Pods that will move", String(countPods(drained)));
-  for (const { host, podsToMove } of shown) {
-    page.wrapped(
-      ["  ", cyan(host), spaces(column - widthOf([host]) + 2)],
-      listOf(podsToMove, verbose ? ALL : MOST_PODS),
-    );
-  }
-  const rest = drained.slice(shown.length);
-  if (rest.length > 0) page.more(2, `${plural(countPods(rest), "pod")} on ${plural(rest.length, "more node")}`);
+  page.some(
+    drained,
+    most,
+    add,
+    2,
+    (rest) => `${plural(countPods(rest), "pod")} on ${plural(rest.length, "more node")}`,
+  );
 }
 
 function countPods(nodes: readonly PlanNode[]): number {
   return nodes.reduce((sum, node) => sum + node.podsToMove.length, 0);
 }
 
-function addSentences(page: Page, title: string, sentences: readonly string[], verbose: boolean): void {
-  if (sentences.length === 0) return;
-  const shown = verbose ? sentences : sentences.slice(0, MOST_ROWS);
-  page.heading(title);
-  for (const sentence of shown) page.prose(["  ", dim("- ")], sentence);
-  if (shown.length < sentences.length) page.more(2, `${sentences.length - shown.length} more`);
+function addSentences(page: Page, title: string, sentences: readonly string[]): void {
+  const add = (sentence: string): void => page.prose(["  ", dim("- ")], sentence);
+  if (sentences.length > 0) page.heading(title);
+  page.some(sentences, MOST_ROWS, add, 2, (rest) => `${rest.length} more`);
 }
 
 function addVerdict(page: Page, plan: Plan): void {
   const blockers = plan.findings.filter((finding) => finding.severity === "blocker");
   if (blockers.length > 0) {
-    const kinds = listOf([...new Set(blockers.map((finding) => finding.id))], ALL);
-    page.wrapped([red("✖ ")], bold(`Blocked by ${plural(blockers.length, "finding")}`), `: ${kinds}.`);
+    const kinds = listOf([...new Set(blockers.map((finding) => finding.id))], blockers.length);
+    page.wrapped([MARKS.failed], bold(`Blocked by ${plural(blockers.length, "finding")}`), `: ${kinds}.`);
   } else if (plan.steps.length === 0) {
-    page.wrapped([green("✔ ")], bold("Nothing to do."));
+    page.wrapped([MARKS.done], bold("Nothing to do."));
   } else {
     const changing = plan.nodes.filter((node) => node.changes).length;
     const drains = plan.steps.some(({ step }) => findStep(step)?.effect === "drains");

@@ -4,34 +4,32 @@ import type { Plan } from "../../plan/types.js";
 import { plural } from "../../util/text.js";
 import { addCause } from "./error.js";
 import { addFindings } from "./findings.js";
-import { bold, dim, green, red, toned } from "./line.js";
+import { bold, dim, MARKS, red, toned } from "./line.js";
 import { Page } from "./page.js";
 import type { Style } from "./style.js";
 import { formatSeconds } from "./words.js";
 
 const MOST_WORKLOADS = 25;
 
-function addAvailability(page: Page, { availability }: Rehearsal, verbose: boolean): void {
+function addAvailability(page: Page, { availability }: Rehearsal): void {
   if (availability.length === 0) return;
-  const shown = verbose ? availability : availability.slice(0, MOST_WORKLOADS);
+  const shown = availability.slice(0, page.most(MOST_WORKLOADS));
+  const rows = shown.map(({ workload, kind, lowest, replicas }) => [
+    workload,
+    dim(kind),
+    toned(`${lowest} of ${replicas} ready`, lowest >= replicas ? "green" : lowest === 0 ? "red" : "yellow"),
+  ]);
   page.heading("Lowest availability");
-  page.table(
-    2,
-    shown.map(({ workload, kind, lowest, replicas }) => [
-      workload,
-      dim(kind),
-      toned(`${lowest} of ${replicas} ready`, lowest >= replicas ? "green" : lowest === 0 ? "red" : "yellow"),
-    ]),
-  );
+  page.table(2, rows);
   if (shown.length < availability.length) page.more(2, plural(availability.length - shown.length, "more workload"));
 }
 
 export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, verbose: boolean): string {
-  const page = new Page(style);
+  const page = new Page(style, verbose);
   const { failure, seconds, podsMoved } = rehearsal.summary;
   const blockers = blockersOf(plan);
-  addAvailability(page, rehearsal, verbose);
-  addFindings(page, blockers, verbose);
+  addAvailability(page, rehearsal);
+  addFindings(page, blockers);
   page.gap();
   if (failure) {
     const place = `${failure.host ? ` on ${failure.host}` : ""}${failure.step ? `, at ${failure.step}` : ""}`;
@@ -42,15 +40,11 @@ export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, 
     page.wrapped([], red(`✖ The run would not start: ${plural(blockers.length, "blocker")}`), otherwise);
   } else {
     const moved = dim(` · ${plural(podsMoved, "pod")} moved`);
-    page.wrapped([green("✔ ")], bold(`The run would finish in about ${formatSeconds(seconds)}`), moved);
+    page.wrapped([MARKS.done], bold(`The run would finish in about ${formatSeconds(seconds)}`), moved);
   }
   page.gap();
-  if (failure && blockers.length > 0)
-    page.prose(
-      [],
-      `The rehearsal went past ${plural(blockers.length, "blocker")}. A real upgrade would not start.`,
-      "yellow",
-    );
+  const past = `The rehearsal went past ${plural(blockers.length, "blocker")}. A real upgrade would not start.`;
+  if (failure && blockers.length > 0) page.prose([], past, "yellow");
   page.prose([], "This ran on a fake copy: nothing real was changed, and no hook was run.", "dim");
   return page.toString();
 }

@@ -41,8 +41,8 @@ section > details { margin-top: 10px } summary { color: var(--soft); cursor: poi
 .axis b { position: absolute; padding-left: 4px; border-left: 1px solid var(--soft); color: var(--soft); font: 12px/20px system-ui; white-space: nowrap }
 .legend { display: flex; flex-wrap: wrap; gap: 4px 18px; margin-top: 14px; font-size: 13px; color: var(--soft) }
 .key { display: inline-block; width: 11px; height: 11px; margin-right: 6px; border-radius: 2px; background: var(--hue) }
-.key.cordon { height: 3px; vertical-align: middle; background: var(--text) }
-.prepare { --hue: #93a1b5 } .backup { --hue: #2bb3c0 } .kubeadm { --hue: #4678e8 } .drain { --hue: #eda52f }
+.key.cordoned { height: 3px; vertical-align: middle; background: var(--text) }
+.prepare { --hue: #93a1b5 } .backup { --hue: #2bb3c0 } .kubeadm { --hue: #4678e8 } .eviction { --hue: #eda52f }
 .kubelet { --hue: #9768e0 } .health { --hue: #3db67c } .task { --hue: #dd7fb8 }
 .failed { --hue: repeating-linear-gradient(135deg, #e5404b 0 5px, #a81f29 5px 10px) }
 .unfinished { --hue: repeating-linear-gradient(135deg, #93a1b5 0 5px, transparent 5px 10px) }

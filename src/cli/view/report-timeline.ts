@@ -12,7 +12,7 @@ const PHASES: Record<Phase, string> = {
   prepare: "Staging",
   backup: "Backup",
   kubeadm: "kubeadm",
-  drain: "Drain",
+  eviction: "Drain",
   kubelet: "Kubelet",
   health: "Health gates",
   task: "Hooks and tasks",
@@ -64,27 +64,21 @@ export function timelineSection(events: readonly RunEvent[], hostOrder: readonly
   const names = Math.min(30, lanes.reduce((most, [bar]) => Math.max(most, bar.host.length), 0) + 2);
   const timeline = html`<div class="lanes${isDense && " dense"}" style="--names:${names}ch">
 <div class="lane axis"><span></span><div class="track">${ticks}</div></div>${rows}</div>
-<div class="legend">${legend}${hasCordons && html`<span>${key("cordon")}Cordoned</span>`}</div>`;
+<div class="legend">${legend}${hasCordons && html`<span>${key("cordoned")}Cordoned</span>`}</div>`;
   return section("Timeline", timeline, folded("Where the time went", totals(bars)), everyStep(bars));
 }
 
 function barsOf(events: readonly RunEvent[], end: number): Bar[] {
   const bars: Bar[] = [];
-  // A stack for each host, since hooks run within the step that they belong to.
-  const open = new Map<string, Bar[]>();
+  const open = new Map<string, Bar>();
   for (const event of events) {
     if (event.type === "step-started") {
       const { host, step, name, version } = event;
       const bar = { host, step: findStep(step), name, version, start: Date.parse(event.time), end };
       bars.push(bar);
-      open.set(host, [...(open.get(host) ?? []), bar]);
-    } else if (event.type === "step-finished") {
-      const bar = open.get(event.host)?.findLast(({ name, outcome }) => name === event.name && !outcome);
-      if (bar) Object.assign(bar, { end: Date.parse(event.time), outcome: event.outcome });
-    } else if (event.type === "host-finished") {
-      for (const bar of open.get(event.host) ?? []) if (!bar.outcome) bar.end = Date.parse(event.time);
-      open.delete(event.host);
-    }
+      open.set(host, bar);
+    } else if (event.type === "step-finished")
+      Object.assign(open.get(event.host) ?? {}, { end: Date.parse(event.time), outcome: event.outcome });
   }
   return bars;
 }

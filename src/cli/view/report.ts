@@ -1,32 +1,31 @@
+import type { Availability } from "../../app/rehearse/availability.js";
 import type { Finding } from "../../checks/types.js";
 import type { Plan } from "../../plan/types.js";
-import type { Backup, NodeOutcome, RunEvent, RunSummary } from "../../run/events.js";
+import type { Backup, RunEvent, RunSummary } from "../../run/events.js";
 import { listOf, plural } from "../../util/text.js";
 import { foldAlike, groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";
 import { REPORT_STYLE } from "./report-style.js";
 import { timelineSection } from "./report-timeline.js";
+import { countUpgraded, nodeCells, nodeTone } from "./summary.js";
 import {
   describeLeftBehind,
   formatBytes,
   formatMoment,
   formatSeconds,
-  nodeState,
   OUTCOME_NAMES,
-  ROLE_NAMES,
   timeOfDay,
   titleOf,
-  versionLabel,
-  versionMove,
 } from "./words.js";
 
 export interface ReportOptions {
-  rehearsal?: { availability: readonly { workload: string; replicas: number; lowest: number }[] };
+  rehearsal?: { availability: readonly Availability[] };
 }
 
 type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
 const MOST_ROWS = 25;
+const CLASSES = { red: "bad", yellow: "warn", green: "good" };
 
 /** One HTML file that needs no network and no script. The events of a run that never finished make a report too. */
 export function renderReport(events: readonly RunEvent[], { rehearsal }: ReportOptions = {}): string {
@@ -38,11 +37,7 @@ export function renderReport(events: readonly RunEvent[], { rehearsal }: ReportO
   const title = `${rehearsal ? "Rehearsal: " : ""}${plan ? titleOf(plan) : "Run"}`;
   const outcome = summary ? OUTCOME_NAMES[summary.outcome] : "Unfinished";
   const tone = summary?.outcome === "done" ? "good" : summary?.outcome === "failed" ? "bad" : "warn";
-  const facts = [
-    plan?.cluster.endpoint,
-    started && `began ${formatMoment(started.time)}`,
-    started && `run ${started.run}`,
-  ];
+  const facts = started ? [plan?.cluster.endpoint, `began ${formatMoment(started.time)}`, `run ${started.run}`] : [];
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -64,7 +59,7 @@ ${notices(all("notice"))}
 }
 
 function figures(summary: RunSummary, plan: Plan | undefined): Html {
-  const upgraded = summary.nodes.filter(({ before, after }) => before && after && before !== after).length;
+  const upgraded = countUpgraded(summary.nodes);
   const isKnown = summary.nodes.some((node) => node.ready !== undefined);
   const of = (count: number): string => `${count} of ${summary.nodes.length}`;
   const figure = (name: string, value: string | number): Html => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
@@ -87,44 +82,36 @@ ${failure.logs.map(({ title, lines }) => html`<h3>${title}</h3><pre>${lines.join
 ${paragraphs(notes)}${failure.fix && html`<p><strong>${failure.fix}</strong></p>`}</section>`;
 }
 
-/** The first rows at once, and the rest on a click. */
-function longTable(head: readonly string[], rows: Parameters<typeof htmlTable>[1]): Html {
+/** The first rows at once, and the rest on a click. There is no section without rows. */
+function tableSection(title: string, head: readonly string[], rows: Parameters<typeof htmlTable>[1]): Html | false {
   const rest = rows.slice(MOST_ROWS);
-  return html`${htmlTable(head, rows.slice(0, MOST_ROWS))}${rest.length > 0 && folded(`${rest.length} more`, htmlTable(head, rest))}`;
+  const more = rest.length > 0 && folded(`${rest.length} more`, htmlTable(head, rest));
+  return rows.length > 0 && section(title, htmlTable(head, rows.slice(0, MOST_ROWS)), more);
 }
 
-function names(all: readonly string[], noun: string): Html | string {
+function names<T>(items: readonly T[], noun: string, nameOf: (item: T) => string): Html | string {
+  const all = items.map(nameOf);
   return all.length <= 6 ? listOf(all, 6) : folded(plural(all.length, noun), all.join(", "));
 }
 
-function availability(workloads: NonNullable<ReportOptions["rehearsal"]>["availability"]): Html | false {
-  const share = ({ lowest, replicas }: (typeof workloads)[number]): number => (replicas > 0 ? lowest / replicas : 1);
+function availability(workloads: readonly Availability[]): Html | false {
+  const readyShare = ({ lowest, replicas }: Availability): number => (replicas > 0 ? lowest / replicas : 1);
   const rows = workloads
-    .toSorted((a, b) => share(a) - share(b))
+    .toSorted((a, b) => readyShare(a) - readyShare(b))
     .map((each) => {
+      const share = readyShare(each);
       const [tone, verdict] =
-        share(each) === 0 ? ["bad", "Goes down"] : share(each) < 1 ? ["", "Stays up"] : ["good", "Never short"];
+        share === 0 ? ["bad", "Goes down"] : share < 1 ? ["", "Stays up"] : ["good", "Never short"];
       return [each.workload, each.replicas, each.lowest, html`<span class="${tone}">${verdict}</span>`];
     });
-  return rows.length > 0 && section("Availability", longTable(["Workload", "Replicas", "Fewest ready", ""], rows));
+  return tableSection("Availability", ["Workload", "Replicas", "Fewest ready", ""], rows);
 }
 
 function nodes({ nodes: outcomes, leftBehind }: RunSummary): Html | false {
-  const likeness = (node: NodeOutcome): string =>
-    [node.role, node.before, node.after, node.apiServer, nodeState(node)].join();
-  const rows = foldAlike(outcomes, likeness).map((group) => {
-    const [node] = group;
-    const tone = node.ready === false ? "bad" : node.ready && !node.cordoned ? "good" : "warn";
-    return [
-      names(
-        group.map(({ host }) => host),
-        "node",
-      ),
-      ROLE_NAMES[node.role],
-      versionMove(node.before, node.after),
-      node.apiServer && versionLabel(node.apiServer),
-      html`<span class="${tone}">${nodeState(node)}</span>`,
-    ];
+  const rows = foldAlike(outcomes, nodeCells).map((group) => {
+    const cells = nodeCells(group[0]);
+    const state = html`<span class="${CLASSES[nodeTone(group[0])]}">${cells.pop()}</span>`;
+    return [names(group, "node", ({ host }) => host), ...cells, state];
   });
   const behind = describeLeftBehind(leftBehind).map((line) => html`<p class="warn">${line}</p>`);
   const table = htmlTable(["Node", "Role", "Kubelet, before and after", "API server", "State"], rows);
@@ -132,17 +119,11 @@ function nodes({ nodes: outcomes, leftBehind }: RunSummary): Html | false {
 }
 
 function podsMoved(evictions: readonly EventOf<"pod-evicted">[]): Html | false {
+  const moveOf = ({ pod, host }: EventOf<"pod-evicted">): string => `${pod.slice(pod.indexOf("/") + 1)} from ${host}`;
   const rows = groupsOf(evictions, ({ workload, pod }) => workload ?? pod)
     .sort((a, b) => b.length - a.length)
-    .map((group) => [
-      group[0].workload ?? "No controller",
-      group.length,
-      names(
-        group.map(({ pod, host }) => `${pod.slice(pod.indexOf("/") + 1)} from ${host}`),
-        "pod",
-      ),
-    ]);
-  return rows.length > 0 && section("Pods moved", longTable(["Workload", "Evictions", "Pods"], rows));
+    .map((group) => [group[0].workload ?? "No controller", group.length, names(group, "pod", moveOf)]);
+  return tableSection("Pods moved", ["Workload", "Evictions", "Pods"], rows);
 }
 
 function findings(all: readonly Finding[]): (Html | false)[] {
@@ -150,10 +131,8 @@ function findings(all: readonly Finding[]): (Html | false)[] {
   const accepted = all.filter((finding) => finding.accepted).map((finding) => [...row(finding), finding.ifAccepted]);
   const warnings = all.filter(({ accepted, severity }) => !accepted && severity === "warning").map(row);
   return [
-    accepted.length > 0 &&
-      section("Findings accepted", longTable(["Finding", "Subject", "What was found", "Consequence"], accepted)),
-    warnings.length > 0 &&
-      section("Warnings in the plan", longTable(["Finding", "Subject", "What was found"], warnings)),
+    tableSection("Findings accepted", ["Finding", "Subject", "What was found", "Consequence"], accepted),
+    tableSection("Warnings in the plan", ["Finding", "Subject", "What was found"], warnings),
   ];
 }
 
@@ -164,7 +143,7 @@ function backups(all: readonly Backup[]): Html | false {
     html`<span class="whole">${formatBytes(bytes)}</span>`,
     html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>`,
   ]);
-  return rows.length > 0 && section("Backups", longTable(["What", "From", "Size", "File on the admin host"], rows));
+  return tableSection("Backups", ["What", "From", "Size", "File on the admin host"], rows);
 }
 
 function notices(all: readonly EventOf<"notice">[]): Html | false {
@@ -173,5 +152,5 @@ function notices(all: readonly EventOf<"notice">[]): Html | false {
     host,
     html`<span class="${level === "warning" && "warn"}">${message}</span>`,
   ]);
-  return rows.length > 0 && section("Notices", longTable(["Time", "Host", "Notice"], rows));
+  return tableSection("Notices", ["Time", "Host", "Notice"], rows);
 }

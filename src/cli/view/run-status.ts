@@ -1,7 +1,6 @@
 import type { RunStatus } from "../../survey/status.js";
-import { listOf } from "../../util/text.js";
-import { bold, cyan, dim, type Line, progressBar, type Span, wrap, yellow } from "./line.js";
-import { formatEstimate, formatMoment, titleOf } from "./words.js";
+import { bold, cyan, dim, type Line, MARKS, type Span, wrap } from "./line.js";
+import { formatEstimate, formatMoment, placesOf, progressBar, titleOf } from "./words.js";
 
 interface RunParts {
   mark: Span;
@@ -15,20 +14,16 @@ interface RunParts {
 function partsOf({ lock, run }: RunStatus): RunParts | undefined {
   const who = lock ?? (run && { holder: run.startedBy, since: run.startedAt, command: run.command });
   if (!who) return undefined;
+  const progress = run?.progress;
+  const left = progress && progress.done < progress.total && ` · ${formatEstimate(progress.secondsLeft)} left`;
   return {
-    mark: lock ? cyan("▸ ") : yellow("■ "),
+    mark: lock ? cyan("▸ ") : MARKS.stopped,
     title: bold(`${run ? titleOf(run) : who.command} ${lock ? "is under way" : "is unfinished"}`),
     holder: who.holder,
     since: `${lock ? "since" : "begun"} ${formatMoment(who.since)}`,
-    progress: run?.progress ? progressLine(run.progress) : [],
-    places: listOf(run?.inProgress.map(({ host, step }) => `${step} on ${host}`) ?? [], 3),
+    progress: progress ? [...progressBar(progress, 20), dim(left || "")] : [],
+    places: placesOf(run?.inProgress ?? [], 3),
   };
-}
-
-function progressLine({ done, total, secondsLeft }: { done: number; total: number; secondsLeft: number }): Line {
-  const fraction = done / Math.max(1, total);
-  const left = dim(done < total ? ` · ${formatEstimate(secondsLeft)} left` : "");
-  return [...progressBar(fraction, 20), ` ${Math.floor(fraction * 100)}%`, left];
 }
 
 /** Who is changing the cluster and how far they are. Empty when there is no run. */

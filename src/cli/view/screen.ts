@@ -1,6 +1,7 @@
-import { type Line, paint, truncate, widthOf } from "./line.js";
-import { Outlet } from "./run-view.js";
+import { dim, type Line, paint, truncate, widthOf } from "./line.js";
+import { Outlet } from "./outlet.js";
 import type { OutputStream, Style } from "./style.js";
+import { timeOfDay } from "./words.js";
 
 const HIDE_CURSOR = "\x1b[?25l";
 const SHOW_CURSOR = "\x1b[?25h";
@@ -12,16 +13,15 @@ const cursorUp = (rows: number): string => (rows > 0 ? `\x1b[${rows}A` : "");
  * The last lines of a terminal, redrawn in place. The cursor is hidden only within one write,
  * so the terminal is in order however the process ends, kill -9 included.
  */
-export class Screen {
-  readonly outlet: Outlet;
+export class Screen extends Outlet {
   private drawn: { text: string; width: number }[] = [];
   private drawnAtWidth = 0;
 
   constructor(
-    private readonly stream: OutputStream,
-    private readonly style: Style,
+    stream: OutputStream,
+    protected readonly style: Style,
   ) {
-    this.outlet = new Outlet(stream);
+    super(stream);
   }
 
   /** The last column is left free: writing to it wraps on some terminals. */
@@ -32,6 +32,12 @@ export class Screen {
   /** The last row is the cursor's. */
   get height(): number {
     return Math.max(1, (this.stream.rows || 24) - 1);
+  }
+
+  /** As ordinary output, after the time of day. */
+  stamp(time: string | number, lines: readonly Line[]): void {
+    const lead = dim(`${timeOfDay(time)}Z  `);
+    this.write(lines.map((line) => `${paint([lead, ...line], this.style.color)}\n`).join(""));
   }
 
   /** Replaces the frame. `kept` goes above it, and scrolls away as ordinary output. */
@@ -51,7 +57,7 @@ export class Screen {
       ...kept.map((line) => `${paint(line, this.style.color)}${ERASE_LINE}\n`),
       ...next.map(({ text }, at) => (isSame[at] ? "\n" : `${text}${ERASE_LINE}\n`)),
     ];
-    this.outlet.write(HIDE_CURSOR + parts.join("") + ERASE_BELOW + SHOW_CURSOR);
+    this.write(HIDE_CURSOR + parts.join("") + ERASE_BELOW + SHOW_CURSOR);
     [this.drawn, this.drawnAtWidth] = [next, width];
   }
 }

@@ -1,24 +1,20 @@
 import type { ClusterStatus, NodeStatus, StaticPodStatus } from "../../survey/status.js";
 import { plural } from "../../util/text.js";
 import { foldAlike, foldedName, groupsOf } from "./fold.js";
-import { bold, cyan, dim, green, red, type Span, toned, yellow } from "./line.js";
+import { bold, cyan, dim, green, MARKS, red, type Span, toned } from "./line.js";
 import { Page } from "./page.js";
 import { runLines } from "./run-status.js";
 import type { Style } from "./style.js";
-import { namesOf, ROLE_NAMES, versionLabel } from "./words.js";
+import { ROLE_NAMES, versionLabel } from "./words.js";
 
 const MOST_GROUPS = 10;
 
-export function formatStatus(
-  status: ClusterStatus,
-  style: Style,
-  { verbose = false }: { verbose?: boolean } = {},
-): string {
-  const page = new Page(style);
+export function formatStatus(status: ClusterStatus, style: Style, { verbose }: { verbose?: boolean } = {}): string {
+  const page = new Page(style, verbose);
   addHealth(page, status);
-  addNodes(page, status.nodes, verbose);
-  addStaticPods(page, status.nodes, verbose);
-  addOtherHosts(page, status, verbose);
+  addNodes(page, status.nodes);
+  addStaticPods(page, status.nodes);
+  addOtherHosts(page, status);
   page.gap();
   const run = runLines(status, style.width);
   for (const line of run) page.line(...line);
@@ -43,40 +39,38 @@ function addHealth(page: Page, { api, etcd, nodes }: ClusterStatus): void {
       (group, _, all) => `${all.length > 1 ? group.length : "all"} at ${versionLabel(group[0].kubelet)}`,
     );
     page.wrapped(
-      [ready === nodes.length ? green("✔ ") : yellow("! ")],
+      [ready === nodes.length ? MARKS.done : MARKS.warning],
       bold(`${ready} of ${plural(nodes.length, "node")} Ready`),
       dim(` · ${versions.join(", ")}`),
     );
   } else {
-    page.wrapped([red("✖ ")], toned("The API is not answering.", "alarm"), " This is what the hosts show.");
+    page.wrapped([MARKS.failed], toned("The API is not answering.", "alarm"), " This is what the hosts show.");
     page.prose(["  "], api.error ?? "", "dim");
   }
   const { members, alarms = [], error } = etcd;
   if (!members) {
-    page.prose([yellow("! ")], `etcd could not be read: ${error}`);
+    page.prose([MARKS.warning], `etcd could not be read: ${error}`);
     return;
   }
   const ailing = members.filter((member) => !member.healthy);
-  const mark = ailing.length + alarms.length === 0 ? green("✔ ") : red("✖ ");
+  const mark = ailing.length + alarms.length === 0 ? MARKS.done : MARKS.failed;
   page.wrapped([mark], `etcd: ${members.length - ailing.length} of ${plural(members.length, "member")} healthy`);
   for (const { name, problem } of ailing) page.prose(["  "], `${name}: ${problem ?? "unhealthy"}`, "red");
   for (const alarm of alarms) page.prose(["  "], `alarm: ${alarm}`, "red");
 }
 
-function addNodes(page: Page, nodes: readonly NodeStatus[], verbose: boolean): void {
+function addNodes(page: Page, nodes: readonly NodeStatus[]): void {
   if (nodes.length === 0) return;
-  const groups = foldAlike(nodes, (node) =>
-    verbose ? node.host : JSON.stringify([node.role, node.kubelet, node.components["kube-apiserver"], stateOf(node)]),
-  );
-  const rows = groups.map(([node, ...alike]): Span[] => [
-    alike.length === 0 && node.node !== node.host
-      ? `${node.host} (${node.node})`
-      : foldedName(node.host, alike.length + 1),
+  const cellsOf = (node: NodeStatus): Span[] => [
     dim(ROLE_NAMES[node.role]),
     versionLabel(node.kubelet),
     node.role === "control-plane" ? versionLabel(node.components["kube-apiserver"]) : "",
     stateOf(node),
-  ]);
+  ];
+  const rows = foldAlike(nodes, (node) => (page.verbose ? node.host : cellsOf(node))).map((group) => {
+    const [{ host, node }] = group;
+    return [group.length === 1 && node !== host ? `${host} (${node})` : foldedName(group), ...cellsOf(group[0])];
+  });
   page.gap();
   page.table(2, [["NODE", "ROLE", "KUBELET", "API SERVER", "STATE"].map(dim), ...rows]);
 }
@@ -94,7 +88,7 @@ function stateOf({ ready, kubeletActive, cordonedBy, access }: NodeStatus): Span
   return toned(words.join(", ") || "unknown", isDown ? "red" : ready && words.length === 1 ? "green" : "yellow");
 }
 
-function addStaticPods(page: Page, nodes: readonly NodeStatus[], verbose: boolean): void {
+function addStaticPods(page: Page, nodes: readonly NodeStatus[]): void {
   const pods = nodes.flatMap(({ host, staticPods }) => staticPods.map((pod) => ({ host, pod })));
   if (pods.length === 0) return;
   const groups = groupsOf(pods, ({ pod }) => JSON.stringify(pod)).sort(([a], [b]) =>
@@ -104,9 +98,7 @@ function addStaticPods(page: Page, nodes: readonly NodeStatus[], verbose: boolea
     group[0].pod.name,
     group[0].pod.tag ?? "",
     podState(group[0].pod),
-    dim(
-      group.length > 5 && !verbose ? foldedName(group[0].host, group.length) : group.map(({ host }) => host).join(", "),
-    ),
+    dim(group.length > page.most(5) ? foldedName(group) : group.map(({ host }) => host).join(", ")),
   ]);
   page.heading("Static pods");
   page.table(2, rows);
@@ -118,24 +110,17 @@ function podState({ ready, missing }: StaticPodStatus): Span {
   return ready ? green("ready") : red("not ready");
 }
 
-function addOtherHosts(page: Page, { unreachable, notNodes }: ClusterStatus, verbose: boolean): void {
-  const hostsOf = (group: readonly { host: string }[]): string =>
-    namesOf(
-      group.map(({ host }) => host),
-      "host",
-      verbose ? Number.POSITIVE_INFINITY : undefined,
-    );
+function addOtherHosts(page: Page, { unreachable, notNodes }: ClusterStatus): void {
   if (unreachable.length > 0) page.heading("Unreachable", String(unreachable.length));
-  const shown = verbose ? unreachable : unreachable.slice(0, MOST_GROUPS);
+  const shown = unreachable.slice(0, page.most(MOST_GROUPS));
   for (const group of groupsOf(shown, ({ fix }) => fix)) {
-    for (const { host, message } of group) {
-      page.prose(["  ", red("✖ ")], message.includes(host) ? message : `${host}: ${message}`);
-    }
+    for (const { host, message } of group)
+      page.prose(["  ", MARKS.failed], message.includes(host) ? message : `${host}: ${message}`);
     if (group[0].fix) page.prose(["    "], group[0].fix, "dim");
   }
-  if (shown.length < unreachable.length) page.more(2, hostsOf(unreachable.slice(shown.length)));
+  if (shown.length < unreachable.length) page.more(2, page.hosts(unreachable.slice(shown.length)));
   if (notNodes.length > 0) page.heading("Not nodes");
   for (const group of groupsOf(notNodes, ({ reason }) => reason)) {
-    page.wrapped(["  "], hostsOf(group), dim(`  ${group[0].reason}`));
+    page.wrapped(["  "], page.hosts(group), dim(`  ${group[0].reason}`));
   }
 }

@@ -2,18 +2,17 @@ import type { Backup, NodeOutcome, RunSummary } from "../../run/events.js";
 import { plural } from "../../util/text.js";
 import { addCause } from "./error.js";
 import { foldAlike, foldedName } from "./fold.js";
-import { bold, dim, green, red, type Span, toned, yellow } from "./line.js";
+import { bold, dim, MARKS, type Span, toned } from "./line.js";
 import { Page } from "./page.js";
 import type { Style } from "./style.js";
 import {
   describeLeftBehind,
   formatBytes,
   formatSeconds,
-  nodeState,
   OUTCOME_NAMES,
   ROLE_NAMES,
   versionLabel,
-  versionMove,
+  withHost,
 } from "./words.js";
 
 const MOST_BACKUPS = 12;
@@ -27,9 +26,8 @@ export function formatSummary(summary: RunSummary, style: Style): string {
   for (const line of describeLeftBehind(summary.leftBehind)) page.prose(["  "], line, "yellow");
   addBackups(page, summary.backups);
   if (failure) {
-    const isNamed = !failure.host || failure.message.startsWith(failure.host);
     page.gap();
-    addCause(page, { ...failure, message: isNamed ? failure.message : `${failure.host}: ${failure.message}` });
+    addCause(page, { ...failure, message: withHost(failure.host, failure.message) });
   }
   if (failure ? failure.logs.length > 0 : summary.notes.length > 0) page.gap();
   for (const note of summary.notes) page.prose(failure ? ["  "] : [], note);
@@ -37,32 +35,43 @@ export function formatSummary(summary: RunSummary, style: Style): string {
   return page.toString();
 }
 
+export function countUpgraded(nodes: readonly NodeOutcome[]): number {
+  return nodes.filter(({ before, after }) => before && after && before !== after).length;
+}
+
 function addOutcome(page: Page, { outcome, seconds, nodes, podsMoved }: RunSummary): void {
-  const upgraded = nodes.filter(({ before, after }) => before && after && before !== after).length;
+  const upgraded = countUpgraded(nodes);
   const facts = [upgraded && `${plural(upgraded, "node")} upgraded`, podsMoved && `${plural(podsMoved, "pod")} moved`];
-  const mark = { done: green("✔ "), failed: red("✖ "), interrupted: yellow("■ "), paused: yellow("■ ") }[outcome];
   page.wrapped(
-    [mark],
+    [MARKS[outcome === "done" || outcome === "failed" ? outcome : "stopped"]],
     bold(`${OUTCOME_NAMES[outcome]} ${outcome === "done" ? "in" : "after"} ${formatSeconds(seconds)}`),
     ...facts.filter(Boolean).map((fact) => dim(` · ${fact}`)),
   );
 }
 
+/** A node's role, kubelet, API server and state. */
+export function nodeCells({ role, before, after, apiServer, ready, cordoned }: NodeOutcome): string[] {
+  return [
+    ROLE_NAMES[role],
+    (before && before !== after ? `${versionLabel(before)} → ` : "") + versionLabel(after),
+    apiServer ? versionLabel(apiServer) : "",
+    (ready === undefined ? "unknown" : ready ? "Ready" : "NotReady") + (cordoned ? ", cordoned" : ""),
+  ];
+}
+
+export function nodeTone({ ready, cordoned }: NodeOutcome): "red" | "yellow" | "green" {
+  return ready === false ? "red" : ready && !cordoned ? "green" : "yellow";
+}
+
 function addNodes(page: Page, nodes: readonly NodeOutcome[]): void {
   if (nodes.length === 0) return;
-  const hasApiServer = nodes.some((node) => node.apiServer);
-  const groups = foldAlike(nodes, (node) =>
-    [node.role, node.before, node.after, node.apiServer, nodeState(node)].join(),
-  );
-  const rows = groups.map(([node, ...alike]): Span[] => [
-    foldedName(node.host, alike.length + 1),
-    dim(ROLE_NAMES[node.role]),
-    versionMove(node.before, node.after),
-    node.apiServer ? versionLabel(node.apiServer) : "",
-    toned(nodeState(node), node.ready === false ? "red" : node.ready && !node.cordoned ? "green" : "yellow"),
-  ]);
+  const rows = foldAlike(nodes, nodeCells).map((group): Span[] => {
+    const [role = "", kubelet = "", apiServer = "", state = ""] = nodeCells(group[0]);
+    return [foldedName(group), dim(role), kubelet, apiServer, toned(state, nodeTone(group[0]))];
+  });
+  const head = ["NODE", "ROLE", "KUBELET", nodes.some((node) => node.apiServer) ? "API SERVER" : "", "STATE"];
   page.gap();
-  page.table(2, [["NODE", "ROLE", "KUBELET", hasApiServer ? "API SERVER" : "", "STATE"].map(dim), ...rows]);
+  page.table(2, [head.map(dim), ...rows]);
 }
 
 function addBackups(page: Page, backups: readonly Backup[]): void {
@@ -73,11 +82,8 @@ function addBackups(page: Page, backups: readonly Backup[]): void {
   if (folder) page.line("  ", folder);
   for (const { host, path, bytes } of backups.slice(0, MOST_BACKUPS)) {
     const name = path.slice(folder.length);
-    page.wrapped(
-      [folder ? "    " : "  "],
-      name,
-      dim(`  ${formatBytes(bytes)}${name.includes(host) ? "" : `, of ${host}`}`),
-    );
+    const aside = dim(`  ${formatBytes(bytes)}${name.includes(host) ? "" : `, of ${host}`}`);
+    page.wrapped([folder ? "    " : "  "], name, aside);
   }
   if (backups.length > MOST_BACKUPS) page.line("  ", dim(`… and ${backups.length - MOST_BACKUPS} more, in the log`));
 }

@@ -1,37 +1,44 @@
-import type { RunStatus } from "../../survey/status.js";
+import type { ClusterWatch } from "../../app/watch.js";
+import type { NodeRow, PodRow, Tracked } from "../../app/watch-rows.js";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { plural } from "../../util/text.js";
 import { groupsOf } from "./fold.js";
 import { bold, cyan, dim, type Line, red, type Span, table, toned } from "./line.js";
 import { briefRunLines } from "./run-status.js";
-import { type NodeRow, nodeWords, type PodRow, type Tracked } from "./watch-rows.js";
 import { ROLE_NAMES, timeOfDay, versionLabel } from "./words.js";
 
 const RECENT_MS = 30 * SECOND;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+const isRecent = (changedAt: number | undefined, now: number): boolean => now - (changedAt ?? -Infinity) < RECENT_MS;
 
-export interface Picture {
-  now: number;
-  nodes: readonly Tracked<NodeRow>[];
-  pods: readonly Tracked<PodRow>[];
-  /** Whether the API has been read at least once. */
-  hasSynced: boolean;
-  away?: { since: number; problem: string };
-  run: RunStatus;
-  /** Why `run` may be out of date. */
-  runProblem?: string;
+export function nodeWords({ ready, cordonedBy }: NodeRow): string {
+  return (
+    (ready ? "Ready" : "NotReady") +
+    (cordonedBy ? ", cordoned" : "") +
+    (cordonedBy === "kuberoll" ? " by kuberoll" : "")
+  );
 }
 
 /** The cluster on one screen. Where that is too small, what is unhealthy or changing comes first. */
-export function watchFrame(picture: Picture, width: number, height: number): Line[] {
-  const top = header(picture);
-  if (!picture.hasSynced) return top;
+export function watchFrame(watch: ClusterWatch, now: number, width: number, height: number): Line[] {
+  const top = header(watch, now);
+  if (!watch.cluster.hasSynced) return top;
+  const [nodes, pods] = [watch.nodes.rows, watch.pods.rows];
+  const steps = new Map(watch.run?.run?.inProgress.map(({ host, step }) => [host, step]));
   const room = height - top.length - 4;
-  const nodeRoom = Math.min(picture.nodes.length, Math.max(Math.ceil(room * 0.55), room - picture.pods.length));
-  return [...top, [], ...nodeTable(picture, width, nodeRoom), [], ...podTable(picture, width, room - nodeRoom)];
+  const nodeRoom = Math.min(nodes.length, Math.max(Math.ceil(room * 0.55), room - pods.length));
+  return [
+    ...top,
+    [],
+    ...nodeTable(nodes, steps, now, width, nodeRoom),
+    [],
+    ...podTable(pods, now, width, room - nodeRoom),
+  ];
 }
 
-function header({ now, nodes, pods, hasSynced, away, run, runProblem }: Picture): Line[] {
+function header(watch: ClusterWatch, now: number): Line[] {
+  const { away, run = {}, runProblem } = watch;
+  const [nodes, pods, hasSynced] = [watch.nodes.rows, watch.pods.rows, watch.cluster.hasSynced];
   const versions = groupsOf(nodes, ({ row }) => row.version).map(
     (group) => `${group.length} at ${versionLabel(group[0].row.version)}`,
   );
@@ -50,12 +57,17 @@ function header({ now, nodes, pods, hasSynced, away, run, runProblem }: Picture)
   return [...lines, ...briefRunLines(run)];
 }
 
-function nodeTable({ nodes, now, run }: Picture, width: number, room: number): Line[] {
-  const steps = new Map(run.run?.inProgress.map(({ host, step }) => [host, step]));
+function nodeTable(
+  nodes: Tracked<NodeRow>[],
+  steps: Map<string, string>,
+  now: number,
+  width: number,
+  room: number,
+): Line[] {
   const urgency = (row: NodeRow): number => (!row.ready ? 2 : row.cordonedBy || steps.has(row.name) ? 1 : 0);
   const { shown, rest } = choose(nodes, room, now, urgency, (row) => `${row.role} ${row.name}`);
   const rows = shown.map(({ row, changedAt }): Span[] => [
-    nameOf(row.name, changedAt, now),
+    isRecent(changedAt, now) ? bold(row.name) : row.name,
     dim(ROLE_NAMES[row.role]),
     versionLabel(row.version),
     toned(nodeWords(row), !row.ready ? "red" : row.cordonedBy ? "yellow" : "green"),
@@ -65,13 +77,13 @@ function nodeTable({ nodes, now, run }: Picture, width: number, room: number): L
   return [...table([head.map(dim), ...rows], width), ...remainder(rest, "node", (row) => !row.ready, "NotReady")];
 }
 
-function podTable({ pods, now }: Picture, width: number, room: number): Line[] {
+function podTable(pods: Tracked<PodRow>[], now: number, width: number, room: number): Line[] {
   const urgency = (row: PodRow): number => (row.healthy ? 0 : 1);
   const { shown, rest } = choose(pods, room, now, urgency, (row) => row.name);
   const isPassing = (row: PodRow): boolean =>
     /^(Terminating|Pending|NotReady|\w+(Creating|Initializing))$/.test(row.status);
   const rows = shown.map(({ row, changedAt }): Span[] => [
-    nameOf(row.name, changedAt, now),
+    isRecent(changedAt, now) ? bold(row.name) : row.name,
     `${row.readyContainers}/${row.containers}`,
     toned(row.status, row.healthy ? "green" : isPassing(row) ? "yellow" : "red"),
     row.restarts > 0 ? String(row.restarts) : dim("0"),
@@ -79,14 +91,6 @@ function podTable({ pods, now }: Picture, width: number, room: number): Line[] {
   ]);
   const head = ["POD", "READY", "STATUS", "RESTARTS", "NODE"].map(dim);
   return [...table([head, ...rows], width), ...remainder(rest, "pod", (row) => !row.healthy, "unhealthy")];
-}
-
-function isRecent(changedAt: number | undefined, now: number): boolean {
-  return changedAt !== undefined && now - changedAt < RECENT_MS;
-}
-
-function nameOf(name: string, changedAt: number | undefined, now: number): Span {
-  return isRecent(changedAt, now) ? bold(name) : name;
 }
 
 function choose<Row>(

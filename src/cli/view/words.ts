@@ -1,9 +1,11 @@
 import type { LeftBehind, Plan } from "../../plan/types.js";
-import type { NodeOutcome, RunSummary } from "../../run/events.js";
-import { groupBy } from "../../util/collections.js";
+import type { RunSummary } from "../../run/events.js";
 import { formatDuration, MINUTE, SECOND } from "../../util/duration.js";
 import { listOf, plural } from "../../util/text.js";
+import { groupsOf } from "./fold.js";
+import { cyan, dim, type Line } from "./line.js";
 
+export const MOST_NAMES = 8;
 export const ROLE_NAMES = { "control-plane": "control plane", worker: "worker" } as const;
 
 export const OUTCOME_NAMES: Record<RunSummary["outcome"], string> = {
@@ -18,14 +20,10 @@ export function versionLabel(version: string | undefined): string {
   return version === undefined ? "unknown" : version.replace(/^(?=\d)/, "v");
 }
 
-export function versionMove(before: string | undefined, after: string | undefined): string {
-  return before && before !== after ? `${versionLabel(before)} → ${versionLabel(after)}` : versionLabel(after);
-}
-
 export function titleOf({ path, playbook }: Pick<Plan, "path" | "playbook">): string {
   const target = path.at(-1);
-  if (!target) return playbook === "upgrade" ? "Upgrade" : `Run ${playbook}`;
-  const title = `${playbook === "upgrade" ? "Upgrade" : `Run ${playbook}`} to ${versionLabel(target)}`;
+  const title =
+    (playbook === "upgrade" ? "Upgrade" : `Run ${playbook}`) + (target ? ` to ${versionLabel(target)}` : "");
   return path.length > 1 ? `${title}, through ${listOf(path.slice(0, -1).map(versionLabel))}` : title;
 }
 
@@ -33,9 +31,24 @@ export function playLabel(play: string, version: string | undefined): string {
   return version && !play.includes(version) ? `${play} (${versionLabel(version)})` : play;
 }
 
-/** A reason names what is awaited, such as `the API to answer`. */
-export function waitingFor(reason: string): string {
-  return /^waiting\b/i.test(reason) ? reason : `waiting for ${reason}`;
+export function withHost(host: string | undefined, message: string): string {
+  return !host || message.startsWith(host) ? message : `${host}: ${message}`;
+}
+
+/** `drain on w1 and settle on w2`. */
+export function placesOf(steps: readonly { host: string; step: string }[], most?: number): string {
+  const places = steps.map(({ host, step }) => `${step} on ${host}`);
+  return listOf(places, most);
+}
+
+export function stoppedAt(steps: readonly { host: string; step: string }[]): string {
+  return steps.length > 0 ? `It stopped at ${placesOf(steps)}.` : "It stopped between nodes.";
+}
+
+export function progressBar({ done, total }: { done: number; total: number }, width: number): Line {
+  const fraction = Math.min(1, done / Math.max(1, total));
+  const filled = Math.round(fraction * width);
+  return [cyan("━".repeat(filled)), dim("─".repeat(width - filled)), ` ${Math.floor(fraction * 100)}%`.padStart(5)];
 }
 
 export function formatSeconds(seconds: number): string {
@@ -66,24 +79,17 @@ export function timeOfDay(time: string | number): string {
 }
 
 /** Names in full while they are few, and else counted. */
-export function namesOf(names: readonly string[], noun: string, most: number = 8): string {
+export function namesOf(names: readonly string[], noun: string, most: number = MOST_NAMES): string {
   return names.length > most ? `${plural(names.length, noun)}: ${listOf(names, 3)}` : listOf(names, most);
 }
 
-export function describeLeftBehind(nodes: readonly LeftBehind[], most?: number): string[] {
-  return [
-    ...groupBy(nodes, ({ version, reason }) => `${version ? `, at ${versionLabel(version)}` : ""}: ${reason}`),
-  ].map(
-    ([why, alike]) =>
-      namesOf(
-        alike.map((node) => node.host),
-        "node",
-        most,
-      ) + why,
-  );
+export function hostsOf(items: readonly { host: string }[], noun: string, most?: number): string {
+  const hosts = items.map(({ host }) => host);
+  return namesOf(hosts, noun, most);
 }
 
-export function nodeState({ ready, cordoned }: Pick<NodeOutcome, "ready" | "cordoned">): string {
-  const state = ready === undefined ? "unknown" : ready ? "Ready" : "NotReady";
-  return cordoned ? `${state}, cordoned` : state;
+export function describeLeftBehind(nodes: readonly LeftBehind[], most?: number): string[] {
+  const why = ({ version, reason }: LeftBehind): string =>
+    `${version ? `, at ${versionLabel(version)}` : ""}: ${reason}`;
+  return groupsOf(nodes, why).map((alike) => hostsOf(alike, "node", most) + why(alike[0]));
 }

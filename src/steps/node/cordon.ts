@@ -19,7 +19,7 @@ export async function ensureCordoned(context: StepContext<unknown>): Promise<Ste
 export const cordon = defineStep<NoArgs>({
   name: "cordon",
   summary: "Cordon",
-  phase: "drain",
+  phase: "eviction",
   args: noArgs,
   role: "support",
   effect: "cordons",

@@ -121,7 +121,7 @@ async function emptyNode(context: Context, nodeName: string): Promise<Pod[]> {
 export const drain = defineStep<NoArgs>({
   name: "drain",
   summary: "Drain",
-  phase: "drain",
+  phase: "eviction",
   args: noArgs,
   role: "support",
   effect: "drains",

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { jsonLinesView } from "../../../src/cli/view/json-lines.js";
-import { logFileView } from "../../../src/cli/view/log-file.js";
-import { plainView } from "../../../src/cli/view/plain.js";
+import { LogFile } from "../../../src/cli/view/log-file.js";
+import { JsonView } from "../../../src/cli/view/outlet.js";
+import { PlainView } from "../../../src/cli/view/plain.js";
 import { InputError } from "../../../src/util/errors.js";
 import { at, samplePlan, sampleRun } from "./support/script.js";
 import { HOSTILE, hasControlCodes, STYLE, Terminal } from "./support/terminal.js";
@@ -20,7 +20,7 @@ function scratch() {
 
 test("plain lines have a time and a host, and leave out commands' output", async () => {
   const out = new Terminal();
-  const view = plainView(out, STYLE);
+  const view = new PlainView(out, STYLE);
   for (const event of sampleRun(samplePlan(), "w2")) view.handle(event);
   await view.close();
   expect(out.raw).toMatch(/^14:\d\d:\d\dZ {2}w2 {5}Drain: failed, 5m$/m);
@@ -32,7 +32,7 @@ test("plain lines have a time and a host, and leave out commands' output", async
 test("repeated waits do not flood, yet the reason that a run is stuck on is printed", () => {
   vi.useFakeTimers();
   const out = new Terminal();
-  const view = plainView(out, STYLE);
+  const view = new PlainView(out, STYLE);
   for (let second = 0; second < 50; second++)
     view.handle(at(second, { type: "waiting", host: "w1", reason: `${second}` }));
   view.handle(at(50, { type: "waiting", host: "w1", reason: "stuck" }));
@@ -42,7 +42,7 @@ test("repeated waits do not flood, yet the reason that a run is stuck on is prin
 
 test("lines wait while a question is asked", async () => {
   const out = new Terminal();
-  const view = plainView(out, STYLE);
+  const view = new PlainView(out, STYLE);
   const during = await view.suspend(async () => {
     view.handle(at(0, { type: "notice", level: "info", message: "meanwhile" }));
     return out.raw;
@@ -53,7 +53,7 @@ test("lines wait while a question is asked", async () => {
 
 test("JSON lines give the events back exactly, with no raw control codes", () => {
   const out = new Terminal();
-  const view = jsonLinesView(out);
+  const view = new JsonView(out);
   const events = [at(0, { type: "output", host: "w1", line: HOSTILE }), ...sampleRun(samplePlan())];
   for (const event of events) view.handle(event);
   expect(
@@ -66,14 +66,14 @@ test("JSON lines give the events back exactly, with no raw control codes", () =>
 });
 
 test("a reader that leaves does not end the run", async () => {
-  const view = jsonLinesView(new Writable({ write: (_chunk, _encoding, done) => done(new Error("EPIPE")) }));
+  const view = new JsonView(new Writable({ write: (_chunk, _encoding, done) => done(new Error("EPIPE")) }));
   for (const event of sampleRun(samplePlan())) view.handle(event);
   await expect(view.close()).resolves.toBeUndefined();
 });
 
 test("the log is private, and whole before it is closed", async () => {
   const path = join(scratch(), "runs", "run.log");
-  const view = logFileView(path);
+  const view = new LogFile(path);
   view.handle(at(0, { type: "output", host: "w1", line: `${HOSTILE}\nforged` }));
   for (const event of sampleRun(samplePlan(), "w2")) view.handle(event);
   const text = readFileSync(path, "utf8");
@@ -87,5 +87,5 @@ test("the log is private, and whole before it is closed", async () => {
 test("a log that cannot be opened is refused at once", () => {
   const file = join(scratch(), "file");
   writeFileSync(file, "");
-  expect(() => logFileView(join(file, "run.log"))).toThrow(InputError);
+  expect(() => new LogFile(join(file, "run.log"))).toThrow(InputError);
 });

@@ -1,22 +1,33 @@
+import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Board } from "../../../src/cli/view/board.js";
-import { boardFrame } from "../../../src/cli/view/board-frame.js";
-import { paint } from "../../../src/cli/view/line.js";
-import { liveView } from "../../../src/cli/view/live.js";
+import { LiveView } from "../../../src/cli/view/live.js";
 import { RunTime } from "../../../src/cli/view/run-time.js";
-import { at, BUDGET_WAIT, START, samplePlan, sampleRun } from "./support/script.js";
+import { at, BUDGET_WAIT, samplePlan, sampleRun } from "./support/script.js";
 import { STYLE, Terminal, widest } from "./support/terminal.js";
 
 beforeEach(() => vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "performance"] }));
 afterEach(() => vi.useRealTimers());
 
+/** The tasks take up their events, and then frames are drawn. */
+async function pass(ms: number) {
+  await setImmediate();
+  vi.advanceTimersByTime(ms);
+}
+
 async function drainingOn(host: string, workers: number, terminal = new Terminal()) {
   const events = sampleRun(samplePlan({ workers }));
   const upTo = events.findIndex((event) => event.type === "waiting" && event.host === host) + 1;
-  const view = await liveView(terminal, STYLE);
+  const view = new LiveView(terminal, STYLE).start();
   for (const event of events.slice(0, upTo)) view.handle(event);
-  vi.advanceTimersByTime(5000);
+  await pass(5000);
   return { view, terminal, rest: events.slice(upTo) };
+}
+
+async function playing(play: string, hosts: string[], terminal = new Terminal()) {
+  const view = new LiveView(terminal, STYLE).start();
+  view.handle(at(0, { type: "run-started", run: "r", plan: samplePlan({ workers: hosts.length }) }));
+  view.handle(at(0, { type: "play-started", play, hosts }));
+  return { view, terminal };
 }
 
 test("a line a node, with its step, its time and what it waits for", async () => {
@@ -41,23 +52,69 @@ test.each([
   [79, 23, 12],
   [79, 23, 200],
   [39, 7, 200],
-])("a frame fits %i by %i with %i nodes waiting", (width, height, busy) => {
-  const board = new Board();
-  board.apply(at(0, { type: "run-started", run: "r", plan: samplePlan({ workers: 300 }) }), START);
-  for (let count = 1; count <= busy; count++) {
-    board.apply(at(0, { type: "host-started", host: `w${count}`, play: "Stage" }), START);
-    board.apply(at(0, { type: "waiting", host: `w${count}`, reason: BUDGET_WAIT }), START);
+])("a frame fits %i by %i with %i nodes waiting", async (width, height, busy) => {
+  const hosts = Array.from({ length: 300 }, (_, at) => `w${at + 1}`);
+  const { view, terminal } = await playing("Stage", hosts, new Terminal(width + 1, height + 1));
+  for (const host of hosts.slice(0, busy)) {
+    view.handle(at(0, { type: "host-started", host, play: "Stage" }));
+    view.handle(at(0, { type: "waiting", host, reason: BUDGET_WAIT }));
   }
-  const lines = boardFrame(board, { width, height, now: START, spinner: "-" }).map((line) => paint(line, false));
+  await pass(200);
+  const lines = terminal.text.trimEnd().split("\n");
   expect(lines.length).toBeLessThanOrEqual(height);
-  expect(widest(lines.filter((line) => / w\d/.test(line)).join("\n"))).toBeLessThanOrEqual(width);
+  expect(widest(terminal.text)).toBeLessThanOrEqual(width);
   expect(lines.at(-1)).toContain(`${busy} at work`);
+  await view.close();
+});
+
+test("a host that failed or stopped names its step, and the play's line says so", async () => {
+  const play = "Upgrade the workers";
+  const { view, terminal } = await playing(play, ["w1", "w2", "w3"]);
+  for (const [host, outcome] of [
+    ["w1", "failed"],
+    ["w2", "skipped"],
+  ]) {
+    view.handle(at(0, { type: "host-started", host, play, version: "1.33.4" }));
+    view.handle(at(0, { type: "step-started", host, step: "drain", name: "Drain" }));
+    view.handle(at(9, { type: "step-finished", host, step: "drain", name: "Drain", outcome, seconds: 9 }));
+  }
+  view.handle(at(9, { type: "waiting", host: "w1", reason: "the uncordon" }));
+  await pass(200);
+  expect(terminal.text).toMatch(/w1 .* Drain +\d+s\n +↳ waiting for the uncordon/);
+  view.handle(at(9, { type: "host-finished", host: "w1", play, outcome: "failed", seconds: 9 }));
+  view.handle(at(9, { type: "host-finished", host: "w2", play, outcome: "stopped", seconds: 9 }));
+  await pass(200);
+  expect(terminal.text).toMatch(/✖ w1 .* Drain: failed\n +■ w2 .* Drain: stopped\n +· w3 .* queued/);
+  await view.close();
+  expect(terminal.text).toBe("✖ Upgrade the workers  0 of 3 hosts · 9s\n");
+});
+
+test("steps and hosts that the plan lacks are shown too", async () => {
+  const { view, terminal } = await playing("Before the run", ["localhost"]);
+  const host = "localhost";
+  view.handle(at(0, { type: "host-started", host, play: "Before the run" }));
+  for (const name of ["First", "Second"]) {
+    view.handle(at(0, { type: "step-started", host, step: "shell", name, hook: "kuberoll_before_run" }));
+    await pass(200);
+    expect(terminal.text).toMatch(new RegExp(`localhost +Hook: ${name}`));
+    view.handle(at(0, { type: "step-finished", host, step: "shell", name, outcome: "changed", seconds: 0 }));
+  }
+  await view.close();
+  expect(terminal.text).toBe("■ Before the run  0 of 1 host · 0s\n");
+});
+
+test("a wait for a host that has finished is shown", async () => {
+  const { view, terminal } = await drainingOn("w2", 5);
+  view.handle(at(700, { type: "waiting", host: "w1", reason: "a heartbeat" }));
+  await pass(200);
+  expect(terminal.text).toContain("w1: waiting for a heartbeat");
+  await view.close();
 });
 
 test("a stuck node does not use up the time left", async () => {
   const { view, terminal } = await drainingOn("w2", 5);
   view.handle(at(9000, { type: "waiting", host: "w2", reason: BUDGET_WAIT }));
-  vi.advanceTimersByTime(200);
+  await pass(200);
   expect(terminal.text).toMatch(/2h 30m · about 5m left/);
   await view.close();
 });
@@ -80,19 +137,19 @@ test("a question has the terminal to itself", async () => {
   const { view, terminal } = await drainingOn("w2", 5);
   await view.suspend(async () => {
     terminal.write("Go on? y\n");
-    vi.advanceTimersByTime(1000);
+    await pass(1000);
     expect(terminal.text).not.toContain("queued");
   });
-  vi.advanceTimersByTime(1000);
+  await pass(1000);
   expect(terminal.text).toMatch(/Go on\? y\n[\s\S]+queued/);
   await view.close();
 });
 
 test("a wait before the run begins is shown", async () => {
   const terminal = new Terminal();
-  const view = await liveView(terminal, STYLE);
+  const view = new LiveView(terminal, STYLE).start();
   view.handle(at(0, { type: "waiting", reason: "the lock to expire" }));
-  vi.advanceTimersByTime(1000);
+  await pass(1000);
   expect(terminal.text).toContain("the lock to expire");
   await view.close();
 });

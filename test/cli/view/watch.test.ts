@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { type WatchOptions, watchCluster } from "../../../src/cli/view/watch.js";
+import { ClusterWatch } from "../../../src/app/watch.js";
+import { showWatch } from "../../../src/cli/view/watch.js";
 import type { Node, Pod } from "../../../src/kube/types.js";
 import { systemClock } from "../../../src/util/clock.js";
 import { LOCK, node, pod, UNFINISHED } from "./support/cluster.js";
@@ -8,13 +9,22 @@ import { STYLE, Terminal, widest } from "./support/terminal.js";
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
-async function watch(count: number, options: Partial<WatchOptions> = {}) {
+async function watch(
+  count: number,
+  {
+    readRun = async () => ({ lock: LOCK, unfinished: UNFINISHED }),
+    style = { ...STYLE, animated: true },
+    json = false,
+  } = {},
+) {
   const nodes: Node[] = Array.from({ length: count }, (_, at) => node(`w${at}`));
   const pods: Pod[] = nodes.map((_, at) => pod(`web-${at}`, `w${at}`));
   let announce = () => {};
   const cluster = {
     hasSynced: true,
     problem: undefined as string | undefined,
+    start() {},
+    stop() {},
     nodes: () => nodes,
     pods: () => pods,
     onChange(listener: () => void) {
@@ -24,16 +34,7 @@ async function watch(count: number, options: Partial<WatchOptions> = {}) {
   };
   const stream = new Terminal();
   const stopping = new AbortController();
-  const ended = watchCluster({
-    cluster,
-    clock: systemClock,
-    readRun: async () => ({ lock: LOCK, unfinished: UNFINISHED }),
-    stream,
-    style: { ...STYLE, animated: true },
-    json: false,
-    stop: stopping.signal,
-    ...options,
-  });
+  const ended = showWatch(new ClusterWatch(cluster, systemClock, readRun), stream, style, json, stopping.signal);
   const settle = async () => {
     announce();
     await vi.advanceTimersByTimeAsync(3000);

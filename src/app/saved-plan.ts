@@ -7,20 +7,8 @@ import { changesSince, digestOf } from "../plan/saved/changes.js";
 import { readSavedPlan, type SavedPlan, savedPlanOf, writeSavedPlan } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
-import { BlockedError, InputError } from "../util/errors.js";
-import type { PlanOptions, RunOptions } from "./options.js";
+import { BlockedError } from "../util/errors.js";
 
-const ALTERS_THE_PLAN = {
-  to: "--to",
-  limit: "--limit",
-  accept: "--accept",
-  maxUnavailable: "--max-unavailable",
-  drainTimeout: "--drain-timeout",
-  soak: "--soak",
-  scaleUp: "--scale-up",
-  keepEdits: "--keep-edits",
-  patches: "--patches",
-} as const;
 const MOST_CHANGES = 20;
 
 export function savePlan(
@@ -28,50 +16,22 @@ export function savePlan(
   prepared: Prepared,
   inventory: Inventory,
   request: PlanRequest,
-  options: PlanOptions,
+  { inventory: sources = [], patches }: { inventory?: string[]; patches?: string },
 ): void {
-  const sources = {
+  const choices = {
     // Sources such as kind:NAME are not paths.
-    inventory: (options.inventory ?? []).map((source) => (existsSync(source) ? resolve(source) : source)),
-    patches:
-      options.patches === undefined
-        ? undefined
-        : { path: resolve(options.patches), digest: digestOf(request.edits?.patches) },
+    inventory: sources.map((source) => (existsSync(source) ? resolve(source) : source)),
+    patches: patches === undefined ? undefined : { path: resolve(patches), digest: digestOf(request.edits?.patches) },
   };
-  writeSavedPlan(path, savedPlanOf(prepared, inventory, request, sources));
+  writeSavedPlan(path, savedPlanOf(prepared, inventory, request, choices));
 }
 
-export function openSavedPlan(path: string, options: PlanOptions): SavedPlan {
-  const given = Object.entries(ALTERS_THE_PLAN).filter(([name]) => options[name as keyof PlanOptions] !== undefined);
-  if (given.length === 0) return readSavedPlan(path);
-  throw new InputError(
-    `${given.map(([, flag]) => flag).join(", ")} cannot be given with --plan, which runs just what was saved`,
-    {
-      fix: "Leave it out, or save a new plan with it.",
-    },
-  );
-}
-
-/** A saved plan, as the command line that made it and a check on what that now comes to. */
+/** A saved plan, and a check on what its choices now come to. */
 export class FollowedPlan {
-  readonly options: RunOptions;
-  private readonly saved: SavedPlan;
+  readonly saved: SavedPlan;
 
-  constructor(
-    private readonly path: string,
-    given: RunOptions,
-  ) {
-    this.saved = openSavedPlan(path, given);
-    const { to, limit, accept, maxUnavailable, drainTimeoutMs, soakMs, scaleUp, keepEdits, patches, inventory } =
-      this.saved.choices;
-    this.options = {
-      ...given,
-      ...{ to, limit, accept, maxUnavailable, scaleUp, keepEdits },
-      drainTimeout: drainTimeoutMs,
-      soak: soakMs,
-      patches: patches?.path,
-      inventory: given.inventory ?? inventory,
-    };
+  constructor(private readonly path: string) {
+    this.saved = readSavedPlan(path);
   }
 
   pin(request: PlanRequest): PlanRequest {

@@ -1,6 +1,6 @@
-import { hasControlPlaneRole, isReady, isTerminating, keyOf, kubeletVersionOf } from "../../kube/objects.js";
-import type { Node, Pod } from "../../kube/types.js";
-import { cordonOwnerOf } from "../../survey/status.js";
+import { hasControlPlaneRole, isReady, isTerminating, keyOf, kubeletVersionOf } from "../kube/objects.js";
+import type { Node, Pod } from "../kube/types.js";
+import { cordonOwnerOf } from "../survey/status.js";
 
 export interface NodeRow {
   name: string;
@@ -54,21 +54,16 @@ function podStatus(pod: Pod): string {
   return phase === "Running" && !isReady(pod) ? "NotReady" : phase;
 }
 
-export function nodeWords({ ready, cordonedBy }: NodeRow): string {
-  const cordon = { kuberoll: ", cordoned by kuberoll", other: ", cordoned", none: "" }[cordonedBy ?? "none"];
-  return (ready ? "Ready" : "NotReady") + cordon;
-}
-
 export interface Tracked<Row> {
   row: Row;
   /** Absent if it has not changed since the watch began. */
   changedAt?: number;
 }
 
-/** Follows the part of some objects that is shown. Objects are replaced, never modified, so most need no second look. */
+/** Follows the part of some objects that is shown. Objects are replaced, never modified, so most need no comparing. */
 export class RowTracker<Item extends Node | Pod, Row extends { name: string }> {
   private readonly known = new Map<Item, Tracked<Row>>();
-  private hasLooked = false;
+  private hasBegun = false;
 
   constructor(private readonly rowOf: (item: Item) => Row) {}
 
@@ -76,7 +71,7 @@ export class RowTracker<Item extends Node | Pod, Row extends { name: string }> {
     return [...this.known.values()];
   }
 
-  update(items: Iterable<Item>, now: number): { changed: Row[]; removed: Row[] } {
+  update(items: Iterable<Item>, now: number): { changed: Row[]; removed: string[] } {
     const present = new Set(items);
     const gone = new Map<string, Tracked<Row>>();
     for (const [item, tracked] of this.known) {
@@ -90,10 +85,10 @@ export class RowTracker<Item extends Node | Pod, Row extends { name: string }> {
       const before = gone.get(row.name);
       gone.delete(row.name);
       const isSame = before !== undefined && JSON.stringify(before.row) === JSON.stringify(row);
-      this.known.set(item, isSame ? before : { row, changedAt: this.hasLooked ? now : undefined });
+      this.known.set(item, isSame ? before : { row, changedAt: this.hasBegun ? now : undefined });
       if (!isSame) changed.push(row);
     }
-    this.hasLooked = true;
-    return { changed, removed: [...gone.values()].map(({ row }) => row) };
+    this.hasBegun = true;
+    return { changed, removed: [...gone.keys()] };
   }
 }

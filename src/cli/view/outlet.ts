@@ -1,4 +1,5 @@
 import type { RunEvent } from "../../run/events.js";
+import { printable } from "../../util/text.js";
 import type { OutputStream } from "./style.js";
 
 export interface RunView {
@@ -14,7 +15,7 @@ const ignore = (): void => {};
 export class Outlet {
   private held: string[] | undefined;
 
-  constructor(private readonly stream: OutputStream) {
+  constructor(protected readonly stream: OutputStream) {
     if (!stream.listeners("error").includes(ignore)) stream.on("error", ignore);
   }
 
@@ -24,7 +25,7 @@ export class Outlet {
   }
 
   /** Keeps back what is written until `work` ends. */
-  async hold<T>(work: () => Promise<T>): Promise<T> {
+  async suspend<T>(work: () => Promise<T>): Promise<T> {
     if (this.held) return work();
     const held: string[] = [];
     this.held = held;
@@ -36,8 +37,19 @@ export class Outlet {
     }
   }
 
-  flush(): Promise<void> {
+  close(): Promise<void> {
     if (this.stream.destroyed || !this.stream.writableLength) return Promise.resolve();
     return new Promise((resolve) => this.stream.write("", () => resolve()));
+  }
+}
+
+/** JSON.stringify lets some control codes through. `printable` spells them as JSON does, so the value is the same. */
+export function jsonLine(value: unknown): string {
+  return `${printable(JSON.stringify(value))}\n`;
+}
+
+export class JsonView extends Outlet implements RunView {
+  handle(event: object): void {
+    this.write(jsonLine(event));
   }
 }
