@@ -10,7 +10,7 @@ function filesUnder(folder: string) {
 }
 
 describe("an upgrade", () => {
-  it("prints an event a line, goes in the design's order, and has nothing to do the second time", async () => {
+  it("prints an event a line, goes in the playbook's order, and has nothing to do the second time", async () => {
     const s = scenario({ hosts: "cp1 cp2 cp3 w1 w2" });
     const { events, home } = (await s.upgrade()).exits(0);
     s.expectUpgraded();
@@ -26,7 +26,7 @@ describe("an upgrade", () => {
     const at = (step: string) => events.findIndex((event) => isStep(event, "w1", step));
     expect(at("install_kubelet")).toBeGreaterThan(at("drain"));
     const installs = s.calls.filter(({ host, args }) => host === "w1" && args[1]?.kind === "install");
-    expect(installs.map(({ args }) => args[1].packages)).toEqual([["kubeadm", "kubectl"], ["kubelet"]]);
+    expect(installs.map(({ args }) => args[1].packages)).toEqual([["kubeadm", "kubelet", "kubectl"]]);
     expect(events.findLast(({ type }) => type === "progress")).toMatchObject({ secondsLeft: 0 });
     for (const { held, staged, jobs } of s.truth.hosts())
       expect([held.toSorted(), staged, jobs]).toEqual([["kubeadm", "kubectl", "kubelet"], [], []]);
