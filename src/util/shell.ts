@@ -1,3 +1,6 @@
+import { readFileSync } from "node:fs";
+import { memoize } from "./memoize.js";
+
 const PLAIN_WORD = /^[\w@%+:,./-]+$/;
 
 /** Quotes text as one word for POSIX sh. */
@@ -6,29 +9,32 @@ export function quote(text: string): string {
   return PLAIN_WORD.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** Script text that `sh` inserts as it is. */
-export class Script {
-  constructor(readonly text: string) {}
+type Value = string | number | boolean;
 
-  toString(): string {
-    return this.text;
-  }
-}
-
-type Insert = string | number | Script | readonly (string | Script)[];
-
-function insert(value: Insert): string {
-  if (value instanceof Script) return value.text;
-  return typeof value === "object" ? value.map(insert).join(" ") : quote(String(value));
+/** One line of POSIX sh in which every inserted value is one word, and a list is a word each. */
+export function sh(parts: TemplateStringsArray, ...values: (Value | readonly Value[])[]): string {
+  return String.raw(
+    parts,
+    ...values.map((value) =>
+      [value]
+        .flat()
+        .map((word) => quote(String(word)))
+        .join(" "),
+    ),
+  );
 }
 
 /**
- * Builds POSIX sh text in which every inserted value is one word, and a list is a word each.
- * Backslashes stand as written, except that `\${` gives the shell's `${`.
+ * Reads the `.sh` files of a folder as text for a shell that does not have them: a line `. FILE` gives way to that file,
+ * once. Arguments follow any that the shell has. They are set inside the text, so no command line holds them.
  */
-export function sh(parts: TemplateStringsArray, ...values: Insert[]): Script {
-  const literals = parts.raw.map((part) => part.replaceAll("\\${", "${"));
-  return new Script(
-    values.reduce<string>((text, value, at) => text + insert(value) + literals[at + 1], literals[0] ?? ""),
-  );
+export function scriptsIn(folder: URL): (name: string, ...args: Value[]) => string {
+  const expand = (file: string, included: Set<string>): string => {
+    if (included.has(file)) return "";
+    included.add(file);
+    const text = readFileSync(new URL(file, folder), "utf8").replace(/^ *# .*\n/gm, "");
+    return text.replace(/^\. (\S+\.sh)\n/gm, (_, other: string) => expand(other, included));
+  };
+  const read = memoize((name) => expand(`${name}.sh`, new Set()));
+  return (name, ...args) => `${sh`set -- "$@" ${args}`}\n${read(name)}`;
 }

@@ -1,61 +1,47 @@
 import type { Job } from "../../host/types.js";
-import { type Script, sh } from "../../util/shell.js";
-import { pullImagesScript } from "./images.js";
-import { installScript, repairScript, restoreKubeletScript, stageScript } from "./install/jobs.js";
-import { patchOsScript } from "./install/os-patch.js";
-import { preflightScript, renewCertificatesScript, upgradeScript } from "./kubeadm.js";
-import { BASICS, CLOCK, exportsOf, HOST_ENVIRONMENT } from "./remote.js";
+import { parseDocument, toYaml } from "../../kube/yaml.js";
+import { preflightArguments, upgradeArguments } from "./kubeadm.js";
+import { releasesUrl } from "./packages.js";
+import { checked, exportsOf, script } from "./remote.js";
 
-export function jobScript(job: Job): Script {
-  if (job.kind === "shell") return shellScript(job);
-  return sh`set -e
-export LC_ALL=C
-work=$1
-${BASICS}
-${ownScript(job)}`;
-}
-
-function ownScript(job: Exclude<Job, { kind: "shell" }>): Script {
+export function jobScript(job: Job): string {
+  const version = "version" in job ? checked("version", job.version) : "";
   switch (job.kind) {
     case "stage":
-      return stageScript(job.version, job.source);
-    case "pull-images":
-      return pullImagesScript(job.version, job.clusterConfiguration, job.skip);
+      return script("jobs/stage", version, releasesUrl(job.source));
+    case "pull-images": {
+      const cluster = parseDocument(job.clusterConfiguration, "the ClusterConfiguration");
+      return script(
+        "jobs/pull-images",
+        version,
+        toYaml({ ...cluster, kubernetesVersion: `v${version}` }),
+        job.skip.join(" "),
+      );
+    }
     case "install":
-      return installScript(job);
+      return script("jobs/install", version, job.packages.join(" "), job.hold.join(" "));
     case "repair-packages":
-      return repairScript(job.hold);
+      return script("jobs/repair-packages", job.hold.join(" "));
     case "kubeadm-upgrade":
-      return upgradeScript(job.action, job.version, job);
+      return script(
+        "jobs/kubeadm",
+        version,
+        exportsOf(job.proxyEnvironment),
+        ...upgradeArguments(job.action, version, job),
+      );
     case "kubeadm-preflight":
-      return preflightScript(job.version, job);
+      return script("jobs/kubeadm", version, exportsOf(job.proxyEnvironment), ...preflightArguments(version, job));
     case "restore-kubelet":
-      return restoreKubeletScript(job.version, job.hold);
+      return script("jobs/restore-kubelet", version, job.hold.join(" "));
     case "patch-os":
-      return patchOsScript(job);
+      return script("jobs/patch-os", job.upgradeRuntime ?? false, job.skipUnreachable ?? false);
     case "renew-certificates":
-      return renewCertificatesScript();
+      return script("jobs/renew-certificates");
+    case "shell": {
+      const { timeoutMs: ms, directory = "/root" } = job;
+      const limit = ms === undefined ? [] : [Math.max(ms, 1) / 1000, Math.round(ms)];
+      // The user's variables may replace PATH or any other name, so they are set in the script that they are for.
+      return script("jobs/shell", `${exportsOf(job.environment)}\n${job.script}\n`, directory, ...limit);
+    }
   }
-}
-
-function shellScript({ script, environment, directory = "/root", timeoutMs }: Extract<Job, { kind: "shell" }>): Script {
-  // The user's variables may replace PATH or any name used here, so they are set in the script that they are for.
-  const command = `${exportsOf(environment)}\n${script}\n`;
-  const start = sh`printf %s ${command} >"$1/command" || exit
-cd -- ${directory} || exit
-${HOST_ENVIRONMENT}
-export USER=root LOGNAME=root
-use_environment '[A-Za-z_][A-Za-z0-9_]*'`;
-  if (timeoutMs === undefined) {
-    return sh`${start}
-exec /bin/sh "$1/command"`;
-  }
-  return sh`${start}
-${CLOCK}
-began=$(now_ms)
-timeout -k 5 ${Math.max(timeoutMs, 1) / 1000} /bin/sh "$1/command"
-code=$?
-# One that had to be killed has timed out just the same.
-if [ $code = 137 ] && [ $(($(now_ms) - began)) -ge ${Math.round(timeoutMs)} ]; then code=124; fi
-exit $code`;
 }

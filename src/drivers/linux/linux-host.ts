@@ -1,23 +1,19 @@
+import { posix } from "node:path";
 import type { Host } from "../../host/types.js";
+import { MINUTE } from "../../util/duration.js";
+import { sh } from "../../util/shell.js";
 import { ApiServer } from "./api.js";
-import { configArchive } from "./archive.js";
 import { etcdHealth, etcdSnapshot } from "./etcd.js";
 import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
-import { findUpdates } from "./install/os-patch.js";
-import { findRelease } from "./install/releases.js";
-import { jobScript } from "./job-scripts.js";
-import { jobStatus, removeJob, startJob, tidy } from "./jobs.js";
+import { jobStatus, startJob } from "./jobs.js";
 import { renderManifests } from "./kubeadm.js";
-import { kubeletLog, restartKubelet, saveKubelet } from "./kubelet.js";
-import { installKubeletCertificate, requestKubeletCertificate, signKubeletCertificate } from "./kubelet-certificate.js";
 import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./lock.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
-import type { Remote } from "./remote.js";
-import { signalContainer, staticPodLog, stopContainer } from "./runtime.js";
+import { findRelease, findUpdates } from "./packages.js";
+import { checked, type Remote, run, script } from "./remote.js";
 import { staticContainers } from "./static-containers.js";
-import { controlService, reboot, serviceState } from "./system.js";
 
 export interface LinuxHost extends Host {
   /** Drops the connections to its API server. The transport is its owner's to close. */
@@ -27,6 +23,7 @@ export interface LinuxHost extends Host {
 /** A Linux host with systemd, reached by any transport. */
 export function linuxHost(remote: Remote): LinuxHost {
   const api = new ApiServer(remote);
+  const change = async (what: string, text: string): Promise<void> => void (await run(remote, what, text));
   return {
     name: remote.name,
     facts: (options) => facts(remote, options),
@@ -34,38 +31,58 @@ export function linuxHost(remote: Remote): LinuxHost {
 
     readFile: async (path) => (await files.readFiles(remote, [path]))[0],
     readFolder: (path) => files.readFolder(remote, path),
-    exists: (path) => files.exists(remote, path),
+    exists: async (path) => (await run(remote, `look for ${path}`, sh`if [ -e ${path} ]; then echo yes; fi`)) !== "",
     writeFile: (path, content, options) => files.writeFile(remote, path, content, options),
-    removeFile: (path) => files.removeFile(remote, path),
+    removeFile: (path) => change(`remove ${path}`, sh`rm -f -- ${path}`),
     pushBinary: (version, fileName, content) => files.pushBinary(remote, version, fileName, content),
-    restoreManifest: (backupPath) => files.restoreManifest(remote, backupPath),
-    configArchive: () => configArchive(remote),
+    restoreManifest: (backup) => change(`restore ${posix.basename(backup)}`, script("restore-manifest", backup)),
+    configArchive: () => files.configArchive(remote),
 
     findRelease: (wanted, source) => findRelease(remote, wanted, source),
     findUpdates: (choices) => findUpdates(remote, choices),
     findImages: (images) => findImages(remote, images),
     renderManifests: (request) => renderManifests(remote, request),
 
-    startJob: async (id, job) => startJob(remote, id, job.kind, jobScript(job)),
+    startJob: (id, job) => startJob(remote, id, job),
     jobStatus: (id, waitMs) => jobStatus(remote, id, waitMs),
-    removeJob: (id) => removeJob(remote, id),
-    tidy: () => tidy(remote),
+    removeJob: async (id) => change(`remove the job ${id}`, script("remove-job", checked("job", id))),
+    tidy: () => change("clean up", script("clean-up")),
 
-    staticContainers: () => staticContainers(remote, () => facts(remote)),
-    stopContainer: (id) => stopContainer(remote, id),
-    signalContainer: (id) => signalContainer(remote, id),
-    staticPodLog: (pod, lines) => staticPodLog(remote, pod, lines),
+    staticContainers: () => staticContainers(remote),
+    stopContainer: async (id) =>
+      change(`stop the container ${id.slice(0, 12)}`, script("stop-container", checked("container", id))),
+    signalContainer: async (id) =>
+      change(`signal the container ${id.slice(0, 12)}`, script("signal-container", checked("container", id))),
+    async staticPodLog(pod, lines) {
+      const log = await run(remote, `read the log of ${pod}`, script("static-pod-log", pod, lines));
+      return log.replace(/^\S+ std(?:out|err) [FP] /gm, "");
+    },
 
-    kubeletLog: (lines) => kubeletLog(remote, lines),
-    saveKubelet: (version, options) => saveKubelet(remote, version, options?.afresh),
-    restartKubelet: () => restartKubelet(remote),
-    requestKubeletCertificate: (nodeName) => requestKubeletCertificate(remote, nodeName),
-    signKubeletCertificate: (request) => signKubeletCertificate(remote, request),
-    installKubeletCertificate: (certificate) => installKubeletCertificate(remote, certificate),
+    kubeletLog: (lines) =>
+      run(remote, "read the kubelet's log", sh`journalctl -q -u kubelet -n ${lines} -o cat --no-pager`),
+    saveKubelet: async (version, { afresh } = { afresh: false }) =>
+      change(`keep a copy of kubelet ${version}`, script("save-kubelet", checked("version", version), afresh === true)),
+    restartKubelet: () => change("restart the kubelet", script("restart-kubelet")),
+    requestKubeletCertificate: async (node) =>
+      run(remote, "make a key for the kubelet", script("request-kubelet-certificate", checked("node", node))),
+    signKubeletCertificate: (request) =>
+      run(remote, "sign a kubelet's certificate", script("sign-kubelet-certificate", request)),
+    installKubeletCertificate: (pem) =>
+      change("install the kubelet's certificate", script("install-kubelet-certificate", pem.trim())),
 
-    serviceState: (name) => serviceState(remote, name),
-    controlService: (name, action) => controlService(remote, name, action),
-    reboot: (bootId) => reboot(remote, bootId),
+    async serviceState(name) {
+      const states = (await run(remote, `read the state of the service ${name}`, script("service-state", name))).split(
+        "\n",
+      );
+      return { active: states.includes("active"), enabled: states.includes("enabled") };
+    },
+    async controlService(name, action) {
+      // Enabling reloads systemd unless told not to, which on some runtimes takes devices from running containers.
+      const flags = action === "enable" || action === "disable" ? ["--no-reload"] : [];
+      const control = sh`systemctl ${[action, ...flags]} -- ${name}`;
+      await run(remote, `${action} the service ${name}`, control, { timeoutMs: 10 * MINUTE });
+    },
+    reboot: (bootId) => change("reboot", script("reboot", bootId)),
 
     http: (request) => http(remote, request),
     canConnect: (address, port) => canConnect(remote, address, port),

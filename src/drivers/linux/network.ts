@@ -2,14 +2,12 @@ import type { Duplex } from "node:stream";
 import { connect } from "node:tls";
 import type { HttpRequest, HttpResponse } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
-import { type Script, sh } from "../../util/shell.js";
 import { StreamRefusedError } from "../transport/types.js";
-import { BASICS, DEFAULT_TIMEOUT_MS, type Remote, run, SCRATCH, SECTIONS, Sections, USE_PROXY } from "./remote.js";
+import { ask, DEFAULT_TIMEOUT_MS, type Remote, run, script } from "./remote.js";
 
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
 const MAX_REDIRECTS = 10;
 
-/** A file of curl's options keeps tokens and passwords off its command line. */
 function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificate, timeoutMs }: HttpRequest): string {
   const option = (name: string, value: string): string =>
     `${name} = "${value.replace(/[\\"]/g, "\\$&").replace(/[\r\n]+/g, " ")}"`;
@@ -26,25 +24,6 @@ function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificat
   ].join("\n");
 }
 
-function httpScript(request: HttpRequest): Script {
-  return sh`${BASICS}
-${SECTIONS}
-${SCRATCH}
-${USE_PROXY}
-use_proxy
-export no_proxy="localhost,127.0.0.1,::1,\${no_proxy:-\${NO_PROXY-}}"
-cd "$scratch" || exit
-printf '%s\n' ${curlOptions(request)} >options
-printf %s ${request.body ?? ""} >body
-: >reply
-if status=$(curl -q -gsS --proto =http,https -K options -o reply -w '%{http_code} %{redirect_url}' 2>problem); then
-  section status; echo "$status"
-  section body; tr -d '\000' <reply
-else
-  section body; cat problem
-fi`;
-}
-
 /** Redirects are followed here, since curl would take the headers, and the tokens in them, to any other server. */
 export async function http(remote: Remote, first: HttpRequest): Promise<HttpResponse> {
   const deadline = Date.now() + first.timeoutMs;
@@ -52,7 +31,8 @@ export async function http(remote: Remote, first: HttpRequest): Promise<HttpResp
   let request = first;
   for (let redirects = 0; ; redirects++) {
     const timeoutMs = request.timeoutMs + DEFAULT_TIMEOUT_MS;
-    const reply = new Sections(await run(remote, "make an HTTP request", httpScript(request), { timeoutMs }));
+    const call = script("http", curlOptions(request), request.body ?? "");
+    const reply = await ask(remote, "make an HTTP request", call, { timeoutMs });
     const [, status = 0, url = ""] = reply.text("status").match(/^(\d+) ?(.*)$/) ?? [];
     if (!mayFollow || !URL.canParse(url) || redirects === MAX_REDIRECTS)
       return { status: Number(status), body: reply.raw("body") };
@@ -72,7 +52,7 @@ async function tryStream(remote: Remote, address: string, port: number): Promise
   const silence = new Promise<void>((resolve) => {
     timer = setTimeout(resolve, CONNECT_TIMEOUT_MS);
   }).then(async () => {
-    await run(remote, "answer", sh`:`);
+    await run(remote, "answer", ":");
     return undefined;
   });
   const stream = await Promise.race([opening, silence]).finally(() => clearTimeout(timer));

@@ -1,7 +1,7 @@
-import { type HostFile, STATE_DIR } from "../../host/facts.js";
+import type { HostFile } from "../../host/facts.js";
 import { MINUTE } from "../../util/duration.js";
 import { CommandError, KuberollError } from "../../util/errors.js";
-import { Script, sh } from "../../util/shell.js";
+import { scriptsIn, sh } from "../../util/shell.js";
 import { lastLines } from "../../util/text.js";
 import type { ExecOptions, Transport } from "../transport/types.js";
 
@@ -13,9 +13,12 @@ export interface Remote {
 
 export const DEFAULT_TIMEOUT_MS = 2 * MINUTE;
 
+/** The text of a file in `scripts/`, with its arguments. */
+export const script = scriptsIn(new URL("scripts/", import.meta.url));
+
 /** Runs a script and returns its output. `what` completes "could not ...". */
-export async function run(remote: Remote, what: string, script: Script, options: ExecOptions = {}): Promise<string> {
-  const { code, stdout, stderr } = await remote.transport.exec(script.text, {
+export async function run(remote: Remote, what: string, text: string, options: ExecOptions = {}): Promise<string> {
+  const { code, stdout, stderr } = await remote.transport.exec(text, {
     timeoutMs: DEFAULT_TIMEOUT_MS,
     ...options,
   });
@@ -31,57 +34,34 @@ export function withoutCredentials(text: string): string {
   return text.replace(/(:\/\/)[^/\s]*@/g, "$1");
 }
 
-export function joinLines(scripts: readonly Script[]): Script {
-  return new Script(scripts.join("\n"));
+export function exportsOf(environment: Record<string, string>): string {
+  const lines = Object.entries(environment).map(([name, value]) => sh`export ${checked("variable", name)}=${value}`);
+  return lines.join("\n");
 }
 
-export function exportsOf(environment: Record<string, string>): Script {
-  return joinLines(
-    Object.entries(environment).map(([name, value]) => {
-      if (!/^[A-Za-z_]\w*$/.test(name)) {
-        throw new KuberollError(`${JSON.stringify(name)} cannot be the name of an environment variable`);
-      }
-      return sh`export ${name}=${value}`;
-    }),
-  );
+const NAMES = {
+  version: [/^\d+\.\d+\.\d+$/, "is not a version"],
+  release: [/^\d+\.\d+(\.\d+)?$/, "is not a version"],
+  binary: [/^kube(adm|let|ctl)(\.sha256)?$/, "is not part of a release"],
+  job: [/^[a-z0-9-]{1,200}$/, "cannot be the id of a job"],
+  container: [/^[0-9a-f]{64}$/, "is not a container's id"],
+  node: [/^[a-z0-9.-]+$/, "is not a Node's name"],
+  variable: [/^[A-Za-z_]\w*$/, "cannot be the name of an environment variable"],
+} as const;
+
+/** For the values that a script puts in a path or a pattern, where quoting is not enough. */
+export function checked(kind: keyof typeof NAMES, name: string): string {
+  const [form, complaint] = NAMES[kind];
+  if (!form.test(name)) throw new KuberollError(`${JSON.stringify(name)} ${complaint}`);
+  return name;
 }
 
-export const BASICS = sh`state=${STATE_DIR}
-has() { command -v "$1" >/dev/null 2>&1; }
-die() { printf '%s\n' "$*" >&2; exit 1; }
-make_state() { [ -d "$state" ] || mkdir -p -m 700 "$state"; }
-# put_in_place TEMPORARY FILE
-put_in_place() { sync "$1" && mv -fT "$1" "$2" && sync "\${2%/*}/"; }`;
+/** Runs a script that answers in sections. */
+export async function ask(...call: Parameters<typeof run>): Promise<Sections> {
+  return new Sections(await run(...call));
+}
 
-/** The `date` of uutils before 0.9, as in Ubuntu 26.04, ignores the width in `%3N` and may drop leading zeros. */
-export const CLOCK = sh`now_ms() { date '+%s %N' | awk '{ printf "%s%03d\n", $1, $2 / 1000000 }'; }`;
-
-export const SCRATCH = sh`scratch=$(mktemp -d) || exit
-trap 'rm -rf "$scratch"' EXIT
-trap 'exit 1' HUP INT PIPE TERM`;
-
-/** Neither sudo nor systemd is sure to pass on the variables that the host's owner has set. */
-export const HOST_ENVIRONMENT = sh`# use_environment REGEX: exports the variables of those names. PATH stays as the login and sudo left it.
-use_environment() {
-  while IFS='=' read -r variable_name variable_value; do
-    variable_value=\${variable_value#[\"\']}
-    case $variable_name in '' | PATH) ;; *) export "$variable_name=\${variable_value%[\"\']}" ;; esac
-  done <<VARIABLES
-$(sed -n -E "s/^[[:blank:]]*(export +)?(($1)=.*)/\2/p" /etc/environment 2>/dev/null)
-VARIABLES
-}`;
-
-export const USE_PROXY = sh`${HOST_ENVIRONMENT}
-use_proxy() { use_environment '(https?|no|all)_proxy|(HTTPS?|NO|ALL)_PROXY'; }`;
-
-/** Lets one script answer many questions. NUL bytes divide the answers, so no file's text can pose as one. */
-export const SECTIONS = sh`section() { printf '\000%s\000%s\000' "$1" "\${2-}"; }
-file_section() {
-  [ -f "$2" ] || return 0
-  section "$1" "$2"
-  stat -L -c %a -- "$2" && tr -d '\000' <"$2"
-}`;
-
+/** Reads what `section` in lib/basics.sh prints. */
 export class Sections {
   private readonly sections: { name: string; subject: string; body: string }[] = [];
 

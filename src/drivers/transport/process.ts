@@ -29,7 +29,7 @@ export class Processes {
     this.reaper ??= startReaper();
     const reaper = await this.reaper;
     // zx keeps all of descriptors 1 and 2 in memory, so output takes a way round it.
-    const child = await launch(sh`exec ${argv} >&3 2>&4 3>&- 4>&-`.text, { ...this.env, ...extraEnv }, 2);
+    const child = await launch(sh`exec ${argv} >&3 2>&4 3>&- 4>&-`, { ...this.env, ...extraEnv }, 2);
     const { pid = 0 } = child;
     const [stdin, , , stdout, stderr] = child.stdio as unknown as [Writable, null, null, Readable, Readable];
     for (const stream of [stdin, stdout, stderr]) stream.on("error", ignore);

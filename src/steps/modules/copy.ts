@@ -94,7 +94,7 @@ function readsAs(file: HostFile | undefined, content: Buffer): boolean {
 /** Reading a file as text shows neither its owner nor the bytes that are not text. */
 async function isSameInDetail({ args, runJob }: StepContext<Args>, dest: string, content: Buffer): Promise<boolean> {
   if (isUtf8(content) && !content.includes(0) && !args.owner && !args.group) return true;
-  const script = sh`stat -L -c '%U %u %G %g' -- ${dest} && sha256sum < ${dest}`.text;
+  const script = sh`stat -L -c '%U %u %G %g' -- ${dest} && sha256sum < ${dest}`;
   const { stdout } = await runJob({ kind: "shell", script, environment: {} });
   const [user, userId, group, groupId, digest] = stdout.split(/\s+/);
   return (
@@ -108,7 +108,7 @@ async function copyToAdminHost({ admin, args }: StepContext<Args>, dest: string,
   const isSame = (await admin.exists(dest)) && content.equals(await buffer(admin.readFile(dest)));
   if (!isSame) await admin.saveFile(dest, inOnePiece(content));
   for (const [program, value] of Object.entries({ chown: args.owner, chgrp: args.group, chmod: args.mode })) {
-    if (value) await runOnAdminHost(admin, sh`${program} -- ${value} ${dest}`.text);
+    if (value) await runOnAdminHost(admin, sh`${program} -- ${value} ${dest}`);
   }
   return !isSame;
 }

@@ -69,9 +69,9 @@ function actionsFor({ state, enabled }: Args, now: { active: boolean; enabled: b
 
 function systemdOf(admin: AdminHost): Systemd {
   const asks = async (question: string, name: string): Promise<boolean> =>
-    (await admin.run({ script: sh`systemctl ${question} --quiet ${name}`.text, environment: {} })).code === 0;
+    (await admin.run({ script: sh`systemctl ${question} --quiet ${name}`, environment: {} })).code === 0;
   return {
     serviceState: async (name) => ({ active: await asks("is-active", name), enabled: await asks("is-enabled", name) }),
-    controlService: (name, action) => runOnAdminHost(admin, sh`systemctl --no-ask-password ${action} ${name}`.text),
+    controlService: (name, action) => runOnAdminHost(admin, sh`systemctl --no-ask-password ${action} ${name}`),
   };
 }

@@ -1,11 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, lstatSync, readdirSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { INSTALLERS } from "../../../src/drivers/linux/install/jobs.js";
 import { jobScript } from "../../../src/drivers/linux/job-scripts.js";
-import { BASICS, joinLines } from "../../../src/drivers/linux/remote.js";
+import { script } from "../../../src/drivers/linux/remote.js";
 import type { Job } from "../../../src/host/types.js";
-import { type Script, sh } from "../../../src/util/shell.js";
+import { sh } from "../../../src/util/shell.js";
 import { isLinux, sandbox } from "./support.js";
 
 const version = "1.33.4";
@@ -31,12 +30,12 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
       },
       shell,
     );
-    const exec = (script: Script) => box.remote.transport.exec(`set -- /var/lib/kuberoll/work\n${script}`);
+    const exec = (text: string) => box.remote.transport.exec(`set -- /var/lib/kuberoll/work\n${text}`);
     return {
       ...box,
       calls: () => box.read("/calls").split("\n").filter(Boolean),
       job: (job: Job) => exec(jobScript(job)),
-      installer: (command: Script) => exec(joinLines([sh`set -e; work=$1`, BASICS, INSTALLERS, command])),
+      installer: (command: string) => exec(`${script("lib/job")}${script("lib/install")}${command}`),
     };
   }
 
@@ -141,7 +140,7 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
       const record = "/var/lib/kuberoll/other-holds";
       const { installer, root } = machine({ "/bin/dpkg": "echo kubelet install", [record]: "cri-tools hold\n" });
       symlinkSync("/dev/full", `${root}/var/lib/kuberoll/work/selections`);
-      expect(await installer(sh`family=apt; hold_at_exit kubelet`)).toMatchObject({ code: 1 });
+      expect(await installer(sh`family=apt holds=kubelet; hold_at_exit`)).toMatchObject({ code: 1 });
       expect(existsSync(root + record)).toBe(true);
     });
   });

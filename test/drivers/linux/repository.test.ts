@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { REPOSITORY } from "../../../src/drivers/linux/install/repository.js";
-import { BASICS, run } from "../../../src/drivers/linux/remote.js";
-import { type Script, sh } from "../../../src/util/shell.js";
+import { run, script } from "../../../src/drivers/linux/remote.js";
+import { sh } from "../../../src/util/shell.js";
 import { isLinux, sandbox } from "./support.js";
 
 const LIST = "/etc/apt/sources.list.d/a.list";
@@ -14,8 +13,7 @@ const CRI_O = "deb https://pkgs.k8s.io/addons:/cri-o:/stable:/v1.32/deb/ /\n";
 function on(files: Record<string, string>) {
   const { remote, read } = sandbox(files);
   const family = REPO in files ? "rpm" : "apt";
-  const ask = (command: Script) =>
-    run(remote, "run", sh`set -e; ${BASICS}; ${REPOSITORY}; family=${family}; ${command}`);
+  const ask = (command: string) => run(remote, "run", `set -e; ${script("lib/install")}family=${family}; ${command}`);
   return { ask, read };
 }
 

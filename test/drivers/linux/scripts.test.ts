@@ -1,11 +1,12 @@
 import { spawnSync } from "node:child_process";
+import { copyFileSync, existsSync } from "node:fs";
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { INSTALLERS } from "../../../src/drivers/linux/install/jobs.js";
 import { jobScript } from "../../../src/drivers/linux/job-scripts.js";
 import { upgradeArguments } from "../../../src/drivers/linux/kubeadm.js";
 import { linuxHost } from "../../../src/drivers/linux/linux-host.js";
 import type { Host, Job, KubeadmChoices } from "../../../src/host/types.js";
+import { isLinux, sandbox } from "./support.js";
 
 const version = "1.33.4";
 const source = { kind: "download", mirror: "https://mirror.example" } as const;
@@ -92,21 +93,53 @@ async function scriptOf(call: (host: Host) => Promise<unknown>) {
 }
 
 const scripts: [string, string][] = [
-  ...JOBS.map((job): [string, string] => [`job-${job.kind}`, jobScript(job).text]),
-  ["job-install-inert", jobScript({ kind: "install", version, packages: ["kubeadm"], hold: [], onlyInert: true }).text],
+  ...JOBS.map((job): [string, string] => [`job-${job.kind}`, jobScript(job)]),
   ...(await Promise.all(
     Object.entries(CALLS).map(async ([name, call]): Promise<[string, string]> => [name, await scriptOf(call)]),
   )),
 ];
 
-test.each(scripts)("%s is sh, and matches its golden file", async (name, script) => {
+test.each(scripts)("%s is sh, and needs no file of kuberoll's on the host", (_, script) => {
   expect(spawnSync("/bin/sh", ["-n"], { input: script, encoding: "utf8" })).toMatchObject({ status: 0, stderr: "" });
-  const shown = script.replace(INSTALLERS.text, "# Here stands installers.sh.");
-  await expect(`${shown}\n`).toMatchFileSnapshot(`golden/${name}.sh`);
+  expect(script).not.toMatch(/^\s*\. /m);
 });
 
-test("the part that package jobs share matches its golden file", async () => {
-  await expect(`${INSTALLERS}\n`).toMatchFileSnapshot("golden/installers.sh");
+test.runIf(isLinux)("a value that looks like shell stays text, and no program's arguments hold a secret", async () => {
+  const odd = `a 'b' "c" $(touch "$ROOT/ran") \`touch "$ROOT/ran"\` * \\ ;`;
+  const { host, remote, root, read } = sandbox({
+    "/bin/env": 'echo "$@" >>"$ROOT/arguments"; exec /usr/bin/env "$@"',
+    [`/var/lib/kuberoll/stage/${version}/ready`]: "",
+    "/bin/kubeadm": 'printf "%s\\n" "$HTTPS_PROXY" "$@"',
+  });
+  copyFileSync(`${root}/bin/kubeadm`, `${root}/var/lib/kuberoll/stage/${version}/kubeadm`);
+  const name = odd.replaceAll("/", "");
+  await host.writeFile(`/etc/kubernetes/${name}`, odd);
+  expect(await host.readFolder("/etc/kubernetes")).toMatchObject([{ path: `/etc/kubernetes/${name}`, content: odd }]);
+  expect((await host.claimLock({ ...lock, token: odd, holder: odd })).record).toMatchObject({ holder: odd });
+
+  const proxyEnvironment = { HTTPS_PROXY: `secret ${odd}` };
+  const job = jobScript({
+    kind: "kubeadm-upgrade",
+    action: "node",
+    version,
+    ...choices,
+    patchesDir: odd,
+    proxyEnvironment,
+  });
+  const { stdout } = await remote.transport.exec(`set -- ${root}\n${job}`);
+  expect(stdout.split("\n")).toEqual(expect.arrayContaining([`secret ${odd}`, `--patches=${odd}`]));
+  expect(read("/arguments")).not.toContain("secret");
+  expect(existsSync(`${root}/ran`)).toBe(false);
+});
+
+test.runIf(isLinux)("a job's record of format 1 is read and removed, whichever version wrote it", async () => {
+  const record = { format: "1\n", kind: "install\n", unit: "a.service\n", started: "", stdout: "done\n", code: "3\n" };
+  const { host } = sandbox(
+    Object.fromEntries(Object.entries(record).map(([name, text]) => [`/var/lib/kuberoll/jobs/a/${name}`, text])),
+  );
+  expect(await host.jobStatus("a")).toEqual({ state: "exited", code: 3, stdout: "done\n", stderr: "" });
+  await host.removeJob("a");
+  expect((await host.jobStatus("a")).state).toBe("absent");
 });
 
 test("only restarting the kubelet reloads systemd", () => {

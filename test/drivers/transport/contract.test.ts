@@ -63,7 +63,7 @@ describe.each(real.length > 0 ? real : Object.entries(standIns))("%s", (_name, o
 
   it("carries any script text, and keeps it apart from its input", async () => {
     const awkward = `'"\\ \\n \\c \\0101 %s $(x) \`x\` ! é 🙂 \u0085\t\r\x01\x7f\n\n${"long ".repeat(30_000)}`;
-    const result = await (await open()).exec(sh`printf %s ${awkward}; cat # comment`.text, { stdin: "exit 9\n" });
+    const result = await (await open()).exec(sh`printf %s ${awkward}; cat # comment`, { stdin: "exit 9\n" });
     expect(result).toEqual({ code: 0, stdout: `${awkward}exit 9\n`, stderr: "" });
   });
 

@@ -5,7 +5,7 @@ import { seriesOf } from "../../../util/version.js";
 import type { Model } from "../model.js";
 import { RELEASES } from "../releases.js";
 import type { JobRecord, Machine, WorldEvent } from "../state.js";
-import { fileAt, KUBELET_DROP_IN, setFile } from "./files.js";
+import { KUBELET_DROP_IN, setFile } from "./files.js";
 import { CERTIFICATE_LIFE_MS, kubeadmSteps } from "./kubeadm.js";
 import { preflightSteps } from "./kubeadm-preflight.js";
 import { CERTIFICATES_OF } from "./manifests.js";
@@ -149,16 +149,9 @@ function endTransaction({ install }: Machine, hold: PackageName[]): void {
   Object.assign(install, { held: install.kind === "binary" ? [] : [...hold], interrupted: false });
 }
 
-function isInert(machine: Machine, name: PackageName): boolean {
-  const { kind } = machine.install;
-  if (name === "kubectl" || kind === "binary") return true;
-  return kind === "apt" && fileAt(machine, KUBELET_DROP_IN)?.content === PACKAGED_DROP_IN;
-}
-
-function install(run: Run, { version, packages: asked, onlyInert }: Extract<Job, { kind: "install" }>): void {
+function install(run: Run, { version, packages }: Extract<Job, { kind: "install" }>): void {
   const { model, machine } = run;
-  const packages = onlyInert ? asked.filter((name) => isInert(machine, name)) : asked;
-  if (!onlyInert) machine.install.series = seriesOf(version);
+  machine.install.series = seriesOf(version);
   for (const name of packages) {
     machine.versions[name] = version;
     say(run, `Setting up ${name} (${version}) ...`);

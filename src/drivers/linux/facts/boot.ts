@@ -1,29 +1,5 @@
 import type { BootFacts } from "../../../host/facts.js";
-import { sh } from "../../../util/shell.js";
 import type { Sections } from "../remote.js";
-
-export const KERNELS = sh`section booted; sed -n 's/^btime //p' /proc/stat
-  section kernels; stat -c '%Z %n' /boot/vmlinu[xz]-*`;
-
-/** Needs `find_kubelet` and `find_runtime` to have run. */
-export const BOOT = sh`boot_sections() {
-  units=/etc/systemd/system
-  section swap-on; sed 1d /proc/swaps
-  if ! grep -shE '^[^#]*swapoff +(-[a-z]*a|--all)' $(unit_files) $units/*.wants/*.service /etc/crontab /etc/cron.d/* \
-    /var/spool/cron/root /var/spool/cron/crontabs/root /etc/rc.local | grep -qv '^ *ExecStop' &&
-    ! readlink $units/swap.target $units/*.swap | grep -qx /dev/null; then
-    section fstab; grep swap /etc/fstab
-    section swap-units
-    ls $units/*.wants/*.swap $units/*.wants/dphys-swapfile.service $units/*.wants/zram*.service
-    grep -l '^\[zram' "$(ls /etc/systemd/zram-generator.conf || echo /usr/lib/systemd/zram-generator.conf)"
-  fi
-  section disabled-units
-  for name in kubelet $(echo "$runtime" | tr -d -); do
-    case $(systemctl is-enabled "$name") in
-      disabled | masked) systemctl show -p WantedBy,RequiredBy,BoundBy,TriggeredBy "$name" | grep -q '=.' || echo "$name" ;;
-    esac
-  done
-}`;
 
 export function swapInFstab(fstab: string): string[] {
   return fstab.split("\n").flatMap((line) => {

@@ -18,23 +18,22 @@ import {
   readIdentity,
   textsByFile,
 } from "../identity.js";
-import { type Remote, run, Sections } from "../remote.js";
+import { ask, type Remote, run, Sections, script } from "../remote.js";
 import { needsReboot, readBoot } from "./boot.js";
 import { readInstall, readPackages, reportedVersion } from "./install.js";
 import { readKubelet } from "./kubelet.js";
-import { factsScript, packagesScript } from "./script.js";
 
 const KUBEADM_MANIFEST = /\/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$/;
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64", armv7l: "arm" };
 
 export async function facts(remote: Remote, { glance = false }: FactsOptions = {}): Promise<HostFacts> {
   const asked = Date.now();
-  const output = await run(remote, "be looked at", factsScript(glance));
+  const output = await run(remote, "gather facts", script("facts", glance));
   return parseFacts(output, asked, Date.now());
 }
 
 export async function installedPackages(remote: Remote): Promise<InstalledPackages | undefined> {
-  const found = new Sections(await run(remote, "list its packages", packagesScript()));
+  const found = await ask(remote, "list its packages", script("installed-packages"));
   return found.has("packages") ? readPackages(found) : undefined;
 }
 

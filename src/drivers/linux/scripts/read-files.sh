@@ -1,0 +1,2 @@
+. lib/basics.sh
+for path; do file_section file "$path"; done

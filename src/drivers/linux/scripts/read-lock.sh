@@ -1,0 +1,2 @@
+. lib/lock.sh
+show_lock

@@ -1,0 +1,2 @@
+. lib/runtime.sh
+signal_container TERM "$1"

@@ -1,1 +1,0 @@
-if [ -e '/etc/a file' ]; then echo yes; fi

@@ -1,1 +1,0 @@
-journalctl -q -u kubelet -n 20 -o cat --no-pager

@@ -1,1 +1,0 @@
-rm -f -- '/etc/a file'
