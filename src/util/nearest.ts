@@ -1,3 +1,5 @@
+import { distance } from "fastest-levenshtein";
+
 /** The candidate that `name` is most likely a misspelling or a shortening of. */
 export function nearest(name: string, candidates: readonly string[]): string | undefined {
   const wanted = name.toLowerCase().slice(0, 64);
@@ -18,18 +20,8 @@ export function suggest(name: string, candidates: readonly string[], kinds: stri
   return candidates.length > 0 ? `The ${kinds} are: ${candidates.join(", ")}.` : `It has no ${kinds}.`;
 }
 
-/** Insertions, deletions, replacements and swaps of neighbours. */
+/** Insertions, deletions and replacements. Where the letters are only out of order, a swap counts as one. */
 export function editsBetween(a: string, b: string): number {
-  const table: number[][] = [];
-  const at = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;
-  for (let i = 0; i <= a.length; i++) {
-    const row = [i];
-    table.push(row);
-    for (let j = 1; j <= b.length; j++) {
-      const replaced = at(i - 1, j - 1) + (a[i - 1] === b[j - 1] ? 0 : 1);
-      const swapped = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(i - 2, j - 2) + 1 : replaced;
-      row.push(Math.min(at(i - 1, j) + 1, at(i, j - 1) + 1, replaced, swapped));
-    }
-  }
-  return at(a.length, b.length);
+  const sorted = (text: string): string => [...text].sort().join("");
+  return Math.ceil(distance(a, b) / (a.length === b.length && sorted(a) === sorted(b) ? 2 : 1));
 }

@@ -1,14 +1,11 @@
-const WORD = /(?:[^\s'"\\]|\\[\s\S]|'[^']*'|"(?:[^"\\]|\\[\s\S])*")+/g;
-const QUOTING = /\\([\s\S])|'([^']*)'|"((?:[^"\\]|\\[\s\S])*)"/g;
+import { split } from "shlex";
 
-/** Splits arguments as a shell would, but expands nothing. Undefined when a quote is left open. */
+/** Splits arguments as Python's shlex does for Ansible, expanding nothing. Undefined when a quote is left open. */
 export function splitWords(text: string): string[] | undefined {
-  if (text.replace(WORD, "").trim() !== "") return undefined;
-  return (text.match(WORD) ?? []).map((word) =>
-    word.replace(
-      QUOTING,
-      (_, escaped?: string, single?: string, double?: string) =>
-        escaped ?? single ?? double?.replace(/\\(["\\])/g, "$1") ?? "",
-    ),
-  );
+  try {
+    // The library would read bash's $'...' and $"...", and take the dollar out of a password.
+    return split(text.replaceAll("$", "\uFFFF")).map((word) => word.replaceAll("\uFFFF", "$"));
+  } catch {
+    return undefined;
+  }
 }

@@ -1,10 +1,14 @@
 import { InputError } from "../../util/errors.js";
+import { splitWords } from "../../util/shell-words.js";
 import { addHosts } from "./host-range.js";
 import type { Definitions, Group, Model, Source } from "./model.js";
 import { pythonLiteral } from "./python-literal.js";
 
 const SECTION = /^\[\s*([^:\]\s]+)\s*(?::\s*(\w+)\s*)?\]\s*(?:[#;].*)?$/;
 const CHILD = /^([^:\]\s#]+)\s*(?:#.*|\s;.*)?$/;
+// Each finds what is escaped or quoted, as a shell or as Python has it, and captures the start of a comment.
+const IN_HOST_LINE = /\\.|"(?:\\.|[^"\\])*"?|'[^']*'?|(#|\s;)/g;
+const IN_VALUE = /\\.|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|((?<!\s)\s+#)/g;
 
 export function readIni(text: string, source: Source, model: Model): void {
   const declared = new Set(model.groups.values());
@@ -50,7 +54,9 @@ export function readIni(text: string, source: Source, model: Model): void {
 }
 
 function readHostLine(line: string, group: Group, model: Model, source: Source, origin: string): void {
-  const [entry = "", ...assignments] = splitWords(line, origin);
+  const words = splitWords(withoutComment(line, IN_HOST_LINE));
+  if (!words) throw new InputError(`${origin}: a quote is never closed, or the line ends in a backslash`);
+  const [entry = "", ...assignments] = words;
   if (entry === "---" || /[^:]:$/.test(entry)) {
     throw new InputError(`${origin}: ${entry} looks like YAML, but the file starts as INI`, {
       fix: "Use one format in a file. After a host's name, a colon must be followed by a port.",
@@ -82,50 +88,19 @@ function readVariableLine(line: string, group: Group, model: Model, source: Sour
   if (equals < 1) throw new InputError(`${origin}: [${group.name}:vars] takes one key=value a line`);
   const name = line.slice(0, equals).trim();
   const written = line.slice(equals + 1).trim();
-  const uncommented = withoutComment(written);
+  const uncommented = withoutComment(written, IN_VALUE);
   if (uncommented !== written && pythonLiteral(uncommented) === undefined) {
     model.warnings.push(`${origin}: the comment after ${name} is dropped; Ansible would make it part of the value`);
   }
   group.vars.set(name, { value: typed(uncommented), origin, isFromVault: source.isFromVault });
 }
 
-function withoutComment(value: string): string {
-  let quote: string | undefined;
-  for (let at = 0; at < value.length; at++) {
-    const letter = value.charAt(at);
-    if (letter === "\\") at++;
-    else if (letter === quote) quote = undefined;
-    else if (quote) continue;
-    else if (letter === '"' || letter === "'") quote = letter;
-    else if (letter === "#" && /\s/.test(value.charAt(at - 1))) return value.slice(0, at).trimEnd();
-  }
-  return value;
+function withoutComment(text: string, tokens: RegExp): string {
+  const comment = [...text.matchAll(tokens)].find((token) => token[1] !== undefined);
+  return text.slice(0, comment?.index);
 }
 
 function typed(text: string): unknown {
   const literal = pythonLiteral(text);
   return literal === undefined ? text : literal;
-}
-
-/** Splits a host line as a shell would, dropping one layer of quotes and any comment. */
-function splitWords(line: string, origin: string): string[] {
-  const words: string[] = [];
-  let word: string | undefined;
-  let quote: string | undefined;
-  for (let at = 0; at < line.length; at++) {
-    const letter = line.charAt(at);
-    const isEscape = letter === "\\" && (!quote || (quote === '"' && /["\\]/.test(line.charAt(at + 1))));
-    if (isEscape) word = (word ?? "") + line.charAt(++at);
-    else if (letter === quote) quote = undefined;
-    else if (quote) word += letter;
-    else if (letter === '"' || letter === "'") [quote, word] = [letter, word ?? ""];
-    else if (letter === "#" || (letter === ";" && word === undefined)) break;
-    else if (!/\s/.test(letter)) word = (word ?? "") + letter;
-    else if (word !== undefined) {
-      words.push(word);
-      word = undefined;
-    }
-  }
-  if (quote) throw new InputError(`${origin}: the quote ${quote} is never closed`);
-  return word === undefined ? words : [...words, word];
 }

@@ -1,8 +1,9 @@
 import { isIPv6 } from "node:net";
 import { InputError } from "../../util/errors.js";
+import { globMatcher } from "../../util/glob.js";
 import { nearest } from "../../util/nearest.js";
 import { plural } from "../../util/text.js";
-import { escapeRegex, matching, pythonRegex } from "../jinja/regex.js";
+import { matching, pythonRegex } from "../jinja/regex.js";
 import { ADMIN_HOST_NAMES } from "./localhost.js";
 
 export interface PatternWorld {
@@ -62,8 +63,8 @@ function matchName(name: string, world: PatternWorld): readonly string[] {
   let groups = world.groups.has(name) ? [name] : [];
   let hosts = (world.hosts.has(name) || ADMIN_HOST_NAMES.has(name)) && groups.length === 0 ? [name] : [];
   if (/^~|[*?[]/.test(name)) {
-    const regex = name.startsWith("~") ? pythonRegex(name.slice(1)) : globRegex(name);
-    const fits = (candidate: string): boolean => candidate.search(regex) === 0;
+    const regex = name.startsWith("~") && pythonRegex(name.slice(1));
+    const fits = regex ? (candidate: string): boolean => candidate.search(regex) === 0 : globMatcher(name);
     groups = matching(name, () => [...world.groups.keys()].filter(fits));
     hosts = matching(name, () => [...world.hosts.keys()].filter(fits));
   }
@@ -79,17 +80,4 @@ function unknownName(name: string, { groups, hosts }: PatternWorld): InputError 
       ? `Did you mean ${near}?`
       : "See the names with `kuberoll inventory`. A group that may have no hosts must still be in the inventory.",
   });
-}
-
-function globRegex(glob: string): RegExp {
-  const source = glob.replace(/\[(!?)([^\]]+)\]|\*+|./gs, (piece, negation, letters) => {
-    if (letters) return `[${negation && "^"}${letters.replace(/[\\^]/g, "\\$&")}]`;
-    if (piece.startsWith("*")) return ".*";
-    return piece === "?" ? "." : escapeRegex(piece);
-  });
-  try {
-    return new RegExp(`^${source}$`, "s");
-  } catch {
-    throw new InputError(`the host pattern ${glob} has a bad range in its brackets`);
-  }
 }

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import PQueue from "p-queue";
-import { parseDocument } from "yaml";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import { apiListenerOf, commandOf } from "../../kube/flags.js";
 import type { ApiRequest, ApiResponse, WatchEvent } from "../../kube/types.js";
+import { documentIn } from "../../kube/yaml.js";
 import { SECOND } from "../../util/duration.js";
 import { LinkError } from "../../util/errors.js";
 import { readFiles } from "./files.js";
@@ -142,10 +142,8 @@ export class ApiServer {
   }
 }
 
-/** The parser's own errors quote the text, which here is a private key, so they are never passed on. */
 function currentSettings(text: string): Settings {
-  const document = parseDocument(text);
-  const config = ((document.errors.length > 0 ? null : document.toJS()) ?? {}) as Kubeconfig;
+  const config: Kubeconfig = documentIn(text) ?? {};
   const pick = <T extends { name: string }>(items: T[] | undefined, name: string | undefined): T | undefined =>
     items?.find((item) => item.name === name) ?? items?.[0];
   const context = pick(config.contexts, config["current-context"])?.context;

@@ -59,7 +59,7 @@ describe("bad input", () => {
     ["", /holds no hosts/],
     ["h\n[web", /inventory:2: .* not a section header/],
     ["[web:var]", /inventory:1: unknown kind of section/],
-    ["h a='b", /inventory:1: the quote ' is never closed/],
+    ["h a='b", /inventory:1: a quote is never closed/],
     ["h a = b", /word 2 .* not key=value/],
     ["[web]\nansible_user=ops", /inventory:2: a host's name is missing/],
     ["h\n[wbe:vars]\na=1", /inventory:2: .*wbe, which is not defined/],

@@ -115,7 +115,7 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
   describe("holds", () => {
     const rpm = `case $2 in --qf) echo "$4-0:1.33.4-1.*" ;; esac`;
     const locks = "kernel-0:5.14-1.*\nkubelet-0:1.32.3-1.*\n";
-    const lockKubelet = sh`owner=dnf family=rpm; hold_at_exit kubelet`;
+    const lockKubelet = sh`owner=dnf family=rpm holds=kubelet; hold_at_exit`;
 
     test("move to the installed version, beside the host's other locks", async () => {
       const { installer, read } = machine({ "/bin/dnf": "", "/bin/rpm": rpm, [LOCKS]: locks });

@@ -12,8 +12,8 @@ const patiently = { timeout: 60_000, interval: 100 };
 /** A program in its own process group, as under a terminal, with `transport` open. */
 function startProgram(sandbox: Sandbox, settings: object, body: string) {
   const source = `
-    import { createTransports } from "./src/transport/index.ts";
-    import { hostOf, inventoryOf } from "./test/transport/support/inventory.ts";
+    import { createTransports } from "./src/drivers/transport/index.ts";
+    import { hostOf, inventoryOf } from "./test/drivers/transport/support/inventory.ts";
     const host = hostOf("w1", ${JSON.stringify(settings)});
     const transports = createTransports({ inventory: inventoryOf([host]) });
     const transport = transports.open(host);

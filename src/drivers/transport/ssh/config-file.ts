@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { InputError } from "../../../util/errors.js";
+import { matchesSshPatterns } from "../../../util/glob.js";
 import { splitWords } from "../../../util/shell-words.js";
 import { parseArguments } from "./arguments.js";
-import { matchesPatterns } from "./patterns.js";
 
 /** Options by lower-case name, as `ssh -G` prints them. The first value wins, except for lists of files. */
 export type Options = Map<string, string[]>;
@@ -47,7 +47,7 @@ export function readOptions(label: string, alias: string, args: readonly string[
     let applies = true;
     for (const [index, line] of orNothing(() => readFileSync(file, "utf8").split("\n")).entries()) {
       const [name, value] = splitLine(line);
-      if (name === "host") applies = matchesPatterns(splitWords(value) ?? [], alias);
+      if (name === "host") applies = matchesSshPatterns(splitWords(value) ?? [], alias);
       else if (name === "match") applies = matches(splitWords(value) ?? [], `${file}:${index + 1}`);
       else if (applies && name === "include") include(value, base, depth + 1, `${file}:${index + 1}`);
       else if (applies && name !== "") addSetting(options, name, value);
@@ -59,7 +59,7 @@ export function readOptions(label: string, alias: string, args: readonly string[
     for (const pattern of splitWords(patterns) ?? []) {
       const path = resolve(base, pattern.replace(/^~(?=\/)/, home));
       for (const name of orNothing(() => readdirSync(dirname(path)).sort())) {
-        if (matchesPatterns([basename(path)], name)) readFile(join(dirname(path), name), base, depth);
+        if (matchesSshPatterns([basename(path)], name)) readFile(join(dirname(path), name), base, depth);
       }
     }
   }
@@ -74,7 +74,7 @@ export function readOptions(label: string, alias: string, args: readonly string[
       });
     }
     const name = criterion === "host" ? (options.get("hostname")?.[0] ?? alias) : alias;
-    return matchesPatterns(rest[0]?.split(",") ?? [], name) && matches(rest.slice(1), where);
+    return matchesSshPatterns(rest[0]?.split(",") ?? [], name) && matches(rest.slice(1), where);
   }
 
   for (const [letter, value = ""] of parseArguments(args).flags) {

@@ -1,8 +1,8 @@
 import { createHash, createHmac, randomBytes } from "node:crypto";
 import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { matchesSshPatterns } from "../../../util/glob.js";
 import { makeFolder } from "../../../util/own-files.js";
-import { matchesPatterns } from "./patterns.js";
 
 export interface KnownKey {
   marker: string | undefined;
@@ -27,7 +27,7 @@ function hashName(name: string, salt: Buffer): string {
 }
 
 function isAbout({ hosts }: KnownKey, name: string): boolean {
-  if (!hosts.startsWith("|1|")) return matchesPatterns(hosts.split(","), name);
+  if (!hosts.startsWith("|1|")) return matchesSshPatterns(hosts.split(","), name);
   return hashName(name, Buffer.from(hosts.split("|")[2] ?? "", "base64")) === hosts;
 }
 
