@@ -13,6 +13,7 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
+          globalSetup: "test/e2e/setup.ts",
           fileParallelism: false,
           testTimeout: 3_600_000,
           hookTimeout: 600_000,

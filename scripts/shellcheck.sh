@@ -6,3 +6,5 @@ hosts=src/drivers/linux/scripts
 shellcheck -x $hosts/*.sh $hosts/jobs/*.sh src/drivers/transport/*.sh scripts/*.sh .ci/run
 # A library shares its variables with the scripts that source it.
 shellcheck -x --exclude=SC2034,SC2154 $hosts/lib/*.sh
+cd test/lab
+shellcheck -x --source-path=SCRIPTDIR lab ./*.sh ./*/*.sh images/*

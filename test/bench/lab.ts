@@ -1,10 +1,10 @@
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import type { List, Node } from "../../src/kube/types.js";
 import { type Finished, FROM, jsonLines, mustRun, ROOT, run, say } from "./command.js";
 
-export const LAB = resolve(process.env.KUBEROLL_LAB ?? join(ROOT, "../shared/lab/lab"));
+export const LAB = join(ROOT, "test/lab/lab");
 export const BASELINE = join(dirname(LAB), "baselines/ansible.yml");
 
 /** Ansible keeps its SSH connections for a minute, so one to an earlier cluster must not be found. */
@@ -29,7 +29,6 @@ export interface Probed extends Finished {
 const NOTE_END = '"$@"; code=$?; echo "{\\"ended_ms\\": $(date +%s%3N)}" >&2; exit $code';
 
 export function whyNoLab(): string | undefined {
-  if (!existsSync(LAB)) return `${LAB} does not exist: set KUBEROLL_LAB to the lab's script`;
   return process.getuid?.() === 0 ? undefined : "the lab needs root";
 }
 

@@ -4,13 +4,12 @@ import { linuxBackend } from "../../src/drivers/linux/backend.js";
 import { hostContract } from "../host/contract.js";
 
 const source = process.env.KUBEROLL_E2E_INVENTORY;
-const inventory = source === undefined ? undefined : await loadInventory({ sources: [source] });
+const inventory = await loadInventory({ sources: [source] });
 // The fake's own tests hold its hosts to the same contract.
-const real = inventory?.hosts.filter((host) => linuxBackend.connections.includes(host.connection().connection)) ?? [];
+const real = inventory.hosts.filter((host) => linuxBackend.connections.includes(host.connection().connection));
 
 describe.skipIf(real.length < 2)("the hosts of $KUBEROLL_E2E_INVENTORY", () => {
   hostContract("keep the Host contract", async () => {
-    if (inventory === undefined) throw new Error("KUBEROLL_E2E_INVENTORY is not set");
     const session = await linuxBackend.open({ inventory });
     const hosts = real.map((host) => session.host(host));
     const roles = await Promise.all(hosts.map(async (host) => (await host.facts()).node?.isControlPlane));

@@ -51,7 +51,7 @@ async function fingerprint() {
 
 afterAll(() => rmSync(scratch, { recursive: true }));
 
-describe.skipIf(!source)(`an upgrade to ${target}`, () => {
+describe(`an upgrade to ${target}`, () => {
   let before;
   let events;
 
@@ -93,9 +93,9 @@ describe.skipIf(!source)(`an upgrade to ${target}`, () => {
   });
 
   test("never had two nodes out at once", () => {
-    const turns = events.filter(({ type, step }) => type === "step-started" && /^(un)?cordon$/.test(step));
-    const cordons = turns.filter(({ step }) => step === "cordon");
-    expect(turns.map(({ step, host }) => `${step} ${host}`)).toEqual(
+    const steps = events.filter(({ type, step }) => type === "step-started" && /^(un)?cordon$/.test(step));
+    const cordons = steps.filter(({ step }) => step === "cordon");
+    expect(steps.map(({ step, host }) => `${step} ${host}`)).toEqual(
       cordons.flatMap(({ host }) => [`cordon ${host}`, `uncordon ${host}`]),
     );
   });

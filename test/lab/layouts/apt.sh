@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # lab and verify.sh set version.
+# Held packages from pkgs.k8s.io, as on Debian and Ubuntu.
+
+install_node() {
+  echo "deb [signed-by=/etc/apt/keyrings/kubernetes-apt-keyring.gpg] https://pkgs.k8s.io/core:/stable:/v${version%.*}/deb/ /" |
+    on "$1" tee /etc/apt/sources.list.d/kubernetes.list
+  on "$1" sh -ec "rm /usr/bin/dnf* /usr/bin/rpm
+    apt-get update
+    apt-get install -y kubeadm=$version-1.1 kubelet=$version-1.1 kubectl=$version-1.1
+    apt-mark hold kubeadm kubelet kubectl
+    systemctl enable kubelet"
+}
+
+check_install() {
+  expect "$1 held packages" "kubeadm kubectl kubelet" "$(on "$1" apt-mark showhold | xargs)"
+  expect "$1 dpkg audit" "" "$(on "$1" dpkg --audit)"
+}
