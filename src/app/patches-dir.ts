@@ -2,8 +2,7 @@ import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { keepersOf, reviewHost } from "../checks/drift/review.js";
 import type { HostPatches } from "../checks/drift/types.js";
-import type { PatchFile } from "../kube/patches.js";
-import { parsePatch, parsePatchName } from "../kube/patches.js";
+import { type PatchFile, parsePatch, parsePatchName } from "../kube/patches.js";
 import type { Survey } from "../survey/types.js";
 import { InputError, KuberollError, messageOf } from "../util/errors.js";
 import { makeFolder } from "../util/own-files.js";
@@ -65,15 +64,15 @@ export function writePatchesDir(dir: string, survey: Survey, path: readonly stri
       fix: "Finish that run or abort it, then write the patches.",
     });
   }
-  const files = survey.members.flatMap((member) => {
-    const host = drift?.hosts.get(member.name);
-    const keepers = host ? keepersOf(reviewHost(survey, member, host, path)) : [];
-    if (keepers.length > 0 && /^\.|[/\\]/.test(member.name)) {
-      throw new InputError(`The host name ${member.name} cannot be a folder's name`, {
+  const files = survey.members.flatMap((node) => {
+    const host = drift?.hosts.get(node.name);
+    const keepers = host ? keepersOf(reviewHost(survey, node, host, path)) : [];
+    if (keepers.length > 0 && /^\.|[/\\]/.test(node.name)) {
+      throw new InputError(`The host name ${node.name} cannot be a folder's name`, {
         fix: "Rename the host in the inventory, or use --keep-edits.",
       });
     }
-    return keepers.map(({ name, content }) => ({ file: join(dir, member.name, name), content }));
+    return keepers.map(({ name, content }) => ({ file: join(dir, node.name, name), content }));
   });
   const different = files.filter(({ file, content }) => existsSync(file) && readText(file) !== content);
   if (different.length > 0) {

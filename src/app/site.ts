@@ -64,15 +64,11 @@ export async function openSite(inventory: Inventory, { backends = [], ...context
       fix: "Use ssh, local, docker, podman or fake, or leave the host out with --limit.",
     });
   }
-  return {
-    inventory,
-    clock: simulated?.clock ?? systemClock,
-    admin: simulated?.admin ?? systemAdminHost,
-    host(name: string): Host {
-      const host = opened.get(name) ?? openHost(name);
-      opened.set(name, host);
-      return host;
-    },
-    close,
-  };
+  function host(name: string): Host {
+    const found = opened.get(name) ?? openHost(name);
+    opened.set(name, found);
+    return found;
+  }
+  const { clock = systemClock, admin = systemAdminHost } = simulated ?? {};
+  return { inventory, clock, admin, host, close };
 }

@@ -62,14 +62,11 @@ export interface Tracked<Row> {
 
 /** Follows the part of some objects that is shown. Objects are replaced, never modified, so most need no comparing. */
 export class RowTracker<Item extends Node | Pod, Row extends { name: string }> {
+  rows: Tracked<Row>[] = [];
   private readonly known = new Map<Item, Tracked<Row>>();
   private hasBegun = false;
 
   constructor(private readonly rowOf: (item: Item) => Row) {}
-
-  get rows(): Tracked<Row>[] {
-    return [...this.known.values()];
-  }
 
   update(items: Iterable<Item>, now: number): { changed: Row[]; removed: string[] } {
     const present = new Set(items);
@@ -89,6 +86,7 @@ export class RowTracker<Item extends Node | Pod, Row extends { name: string }> {
       if (!isSame) changed.push(row);
     }
     this.hasBegun = true;
+    this.rows = [...this.known.values()];
     return { changed, removed: [...gone.keys()] };
   }
 }

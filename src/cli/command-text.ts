@@ -35,7 +35,7 @@ function extraVars(argument: string, at: number): string[] {
 
 /**
  * The command as others see it in the lock and the journal, and as it resumes the run from any folder.
- * A value that may be secret is left to the environment. What concerns one sitting, such as `--deadline`, is left out.
+ * A value that may be secret is left to the environment. Flags for this attempt alone, as `--deadline`, are left out.
  */
 export function commandText(playbook: string, options: RunOptions): string {
   const texts = (value: string | readonly string[] | undefined): string[] => [value ?? []].flat().map(quote);

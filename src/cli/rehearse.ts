@@ -1,4 +1,3 @@
-import { dirname } from "node:path";
 import { parseFault } from "../app/rehearse/faults.js";
 import { type RehearsalInput, readRehearsalInput, rehearse } from "../app/rehearse/rehearse.js";
 import { loadPlaybook } from "../plan/playbook/load.js";
@@ -10,12 +9,13 @@ import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
 import { openSavedPlan, planRequestOf } from "./request.js";
 import { RunDisplay } from "./run-display.js";
-import { prepareRunFiles, runFilesFor, writeReport } from "./run-files.js";
+import { RunFiles } from "./run-files.js";
 import { print, type Terminal } from "./terminal.js";
 import { errorEvent } from "./view/error.js";
 import { jsonLine } from "./view/outlet.js";
 import { formatPlan } from "./view/plan.js";
 import { formatRehearsal } from "./view/rehearsal.js";
+import { renderReport } from "./view/report.js";
 import { styleFor } from "./view/style.js";
 
 /** The real hosts are let go before the rehearsal begins. */
@@ -38,7 +38,8 @@ async function rehearseAndShow(terminal: Terminal, options: RunOptions): Promise
   const faults = (options.fault ?? []).map(parseFault);
   const input = await whatToRehearse(terminal, options);
   const { plan } = input;
-  const display = new RunDisplay(terminal, json, undefined);
+  const files = new RunFiles("rehearsal", options, terminal.env);
+  const display = new RunDisplay(terminal, json, files);
   const emit = display.handle.bind(display);
   const rehearsal = await rehearse({ ...input, faults }, emit).finally(() => display.close());
   const stream = json ? terminal.stderr : terminal.stdout;
@@ -56,9 +57,8 @@ async function rehearseAndShow(terminal: Terminal, options: RunOptions): Promise
   const result = { type: "rehearsal-finished", outcome, estimatedSeconds, stuck, blockers, availability };
   if (json) printEvent(terminal, { time: display.events.at(-1)?.time, ...result });
   print(stream, `\n${formatRehearsal(plan, rehearsal, style, verbose)}`);
-  const files = runFilesFor("rehearsal", options, terminal.env);
-  prepareRunFiles(options.report === undefined ? files : { ...files, directory: dirname(files.report) });
-  writeReport(files.report, display.events, { rehearsal: { availability } });
+  files.prepare({ withLog: false });
+  files.writeReport(renderReport(display.events, { rehearsal: { availability } }));
   print(stream, printable(`\n  Report  ${files.report}`));
   return outcome === "done" ? verdict : ExitCode.failed;
 }

@@ -9,11 +9,12 @@ import { plural, printable } from "../util/text.js";
 import { parseDeadline } from "./deadline.js";
 import type { RunOptions } from "./options.js";
 import { RunDisplay } from "./run-display.js";
-import { prepareRunFiles, type RunFiles, runFilesFor, writeReport } from "./run-files.js";
+import { RunFiles } from "./run-files.js";
 import { isApproved, print, type Questions, type Terminal } from "./terminal.js";
 import { errorEvent } from "./view/error.js";
 import { jsonLine } from "./view/outlet.js";
 import { formatPlan } from "./view/plan.js";
+import { renderReport } from "./view/report.js";
 import { styleFor } from "./view/style.js";
 import { formatSummary } from "./view/summary.js";
 
@@ -59,7 +60,7 @@ function conclude({ terminal, options }: RunCall, summary: RunSummary, display: 
   const stream = options.json || summary.outcome === "failed" ? terminal.stderr : terminal.stdout;
   let { report } = files;
   try {
-    writeReport(report, display.events);
+    files.writeReport(renderReport(display.events));
   } catch (error) {
     report = `not written: ${messageOf(error)}`;
   }
@@ -76,8 +77,8 @@ export async function runAndShow(call: RunCall, command: string): Promise<number
       fix: "Leave it out, or use --limit to go node by node.",
     });
   const deadline = options.deadline === undefined ? undefined : parseDeadline(options.deadline, site.clock.now());
-  const files = runFilesFor(request.playbook.name, options, terminal.env);
-  const display = new RunDisplay(terminal, json, questions);
+  const files = new RunFiles(request.playbook.name, options, terminal.env);
+  const display = new RunDisplay(terminal, json, files, questions);
   const stopping = new AbortController();
   const printEvent = (body: object): void =>
     print(terminal.stdout, jsonLine({ time: new Date(site.clock.now()).toISOString(), ...body }));
@@ -102,8 +103,7 @@ export async function runAndShow(call: RunCall, command: string): Promise<number
       const changing = plural(new Set(plan.steps.map(({ host }) => host)).size, "host");
       const question = plan.resumes ? "Go on with that run?" : `Go ahead, on ${changing}?`;
       if (!(await isApproved(options, questions, question))) return false;
-      prepareRunFiles(files);
-      await display.goLive(files.log);
+      await display.goLive(() => site.clock.now());
       hasBegun = true;
       return true;
     },

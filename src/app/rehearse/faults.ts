@@ -14,35 +14,33 @@ interface FaultKind {
   strike(world: FakeWorld, host: string, version: string | undefined): void;
 }
 
-const KINDS = new Map<string, FaultKind>(
-  Object.entries<FaultKind>({
-    "never-returns": {
-      upgrading: "kubelet",
-      what: "it goes down for good",
-      strike: (world, host) => world.die(host),
-    },
-    "bad-kubelet": {
-      upgrading: "kubelet",
-      what: "its new kubelet cannot start",
-      strike: (world, host, version) => world.breakKubelet(host, version),
-    },
-    "kubeadm-fails": {
-      upgrading: "manifests",
-      what: "kubeadm fails",
-      strike: (world, host) => world.failKubeadm(host, "exit-1-in-preflight"),
-    },
-    reboots: {
-      upgrading: "kubelet",
-      what: "it loses power and boots again",
-      strike: (world, host) => world.crash(host),
-    },
-    "link-drops": {
-      upgrading: "manifests",
-      what: "it cannot be reached for a minute",
-      strike: (world, host) => world.cut(host, MINUTE),
-    },
-  }),
-);
+const KINDS: Record<string, FaultKind> = {
+  "never-returns": {
+    upgrading: "kubelet",
+    what: "it goes down for good",
+    strike: (world, host) => world.die(host),
+  },
+  "bad-kubelet": {
+    upgrading: "kubelet",
+    what: "its new kubelet cannot start",
+    strike: (world, host, version) => world.breakKubelet(host, version),
+  },
+  "kubeadm-fails": {
+    upgrading: "manifests",
+    what: "kubeadm fails",
+    strike: (world, host) => world.failKubeadm(host, "exit-1-in-preflight"),
+  },
+  reboots: {
+    upgrading: "kubelet",
+    what: "it loses power and boots again",
+    strike: (world, host) => world.crash(host),
+  },
+  "link-drops": {
+    upgrading: "manifests",
+    what: "it cannot be reached for a minute",
+    strike: (world, host) => world.cut(host, MINUTE),
+  },
+};
 
 export interface Fault extends FaultKind {
   host: string;
@@ -53,11 +51,11 @@ export interface Fault extends FaultKind {
 /** From `HOST:KIND`. */
 export function parseFault(text: string): Fault {
   const [, host = "", name = ""] = text.match(/^(.+):([^:]*)$/) ?? [];
-  const kind = KINDS.get(name);
+  const kind = Object.hasOwn(KINDS, name) ? KINDS[name] : undefined;
   const step = [...allSteps.values()].find(({ upgrades }) => upgrades === kind?.upgrading)?.name;
   if (kind) return { ...kind, host, name, step };
   throw new InputError(`--fault ${text} is not a known fault`, {
-    fix: `Write HOST:KIND, as in w3:never-returns. The kinds are ${[...KINDS.keys()].join(", ")}.`,
+    fix: `Write HOST:KIND, as in w3:never-returns. The kinds are ${Object.keys(KINDS).join(", ")}.`,
   });
 }
 

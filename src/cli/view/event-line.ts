@@ -1,6 +1,9 @@
 import type { RunEvent } from "../../run/events.js";
 import { plural } from "../../util/text.js";
-import { bold, cyan, dim, type Line, MARKS, toned, yellow } from "./line.js";
+import { bold, cyan, dim, type Line, MARKS, paint, toned, yellow } from "./line.js";
+import { formatPlan } from "./plan.js";
+import { PLAIN_STYLE } from "./style.js";
+import { formatSummary } from "./summary.js";
 import { formatBytes, formatEstimate, formatSeconds, namesOf, OUTCOME_NAMES, playLabel, titleOf } from "./words.js";
 
 /** Empty for any event but a wait. A reason names what is awaited, such as `the API to answer`. */
@@ -11,6 +14,14 @@ export function waitOf(event: RunEvent): string {
 
 export function hostOf(event: RunEvent): string | undefined {
   return "host" in event ? event.host : undefined;
+}
+
+export function logEntry(event: RunEvent): string {
+  const host = hostOf(event);
+  const checksum = event.type === "backup" ? ` sha256:${event.sha256}` : "";
+  const line = `${paint([event.time, host ? ` [${host}] ` : " ", ...eventLine(event), checksum], false)}\n`;
+  if (event.type === "run-started") return `${line}\n${formatPlan(event.plan, PLAIN_STYLE, { verbose: true })}\n`;
+  return event.type === "run-finished" ? `${line}\n${formatSummary(event.summary, PLAIN_STYLE)}` : line;
 }
 
 /** An event in words, without its time or host. */

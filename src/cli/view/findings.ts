@@ -28,14 +28,14 @@ export function addFindings(page: Page, findings: readonly Finding[]): void {
 
 function addKind(page: Page, kind: Group<Finding>, mark: Span, top: Finding | undefined): void {
   const groups = groupsOf(kind, (finding) => (page.verbose ? finding : likeness(finding)));
-  const add = (group: Group<Finding>): void => {
-    if (group[0] !== top) page.gap();
-    addGroup(page, group, mark);
-  };
-  page.some(groups, MOST_OF_A_KIND, add, 4, (rest) => {
+  const nameRest = (rest: Finding[][]): string => {
     const subjects = rest.flat().map(({ subject }) => subject);
     return `${subjects.length} more of this kind: ${listOf(subjects, 3)}`;
-  });
+  };
+  for (const group of page.some(groups, MOST_OF_A_KIND, 4, nameRest)) {
+    if (group[0] !== top) page.gap();
+    addGroup(page, group, mark);
+  }
   const isFolded = groups.length > page.most(MOST_OF_A_KIND) || groups.some(({ length }) => length > MOST_OF_A_KIND);
   if (isFolded && kind.every(isWaivable))
     page.line("    ", dim(`For all ${kind.length}: `), cyan(`--accept ${quote(kind[0].id)}`));

@@ -10,7 +10,6 @@ import { dim, type Line, MARKS, type Span, toned, wrap } from "./line.js";
 import { type LiveRun, liveFrame } from "./live-frame.js";
 import { type HostInfo, PlayTasks } from "./live-tasks.js";
 import type { RunView } from "./outlet.js";
-import { RunTime } from "./run-time.js";
 import { Screen } from "./screen.js";
 import { playLabel, titleOf, withHost } from "./words.js";
 
@@ -19,7 +18,6 @@ const FRAME_MS = 160;
 /** Events only move the tasks on. Drawing happens on the spinner's beat, so a flood of events costs no more frames. */
 export class LiveView extends Screen implements RunView {
   private readonly spinner = new Spinner();
-  private readonly time = new RunTime();
   private run: (LiveRun & { namesVersions: boolean }) | undefined;
   /** A wait that no host's task has taken. */
   private wait = "";
@@ -29,16 +27,16 @@ export class LiveView extends Screen implements RunView {
   /** A play's tasks take a moment to end, and the events after that keep their order. */
   private applied: Promise<void> = Promise.resolve();
 
-  start(): this {
+  /** `now` is by the run's clock, which is virtual on the fake. */
+  start(now: () => number): this {
     this.spinner.start(() => {
-      const frame = { width: this.width, height: this.height, now: this.time.now(), spinner: this.spinner.fetch() };
+      const frame = { width: this.width, height: this.height, now: now(), spinner: this.spinner.fetch() };
       if (this.questions === 0) this.show(liveFrame(this.run, this.wait, frame));
     }, FRAME_MS);
     return this;
   }
 
   handle(event: RunEvent): void {
-    this.time.observe(Date.parse(event.time));
     if (event.type !== "output") this.applied = this.applied.then(() => this.apply(event));
   }
 

@@ -1,7 +1,7 @@
 import { plural } from "../../util/text.js";
 import { bold, dim, type Line, paint, type Span, spaces, type Tone, table, toned, widthOf, wrap } from "./line.js";
 import type { Style } from "./style.js";
-import { hostsOf, MOST_NAMES } from "./words.js";
+import { MOST_NAMES, namesOf } from "./words.js";
 
 export const linesOf = (text: string): string[] => text.trimEnd().split(/\r?\n/);
 
@@ -27,20 +27,14 @@ export class Page {
   }
 
   hosts(items: readonly { host: string }[], noun: string = "host"): string {
-    return hostsOf(items, noun, this.most(MOST_NAMES));
+    const hosts = items.map(({ host }) => host);
+    return namesOf(hosts, noun, this.most(MOST_NAMES));
   }
 
-  /** Adds the first few items, and names the rest. */
-  some<T>(
-    items: readonly T[],
-    most: number,
-    add: (item: T) => void,
-    indent: number,
-    name: (rest: T[]) => string,
-  ): void {
-    const rest = items.slice(this.most(most));
-    for (const item of items.slice(0, this.most(most))) add(item);
-    if (rest.length > 0) this.more(indent, name(rest));
+  /** Yields the first few items, and then names the rest. */
+  *some<T>(items: readonly T[], most: number, indent: number, name: (rest: T[]) => string): Generator<T> {
+    yield* items.slice(0, this.most(most));
+    if (items.length > this.most(most)) this.more(indent, name(items.slice(most)));
   }
 
   more(indent: number, what: string): void {
@@ -81,8 +75,8 @@ export class Page {
   }
 
   diff(indent: number, diff: string, most: number): void {
-    const add = (line: string): void => this.quoted(indent, line, toneOfDiffLine(line));
-    this.some(diff.trimEnd().split("\n"), most, add, indent, (rest) => plural(rest.length, "more line"));
+    for (const line of this.some(diff.trimEnd().split("\n"), most, indent, (rest) => plural(rest.length, "more line")))
+      this.quoted(indent, line, toneOfDiffLine(line));
   }
 
   /** Ends with a newline. */

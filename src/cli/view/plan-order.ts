@@ -47,11 +47,10 @@ function addPlay(page: Page, play: Group<PlanStep>, number: Span): void {
   const variants = groupsOf(byHost, shape);
   const hosts = (alike: Steps[]): string => page.hosts(alike.map(([first]) => first));
   page.wrapped([number], play[0].play, cyan(variants.length === 1 ? `  ${hosts(byHost)}` : ""));
-  const add = (alike: Group<Steps>): void => {
+  for (const alike of page.some(variants, MOST_VARIANTS, indent, (rest) => `other steps on ${hosts(rest.flat())}`)) {
     if (variants.length > 1) page.wrapped([spaces(indent)], cyan(hosts(alike)));
     addSteps(page, alike, indent + 2);
-  };
-  page.some(variants, MOST_VARIANTS, add, indent, (rest) => `other steps on ${hosts(rest.flat())}`);
+  }
 }
 
 function addSteps(page: Page, alike: Group<Steps>, indent: number): void {
@@ -83,10 +82,9 @@ function remarksOn({ hook, when }: PlanStep, across: readonly PlanStep[]): Span[
 
 function addDiffs(page: Page, across: readonly PlanStep[], indent: number): void {
   const groups = groupsOf(across, (step) => step.diff).filter(([{ diff }]) => diff);
-  const add = (group: Group<PlanStep>): void => {
+  for (const group of page.some(groups, MOST_DIFFS, indent, (rest) => plural(rest.length, "more diff"))) {
     const hosts = group.map((step) => step.host);
     if (group.length < across.length) page.wrapped([spaces(indent)], dim(`on ${listOf(hosts)}:`));
     page.diff(indent, group[0].diff ?? "", MOST_DIFF_LINES);
-  };
-  page.some(groups, MOST_DIFFS, add, indent, (rest) => plural(rest.length, "more diff"));
+  }
 }

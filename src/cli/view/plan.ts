@@ -72,16 +72,11 @@ function addPods(page: Page, nodes: readonly PlanNode[]): void {
   if (drained.length === 0) return;
   const most = drained.length > MOST_ROWS ? MOST_PODS : MOST_ROWS;
   const column = Math.max(...drained.slice(0, page.most(most)).map(({ host }) => widthOf([host])));
-  const add = ({ host, podsToMove }: PlanNode): void =>
-    page.wrapped(["  ", ...toWidth([cyan(host)], column + 2)], listOf(podsToMove, page.most(MOST_PODS)));
+  const nameRest = (rest: PlanNode[]): string =>
+    `${plural(countPods(rest), "pod")} on ${plural(rest.length, "more node")}`;
   page.heading("Pods that will move", String(countPods(drained)));
-  page.some(
-    drained,
-    most,
-    add,
-    2,
-    (rest) => `${plural(countPods(rest), "pod")} on ${plural(rest.length, "more node")}`,
-  );
+  for (const { host, podsToMove } of page.some(drained, most, 2, nameRest))
+    page.wrapped(["  ", ...toWidth([cyan(host)], column + 2)], listOf(podsToMove, page.most(MOST_PODS)));
 }
 
 function countPods(nodes: readonly PlanNode[]): number {
@@ -89,9 +84,9 @@ function countPods(nodes: readonly PlanNode[]): number {
 }
 
 function addSentences(page: Page, title: string, sentences: readonly string[]): void {
-  const add = (sentence: string): void => page.prose(["  ", dim("- ")], sentence);
   if (sentences.length > 0) page.heading(title);
-  page.some(sentences, MOST_ROWS, add, 2, (rest) => `${rest.length} more`);
+  for (const sentence of page.some(sentences, MOST_ROWS, 2, (rest) => `${rest.length} more`))
+    page.prose(["  ", dim("- ")], sentence);
 }
 
 function addVerdict(page: Page, plan: Plan): void {

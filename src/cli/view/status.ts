@@ -18,18 +18,14 @@ export function formatStatus(status: ClusterStatus, style: Style, { verbose }: {
   page.gap();
   const run = runLines(status, style.width);
   for (const line of run) page.line(...line);
-  if (run.length === 0)
-    page.line(dim(hasSeenRuns(status) ? "No run is under way." : "Whether a run is under way is unknown."));
+  // The lock and the journal are on the control planes.
+  const isKnown = status.nodes.some((node) => node.role === "control-plane" && node.access === "reached");
+  if (run.length === 0) page.line(dim(isKnown ? "No run is under way." : "Whether a run is under way is unknown."));
   if (status.run && !status.lock) {
     page.line("  To go on:   ", cyan(status.run.command));
     page.line("  To give up: ", cyan("kuberoll abort"), dim(", with the same inventory"));
   }
   return page.toString();
-}
-
-/** The lock and the journal are on the control planes. */
-function hasSeenRuns({ nodes }: ClusterStatus): boolean {
-  return nodes.some((node) => node.role === "control-plane" && node.access === "reached");
 }
 
 function addHealth(page: Page, { api, etcd, nodes }: ClusterStatus): void {

@@ -4,36 +4,26 @@ import { formatDuration, SECOND } from "../../util/duration.js";
 import { plural } from "../../util/text.js";
 import { groupsOf } from "./fold.js";
 import { bold, cyan, dim, type Line, red, type Span, table, toned } from "./line.js";
-import { briefRunLines } from "./run-status.js";
+import { runLines } from "./run-status.js";
 import { ROLE_NAMES, timeOfDay, versionLabel } from "./words.js";
 
 const RECENT_MS = 30 * SECOND;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const isRecent = (changedAt: number | undefined, now: number): boolean => now - (changedAt ?? -Infinity) < RECENT_MS;
+const CORDONS = { kuberoll: ", cordoned by kuberoll", other: ", cordoned" };
+const PASSING = /^(Terminating|Pending|NotReady|\w+(Creating|Initializing))$/;
 
 export function nodeWords({ ready, cordonedBy }: NodeRow): string {
-  return (
-    (ready ? "Ready" : "NotReady") +
-    (cordonedBy ? ", cordoned" : "") +
-    (cordonedBy === "kuberoll" ? " by kuberoll" : "")
-  );
+  return (ready ? "Ready" : "NotReady") + (cordonedBy ? CORDONS[cordonedBy] : "");
 }
 
 /** The cluster on one screen. Where that is too small, what is unhealthy or changing comes first. */
 export function watchFrame(watch: ClusterWatch, now: number, width: number, height: number): Line[] {
   const top = header(watch, now);
   if (!watch.cluster.hasSynced) return top;
-  const [nodes, pods] = [watch.nodes.rows, watch.pods.rows];
-  const steps = new Map(watch.run?.run?.inProgress.map(({ host, step }) => [host, step]));
   const room = height - top.length - 4;
-  const nodeRoom = Math.min(nodes.length, Math.max(Math.ceil(room * 0.55), room - pods.length));
-  return [
-    ...top,
-    [],
-    ...nodeTable(nodes, steps, now, width, nodeRoom),
-    [],
-    ...podTable(pods, now, width, room - nodeRoom),
-  ];
+  const nodeRoom = Math.min(watch.nodes.rows.length, Math.max(Math.ceil(room * 0.55), room - watch.pods.rows.length));
+  return [...top, [], ...nodeTable(watch, now, width, nodeRoom), [], ...podTable(watch, now, width, room - nodeRoom)];
 }
 
 function header(watch: ClusterWatch, now: number): Line[] {
@@ -54,18 +44,13 @@ function header(watch: ClusterWatch, now: number): Line[] {
     lines.push([alarm, red(stale)], [dim(`  ${away.problem}`)]);
   }
   if (runProblem) lines.push([toned(`! The run's state could not be read: ${runProblem}`, "yellow")]);
-  return [...lines, ...briefRunLines(run)];
+  return [...lines, ...runLines(run)];
 }
 
-function nodeTable(
-  nodes: Tracked<NodeRow>[],
-  steps: Map<string, string>,
-  now: number,
-  width: number,
-  room: number,
-): Line[] {
+function nodeTable({ nodes, run }: ClusterWatch, now: number, width: number, room: number): Line[] {
+  const steps = new Map(run?.run?.inProgress.map(({ host, step }) => [host, step]));
   const urgency = (row: NodeRow): number => (!row.ready ? 2 : row.cordonedBy || steps.has(row.name) ? 1 : 0);
-  const { shown, rest } = choose(nodes, room, now, urgency, (row) => `${row.role} ${row.name}`);
+  const { shown, rest } = choose(nodes.rows, room, now, urgency, (row) => `${row.role} ${row.name}`);
   const rows = shown.map(({ row, changedAt }): Span[] => [
     isRecent(changedAt, now) ? bold(row.name) : row.name,
     dim(ROLE_NAMES[row.role]),
@@ -77,15 +62,13 @@ function nodeTable(
   return [...table([head.map(dim), ...rows], width), ...remainder(rest, "node", (row) => !row.ready, "NotReady")];
 }
 
-function podTable(pods: Tracked<PodRow>[], now: number, width: number, room: number): Line[] {
+function podTable({ pods }: ClusterWatch, now: number, width: number, room: number): Line[] {
   const urgency = (row: PodRow): number => (row.healthy ? 0 : 1);
-  const { shown, rest } = choose(pods, room, now, urgency, (row) => row.name);
-  const isPassing = (row: PodRow): boolean =>
-    /^(Terminating|Pending|NotReady|\w+(Creating|Initializing))$/.test(row.status);
+  const { shown, rest } = choose(pods.rows, room, now, urgency, (row) => row.name);
   const rows = shown.map(({ row, changedAt }): Span[] => [
     isRecent(changedAt, now) ? bold(row.name) : row.name,
     `${row.readyContainers}/${row.containers}`,
-    toned(row.status, row.healthy ? "green" : isPassing(row) ? "yellow" : "red"),
+    toned(row.status, row.healthy ? "green" : PASSING.test(row.status) ? "yellow" : "red"),
     row.restarts > 0 ? String(row.restarts) : dim("0"),
     row.node ?? dim("none"),
   ]);

@@ -83,13 +83,10 @@ export function namesOf(names: readonly string[], noun: string, most: number = M
   return names.length > most ? `${plural(names.length, noun)}: ${listOf(names, 3)}` : listOf(names, most);
 }
 
-export function hostsOf(items: readonly { host: string }[], noun: string, most?: number): string {
-  const hosts = items.map(({ host }) => host);
-  return namesOf(hosts, noun, most);
-}
-
 export function describeLeftBehind(nodes: readonly LeftBehind[], most?: number): string[] {
-  const why = ({ version, reason }: LeftBehind): string =>
-    `${version ? `, at ${versionLabel(version)}` : ""}: ${reason}`;
-  return groupsOf(nodes, why).map((alike) => hostsOf(alike, "node", most) + why(alike[0]));
+  return groupsOf(nodes, ({ version, reason }) => `${version} ${reason}`).map((alike) => {
+    const [{ version, reason }] = alike;
+    const hosts = alike.map(({ host }) => host);
+    return `${namesOf(hosts, "node", most)}${version ? `, at ${versionLabel(version)}` : ""}: ${reason}`;
+  });
 }

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { LogFile } from "../../../src/cli/view/log-file.js";
+import { RunFiles } from "../../../src/cli/run-files.js";
 import { JsonView } from "../../../src/cli/view/outlet.js";
 import { PlainView } from "../../../src/cli/view/plain.js";
 import { InputError } from "../../../src/util/errors.js";
@@ -71,13 +71,17 @@ test("a reader that leaves does not end the run", async () => {
   await expect(view.close()).resolves.toBeUndefined();
 });
 
-test("the log is private, and whole before it is closed", async () => {
-  const path = join(scratch(), "runs", "run.log");
-  const view = new LogFile(path);
-  view.handle(at(0, { type: "output", host: "w1", line: `${HOSTILE}\nforged` }));
-  for (const event of sampleRun(samplePlan(), "w2")) view.handle(event);
+test("the log is private, and whole before it is closed", () => {
+  const files = new RunFiles("upgrade", { outputDir: join(scratch(), "runs") }, {});
+  const path = files.log;
+  files.prepare({ withLog: true });
+  for (const event of [
+    at(0, { type: "output", host: "w1", line: `${HOSTILE}\nforged` }),
+    ...sampleRun(samplePlan(), "w2"),
+  ])
+    files.append(event, expect.fail);
   const text = readFileSync(path, "utf8");
-  await view.close();
+  files.closeLog();
   expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(text).toMatch(/Pods that will move[\s\S]+Z \[cp1\] +│ \[upgrade\] Running[\s\S]+429 Too Many/);
   expect(text).not.toMatch(/^forged/m);
@@ -87,5 +91,5 @@ test("the log is private, and whole before it is closed", async () => {
 test("a log that cannot be opened is refused at once", () => {
   const file = join(scratch(), "file");
   writeFileSync(file, "");
-  expect(() => new LogFile(join(file, "run.log"))).toThrow(InputError);
+  expect(() => new RunFiles("upgrade", { outputDir: file }, {}).prepare({ withLog: true })).toThrow(InputError);
 });

@@ -1,30 +1,37 @@
 import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { LiveView } from "../../../src/cli/view/live.js";
-import { RunTime } from "../../../src/cli/view/run-time.js";
-import { at, BUDGET_WAIT, samplePlan, sampleRun } from "./support/script.js";
+import { isStep, scenario } from "../../support/scenario.js";
+import { at, BUDGET_WAIT, START, samplePlan, sampleRun } from "./support/script.js";
 import { STYLE, Terminal, widest } from "./support/terminal.js";
 
-beforeEach(() => vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "performance"] }));
+let now: number;
+
+beforeEach(() => {
+  now = START;
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+});
 afterEach(() => vi.useRealTimers());
 
 /** The tasks take up their events, and then frames are drawn. */
 async function pass(ms: number) {
   await setImmediate();
+  now += ms;
   vi.advanceTimersByTime(ms);
 }
 
 async function drainingOn(host: string, workers: number, terminal = new Terminal()) {
   const events = sampleRun(samplePlan({ workers }));
   const upTo = events.findIndex((event) => event.type === "waiting" && event.host === host) + 1;
-  const view = new LiveView(terminal, STYLE).start();
+  const view = new LiveView(terminal, STYLE).start(() => now);
   for (const event of events.slice(0, upTo)) view.handle(event);
+  now = Date.parse(events[upTo - 1].time);
   await pass(5000);
   return { view, terminal, rest: events.slice(upTo) };
 }
 
 async function playing(play: string, hosts: string[], terminal = new Terminal()) {
-  const view = new LiveView(terminal, STYLE).start();
+  const view = new LiveView(terminal, STYLE).start(() => now);
   view.handle(at(0, { type: "run-started", run: "r", plan: samplePlan({ workers: hosts.length }) }));
   view.handle(at(0, { type: "play-started", play, hosts }));
   return { view, terminal };
@@ -113,6 +120,7 @@ test("a wait for a host that has finished is shown", async () => {
 
 test("a stuck node does not use up the time left", async () => {
   const { view, terminal } = await drainingOn("w2", 5);
+  now = START + 9_000_000;
   view.handle(at(9000, { type: "waiting", host: "w2", reason: BUDGET_WAIT }));
   await pass(200);
   expect(terminal.text).toMatch(/2h 30m · about 5m left/);
@@ -147,19 +155,24 @@ test("a question has the terminal to itself", async () => {
 
 test("a wait before the run begins is shown", async () => {
   const terminal = new Terminal();
-  const view = new LiveView(terminal, STYLE).start();
+  const view = new LiveView(terminal, STYLE).start(() => now);
   view.handle(at(0, { type: "waiting", reason: "the lock to expire" }));
   await pass(1000);
   expect(terminal.text).toContain("the lock to expire");
   await view.close();
 });
 
-test("time between events goes at the run's pace, whatever one leap does", () => {
-  let real = 0;
-  const time = new RunTime(() => real);
-  for (const run of [0, 30_000, 60_000, 9_000_000]) {
-    time.observe(run);
-    real += 1000;
-  }
-  expect(time.now()).toBe(9_030_000);
+test("follows the engine's own events, through hooks and two versions", async () => {
+  const vars = { kuberoll_before_run: [{ shell: "true" }], kuberoll_before_drain: [{ name: "Tell", shell: "true" }] };
+  const { events } = (await scenario({ vars }).upgrade("--to 1.34")).exits(0);
+  const terminal = new Terminal();
+  const view = new LiveView(terminal, STYLE).start(() => now);
+  const upTo = events.findLastIndex((event) => isStep(event, "w2", "drain")) + 1;
+  for (const event of events.slice(0, upTo)) view.handle(event);
+  await pass(200);
+  expect(terminal.text).toMatch(/✔ w1 +v1.34.\d+ +done.*\n.* w2 +v1.33.\d+ +Drain · cordoned/);
+  for (const event of events.slice(upTo)) view.handle(event);
+  await view.close();
+  const plays = events.filter(({ type }) => type === "play-started");
+  expect(terminal.text.match(/^[✔✖■]/gm)).toEqual(plays.map(() => "✔"));
 });
