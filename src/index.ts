@@ -1,6 +1,6 @@
 export { inventoryFromText, loadInventory } from "./ansible/inventory/load.js";
 export type { Inventory, InventoryHost, InventoryOptions } from "./ansible/inventory/types.js";
-export { type ExecuteIo, execute, PlanBlockedError, planRun } from "./app/execute.js";
+export { type ExecuteIo, execute, PlanBlockedError } from "./app/execute.js";
 export { openSite, type SiteOptions } from "./app/site.js";
 export type { Finding, Severity } from "./checks/types.js";
 export {
@@ -14,7 +14,6 @@ export {
 export type { AdminHost, Backend, BackendContext, BackendSession, Site } from "./host/backend.js";
 export type { HostFacts } from "./host/facts.js";
 export type { Host, HostReader, Job, JobStatus } from "./host/types.js";
-export { loadPlaybook } from "./plan/playbook/load.js";
 export type { Playbook } from "./plan/playbook/types.js";
 export type { PlanRequest } from "./plan/request.js";
 export type { Plan, PlanStep } from "./plan/types.js";

@@ -1,6 +1,6 @@
 import type { Site } from "../host/backend.js";
-import { blockersOf, type Prepared, preparePlan, wantedVersion } from "../plan/prepare.js";
-import type { PlanRequest } from "../plan/request.js";
+import { blockersOf } from "../plan/prepare.js";
+import { wantedVersion } from "../plan/request.js";
 import { worksOffline } from "../plan/schedule.js";
 import type { Plan } from "../plan/types.js";
 import { hasAnythingToAbort } from "../run/abort.js";
@@ -12,13 +12,14 @@ import { refuseQuestions } from "../run/questions.js";
 import { needsRecovery, recover } from "../run/recover.js";
 import { runPrepared } from "../run/runner.js";
 import { isControlPlane } from "../survey/contact.js";
-import { reachedControlPlanes, surveyCluster, surveyWithJournal } from "../survey/survey.js";
+import { reachedControlPlanes, surveyWithJournal } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { BlockedError, InterruptedError, LinkError } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
 import { listOf, plural } from "../util/text.js";
+import { preparePlan } from "./plan.js";
 
 /** A survey older than this, as after a long look at the plan, is taken again. */
 const FRESH_MS = 20 * SECOND;
@@ -43,14 +44,6 @@ export class PlanBlockedError extends BlockedError {
       fix: "Fix each as the plan says, or waive it with --accept where that is offered.",
     });
   }
-}
-
-/** Surveys the cluster and plans. Changes nothing. */
-export function planRun(site: Site, request: PlanRequest): Promise<Prepared> {
-  return maskingErrors(site.inventory, async () => {
-    wantedVersion(request);
-    return preparePlan(site, request, await surveyCluster(site, { limit: request.limit }));
-  });
 }
 
 /** Hosts that may only be rebooting: those of the unfinished run or, with none to tell of it, any. */

@@ -1,11 +1,12 @@
 import { isOurCordon } from "../kube/marks.js";
 import type { Node } from "../kube/types.js";
+import { hasNoNetworkPlugin } from "../survey/health.js";
 import { budgetFindings } from "./drain-budgets.js";
 import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
 import { operatorFindings, operatorOf } from "./drain-operators.js";
 import { hostNamesIn } from "./findings.js";
 import { forecastDrains } from "./forecast/forecast.js";
-import { drained, hasNoNetworkPlugin } from "./situation.js";
+import { drained } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 export function isCordonedByOthers(node: Node | undefined): boolean {

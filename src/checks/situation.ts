@@ -1,30 +1,6 @@
-import { isOurCordon } from "../kube/marks.js";
-import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
-import { NoteKey } from "../plan/schedule-types.js";
 import type { Member, Survey } from "../survey/types.js";
 import { isOlder, minorOf } from "../util/version.js";
 import type { CheckInput } from "./types.js";
-
-/** No node is Ready, and a missing network plugin is the reason. */
-export function hasNoNetworkPlugin({ cluster }: Survey): boolean {
-  const nodes = cluster.value?.nodes ?? [];
-  return nodes.some(lacksNetworkPlugin) && !nodes.some(isReady);
-}
-
-/** The Nodes that had no network plugin before the run. One that has lost it since is sick. */
-export function nodesWithoutNetwork(survey: Survey): Set<string> {
-  const { cluster, unfinished } = survey;
-  const recorded = unfinished?.notes.get(NoteKey.withoutNetwork) as string[] | undefined;
-  const lacking = cluster.value?.nodes.filter((node) => lacksNetworkPlugin(node) && !isOurCordon(node)) ?? [];
-  const found = hasNoNetworkPlugin(survey) ? cluster.value?.nodes : unfinished ? [] : lacking;
-  return new Set(recorded ?? found?.map(({ metadata }) => metadata.name));
-}
-
-/** Unready for a reason of its own. Its host tells of a stopped kubelet well before its Node does. */
-export function isDown({ node, facts }: Member, awaitsNetwork: boolean): boolean {
-  if (!node) return false;
-  return facts?.node.kubelet.active === false || (!isReady(node) && !(awaitsNetwork && lacksNetworkPlugin(node)));
-}
 
 export function isInProgress({ unfinished }: Survey, member: Pick<Member, "name">): boolean {
   return unfinished?.inProgress.some(({ host }) => host === member.name) ?? false;

@@ -1,8 +1,9 @@
 import { kubeadmLag, supportedLag } from "../kube/releases/skew.js";
+import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
 import type { Member } from "../survey/types.js";
 import { minorOf, seriesOf } from "../util/version.js";
 import { type Draft, perMember } from "./findings.js";
-import { controlPlanePath, hasNoNetworkPlugin, isDown } from "./situation.js";
+import { controlPlanePath } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 /** The kubelets that stay where they are while the control plane moves on. */

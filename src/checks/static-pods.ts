@@ -3,12 +3,13 @@ import { MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { documentIn, valueAt } from "../kube/yaml.js";
+import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
 import { type Draft, perHost, perMember } from "./findings.js";
-import { hasExpiredCertificate, hasNoNetworkPlugin, involved, isDown } from "./situation.js";
+import { hasExpiredCertificate, involved } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 const KUBEADM_PODS: readonly string[] = [...CONTROL_PLANE_COMPONENTS, "etcd"];

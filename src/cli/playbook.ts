@@ -1,8 +1,8 @@
-import { planRun } from "../app/execute.js";
+import { loadPlaybook } from "../app/load-playbook.js";
 import { writePatchesDir } from "../app/patches-dir.js";
+import { planRun } from "../app/plan.js";
 import { savePlan } from "../app/saved-plan.js";
 import { withTarget } from "../app/target.js";
-import { loadPlaybook } from "../plan/playbook/load.js";
 import { blockersOf } from "../plan/prepare.js";
 import type { Plan } from "../plan/types.js";
 import { ExitCode } from "../util/errors.js";

@@ -1,6 +1,6 @@
+import { loadPlaybook } from "../app/load-playbook.js";
 import { parseFault } from "../app/rehearse/faults.js";
 import { type RehearsalInput, readRehearsalInput, rehearse } from "../app/rehearse/rehearse.js";
-import { loadPlaybook } from "../plan/playbook/load.js";
 import { blockersOf } from "../plan/prepare.js";
 import { ExitCode } from "../util/errors.js";
 import { printable } from "../util/text.js";

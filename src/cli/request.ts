@@ -1,8 +1,8 @@
 import { readPatchesDir } from "../app/patches-dir.js";
 import { FollowedPlan } from "../app/saved-plan.js";
 import type { Playbook } from "../plan/playbook/types.js";
-import { wantedVersion } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
+import { wantedVersion } from "../plan/request.js";
 import { upgrades } from "../plan/schedule.js";
 import { InputError } from "../util/errors.js";
 import type { PlanOptions, RunOptions } from "./options.js";

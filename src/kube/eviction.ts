@@ -48,7 +48,7 @@ function describeBudget(budget: Budget): string {
 /** Evicts a set of pods side by side, and keeps track of which are still there and why. */
 export class Eviction {
   private leavers: Leaver[];
-  private lastLook: number;
+  private updatedAt: number;
   /** The time spent with no pod inside its own grace period: what counts against the drain's timeout. */
   stuckMs = 0;
 
@@ -56,7 +56,7 @@ export class Eviction {
     pods: readonly Pod[],
     private readonly options: EvictionOptions,
   ) {
-    this.lastLook = options.clock.now();
+    this.updatedAt = options.clock.now();
     this.leavers = pods.map((pod) => ({ pod, dueAt: isTerminating(pod) ? this.dueTime(pod) : undefined }));
   }
 
@@ -69,12 +69,12 @@ export class Eviction {
   }
 
   /** Drops the pods that have gone, and counts the time. A StatefulSet reuses names, so UIDs are compared. */
-  look(): void {
+  update(): void {
     const { cluster, clock } = this.options;
     const now = clock.now();
-    if (!this.leavers.some(({ dueAt }) => dueAt !== undefined && dueAt > this.lastLook))
-      this.stuckMs += Math.min(now - this.lastLook, LONGEST_GAP_MS);
-    this.lastLook = now;
+    if (!this.leavers.some(({ dueAt }) => dueAt !== undefined && dueAt > this.updatedAt))
+      this.stuckMs += Math.min(now - this.updatedAt, LONGEST_GAP_MS);
+    this.updatedAt = now;
     this.leavers = this.leavers.filter(({ pod, dueAt, refusedAt }) => {
       const isUntried = dueAt === undefined && refusedAt === undefined;
       return isUntried || cluster.pod(keyOf(pod))?.metadata.uid === pod.metadata.uid;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../util/clock.js";
 import type { ApiReader } from "./client.js";
 import { Informer } from "./informer.js";
+import type { ClusterView } from "./node-health.js";
 import { guards, isReady, keyOf, workloadKey, workloadOf } from "./objects.js";
 import { Collection, inNamespace, SYSTEM_NAMESPACE } from "./paths.js";
 import { slimNode, slimObject, slimPod } from "./slim.js";
@@ -36,10 +37,9 @@ export interface Renewals {
 }
 
 /** Nodes, pods, budgets and the controllers' Leases, as watches report them. */
-export class LiveCluster {
+export class LiveCluster implements ClusterView {
   /** The names of the Nodes that do not read Ready. */
   readonly notReady = new Set<string>();
-  /** The names of the Nodes that had no network plugin before the run, and so need not become Ready. */
   withoutNetwork: ReadonlySet<string> = new Set();
   private readonly nodeInformer: Informer<Node>;
   private readonly podInformer: Informer<Pod>;

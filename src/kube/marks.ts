@@ -1,4 +1,5 @@
 import type { ApiClient } from "./client.js";
+import type { NodeBaseline } from "./node-health.js";
 import { Collection, objectPath } from "./paths.js";
 import type { Node } from "./types.js";
 
@@ -67,15 +68,15 @@ function formerBan(node: Node): string | null {
 }
 
 /** For a sick node whose run is given up: with the journal gone, only this tells what worked on it before. */
-export async function keepBaseline(api: ApiClient, name: string, baseline: object): Promise<void> {
+export async function keepBaseline(api: ApiClient, name: string, baseline: NodeBaseline): Promise<void> {
   const annotations = { [KEPT_BASELINE]: JSON.stringify({ format: MARK_FORMAT, baseline }) };
   await api.update<Node>(nodePath(name), (node) =>
     has(node, KEPT_BASELINE) ? undefined : { metadata: { annotations } },
   );
 }
 
-export function keptBaseline<T>(node: Node | undefined): T | undefined {
-  return readMark<{ baseline?: T }>(node, KEPT_BASELINE)?.baseline;
+export function keptBaseline(node: Node | undefined): NodeBaseline | undefined {
+  return readMark<{ baseline?: NodeBaseline }>(node, KEPT_BASELINE)?.baseline;
 }
 
 /** Takes off all of kuberoll's marks, and its cordon. */

@@ -45,7 +45,7 @@ export function documentIn(text: string | undefined): Doc | undefined {
 export function lineOf(text: string, index: number, path: readonly (string | number)[]): number {
   const lineCounter = new LineCounter();
   const document = parseAllDocuments(text, { ...OPTIONS, lineCounter }).filter((one) => one.toJS() !== null)[index];
-  const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode) ?? document;
+  const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode) ?? document?.contents;
   return lineCounter.linePos(node?.range?.[0] ?? 0).line || 1;
 }
 

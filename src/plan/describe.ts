@@ -10,7 +10,7 @@ import { groupBy } from "../util/collections.js";
 import { plural } from "../util/text.js";
 import { imageVersion, isOlder } from "../util/version.js";
 import { estimateSeconds } from "./estimate.js";
-import { type Schedule, type Turn, turnsOf, willRun, willUpgrade } from "./schedule-types.js";
+import { type HostPlay, hostPlaysOf, type Schedule, willRun, willUpgrade } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
 
@@ -31,9 +31,9 @@ export function addonVersion(addon: Workload | undefined): string | undefined {
 
 function stepsOf(schedule: Schedule): PlanStep[] {
   return schedule.flatMap((play) =>
-    turnsOf(play).flatMap(({ hostName, slots }) =>
-      slots
-        .filter((slot) => slot.pending)
+    hostPlaysOf(play).flatMap(({ hostName, tasks }) =>
+      tasks
+        .filter((planned) => planned.pending)
         .map(({ step, name, task, hook, description }) => ({
           host: hostName,
           step: step.name,
@@ -65,10 +65,10 @@ function versionsOf(member: Member, target: string | undefined): VersionChange[]
   ];
 }
 
-function nodesOf({ survey, schedule, path }: PlanParts, turns: readonly Turn[]): PlanNode[] {
-  const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(turnsOf);
+function nodesOf({ survey, schedule, path }: PlanParts, hostPlays: readonly HostPlay[]): PlanNode[] {
+  const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(hostPlaysOf);
   const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
-  const drained = new Set(turns.filter((turn) => willRun(turn, "drains")).map(({ member }) => member));
+  const drained = new Set(hostPlays.filter((hostPlay) => willRun(hostPlay, "drains")).map(({ member }) => member));
   const podsByNode = groupBy(survey.cluster.value?.pods.filter(leavesInDrain) ?? [], (pod) => pod.spec.nodeName);
   return [...new Set([...changing, ...survey.members])].map((member) => ({
     host: member.name,
@@ -80,11 +80,13 @@ function nodesOf({ survey, schedule, path }: PlanParts, turns: readonly Turn[]):
   }));
 }
 
-function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionChange[] {
+function addonsOf({ survey, path }: PlanParts, hostPlays: readonly HostPlay[]): VersionChange[] {
   const target = path.at(-1);
   const addons = survey.cluster.value?.addons;
   const upgraded = new Set(
-    turns.filter((turn) => turn.member?.isControlPlane && willUpgrade(turn, "manifests")).map(({ member }) => member),
+    hostPlays
+      .filter((hostPlay) => hostPlay.member?.isControlPlane && willUpgrade(hostPlay, "manifests"))
+      .map(({ member }) => member),
   );
   if (!target || !addons || upgraded.size === 0) return [];
   // kubeadm leaves the add-ons to the last control plane.
@@ -101,24 +103,24 @@ function addonsOf({ survey, path }: PlanParts, turns: readonly Turn[]): VersionC
   ];
 }
 
-function unavailabilityOf({ survey, scope }: PlanParts, turns: readonly Turn[]): string[] {
-  const disturbed = turns.filter(({ slots }) => slots.some(({ pending, step }) => pending && disrupts(step)));
-  const controlPlaneTurns = disturbed.filter(({ member }) => member?.isControlPlane);
+function unavailabilityOf({ survey, scope }: PlanParts, hostPlays: readonly HostPlay[]): string[] {
+  const disturbed = hostPlays.filter(({ tasks }) => tasks.some(({ pending, step }) => pending && disrupts(step)));
+  const onControlPlanes = disturbed.filter(({ member }) => member?.isControlPlane);
   const controlPlanes = controlPlanesOf(survey).length;
   const sentences: string[] = [];
-  if (controlPlaneTurns.length > 0 && controlPlanes === 1) {
-    const times = controlPlaneTurns.length > 1 ? `, up to ${controlPlaneTurns.length} times` : "";
+  if (onControlPlanes.length > 0 && controlPlanes === 1) {
+    const times = onControlPlanes.length > 1 ? `, up to ${onControlPlanes.length} times` : "";
     sentences.push(
       `With one control plane, the API is away for a minute or more while its static pods restart${times}. Running pods keep serving, but nothing is scheduled or scaled meanwhile.`,
     );
-  } else if (controlPlaneTurns.length > 0) {
+  } else if (onControlPlanes.length > 0) {
     sentences.push(
       `One of the ${controlPlanes} control planes is away at a time. Requests that are under way on it may fail.`,
     );
   }
-  if (turns.some((turn) => willRun(turn, "cordons") || willRun(turn, "drains"))) {
+  if (hostPlays.some((hostPlay) => willRun(hostPlay, "cordons") || willRun(hostPlay, "drains"))) {
     sentences.push(
-      `${scope.budget === 1 ? "One node" : `Up to ${plural(scope.budget, "worker")}`} at a time will be cordoned.`,
+      `${scope.maxUnavailable === 1 ? "One node" : `Up to ${plural(scope.maxUnavailable, "worker")}`} at a time will be cordoned.`,
     );
   }
   return sentences;
@@ -142,7 +144,7 @@ export function leftBehindBy(survey: Survey, scope: Scope, target: string | unde
 /** The schedule as plain data. */
 export function describePlan(parts: PlanParts): Plan {
   const { survey, scope, path, schedule } = parts;
-  const turns = schedule.flatMap(turnsOf);
+  const hostPlays = schedule.flatMap(hostPlaysOf);
   const { unfinished } = survey;
   const endpoint = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.endpoint;
   return {
@@ -151,10 +153,10 @@ export function describePlan(parts: PlanParts): Plan {
     playbook: parts.playbook,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
     path: [...path],
-    nodes: nodesOf(parts, turns),
-    addons: addonsOf(parts, turns),
-    unavailable: unavailabilityOf(parts, turns),
-    maxUnavailable: scope.budget,
+    nodes: nodesOf(parts, hostPlays),
+    addons: addonsOf(parts, hostPlays),
+    unavailable: unavailabilityOf(parts, hostPlays),
+    maxUnavailable: scope.maxUnavailable,
     estimatedSeconds: estimateSeconds(schedule),
     leftBehind: leftBehindBy(survey, scope, path.at(-1)),
     resumes: unfinished && {

@@ -1,33 +1,33 @@
 import { disrupts } from "../steps/step.js";
-import type { Schedule, ScheduledPlay, Turn } from "./schedule-types.js";
+import type { HostPlay, Schedule, ScheduledPlay } from "./schedule-types.js";
 
-/** How many of a batch's turns can be expected to run at once. */
-export function parallelism(play: ScheduledPlay, { turns, width }: ScheduledPlay["batches"][number]): number {
-  const [first] = turns;
-  if (play.disruptive) return first?.member?.isControlPlane ? 1 : Math.min(width, turns.length);
-  const downloads = first?.slots.some(({ step }) => step.name === "stage");
-  return Math.min(turns.length, downloads && first ? first.settings.downloadConcurrency : width);
+/** How many of a batch's hosts can be expected to run at once. */
+export function parallelism(play: ScheduledPlay, { hostPlays, width }: ScheduledPlay["batches"][number]): number {
+  const [first] = hostPlays;
+  if (play.disruptive) return first?.member?.isControlPlane ? 1 : Math.min(width, hostPlays.length);
+  const limits = first?.tasks.flatMap(({ step }) => step.concurrency?.(first.settings) ?? []) ?? [];
+  return Math.min(hostPlays.length, width, ...limits);
 }
 
-export function turnSeconds(turn: Turn): number {
+export function secondsOf(hostPlay: HostPlay): number {
   return (
-    turn.slots.reduce((sum, slot) => (slot.pending ? sum + slot.seconds : sum), 0) +
-    (turn.slots.some(({ step }) => disrupts(step)) ? turn.settings.soakMs / 1000 : 0)
+    hostPlay.tasks.reduce((sum, planned) => (planned.pending ? sum + planned.seconds : sum), 0) +
+    (hostPlay.tasks.some(({ step }) => disrupts(step)) ? hostPlay.settings.soakMs / 1000 : 0)
   );
 }
 
-/** Each turn's share of the wall time. */
-export function secondsByTurn(schedule: Schedule): Map<Turn, number> {
-  const shares = new Map<Turn, number>();
+/** Each one's share of the wall time. */
+export function wallSeconds(schedule: Schedule): Map<HostPlay, number> {
+  const shares = new Map<HostPlay, number>();
   for (const play of schedule) {
     for (const batch of play.batches) {
       const atOnce = parallelism(play, batch);
-      for (const turn of batch.turns) shares.set(turn, turnSeconds(turn) / atOnce);
+      for (const hostPlay of batch.hostPlays) shares.set(hostPlay, secondsOf(hostPlay) / atOnce);
     }
   }
   return shares;
 }
 
 export function estimateSeconds(schedule: Schedule): number {
-  return Math.round([...secondsByTurn(schedule).values()].reduce((sum, seconds) => sum + seconds, 0));
+  return Math.round([...wallSeconds(schedule).values()].reduce((sum, seconds) => sum + seconds, 0));
 }

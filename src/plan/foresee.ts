@@ -1,7 +1,11 @@
+import type { Variables } from "../ansible/inventory/types.js";
 import { asTemplate, NOT_YET_KNOWN, NotYetKnownError, UndefinedError } from "../ansible/jinja/index.js";
-import type { PlanContext, Step } from "../steps/step.js";
+import type { HostOfPlay } from "../steps/context.js";
+import { allSteps } from "../steps/index.js";
+import type { Step } from "../steps/step.js";
 import { disrupts } from "../steps/step.js";
 import { InputError, locating } from "../util/errors.js";
+import { listOf } from "../util/text.js";
 import type { Task } from "./playbook/types.js";
 import {
   allHold,
@@ -14,7 +18,7 @@ import {
   wrongArguments,
 } from "./task-values.js";
 
-type Context = Omit<PlanContext<unknown>, "args">;
+type Context = HostOfPlay & { vars: Variables };
 
 export interface Foreseen {
   /** Absent when they cannot be known until the task is reached. */
@@ -28,9 +32,13 @@ export interface Foreseen {
 function checkPlace(task: Task, step: Step, { vars, hostName, survey }: Context): void {
   const worker = renderWorker(task, vars, hostName);
   const refusal = (problem: string, fix: string): InputError => new InputError(`${task.source}: ${problem}`, { fix });
-  const takesEnvironment = ["shell", "command"].includes(step.name) || (step.name === "uri" && worker === undefined);
-  if (Object.keys(task.environment).length > 0 && !takesEnvironment)
-    throw refusal(`environment has no effect on ${step.name} here`, "It is for shell, command, and uri on localhost.");
+  const takesEnvironment = step.takesEnvironment && (step.takesEnvironment === "anywhere" || worker === undefined);
+  if (Object.keys(task.environment).length > 0 && !takesEnvironment) {
+    const takers = [...allSteps.values()].flatMap(({ name, takesEnvironment: where }) =>
+      where ? `${name} ${where}` : [],
+    );
+    throw refusal(`environment has no effect on ${step.name} here`, `It is for ${listOf(takers)}.`);
+  }
   if (worker === undefined) {
     if (!step.anyHost || disrupts(step))
       throw refusal(`${step.name} cannot run on the admin host`, "Run it on a node.");

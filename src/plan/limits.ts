@@ -16,12 +16,12 @@ const VARIABLES: Record<string, (settings: Settings) => string | undefined> = {
   kuberoll_group_max_unavailable: ({ groupLimit }) => groupLimit?.toString(),
 };
 
-/** The budget of the whole run is the largest `kuberoll_max_unavailable` of a selected worker. */
+/** The limit of the whole run is the largest `kuberoll_max_unavailable` of a selected worker. */
 export function limitsOf(
   { members }: Survey,
   eligible: readonly Member[],
   settingsOf: (host: InventoryHost) => Settings,
-): { budget: number; limitsOn(hostName: string): Limit[] } {
+): { maxUnavailable: number; limitsOn(hostName: string): Limit[] } {
   const workers = members.filter(({ isControlPlane }) => !isControlPlane);
   const byHost = new Map<string, Limit[]>();
   for (const [variable, valueIn] of Object.entries(VARIABLES)) {
@@ -32,6 +32,6 @@ export function limitsOf(
       for (const { name } of sharers) byHost.set(name, [...(byHost.get(name) ?? []), limit]);
     }
   }
-  const budget = eligible.reduce((most, { name }) => Math.max(most, byHost.get(name)?.[0]?.most ?? 1), 1);
-  return { budget, limitsOn: (hostName) => byHost.get(hostName) ?? [] };
+  const maxUnavailable = eligible.reduce((most, { name }) => Math.max(most, byHost.get(name)?.[0]?.most ?? 1), 1);
+  return { maxUnavailable, limitsOn: (hostName) => byHost.get(hostName) ?? [] };
 }

@@ -1,11 +1,11 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { UnfinishedRun } from "../survey/journal.js";
+import { allEntries, doneEntry, Entry, hostPlayEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
+import { stepOf } from "./host-tasks.js";
 import { HOOK_NAMES, type Play, type Playbook, type Task } from "./playbook/types.js";
 import type { PlanRequest } from "./request.js";
 import { upgrades } from "./schedule.js";
-import { NoteKey } from "./schedule-types.js";
-import { stepOf } from "./turn-tasks.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 
 /** What a run set out to do, without any value that may be secret. A run is known by this, not by its file's name. */
@@ -15,6 +15,8 @@ export interface Outline {
   /** The variables that had a say, each with its origin and, if that is the inventory, a host that had it. */
   variables: { name: string; origin: string; host?: string }[];
 }
+
+export const OUTLINE = new Entry<Outline>("outline");
 
 /** Leaving out consent can only stop a run, and a time limit may be raised for one attempt. */
 const SETTINGS: ReadonlySet<string> = new Set(
@@ -67,25 +69,19 @@ export function outlineOf({ playbook, flags }: PlanRequest, hosts: readonly Inve
   };
 }
 
-function recordedOutline({ notes }: UnfinishedRun): Outline | undefined {
-  return notes.get(NoteKey.outline) as Outline | undefined;
-}
-
 /** The plays whose finished work would be passed over, though it is not what they now say. A failed task may be fixed. */
 export function alteredPlays(unfinished: UnfinishedRun, now: Outline): string[] {
-  const notes = [...unfinished.notes];
-  return (recordedOutline(unfinished)?.plays ?? []).flatMap((play, index) => {
+  const [plays, tasks] = [allEntries(unfinished, hostPlayEntry), allEntries(unfinished, doneEntry)];
+  return (OUTLINE.in(unfinished)?.plays ?? []).flatMap((play, index) => {
     const current = now.plays[index];
     if (current?.digest === play.digest) return [];
-    const isInPlay = (key: string, prefix: string): boolean =>
-      key.startsWith(prefix) && key.split("/")[2] === String(index);
-    const hasFinishedTurn = notes.some(([key, state]) => state === "done" && isInPlay(key, NoteKey.turn("")));
+    const isInPlay = (key: string): boolean => key.split("/")[1] === String(index);
+    const hasFinishedHost = plays.some(([key, state]) => state === "done" && isInPlay(key));
     const hasFinishedTask = Object.entries(play.tasks).some(
       ([name, digest]) =>
-        current?.tasks[name] !== digest &&
-        notes.some(([key]) => isInPlay(key, NoteKey.done("")) && key.includes(`/task:${name}#`)),
+        current?.tasks[name] !== digest && tasks.some(([key]) => isInPlay(key) && key.includes(`/task:${name}#`)),
     );
-    return hasFinishedTurn || hasFinishedTask ? [play.name] : [];
+    return hasFinishedHost || hasFinishedTask ? [play.name] : [];
   });
 }
 
@@ -96,7 +92,7 @@ export function missingVariables(
   hosts: readonly InventoryHost[],
 ): Outline["variables"] {
   const byName = new Map(hosts.map((host) => [host.name, host]));
-  return (recordedOutline(unfinished)?.variables ?? []).filter(({ name, origin, host }) =>
+  return (OUTLINE.in(unfinished)?.variables ?? []).filter(({ name, origin, host }) =>
     host === undefined
       ? !now.variables.some((it) => it.name === name && it.origin === origin)
       : byName.get(host)?.vars.has(name) === false,

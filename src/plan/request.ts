@@ -1,6 +1,9 @@
 import type { EditOptions } from "../checks/drift/types.js";
 import type { SettingFlags } from "../survey/settings.js";
+import { parseTarget } from "../survey/version-path.js";
+import { InputError } from "../util/errors.js";
 import type { Playbook } from "./playbook/types.js";
+import { upgrades } from "./schedule.js";
 
 /** What the user asked for. */
 export interface PlanRequest {
@@ -14,4 +17,18 @@ export interface PlanRequest {
   accept?: readonly string[];
   flags?: SettingFlags;
   edits?: EditOptions;
+}
+
+/** Checks what can be checked before any host is contacted, and returns the version asked for. */
+export function wantedVersion({ playbook, to }: PlanRequest): string | undefined {
+  if (!upgrades(playbook)) {
+    if (to === undefined) return undefined;
+    throw new InputError(`The playbook ${playbook.name} upgrades nothing, so --to has no meaning for it`, {
+      fix: "Leave --to out.",
+    });
+  }
+  if (to !== undefined) return parseTarget(to);
+  throw new InputError("No version to upgrade to", {
+    fix: "Give one, as in --to 1.33.4, or --to 1.33 for its newest patch.",
+  });
 }

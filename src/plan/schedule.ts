@@ -1,12 +1,10 @@
-import { resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
 import type { Inventory, InventoryHost, Variables } from "../ansible/inventory/types.js";
 import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import type { LazyMap } from "../ansible/jinja/values.js";
-import type { AdminHost } from "../host/backend.js";
 import { zoneOf } from "../kube/objects.js";
 import { disrupts, takesOut } from "../steps/step.js";
 import { controlPlaneVersions } from "../survey/components.js";
+import { hostPlayEntry } from "../survey/journal-entries.js";
 import { resolveShare } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
 import { parseShare } from "../survey/variable-kinds.js";
@@ -14,13 +12,14 @@ import { groupBy } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
 import { isOlder } from "../util/version.js";
 import { gatheredFacts } from "./ansible-facts.js";
+import type { HostPlanInput } from "./host-tasks.js";
+import { hookTasks, type Placed, planTasks, stepOf, withHooks } from "./host-tasks.js";
 import { playsForLostResults } from "./lost-results.js";
 import { hostsOfPlay, nonNodes } from "./play-hosts.js";
 import type { HookName, Play, Playbook } from "./playbook/types.js";
-import { NoteKey, type Schedule, type ScheduledPlay, type Turn, turnsOf } from "./schedule-types.js";
+import { type HostPlay, hostPlaysOf, type Schedule, type ScheduledPlay } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { renderName } from "./task-values.js";
-import { fillSlots, hookTasks, type Placed, stepOf, withHooks } from "./turn-tasks.js";
 
 export interface ScheduleInput {
   playbook: Playbook;
@@ -28,7 +27,7 @@ export interface ScheduleInput {
   survey: Survey;
   scope: Scope;
   path: readonly string[];
-  readFile: AdminHost["readFile"];
+  fileAt: HostPlanInput["fileAt"];
   /** Called for a task that the run being resumed finished with other arguments. */
   onAltered(hostName: string, taskName: string): void;
 }
@@ -46,25 +45,25 @@ export function isDisruptive(play: Play): boolean {
 }
 
 /** Work that was cut short goes first, then control planes, then the workers: zone by zone if several go at once. */
-function inSafeOrder(turns: Turn[], { survey, scope }: ScheduleInput): Turn[] {
+function inSafeOrder(hostPlays: HostPlay[], { survey, scope }: ScheduleInput): HostPlay[] {
   const configured = survey.cluster.value?.configuredVersion;
   // `kubeadm upgrade apply` must be finished on the host where it was begun.
   const isAheadOfConfig = (member: Member): boolean =>
     configured !== undefined &&
     controlPlaneVersions(member).some((version) => version === undefined || isOlder(configured, version));
-  const rank = ({ begun, member }: Turn): number => {
+  const rank = ({ begun, member }: HostPlay): number => {
     if (begun) return 0;
     if (!member?.isControlPlane) return 3;
     return isAheadOfConfig(member) ? 1 : 2;
   };
   const byZone =
-    scope.budget > 1
+    scope.maxUnavailable > 1
       ? [
-          ...groupBy(turns, ({ member }) =>
+          ...groupBy(hostPlays, ({ member }) =>
             member?.isControlPlane ? "" : member?.node && zoneOf(member.node),
           ).values(),
         ].flat()
-      : turns;
+      : hostPlays;
   return byZone.toSorted((a, b) => rank(a) - rank(b));
 }
 
@@ -79,13 +78,17 @@ function batchSizes(play: Play, vars: Variables, total: number): number[] {
 }
 
 /** As Ansible's `serial`, except that disruptive work repeats the last size as a sliding window. */
-function inBatches(turns: Turn[], sizes: readonly number[], budget: number | undefined): ScheduledPlay["batches"] {
+function inBatches(
+  hostPlays: HostPlay[],
+  sizes: readonly number[],
+  maxUnavailable: number | undefined,
+): ScheduledPlay["batches"] {
   const batches: ScheduledPlay["batches"] = [];
-  for (let at = 0; at < turns.length; ) {
-    const size = sizes[Math.min(batches.length, sizes.length - 1)] ?? turns.length;
-    const slides = budget !== undefined && batches.length >= sizes.length - 1;
-    const end = slides ? turns.length : at + size;
-    batches.push({ turns: turns.slice(at, end), width: Math.min(size, budget ?? size) });
+  for (let at = 0; at < hostPlays.length; ) {
+    const size = sizes[Math.min(batches.length, sizes.length - 1)] ?? hostPlays.length;
+    const slides = maxUnavailable !== undefined && batches.length >= sizes.length - 1;
+    const end = slides ? hostPlays.length : at + size;
+    batches.push({ hostPlays: hostPlays.slice(at, end), width: Math.min(size, maxUnavailable ?? size) });
     at = end;
   }
   return batches;
@@ -99,8 +102,8 @@ interface Draft {
 }
 
 class Scheduler {
-  /** By play, every turn: also those that are finished or have nothing to do. */
-  readonly everyTurn = new Map<string, Turn[]>();
+  /** By play, every host: also those that are finished or have nothing to do. */
+  readonly everyHostPlay = new Map<string, HostPlay[]>();
   private readonly members: Map<string, Member>;
   private readonly nonNodes: Set<string>;
   private readonly factsOf: (hostName: string) => LazyMap | undefined;
@@ -114,7 +117,7 @@ class Scheduler {
     this.factsOf = gatheredFacts(survey, inventory.localhost.name);
   }
 
-  async play(play: Play, index: number, version: string | undefined): Promise<ScheduledPlay> {
+  play(play: Play, index: number, version: string | undefined): ScheduledPlay {
     const { inventory, survey, scope } = this.input;
     const key = `${version ?? "-"}/${index}`;
     const suitsAnyHost = play.tasks.every((task) => stepOf(task).anyHost);
@@ -124,21 +127,21 @@ class Scheduler {
     const drafts = hostsOfPlay(play, inventory, survey)
       .filter(takesPart)
       .map((host) => this.draft(host, play.vars, version, (vars) => withHooks(play.tasks, vars)));
-    const turns = await this.turns(key, drafts, play.vars, version);
+    const hostPlays = this.hostPlays(key, drafts, play.vars, version);
     const disruptive = isDisruptive(play);
-    const sizes = turns[0] ? batchSizes(play, turns[0].vars, turns.length) : [];
+    const sizes = hostPlays[0] ? batchSizes(play, hostPlays[0].vars, hostPlays.length) : [];
     const batches = disruptive
-      ? inBatches(inSafeOrder(turns, this.input), sizes, scope.budget)
-      : inBatches(turns, sizes, undefined);
-    const drains = play.tasks.some((task) => task.step === "drain");
+      ? inBatches(inSafeOrder(hostPlays, this.input), sizes, scope.maxUnavailable)
+      : inBatches(hostPlays, sizes, undefined);
+    const drains = play.tasks.some((task) => stepOf(task).effect === "drains");
     const name = renderName(play.name, inventory.localhost.vars.withVars(play.vars));
     return { key, name, version, disruptive, drains, batches };
   }
 
-  async hookPlay(hook: HookName, name: string, hostNames: ReadonlySet<string>): Promise<ScheduledPlay> {
+  hookPlay(hook: HookName, name: string, hostNames: ReadonlySet<string>): ScheduledPlay {
     const drafts = this.hookDrafts(hook).filter(({ host }) => hostNames.has(host.name));
-    const turns = await this.turns(hook, drafts, {}, this.input.path.at(-1));
-    return { key: hook, name, disruptive: false, batches: inBatches(turns, [], undefined) };
+    const hostPlays = this.hostPlays(hook, drafts, {}, this.input.path.at(-1));
+    return { key: hook, name, disruptive: false, batches: inBatches(hostPlays, [], undefined) };
   }
 
   /** For a hook that runs before the plays, and is scheduled after them. */
@@ -170,7 +173,7 @@ class Scheduler {
       .withGathered(this.factsOf)
       .withVars(playVars)
       .withFacts({
-        kuberoll_max_unavailable: this.input.scope.budget,
+        kuberoll_max_unavailable: this.input.scope.maxUnavailable,
         ...(member && {
           kuberoll_node: member.nodeName,
           kuberoll_role: member.isControlPlane ? "control-plane" : "worker",
@@ -180,17 +183,16 @@ class Scheduler {
     return { host, vars, placed: place(vars) };
   }
 
-  private async turns(
+  private hostPlays(
     playKey: string,
     drafts: readonly Draft[],
     playVars: Record<string, unknown>,
     target: string | undefined,
-  ): Promise<Turn[]> {
-    const { survey, scope, playbook, readFile, onAltered } = this.input;
-    const readLocalFile = (path: string): Promise<Uint8Array> => buffer(readFile(resolve(playbook.directory, path)));
+  ): HostPlay[] {
+    const { survey, scope, path, fileAt, onAltered } = this.input;
     const earlier = new Map(this.results);
     this.expectResults(drafts);
-    const [every, due]: [Turn[], Turn[]] = [[], []];
+    const [every, due]: [HostPlay[], HostPlay[]] = [[], []];
     for (const { host, vars, placed } of drafts) {
       const hostName = host.name;
       const key = `${playKey}/${hostName}`;
@@ -198,37 +200,37 @@ class Scheduler {
       const settings = scope.settingsOf(host, playVars);
       // Another host may be further on in this play.
       const expecting = vars.withResults((name) => (name === hostName ? earlier : this.results).get(name) ?? {});
-      const context = { hostName, member, survey, target, settings, vars: expecting, readLocalFile };
-      const { slots, isDue } = await fillSlots(key, placed, context, (slot) => onAltered(hostName, slot.name));
-      const begun = survey.unfinished?.notes.get(NoteKey.turn(key)) === "begun";
-      const turn = { key, hostName, member, vars, settings, slots, begun };
-      every.push(turn);
-      if (isDue) due.push(turn);
+      const context = { hostName, member, survey, path, target, settings, vars: expecting, fileAt };
+      const { tasks, isDue } = planTasks(key, placed, context, (planned) => onAltered(hostName, planned.name));
+      const begun = hostPlayEntry(key).in(survey.unfinished) === "begun";
+      const hostPlay = { key, hostName, member, vars, settings, tasks, begun };
+      every.push(hostPlay);
+      if (isDue) due.push(hostPlay);
     }
-    this.everyTurn.set(playKey, every);
+    this.everyHostPlay.set(playKey, every);
     return due;
   }
 }
 
-/** Expands the playbook, once for each version on the path, into the turns that are still to do. */
-export async function schedulePlaybook(input: ScheduleInput): Promise<Schedule> {
+/** Expands the playbook, once for each version on the path, into what each host has still to do. */
+export function schedulePlaybook(input: ScheduleInput): Schedule {
   const scheduler = new Scheduler(input);
   scheduler.expectResultsOf("kuberoll_before_run");
   const plays: Schedule = [];
   for (const version of upgrades(input.playbook) ? input.path : [undefined]) {
-    for (const [index, play] of input.playbook.plays.entries()) plays.push(await scheduler.play(play, index, version));
+    for (const [index, play] of input.playbook.plays.entries()) plays.push(scheduler.play(play, index, version));
   }
   const changing = new Set([
-    ...plays.flatMap(turnsOf).map((turn) => turn.hostName),
+    ...plays.flatMap(hostPlaysOf).map((hostPlay) => hostPlay.hostName),
     ...(input.survey.unfinished?.hosts ?? []),
   ]);
   const schedule = [
-    await scheduler.hookPlay("kuberoll_before_run", "Before the run", changing),
+    scheduler.hookPlay("kuberoll_before_run", "Before the run", changing),
     ...plays,
-    await scheduler.hookPlay("kuberoll_after_run", "After the run", changing),
+    scheduler.hookPlay("kuberoll_after_run", "After the run", changing),
   ];
   return [
-    ...playsForLostResults(schedule, scheduler.everyTurn, input.survey),
+    ...playsForLostResults(schedule, scheduler.everyHostPlay, input.survey),
     ...schedule.filter((play) => play.batches.length > 0),
   ];
 }

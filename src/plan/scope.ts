@@ -1,6 +1,6 @@
-import type { InventoryHost } from "../ansible/inventory/types.js";
+import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import { Acceptance } from "../checks/accept.js";
-import { hasNoNetworkPlugin, isDown } from "../checks/situation.js";
+import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readSettings, type Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -11,17 +11,19 @@ import type { PlanRequest } from "./request.js";
 export interface Scope {
   /** Selected, reached, and not given up as dead. */
   eligible: Member[];
-  /** Workers that the user has accepted as dead or unreachable: outside the budget and the gates. */
+  /** Workers that the user has accepted as dead or unreachable: they do not count as unavailable, and no gate waits for them. */
   givenUp: Member[];
   acceptance: Acceptance;
   /** How many nodes may be out at once. */
-  budget: number;
+  maxUnavailable: number;
   /** The lower limits that a host shares with others. */
   limitsOn(hostName: string): readonly Limit[];
   settingsOf(host: InventoryHost, playVars?: Record<string, unknown>): Settings;
+  /** One that is in no inventory goes by the first host's. */
+  settingsOfMember(member: Member): Settings;
 }
 
-export function scopeOf(survey: Survey, request: PlanRequest): Scope {
+export function scopeOf(survey: Survey, request: PlanRequest, inventory: Inventory): Scope {
   const known = new Map<InventoryHost, Settings>();
   function settingsOf(host: InventoryHost, playVars: Record<string, unknown> = {}): Settings {
     if (Object.keys(playVars).length > 0) return readSettings(host.vars.withVars(playVars), request.flags);
@@ -48,8 +50,10 @@ export function scopeOf(survey: Survey, request: PlanRequest): Scope {
     return selected && !facts && acceptance.covers({ id: "host-unreachable", subject });
   }
 
+  const settingsOfMember = ({ host }: Member): Settings =>
+    settingsOf(host ?? inventory.hosts[0] ?? inventory.localhost);
   const givenUp = new Set(survey.members.filter(isGivenUp));
   const eligible = survey.members.filter((member) => member.selected && member.facts && !givenUp.has(member));
-  const { budget, limitsOn } = limitsOf(survey, eligible, settingsOf);
-  return { eligible, givenUp: [...givenUp], acceptance, budget, limitsOn, settingsOf };
+  const { maxUnavailable, limitsOn } = limitsOf(survey, eligible, settingsOf);
+  return { eligible, givenUp: [...givenUp], acceptance, maxUnavailable, limitsOn, settingsOf, settingsOfMember };
 }

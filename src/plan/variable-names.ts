@@ -2,8 +2,8 @@ import { isConnectionVariable } from "../ansible/inventory/host.js";
 
 /** The variables that kuberoll reads. */
 
-/** Read for each host's turn in a play, so a play's `vars` may set them. */
-const FOR_A_TURN = [
+/** Read for each host in each play, so a play's `vars` may set them. */
+const FOR_A_PLAY = [
   "kuberoll_after_drain",
   "kuberoll_after_uncordon",
   "kuberoll_before_drain",
@@ -33,7 +33,7 @@ const FOR_THE_RUN = [
   "kuberoll_test_pod",
 ];
 
-export const OWN_VARIABLES: readonly string[] = [...FOR_A_TURN, ...FOR_THE_RUN];
+export const OWN_VARIABLES: readonly string[] = [...FOR_A_PLAY, ...FOR_THE_RUN];
 
 /** Given to templates. */
 export const SUPPLIED_VARIABLES: readonly string[] = ["kuberoll_node", "kuberoll_role", "kuberoll_version"];

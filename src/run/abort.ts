@@ -1,27 +1,24 @@
-import { nodesWithoutNetwork } from "../checks/situation.js";
 import type { Site } from "../host/backend.js";
-import { type PackageName, STATE_DIR } from "../host/facts.js";
+import { STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
 import { HOOK_NAMES } from "../plan/playbook/types.js";
-import { NoteKey } from "../plan/schedule-types.js";
-import { undoScaleUps } from "../steps/node/scale-up.js";
-import { holdsNote } from "../steps/upgrade/packages.js";
+import { allSteps } from "../steps/index.js";
+import { reachedHosts } from "../survey/contact.js";
+import { nodesWithoutNetwork } from "../survey/health.js";
+import { playsBegunOn } from "../survey/journal.js";
 import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
-import { KuberollError } from "../util/errors.js";
-import { lastLines, listOf } from "../util/text.js";
-import { putBackEdits } from "./abort-edits.js";
-import type { Control, Tools } from "./context.js";
+import { listOf } from "../util/text.js";
+import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
+import type { Control } from "./context.js";
 import { takeControl } from "./control.js";
 import type { NodeOutcome, RunIo } from "./events.js";
-import { followJob, hasSucceeded } from "./jobs.js";
 import { findUnfit } from "./left-cordoned.js";
 import { NodeWatch } from "./node-watch.js";
 import { recover } from "./recover.js";
-import { openJournal } from "./runner.js";
+import { leftoverContext } from "./step-context.js";
 import { describeMix, nodeOutcomes, skewProblem } from "./summary.js";
-import { cleanUpHosts, removeMarks } from "./tidy.js";
 
 export interface AbortResult {
   format: 1;
@@ -64,25 +61,6 @@ export function wouldAbort(survey: Survey): AbortResult {
   return { ...standing, aborted: survey.unfinished?.command, uncordoned, notes };
 }
 
-/** Finishes a package transaction that was cut short, and puts back the holds that it lifted. */
-async function mendPackages(
-  tools: Tools,
-  { name, facts }: Member,
-  hold: PackageName[] | undefined,
-  jobId: string,
-): Promise<void> {
-  const install = facts?.node.install;
-  if (!install || !hold || (!install.interrupted && hold.every((held) => install.held.includes(held)))) return;
-  const host = tools.host(name);
-  await host.startJob(jobId, { kind: "repair-packages", hold });
-  const status = await followJob(host, jobId, () => {});
-  if (hasSucceeded(status)) return;
-  throw new KuberollError(`${name}: its interrupted package transaction could not be finished`, {
-    details: lastLines(`${status.stdout}\n${status.stderr}`, 10),
-    fix: "Fix its packages by hand, then run `kuberoll abort` again.",
-  });
-}
-
 function hasNoKubelet({ facts }: Member): boolean {
   return facts?.node.kubelet.active === false;
 }
@@ -108,32 +86,36 @@ function leftovers({ members, unfinished }: Survey): string[] {
           `${listOf(stopped)}: the kubelet is not running. See \`journalctl -u kubelet\` there. Any copy of the earlier one stays in ${STATE_DIR}.`,
         ]
       : []),
-    ...(unreached.length > 0 ? [`${listOf(unreached)} could not be reached, so nothing was tidied there.`] : []),
+    ...(unreached.length > 0 ? [`${listOf(unreached)} could not be reached, so nothing was cleaned up there.`] : []),
     ...(midHooks.length > 0
       ? [`No hook was run for ${listOf(midHooks)}: undo by hand whatever earlier hooks did for it.`]
       : []),
   ];
 }
 
-async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
+async function giveUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
   const { site, cluster, settings } = control;
   await recover(control, before, true, io.stop);
   const survey = await surveyWithJournal(site, { depth: "system" });
   const { unfinished } = survey;
-  const tools = control.tools({ settings, mustStop: () => io.stop?.aborted === true });
-  const journal = openJournal(control, unfinished?.run ?? site.admin.uniqueId(), unfinished?.notes);
-  const notes = journal.notes(NoteKey.runNotes);
-
+  const mustStop = (): boolean => io.stop?.aborted === true;
+  const tools = control.tools({ settings, mustStop });
+  const journal = control.openJournal(unfinished);
   const involved = survey.members.filter(({ name, facts }) => facts && unfinished?.hosts.includes(name));
-  for (const member of involved)
-    await mendPackages(tools, member, notes.get(holdsNote(member.name)), `repair-packages-${site.admin.uniqueId()}`);
-  await putBackEdits(tools, journal, survey);
-  await undoScaleUps(tools.api, notes);
+  const contexts = reachedHosts(survey).flatMap((hostName) =>
+    playsBegunOn(unfinished, hostName).map((play) =>
+      leftoverContext(control, journal, survey, { hostName, play, mustStop }),
+    ),
+  );
+  // Steps may share one.
+  for (const abort of new Set([...allSteps.values()].map((step) => step.abort)))
+    for (const context of contexts) await abort?.(context);
+  await cleanUpSteps(tools.api, journal);
   await tools.waitUntil(() => undefined);
   await deleteTestPods(tools.api, cluster);
   cluster.withoutNetwork = nodesWithoutNetwork(survey);
   const watch = new NodeWatch(control, journal, survey.members);
-  const unfit = await findUnfit(control, watch, survey, survey.members, tools.persistence.mustStop);
+  const unfit = await findUnfit(control, watch, survey, survey.members, mustStop);
   const uncordoned = await removeMarks(tools.api, cluster, ({ metadata }) => !unfit.has(metadata.name));
   await cleanUpHosts(
     control,
@@ -158,11 +140,11 @@ async function tidyUp(control: Control, before: Survey, io: RunIo): Promise<Abor
   };
 }
 
-/** Gives up the unfinished run and tidies up after it. Nothing is downgraded. */
+/** Gives up the unfinished run and cleans up after it. Nothing is downgraded. */
 export async function abortRun(site: Site, survey: Survey, io: RunIo): Promise<AbortResult> {
   const control = await takeControl(site, survey, "kuberoll abort", io);
   try {
-    return await tidyUp(control, survey, io);
+    return await giveUp(control, survey, io);
   } finally {
     await control.release();
   }

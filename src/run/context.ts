@@ -4,15 +4,16 @@ import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
+import type { Drains } from "../steps/context.js";
+import type { WaitUntil } from "../steps/waiting.js";
+import type { UnfinishedRun } from "../survey/journal.js";
 import type { Settings } from "../survey/settings.js";
-import type { Queues } from "../util/collections.js";
 import type { RunEventBody } from "./events.js";
 import type { Journal } from "./journal.js";
 import type { ClusterLock } from "./lock.js";
 import type { NodeWatch } from "./node-watch.js";
 import type { Persistence } from "./reliable-host.js";
 import type { Results } from "./results.js";
-import type { WaitUntil } from "./wait.js";
 
 export interface RunRequest extends PlanRequest {
   /** For whoever finds the lock or the journal. It must hold no secret. */
@@ -25,7 +26,7 @@ export interface RunRequest extends PlanRequest {
   deadline?: number;
 }
 
-/** What one actor, a host's turn or the run itself, uses to reach things and to wait. */
+/** What one actor, a host in a play or the run itself, uses to reach things and to wait. */
 export interface Tools {
   host(name: string): Host;
   api: ApiClient;
@@ -53,6 +54,8 @@ export interface Control {
   settings: Settings;
   emit(event: RunEventBody): void;
   tools(options: ToolOptions): Tools;
+  /** The unfinished run's journal, or a new run's. */
+  openJournal(unfinished: UnfinishedRun | undefined): Journal;
   release(): Promise<void>;
 }
 
@@ -64,14 +67,13 @@ export interface Run extends Control, Prepared {
   watch: NodeWatch;
   results: Results;
   confirm?: (question: string) => Promise<boolean>;
-  /** Aborted by an interruption or the first failure: nothing new begins, and turns stop where it is safe. */
+  /** Aborted by an interruption or the first failure: nothing new begins, and hosts stop where it is safe. */
   halt: AbortController;
   /** The names of the Nodes that this run has out of service. */
   takenOut: Set<string>;
   givenUp: ReadonlySet<string>;
-  displaced: Map<string, Record<string, number>>;
-  budgetQueues: Queues;
-  /** What could not be done for a node as its turn stopped, a sentence each. */
+  drains: Drains;
+  /** What could not be done for a node as its play stopped, a sentence each. */
   looseEnds: string[];
   /** Hosts that may hold stages or job records. */
   used: Set<string>;

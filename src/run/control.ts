@@ -1,6 +1,7 @@
 import type { Site } from "../host/backend.js";
 import { ApiClient, ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
+import type { UnfinishedRun } from "../survey/journal.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readSettings } from "../survey/settings.js";
 import { reachedControlPlanes } from "../survey/survey.js";
@@ -9,6 +10,7 @@ import { BlockedError, InterruptedError } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import type { Control, ToolOptions, Tools } from "./context.js";
 import type { RunEventBody, RunIo } from "./events.js";
+import { Journal } from "./journal.js";
 import { ClusterLock } from "./lock.js";
 import { type Persistence, reliableHost } from "./reliable-host.js";
 import { waiter } from "./wait.js";
@@ -81,9 +83,15 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     };
   }
 
+  function openJournal(unfinished: UnfinishedRun | undefined): Journal {
+    const run = unfinished?.run ?? admin.uniqueId();
+    const timeoutMs = settings.reconnectTimeoutMs;
+    return new Journal({ run, controlPlanes, clusterSize, lock, clock, timeoutMs }, unfinished?.entries);
+  }
+
   async function release(): Promise<void> {
     cluster.stop();
     await lock.release();
   }
-  return { site, lock, controlPlanes, clusterSize, cluster, settings, emit, tools, release };
+  return { site, lock, controlPlanes, clusterSize, cluster, settings, emit, tools, openJournal, release };
 }

@@ -1,9 +1,9 @@
 import type { Task } from "../plan/playbook/types.js";
-import { StepError } from "../steps/step.js";
+import { StepError } from "../steps/step-error.js";
 import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
 import { maskError } from "../util/mask.js";
 import { LockLostError } from "./lock.js";
-import type { TaskSetting } from "./task.js";
+import type { TaskSetting } from "./step-context.js";
 
 /** What may be shown of a task. Registered output is often a token, and a task that is given one may print it. */
 
@@ -11,10 +11,10 @@ import type { TaskSetting } from "./task.js";
 const LONG_WORD = /[^\s"',=:{}[\]]{8,}/g;
 
 /** The texts in the registered results that the task's arguments are made from. */
-function borrowedTexts({ run, turn, slot: { task }, vars }: TaskSetting): string[] {
+function borrowedTexts({ run, hostPlay, planned: { task }, vars }: TaskSetting): string[] {
   const words = vars.wordsIn([task.args, task.environment]);
   const hosts = words.has("hostvars") ? [...run.site.inventory.hosts, run.site.inventory.localhost] : [];
-  return [turn.hostName, ...hosts.map(({ name }) => name)]
+  return [hostPlay.hostName, ...hosts.map(({ name }) => name)]
     .flatMap((name) => Object.entries(run.results.of(name)))
     .flatMap(([name, { stdout, stderr, content, json }]) => (words.has(name) ? [stdout, stderr, content, json] : []))
     .flatMap((value) => (value ? [typeof value === "string" ? value : JSON.stringify(value)] : []))
@@ -22,7 +22,7 @@ function borrowedTexts({ run, turn, slot: { task }, vars }: TaskSetting): string
 }
 
 export function showsOutput(setting: TaskSetting): boolean {
-  const { noLog, register } = setting.slot.task;
+  const { noLog, register } = setting.planned.task;
   return !noLog && !register && borrowedTexts(setting).length === 0;
 }
 
@@ -33,11 +33,11 @@ export function quotableStreams({ register }: Task): ("stdout" | "stderr")[] {
 
 /** The task's error, as it may be shown. */
 export function discreetly(setting: TaskSetting, error: unknown): unknown {
-  const { turn, slot } = setting;
+  const { hostPlay, planned } = setting;
   const isAboutTheRun = [InterruptedError, LinkError, LockLostError].some((kind) => error instanceof kind);
   if (!(error instanceof KuberollError) || isAboutTheRun) return error;
-  if (!slot.task.noLog) return maskError(error, borrowedTexts(setting));
-  return new StepError(`${turn.hostName}: "${slot.name}" failed, and no_log hides why`, {
-    fix: `Fix the cause, or take no_log off the task (${slot.task.source}) to see it. Then run the same command again.`,
+  if (!planned.task.noLog) return maskError(error, borrowedTexts(setting));
+  return new StepError(`${hostPlay.hostName}: "${planned.name}" failed, and no_log hides why`, {
+    fix: `Fix the cause, or take no_log off the task (${planned.task.source}) to see it. Then run the same command again.`,
   });
 }

@@ -1,8 +1,8 @@
 import { cordonNode } from "../kube/marks.js";
 import { keyOf, leavesInDrain } from "../kube/objects.js";
-import type { Slot, Turn } from "../plan/schedule-types.js";
+import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { heedsCordon } from "../steps/node/drain.js";
-import { StepError } from "../steps/step.js";
+import { StepError } from "../steps/step-error.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import type { Run, Tools } from "./context.js";
@@ -12,10 +12,11 @@ import type { Run, Tools } from "./context.js";
 const MOST_DRAINS = 3;
 
 /** The drain, or failing that the cordon, that a task relies on. A task that only waits or gives back relies on none. */
-export function reliedOn({ slots, settings }: Turn, slot: Slot): Slot | undefined {
-  if (slot.step.role === "support" || slot.hook === "kuberoll_before_uncordon") return undefined;
-  const names = ["cordon", "uncordon", ...(settings.drain ? ["drain"] : [])];
-  const last = slots.slice(0, slots.indexOf(slot)).findLast(({ step }) => names.includes(step.name));
+export function reliedOn({ tasks, settings }: HostPlay, planned: PlannedTask): PlannedTask | undefined {
+  if (planned.step.role === "support" || planned.hook === "kuberoll_before_uncordon") return undefined;
+  const counts = ({ step: { effect } }: PlannedTask): boolean =>
+    effect === "cordons" || effect === "uncordons" || (effect === "drains" && settings.drain);
+  const last = tasks.slice(0, tasks.indexOf(planned)).findLast(counts);
   return last?.step.effect === "uncordons" ? undefined : last;
 }
 
@@ -24,14 +25,14 @@ export async function keepDrained(
   run: Run,
   { api, waitUntil }: Tools,
   { name, nodeName, isControlPlane }: Member,
-  isDisturbed: boolean,
+  isChanged: boolean,
   drain: (() => Promise<void>) | undefined,
 ): Promise<void> {
   const { cluster } = run;
   if (run.survey.members.length === 1) return;
   for (let drains = 0; ; drains++) {
-    // The API may be away because of this very turn, and then needs its next step.
-    if (cluster.problem && isControlPlane && isDisturbed) return;
+    // The API may be away because of this very node, and then needs its next step.
+    if (cluster.problem && isControlPlane && isChanged) return;
     if (cluster.problem) await waitUntil(() => undefined);
     const isCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
     const pods = cluster.podsOn(nodeName).filter((pod) => leavesInDrain(pod) && heedsCordon(pod));

@@ -1,14 +1,7 @@
 import type { LeftBehind, Plan } from "../plan/types.js";
+import type { Backup } from "../steps/context.js";
 
 export type StepOutcome = "changed" | "ok" | "skipped" | "failed";
-
-export interface Backup {
-  kind: "etcd" | "config";
-  host: string;
-  path: string;
-  bytes: number;
-  sha256: string;
-}
 
 export interface NodeOutcome {
   host: string;
@@ -71,7 +64,7 @@ export type RunEventBody =
   | { type: "host-finished"; host: string; play: string; outcome: "done" | "failed" | "stopped"; seconds: number }
   | { type: "pod-evicted"; host: string; pod: string; workload?: string }
   | ({ type: "backup" } & Backup)
-  /** Of the plan's steps. Sent after each host's turn. */
+  /** Of the plan's steps. Sent as each host ends a play. */
   | { type: "progress"; done: number; total: number; secondsLeft: number }
   | { type: "notice"; level: "info" | "warning"; host?: string; message: string }
   | { type: "run-finished"; summary: RunSummary };

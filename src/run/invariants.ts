@@ -1,5 +1,7 @@
-import { type StorageHealth, storageHealth, storageRegression } from "../kube/storage-health.js";
-import { NoteKey, type Turn } from "../plan/schedule-types.js";
+import type { NodeBaseline } from "../kube/node-health.js";
+import { awaitedNode, observeNode } from "../kube/node-health.js";
+import { storageHealth, storageRegression } from "../kube/storage-health.js";
+import type { HostPlay } from "../plan/schedule-types.js";
 import {
   awaitedControlPlane,
   awaitedEtcd,
@@ -8,9 +10,11 @@ import {
   healthyMembers,
 } from "../steps/gates/control-plane.js";
 import { awaitedLeader } from "../steps/gates/leaders.js";
-import { csiDriversOn, isUp, type NodeBaseline, observeNode } from "../steps/gates/node-health.js";
+import { csiDriversOn } from "../steps/gates/node-health.js";
+import { stepJournal } from "../steps/journal.js";
 import type { Step } from "../steps/step.js";
-import { disrupts } from "../steps/step.js";
+import { disrupts, takesOut } from "../steps/step.js";
+import { STORAGE_HEALTH } from "../survey/journal-entries.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { readStorage } from "../survey/read-cluster.js";
 import { readEtcdHealth } from "../survey/survey.js";
@@ -27,24 +31,21 @@ const STORAGE_TIMEOUT_MS = HOUR;
 /** Without a witness the endpoint goes unchecked, so one lost request must not decide it. */
 const WITNESS_TRIES = 3;
 
-/** The Nodes that count against the budget, whoever is to blame. */
+/** The Nodes that count as unavailable, whoever is to blame. */
 export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<string> {
-  const down = [...cluster.notReady].filter((name) => {
-    const node = cluster.node(name);
-    return node !== undefined && !isUp(cluster, node);
-  });
+  const down = [...cluster.notReady].filter((name) => awaitedNode(cluster, name));
   return new Set([...takenOut, ...down].filter((name) => !givenUp.has(name)));
 }
 
-/** Waits until the budget has room for the node, and takes that room. */
+/** Waits until one more node may be unavailable, and counts this one. */
 async function takeOut(run: Run, { waitUntil }: Tools, { name, nodeName }: Member): Promise<void> {
   if (run.takenOut.has(nodeName)) return;
   await waitUntil(
     () => {
       const others = unavailableNodes(run);
       const isOutAnyway = others.delete(nodeName);
-      if (!isOutAnyway && others.size >= run.scope.budget)
-        return `${listOf([...others])} to be back: at most ${run.scope.budget} may be unavailable`;
+      if (!isOutAnyway && others.size >= run.scope.maxUnavailable)
+        return `${listOf([...others])} to be back: at most ${run.scope.maxUnavailable} may be unavailable`;
       for (const { nodes, most, variable } of isOutAnyway ? [] : run.scope.limitsOn(name)) {
         const out = [...others].filter((other) => nodes.has(other));
         if (out.length >= most) return `${listOf(out)} to be back: ${variable} allows ${most} of its kind out`;
@@ -61,12 +62,12 @@ async function takeOut(run: Run, { waitUntil }: Tools, { name, nodeName }: Membe
 export async function recordStorageHealth({ journal, survey }: Run): Promise<void> {
   const operators = survey.cluster.value?.operators.value;
   if (!operators || operators.cephClusters.length + operators.longhornVolumes.length === 0) return;
-  await journal.notes("").remember(NoteKey.storageHealth, () => storageHealth(operators));
+  await stepJournal(journal).remember(STORAGE_HEALTH, () => storageHealth(operators));
 }
 
 /** Storage pods read Ready while their replicas are still rebuilding, so the operators' own word is asked. */
 async function awaitStorage({ journal }: Run, { api, waitUntil }: Tools): Promise<void> {
-  const atStart = journal.get<StorageHealth>(NoteKey.storageHealth);
+  const atStart = STORAGE_HEALTH.in(journal);
   if (!atStart) return;
   await waitUntil(
     async () => {
@@ -88,14 +89,9 @@ function awaitLeaders({ cluster, survey, site }: Run, { waitUntil }: Tools): Pro
 }
 
 /** A control plane changes only while all others are whole. Its own health is asked too, until we have disturbed it. */
-export function awaitControlPlanes(
-  run: Run,
-  { waitUntil }: Tools,
-  member: Member,
-  isDisturbed: boolean,
-): Promise<void> {
+export function awaitControlPlanes(run: Run, { waitUntil }: Tools, member: Member, isChanged: boolean): Promise<void> {
   const { cluster, site, survey } = run;
-  const required = controlPlanesOf(survey).filter((other) => other.facts && (other !== member || !isDisturbed));
+  const required = controlPlanesOf(survey).filter((other) => other.facts && (other !== member || !isChanged));
   const asked = required.find((other) => other !== member) ?? required[0];
   return waitUntil(
     async () => {
@@ -103,7 +99,7 @@ export function awaitControlPlanes(
         asked &&
           awaitedEtcd(
             site.host(asked.name),
-            isDisturbed ? (survey.etcdHosts?.get(member.name) ?? member.nodeName) : undefined,
+            isChanged ? (survey.etcdHosts?.get(member.name) ?? member.nodeName) : undefined,
           ),
         ...required.map((other) => awaitedControlPlane(cluster, other, site.host(other.name))),
       ]);
@@ -119,20 +115,19 @@ export async function awaitSafety(
   tools: Tools,
   member: Member,
   step: Step,
-  isDisturbed: boolean,
+  isChanged: boolean,
 ): Promise<void> {
-  const takesOut = step.effect === "cordons" || step.effect === "drains" || step.effect === "disturbs-node";
-  if (takesOut) {
+  if (takesOut(step) || step.effect === "disturbs-node") {
     const isInService = !run.takenOut.has(member.nodeName);
     if (isInService) await awaitStorage(run, tools);
-    if (member.isControlPlane && !disrupts(step)) await awaitControlPlanes(run, tools, member, isDisturbed);
+    if (member.isControlPlane && !disrupts(step)) await awaitControlPlanes(run, tools, member, isChanged);
     if (!disrupts(step)) await awaitLeaders(run, tools);
     if (isInService) await run.watch.awaitFinished(tools);
     await takeOut(run, tools, member);
   }
   if (disrupts(step) && member.isControlPlane) {
     run.cluster.avoid(member.name);
-    if (!step.worksOffline) await awaitControlPlanes(run, tools, member, isDisturbed);
+    if (!step.worksOffline) await awaitControlPlanes(run, tools, member, isChanged);
   }
 }
 
@@ -140,7 +135,7 @@ export async function awaitSafety(
 export async function awaitEtcdElsewhere(
   run: Run,
   tools: Tools,
-  { hostName, member }: Turn,
+  { hostName, member }: HostPlay,
   exceptItsOwn: boolean,
 ): Promise<void> {
   if (member?.isControlPlane || !run.survey.etcdHosts?.has(hostName)) return;

@@ -1,6 +1,6 @@
 import type { Host } from "../host/types.js";
-import type { Notes } from "../steps/step.js";
 import { JOURNAL_FORMAT, type JournalChange, type RunHeader } from "../survey/journal.js";
+import type { Entries, EntryChange } from "../survey/journal-entries.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
 import { KuberollError, messageOf } from "../util/errors.js";
@@ -8,7 +8,7 @@ import { attempt } from "../util/reading.js";
 import type { ClusterLock } from "./lock.js";
 import { onMajority } from "./majority.js";
 
-/** A write that must be awaited often follows within this time, and then carries the posted notes too. */
+/** A write that must be awaited often follows within this time, and then carries the posted entries too. */
 const POST_DELAY_MS = 100;
 
 export interface JournalOptions {
@@ -71,7 +71,7 @@ class Copy {
 
 /** A run's progress, kept on the control planes. A write returns once a majority has it. */
 export class Journal {
-  private readonly values: Map<string, unknown>;
+  readonly entries: Map<string, unknown>;
   private lines: string[] = [];
   private copies: Copy[];
   private mode: "append" | "replace";
@@ -82,22 +82,26 @@ export class Journal {
   /** The time during which at least one write was awaited. */
   busyMs = 0;
 
-  /** `earlier` holds the notes of the run being resumed. */
+  /** `earlier` holds the entries of the run being resumed. */
   constructor(
     private readonly options: JournalOptions,
-    earlier?: ReadonlyMap<string, unknown>,
+    earlier?: Entries,
   ) {
-    this.values = new Map(earlier);
+    this.entries = new Map(earlier);
     this.mode = earlier ? "append" : "replace";
     this.copies = options.controlPlanes.map((host) => new Copy(host, options));
   }
 
+  get run(): string {
+    return this.options.run;
+  }
+
   /** A resumed run writes again what it read, since some of that may have reached only a minority. */
-  begin(header: RunHeader, notes: Record<string, unknown> = {}): Promise<void> {
-    this.apply(notes);
+  begin(header: RunHeader, ...changes: EntryChange[]): Promise<void> {
+    this.apply(changes);
     return this.write([
       { type: "begin", header },
-      ...[...this.values].map(([key, value]): JournalChange => ({ type: "set", key, value })),
+      ...[...this.entries].map(([key, value]): JournalChange => ({ type: "set", key, value })),
     ]);
   }
 
@@ -115,48 +119,27 @@ export class Journal {
     await Promise.all(this.copies.map((copy) => copy.idle()));
   }
 
-  get<T>(key: string): T | undefined {
-    return this.values.get(key) as T | undefined;
+  /** Sets entries that can do without a write of their own: they go out with the next. */
+  jot(...changes: EntryChange[]): void {
+    this.queue(this.apply(changes));
   }
 
-  /** Sets notes that can do without a write of their own: they go out with the next. */
-  jot(notes: Record<string, unknown>): void {
-    this.queue(this.apply(notes));
-  }
-
-  /** Sets notes that nothing need wait for. Should this write fail, the next one carries them. */
-  post(notes: Record<string, unknown>): void {
-    this.jot(notes);
+  /** Sets entries that nothing need wait for. Should this write fail, the next one carries them. */
+  post(...changes: EntryChange[]): void {
+    this.jot(...changes);
     this.cancelPost ??= this.options.clock.after(POST_DELAY_MS, () => void this.sendPosted());
   }
 
-  /** Sets several notes in one write. Undefined removes a note. */
-  async update(notes: Record<string, unknown>): Promise<void> {
-    const changes = this.apply(notes);
-    if (changes.length > 0) await this.write(changes);
+  /** Sets several entries in one write. */
+  async update(...changes: EntryChange[]): Promise<void> {
+    const lines = this.apply(changes);
+    if (lines.length > 0) await this.write(lines);
   }
 
-  notes(prefix: string): Notes {
-    const get = <T>(key: string): T | undefined => this.get<T>(prefix + key);
-    const set = (key: string, value: unknown): Promise<void> => this.update({ [prefix + key]: value });
-    return {
-      get,
-      set,
-      unset: (key) => set(key, undefined),
-      async remember<T>(key: string, find: () => T | Promise<T>): Promise<T> {
-        const known = get<T>(key);
-        if (known !== undefined) return known;
-        const found = await find();
-        await set(key, found);
-        return found;
-      },
-    };
-  }
-
-  private apply(notes: Record<string, unknown>): JournalChange[] {
-    return Object.entries(notes).flatMap(([key, value]): JournalChange[] => {
-      if (value === undefined) return this.values.delete(key) ? [{ type: "unset", key }] : [];
-      this.values.set(key, value);
+  private apply(changes: readonly EntryChange[]): JournalChange[] {
+    return changes.flatMap(([key, value]): JournalChange[] => {
+      if (value === undefined) return this.entries.delete(key) ? [{ type: "unset", key }] : [];
+      this.entries.set(key, value);
       return [{ type: "set", key, value }];
     });
   }

@@ -6,7 +6,7 @@ import type { RunEventBody } from "./events.js";
 
 const REASONS = { done: "MaintenanceFinished", failed: "MaintenanceFailed", stopped: "MaintenanceStopped" } as const;
 
-/** Writes each disruptive turn's beginning and end as Kubernetes Events on its Node. One that is refused is dropped. */
+/** Writes the beginning and end of each disruptive play as Kubernetes Events on its Node. One that is refused is dropped. */
 export function nodeEventWriter({
   id,
   schedule,

@@ -1,16 +1,11 @@
 import { keptBaseline } from "../kube/marks.js";
-import { NoteKey } from "../plan/schedule-types.js";
+import type { NodeBaseline } from "../kube/node-health.js";
+import { awaitedNode, NO_BASELINE } from "../kube/node-health.js";
 import { explained } from "../steps/evidence.js";
 import { awaitedControlPlane, awaitedEtcdAsBefore } from "../steps/gates/control-plane.js";
 import { leasesCurrent, leasesRenewed } from "../steps/gates/heartbeats.js";
-import {
-  awaitedCsiDrivers,
-  awaitedNode,
-  NO_BASELINE,
-  type NodeBaseline,
-  nodeHealth,
-} from "../steps/gates/node-health.js";
-import type { Condition } from "../steps/step.js";
+import { awaitedCsiDrivers, nodeHealth } from "../steps/gates/node-health.js";
+import type { Condition } from "../steps/waiting.js";
 import { readSettings } from "../survey/settings.js";
 import { readEtcdHealth } from "../survey/survey.js";
 import type { Member } from "../survey/types.js";
@@ -18,6 +13,7 @@ import { mapLimited } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
 import type { Control, Tools } from "./context.js";
+import { finishedEntry } from "./entries.js";
 import type { Journal } from "./journal.js";
 import { hasStartedOtherPod, tryTestPod } from "./pod-start.js";
 
@@ -39,7 +35,7 @@ export class NodeWatch {
   /** By Node, in the order in which they came back. */
   private readonly finished = new Map<string, Watched>();
 
-  private latestLook: { at: number; awaited: Promise<string | undefined> } | undefined;
+  private latest: { at: number; awaited: Promise<string | undefined> } | undefined;
 
   /** Of `members`, those that the journal has as finished are watched from the start. */
   constructor(
@@ -48,7 +44,7 @@ export class NodeWatch {
     members: readonly Member[],
   ) {
     for (const member of members) {
-      const baseline = journal.get<NodeBaseline>(NoteKey.finished(member.name));
+      const baseline = finishedEntry(member.name).in(journal);
       if (baseline) this.finished.set(member.nodeName, { member, baseline });
     }
   }
@@ -56,7 +52,7 @@ export class NodeWatch {
   /** For a node that is about to be disturbed again. */
   suspend({ name, nodeName }: Member): void {
     this.finished.delete(nodeName);
-    this.journal.jot({ [NoteKey.finished(name)]: undefined });
+    this.journal.jot(finishedEntry(name).to(undefined));
   }
 
   /** Waits until the node is as healthy as it was and has started a new pod. No node gets its pods back before that. */
@@ -65,10 +61,7 @@ export class NodeWatch {
     const { api, waitUntil } = tools;
     const { name, nodeName } = member;
     const baseline =
-      keptBaseline<NodeBaseline>(cluster.node(nodeName)) ??
-      recorded ??
-      this.finished.get(nodeName)?.baseline ??
-      NO_BASELINE;
+      keptBaseline(cluster.node(nodeName)) ?? recorded ?? this.finished.get(nodeName)?.baseline ?? NO_BASELINE;
     const health = nodeHealth({ cluster, api, clock: site.clock }, nodeName, baseline);
     const fix = "Fix what the log shows, then run the same command again.";
     try {
@@ -82,7 +75,7 @@ export class NodeWatch {
     }
     this.finished.delete(nodeName);
     this.finished.set(nodeName, { member, baseline });
-    this.journal.jot({ [NoteKey.finished(name)]: baseline });
+    this.journal.jot(finishedEntry(name).to(baseline));
   }
 
   awaitEtcd({ waitUntil }: Tools, members: readonly string[] | undefined): Promise<void> {
@@ -92,18 +85,18 @@ export class NodeWatch {
     });
   }
 
-  /** A quick look, for between evictions: their replacements are likeliest to land on the nodes finished last. */
+  /** A quick check, for between evictions: their replacements are likeliest to land on the nodes finished last. */
   async awaitedLatest(): Promise<string | undefined> {
     const { cluster, site } = this.control;
     for (const name of cluster.notReady) {
       const awaited = this.finished.has(name) && awaitedNode(cluster, name);
       if (awaited) return awaited;
     }
-    if (!this.latestLook || site.clock.now() - this.latestLook.at >= SECOND) {
+    if (!this.latest || site.clock.now() - this.latest.at >= SECOND) {
       const members = [...this.finished.values()].slice(-HOSTS_ASKED).map(({ member }) => member);
-      this.latestLook = { at: site.clock.now(), awaited: this.awaitedKubelet(members) };
+      this.latest = { at: site.clock.now(), awaited: this.awaitedKubelet(members) };
     }
-    return this.latestLook.awaited;
+    return this.latest.awaited;
   }
 
   /** Waits until every finished node is still healthy, and `others` too. */

@@ -1,13 +1,13 @@
 import type { LiveCluster } from "../kube/live-cluster.js";
+import type { NodeBaseline } from "../kube/node-health.js";
+import { podTrouble, startTimes } from "../kube/node-health.js";
 import { isServing } from "../kube/objects.js";
 import { SYSTEM_NAMESPACE } from "../kube/paths.js";
 import { complaintsAbout, createTestPod, deleteTestPod, hasStarted, pauseImageOn } from "../kube/test-pod.js";
-import { type NodeBaseline, podTrouble, startTimes } from "../steps/gates/node-health.js";
-import { StepError } from "../steps/step.js";
+import { StepError, WaitTimeoutError } from "../steps/step-error.js";
 import { SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
 import type { Control, Tools } from "./context.js";
-import { WaitTimeoutError } from "./wait.js";
 
 /** A pod that is not there by then has been deleted by someone else, or its creation has to be tried again. */
 const RECREATE_MS = 5 * SECOND;

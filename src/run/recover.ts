@@ -1,12 +1,13 @@
-import { reviveControlPlane } from "../steps/upgrade/revive.js";
-import { HOSTS_AT_ONCE } from "../survey/contact.js";
+import type { HostContext } from "../steps/context.js";
+import { stoppedIn } from "../steps/index.js";
+import { HOSTS_AT_ONCE, reachedHosts } from "../survey/contact.js";
+import { playsBegunOn } from "../survey/journal.js";
 import type { Member, Survey } from "../survey/types.js";
-import { movedAwayByRun } from "../survey/unfinished.js";
 import { mapLimited } from "../util/collections.js";
-import { HOUR, SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
 import type { Control } from "./context.js";
 import { followJob } from "./jobs.js";
+import { leftoverContext } from "./step-context.js";
 
 function runningJobs({ facts }: Member): string[] {
   // A playbook's own command is picked up by its task.
@@ -17,52 +18,41 @@ export function needsRecovery(survey: Survey): boolean {
   return survey.unfinished !== undefined || survey.members.some((member) => runningJobs(member).length > 0);
 }
 
-/** Lets the jobs of an earlier run end, and brings back a control plane that an interrupted kubeadm left down. */
-export async function recover(
-  control: Control,
-  survey: Survey,
-  needsApi: boolean,
-  stop: AbortSignal | undefined,
+async function followEarlierJob(
+  { emit }: Control,
+  context: HostContext,
+  id: string,
+  mustStop: () => boolean,
 ): Promise<void> {
-  const { settings, emit } = control;
+  const { host, hostName } = context;
+  context.notice("info", `Picking up ${id.replace(/-[0-9a-f]+$/, "")}, which an earlier run left at work.`);
+  context.emit({ type: "waiting", reason: "the earlier run's job to end" });
+  function stopIfAsked(): void {
+    if (mustStop()) throw new InterruptedError(`${hostName}: stopped while an earlier job was at work`);
+  }
+  await followJob(host, id, (line) => emit({ type: "output", host: hostName, line }), stopIfAsked);
+}
+
+/** Lets the jobs of an earlier run end, then asks the step that each host was in to repair what it left half done. */
+export async function recover(control: Control, survey: Survey, needsApi: boolean, stop?: AbortSignal): Promise<void> {
   const mustStop = (): boolean => stop?.aborted === true;
-  const atKubeadm = new Set(
-    survey.unfinished?.inProgress.filter(({ step }) => step === "kubeadm_upgrade").map(({ host }) => host),
-  );
-  const affected = survey.members.filter(
-    (member) => member.facts && (runningJobs(member).length > 0 || atKubeadm.has(member.name)),
-  );
-  const failures = await mapLimited(affected, HOSTS_AT_ONCE, async (member) => {
-    const { name } = member;
-    const tools = control.tools({ hostName: name, settings, mustStop });
-    const host = tools.host(name);
+  const { unfinished } = survey;
+  // The survey is older than the lock, so another run may have replaced this journal since.
+  const journal = {
+    entries: unfinished?.entries ?? new Map(),
+    update: () => Promise.reject(new Error("A step cannot write to the journal during recovery")),
+  };
+  const jobs = new Map(survey.members.map((member) => [member.name, runningJobs(member)]));
+  const affected = reachedHosts(survey).filter((name) => jobs.get(name)?.length || stoppedIn(survey, name)?.recover);
+  const failures = await mapLimited(affected, HOSTS_AT_ONCE, async (hostName) => {
+    const context = leftoverContext(control, journal, survey, {
+      hostName,
+      play: playsBegunOn(unfinished, hostName)[0],
+      mustStop,
+    });
     try {
-      for (const id of runningJobs(member)) {
-        emit({
-          type: "notice",
-          level: "info",
-          host: name,
-          message: `Picking up ${id.replace(/-[0-9a-f]+$/, "")}, which an earlier run left at work.`,
-        });
-        emit({ type: "waiting", host: name, reason: "the earlier run's job to end" });
-        await followJob(
-          host,
-          id,
-          (line) => emit({ type: "output", host: name, line }),
-          () => {
-            if (mustStop()) throw new InterruptedError(`${name}: stopped while an earlier job was at work`);
-          },
-        );
-      }
-      if (!member.isControlPlane) return [];
-      await tools.waitUntil(
-        async () => ((await host.facts()).node?.kubeadmRunning ? "a kubeadm that is running to end" : undefined),
-        { pollMs: 2 * SECOND, timeoutMs: HOUR },
-      );
-      const jobs = member.facts?.jobs ?? [];
-      await reviveControlPlane({ host, emit, waitUntil: tools.waitUntil }, (node) =>
-        movedAwayByRun(host, { node, jobs }, survey.unfinished),
-      );
+      for (const id of jobs.get(hostName) ?? []) await followEarlierJob(control, context, id, mustStop);
+      await stoppedIn(survey, hostName)?.recover?.(context);
       return [];
     } catch (error) {
       return [error];
@@ -72,6 +62,6 @@ export async function recover(
   if (failure) throw failure;
   if (!needsApi) return;
   await control
-    .tools({ settings, mustStop })
+    .tools({ settings: control.settings, mustStop })
     .waitUntil(() => undefined, { fix: "See `kuberoll status`, and the kubelet's journal on a control plane." });
 }

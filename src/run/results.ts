@@ -1,6 +1,7 @@
 import type { Task } from "../plan/playbook/types.js";
-import { NoteKey } from "../plan/schedule-types.js";
 import type { StepResult } from "../steps/step.js";
+import type { EntryChange } from "../survey/journal-entries.js";
+import { registeredEntry } from "./entries.js";
 import type { Journal } from "./journal.js";
 
 type ByName = Record<string, StepResult>;
@@ -12,17 +13,17 @@ export class Results {
   constructor(private readonly journal: Journal) {}
 
   of(hostName: string): ByName {
-    return { ...this.journal.get<ByName>(NoteKey.registered(hostName)), ...this.unlogged.get(hostName) };
+    return { ...registeredEntry(hostName).in(this.journal), ...this.unlogged.get(hostName) };
   }
 
-  /** Returns the notes that the journal must be given. */
-  register(hostName: string, { register: name, noLog }: Task, result: StepResult): Record<string, unknown> {
-    if (!name) return {};
-    const key = NoteKey.registered(hostName);
-    const { [name]: _logged, ...logged } = this.journal.get<ByName>(key) ?? {};
+  /** Returns what the journal must be given. */
+  register(hostName: string, { register: name, noLog }: Task, result: StepResult): EntryChange[] {
+    if (!name) return [];
+    const entry = registeredEntry(hostName);
+    const { [name]: _logged, ...logged } = entry.in(this.journal) ?? {};
     const { [name]: _unlogged, ...unlogged } = this.unlogged.get(hostName) ?? {};
     (noLog ? unlogged : logged)[name] = result;
     this.unlogged.set(hostName, unlogged);
-    return { [key]: logged };
+    return [entry.to(logged)];
   }
 }

@@ -1,21 +1,24 @@
-import { nodesWithoutNetwork } from "../checks/situation.js";
 import { isOurCordon, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
+import { OUTLINE } from "../plan/outline.js";
 import type { Prepared } from "../plan/prepare.js";
 import { isDisruptive, worksOffline } from "../plan/schedule.js";
-import { NoteKey, turnsOf, willRun } from "../plan/schedule-types.js";
-import { undoScaleUps } from "../steps/node/scale-up.js";
-import { StepError } from "../steps/step.js";
+import { hostPlaysOf, willRun } from "../plan/schedule-types.js";
+import { StepError } from "../steps/step-error.js";
+import { nodesWithoutNetwork } from "../survey/health.js";
+import { ATTEMPTED_AT, WITHOUT_NETWORK } from "../survey/journal-entries.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
+import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
 import type { Control, Run, RunRequest, Tools } from "./context.js";
-import type { Backup, RunEventBody, RunIo, RunSummary } from "./events.js";
+import { BACKUPS } from "./entries.js";
+import type { RunEventBody, RunIo, RunSummary } from "./events.js";
 import { finalCheck } from "./final-check.js";
+import { HostError } from "./host-error.js";
 import { recordStorageHealth } from "./invariants.js";
-import { Journal } from "./journal.js";
 import { findUnfit } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
 import { nodeEventWriter } from "./node-events.js";
@@ -24,26 +27,13 @@ import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
 import { Results } from "./results.js";
 import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes } from "./summary.js";
-import { cleanUpHosts, removeMarks } from "./tidy.js";
-import { TurnError } from "./turn-error.js";
 
 /** How long a run that is stopping waits for the API, to take its marks off. */
 const STOPPING_TIMEOUTS = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
 
-export function openJournal(
-  { controlPlanes, clusterSize, lock, site, settings }: Control,
-  run: string,
-  earlier?: ReadonlyMap<string, unknown>,
-): Journal {
-  return new Journal(
-    { run, controlPlanes, clusterSize, lock, clock: site.clock, timeoutMs: settings.reconnectTimeoutMs },
-    earlier,
-  );
-}
-
 async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   const { survey, schedule, plan, site, cluster } = run;
-  const turns = schedule.flatMap(turnsOf);
+  const hostPlays = schedule.flatMap(hostPlaysOf);
   const { unfinished } = survey;
   const excusesAll = plan.findings.some(({ id, accepted }) => id === "no-network-plugin" && accepted);
   if (excusesAll) cluster.withoutNetwork = new Set(survey.members.map(({ nodeName }) => nodeName));
@@ -52,29 +42,27 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
       run: run.id,
       playbook: plan.playbook,
       path: plan.path,
-      hosts: [...new Set([...(unfinished?.hosts ?? []), ...turns.map(({ hostName }) => hostName)])],
+      hosts: [...new Set([...(unfinished?.hosts ?? []), ...hostPlays.map(({ hostName }) => hostName)])],
       controlPlanes: run.clusterSize,
       accepted: run.scope.acceptance.granted(plan.findings),
       startedAt: unfinished?.startedAt ?? plan.createdAt,
       startedBy: unfinished?.startedBy ?? site.admin.identity,
       command,
     },
-    {
-      [NoteKey.outline]: run.outline,
-      [NoteKey.attemptedAt]: new Date(site.clock.now()).toISOString(),
-      [NoteKey.withoutNetwork]: survey.cluster.value
-        ? [...cluster.withoutNetwork]
-        : run.journal.get(NoteKey.withoutNetwork),
-    },
+    OUTLINE.to(run.outline),
+    ATTEMPTED_AT.to(new Date(site.clock.now()).toISOString()),
+    WITHOUT_NETWORK.to(survey.cluster.value ? [...cluster.withoutNetwork] : WITHOUT_NETWORK.in(run.journal)),
   );
   if (!survey.cluster.value && worksOffline(run.request.playbook)) return;
   await recordStorageHealth(run);
   await tools.waitUntil(() => undefined);
   await deleteTestPods(tools.api, cluster);
 
-  // A cordon of ours that no turn is going to release must not use up the budget, unless its node is sick.
+  // A cordon of ours that no play is going to release must not count as unavailable, unless its node is sick.
   const awaited = new Set(
-    turns.filter((turn) => turn.begun && willRun(turn, "uncordons")).map(({ member }) => member?.nodeName),
+    hostPlays
+      .filter((hostPlay) => hostPlay.begun && willRun(hostPlay, "uncordons"))
+      .map(({ member }) => member?.nodeName),
   );
   const left = survey.members.filter(({ nodeName }) => !awaited.has(nodeName) && !run.givenUp.has(nodeName));
   const unfit = await findUnfit(run, run.watch, survey, left, tools.persistence.mustStop);
@@ -101,7 +89,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
 async function releaseRemaining(run: Run, tools: Tools): Promise<void> {
   const remaining = run.scope.eligible.filter(({ nodeName }) => run.takenOut.has(nodeName));
   for (const member of remaining) await run.watch.awaitReturn(tools, member, undefined);
-  await undoScaleUps(tools.api, run.journal.notes(NoteKey.runNotes));
+  await cleanUpSteps(tools.api, run.journal);
   const kept = new Set(run.survey.members.map(({ nodeName }) => nodeName));
   for (const { nodeName } of run.scope.eligible) kept.delete(nodeName);
   await removeMarks(tools.api, run.cluster, (node) => !isOurCordon(node) || !kept.has(node.metadata.name));
@@ -111,9 +99,9 @@ async function releaseRemaining(run: Run, tools: Tools): Promise<void> {
 async function carryOut(run: Run, command: string): Promise<void> {
   const tools = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
   await begin(run, tools, command);
-  const onTurnDone = trackProgress(run);
+  const onHostDone = trackProgress(run);
   const afterRun = run.schedule.filter((play) => play.key === "kuberoll_after_run");
-  for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onTurnDone);
+  for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onHostDone);
 
   // With the API down from the start, a playbook that only runs commands has nothing to be judged against.
   const isJudged = run.survey.cluster.value !== undefined || run.request.playbook.plays.some(isDisruptive);
@@ -121,7 +109,7 @@ async function carryOut(run: Run, command: string): Promise<void> {
     await releaseRemaining(run, tools);
     await finalCheck(run, tools);
   }
-  for (const play of afterRun) await runPlay(run, play, onTurnDone);
+  for (const play of afterRun) await runPlay(run, play, onHostDone);
   if (isJudged) await run.watch.awaitFinished(tools, ...run.scope.eligible);
 
   const reachable = new Set(run.scope.eligible.map(({ name }) => name));
@@ -153,7 +141,7 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
     journalSeconds: run.journal.busyMs / SECOND,
     nodes,
     leftBehind: plan.leftBehind,
-    backups: run.journal.get<Backup[]>(NoteKey.backups) ?? [],
+    backups: BACKUPS.in(run.journal) ?? [],
   };
   if (error === undefined)
     return {
@@ -167,7 +155,7 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
       ],
     };
 
-  const cause = error instanceof TurnError ? error.cause : error;
+  const cause = error instanceof HostError ? error.cause : error;
   const state = [
     ...run.looseEnds,
     ...describeCordons(survey.members, cluster),
@@ -196,7 +184,8 @@ export async function runPrepared(
 ): Promise<RunSummary> {
   const { site } = control;
   const { unfinished } = prepared.survey;
-  const id = unfinished?.run ?? site.admin.uniqueId();
+  const journal = control.openJournal(unfinished);
+  const id = journal.run;
   const nodeEvents = nodeEventWriter({ ...control, ...prepared, id });
   let podsMoved = 0;
   function emit(event: RunEventBody): void {
@@ -204,7 +193,6 @@ export async function runPrepared(
     nodeEvents.observe(event);
     control.emit(event);
   }
-  const journal = openJournal(control, id, unfinished?.notes);
   const members = prepared.survey.members.filter((member) => !prepared.scope.givenUp.includes(member));
   control.cluster.withoutNetwork = nodesWithoutNetwork(prepared.survey);
   const run: Run = {
@@ -220,8 +208,7 @@ export async function runPrepared(
     halt: new AbortController(),
     takenOut: new Set(),
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
-    displaced: new Map(),
-    budgetQueues: new Queues(),
+    drains: { displaced: new Map(), budgetQueues: new Queues(), awaitedFinishedNode: () => run.watch.awaitedLatest() },
     looseEnds: [],
     used: new Set(),
   };

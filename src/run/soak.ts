@@ -1,15 +1,16 @@
-import { NoteKey, type Turn } from "../plan/schedule-types.js";
-import { type Evicted, isReplicated, workloadsReady } from "../steps/gates/workloads.js";
-import { EVICTED_NOTE, excusedPods } from "../steps/node/node-state.js";
+import type { HostPlay } from "../plan/schedule-types.js";
+import { isReplicated, workloadsReady } from "../steps/gates/workloads.js";
+import { EVICTED, excusedPods } from "../steps/node/shared.js";
 import type { Member } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
 import { formatDuration } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
-import type { Run, Tools } from "./context.js";
+import type { Run } from "./context.js";
 
 /** Lets a finished node run for a while, then asks for its health again. */
-export async function soak(run: Run, tools: Tools, { key, settings }: Turn, member: Member): Promise<void> {
+export async function soak(run: Run, { key, settings }: HostPlay, member: Member): Promise<void> {
   const { cluster, site, halt } = run;
+  const tools = run.tools({ hostName: member.name, settings, mustStop: () => halt.signal.aborted });
   const { api, waitUntil } = tools;
   run.emit({
     type: "waiting",
@@ -19,14 +20,13 @@ export async function soak(run: Run, tools: Tools, { key, settings }: Turn, memb
   await sleep(site.clock, settings.soakMs, halt.signal);
   if (halt.signal.aborted) throw new InterruptedError(`${member.name}: stopped during its soak time`);
 
-  const notes = run.journal.notes(NoteKey.turnNotes(key));
-  const workloads = Object.values(notes.get<Record<string, Evicted>>(EVICTED_NOTE) ?? {}).filter(isReplicated);
+  const workloads = Object.values(EVICTED.of(key).in(run.journal) ?? {}).filter(isReplicated);
   const awaitedWorkload = workloadsReady({
     cluster,
     api,
     clock: site.clock,
     workloads,
-    excused: excusedPods(cluster, run.displaced, member),
+    excused: excusedPods(cluster, run.drains.displaced, member),
   });
   await run.watch.awaitFinished(tools, member);
   await waitUntil(awaitedWorkload, {

@@ -2,7 +2,7 @@ import type { LiveCluster } from "../kube/live-cluster.js";
 import { isOurCordon } from "../kube/marks.js";
 import { isReady, kubeletVersionOf } from "../kube/objects.js";
 import { mirrorKey } from "../steps/gates/control-plane.js";
-import { StepError } from "../steps/step.js";
+import { StepError } from "../steps/step-error.js";
 import { componentImage } from "../survey/components.js";
 import type { Member } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
@@ -10,8 +10,8 @@ import { KuberollError, messageOf } from "../util/errors.js";
 import { listOf } from "../util/text.js";
 import { imageVersion, minorOf, newest, oldest } from "../util/version.js";
 import type { Failure, NodeOutcome } from "./events.js";
+import { HostError } from "./host-error.js";
 import { scrubLogLine } from "./scrub.js";
-import { TurnError } from "./turn-error.js";
 
 /** Without a live cluster, it is as the survey found it. */
 export function nodeOutcomes(members: readonly Member[], cluster?: LiveCluster): NodeOutcome[] {
@@ -86,7 +86,7 @@ export function describeUnproven(unproven: ReadonlyMap<string, string>): string[
 }
 
 export function failureOf(error: unknown): Failure {
-  const { host, step, cause } = error instanceof TurnError ? error : { host: undefined, step: undefined, cause: error };
+  const { host, step, cause } = error instanceof HostError ? error : { host: undefined, step: undefined, cause: error };
   const known = cause instanceof KuberollError ? cause : undefined;
   const message = messageOf(cause);
   return {

@@ -1,10 +1,11 @@
 import { ApiDownError } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
-import { type Condition, StepError, type WaitOptions } from "../steps/step.js";
+import type { WaiterOptions } from "../steps/step-error.js";
+import { WaitTimeoutError } from "../steps/step-error.js";
+import type { Condition, WaitOptions, WaitUntil } from "../steps/waiting.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { formatDuration, SECOND } from "../util/duration.js";
 import { InterruptedError, LinkError } from "../util/errors.js";
-import type { WaitTiming } from "./events.js";
 
 /** Conditions that depend on time, such as "steady for 3 s", are tried this often even if nothing changes. */
 const TICK_MS = SECOND / 2;
@@ -16,25 +17,6 @@ const BURST_MS = 25;
 const LONGEST_TRY_MS = 20 * SECOND;
 
 const FIRST_LIST_MS = 2 * SECOND;
-
-export class WaitTimeoutError extends StepError {}
-
-export interface WaiterOptions {
-  clock: Clock;
-  cluster: LiveCluster;
-  /** Whose wait it is, for its error. */
-  subject: string;
-  timeoutMs: number;
-  /** How long an outage may last on top of the timeout. */
-  outageTimeoutMs: number;
-  /** Whether to give up now, because the run is stopping and this is a safe point. */
-  mustStop(): boolean;
-  onWait(reason: string): void;
-  /** Called as a wait ends well, unless its first try held. */
-  onWaited?(timing: WaitTiming): void;
-}
-
-export type WaitUntil = (condition: Condition, options?: WaitOptions) => Promise<void>;
 
 /** Notes the first change to the cluster since `reset`, so that one that comes during a try is not slept through. */
 class Changes {
@@ -139,19 +121,5 @@ export function waiter({
   return (condition, options = {}) => {
     const changes = options.pollMs === undefined ? new Changes(cluster, clock) : undefined;
     return wait(condition, options, changes).finally(() => changes?.close());
-  };
-}
-
-/** A condition that must hold for `ms` without a break. */
-export function steadily(clock: Clock, ms: number, what: string, condition: Condition): Condition {
-  let since: number | undefined;
-  let lastTry = clock.now();
-  return async () => {
-    // Nothing is known about a stretch in which it could not be tried.
-    if (clock.now() - lastTry > 4 * TICK_MS + SECOND) since = undefined;
-    const awaited = await condition();
-    lastTry = clock.now();
-    since = awaited === undefined ? (since ?? lastTry) : undefined;
-    return awaited ?? (lastTry - (since ?? lastTry) >= ms ? undefined : what);
   };
 }

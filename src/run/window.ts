@@ -2,7 +2,7 @@ import { allocatable, mayRunOn, podRequests, type Resources } from "../checks/fo
 import type { LiveCluster } from "../kube/live-cluster.js";
 import { hasFinished, keyOf, leavesInDrain, zoneOf } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
-import { type Turn, willRun } from "../plan/schedule-types.js";
+import { type HostPlay, willRun } from "../plan/schedule-types.js";
 
 /** How far down the queue to look for a node that goes well with those that are out. */
 const LOOKAHEAD = 64;
@@ -15,7 +15,7 @@ interface Claim {
 }
 
 interface Occupant {
-  turn: Turn;
+  hostPlay: HostPlay;
   zone?: string;
   /** The pods that it had to move when it was let in. */
   pods: Pod[];
@@ -42,19 +42,19 @@ function mostContestedFirst(candidates: readonly Occupant[]): Occupant[] {
   return ranked.sort((a, b) => b.rounds - a.rounds).map(({ candidate }) => candidate);
 }
 
-/** Chooses which nodes are worked on together. The first is always let in; the budget is the runner's to enforce. */
+/** Chooses which nodes are worked on together. The first is always let in; --max-unavailable is the runner's to enforce. */
 export class Window {
-  private readonly occupants = new Map<Turn, Occupant>();
+  private readonly occupants = new Map<HostPlay, Occupant>();
   /** The occupants' claims together, by budget. */
   private readonly claimed = new Map<string, Claim>();
-  /** Nodes that have had their turn, where evicted pods are steered, and so where room is looked for first. */
+  /** Nodes that are done, where evicted pods are steered, and so where room is looked for first. */
   private readonly finished: string[] = [];
 
   constructor(
     private readonly cluster: LiveCluster,
     private readonly width: number,
-    /** Whether the turn may be worked on beside these others, whatever their pods. */
-    private readonly mayGoBeside: (turn: Turn, others: readonly Turn[]) => boolean,
+    /** Whether the host may be worked on beside these others, whatever their pods. */
+    private readonly mayGoBeside: (hostPlay: HostPlay, others: readonly HostPlay[]) => boolean,
   ) {}
 
   get isFull(): boolean {
@@ -69,31 +69,31 @@ export class Window {
     return [...this.occupants.keys()].flatMap(({ member }) => member?.nodeName ?? []);
   }
 
-  /** Takes a turn that may join off the queue. Work that was cut short goes first. */
-  admit(queue: Turn[]): Turn | undefined {
+  /** Takes a host that may join off the queue. Work that was cut short goes first. */
+  admit(queue: HostPlay[]): HostPlay | undefined {
     const candidates = this.candidatesAmong(queue);
-    const begun = candidates.filter(({ turn }) => turn.begun);
-    const fresh = mostContestedFirst(candidates.filter(({ turn }) => !turn.begun));
+    const begun = candidates.filter(({ hostPlay }) => hostPlay.begun);
+    const fresh = mostContestedFirst(candidates.filter(({ hostPlay }) => !hostPlay.begun));
     const chosen = [...begun, ...fresh].find((it) => this.size === 0 || this.mayJoin(it));
     if (!chosen) return undefined;
-    queue.splice(queue.indexOf(chosen.turn), 1);
-    this.occupants.set(chosen.turn, chosen);
+    queue.splice(queue.indexOf(chosen.hostPlay), 1);
+    this.occupants.set(chosen.hostPlay, chosen);
     this.claim(chosen, 1);
-    return chosen.turn;
+    return chosen.hostPlay;
   }
 
-  leave(turn: Turn): void {
-    this.claim(this.occupants.get(turn), -1);
-    this.occupants.delete(turn);
-    if (turn.member) this.finished.push(turn.member.nodeName);
+  leave(hostPlay: HostPlay): void {
+    this.claim(this.occupants.get(hostPlay), -1);
+    this.occupants.delete(hostPlay);
+    if (hostPlay.member) this.finished.push(hostPlay.member.nodeName);
   }
 
   /** Zones and control planes keep their place in the order, as do all nodes when they go singly. */
-  private candidatesAmong(queue: readonly Turn[]): Occupant[] {
+  private candidatesAmong(queue: readonly HostPlay[]): Occupant[] {
     const ahead = queue.slice(0, this.width > 1 ? LOOKAHEAD : 1);
     const controlPlaneAt = ahead.findIndex(({ member }) => member?.isControlPlane);
-    const candidates = (controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt || 1)).map((turn) =>
-      this.describe(turn),
+    const candidates = (controlPlaneAt < 0 ? ahead : ahead.slice(0, controlPlaneAt || 1)).map((hostPlay) =>
+      this.describe(hostPlay),
     );
     return this.size > 0 ? candidates : candidates.filter(({ zone }) => zone === candidates[0]?.zone);
   }
@@ -111,24 +111,24 @@ export class Window {
     return Math.min(room, this.claimed.get(key)?.room ?? room);
   }
 
-  private describe(turn: Turn): Occupant {
-    const nodeName = turn.member?.nodeName ?? "";
+  private describe(hostPlay: HostPlay): Occupant {
+    const nodeName = hostPlay.member?.nodeName ?? "";
     const node = this.cluster.node(nodeName);
-    const pods = willRun(turn, "drains") ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
+    const pods = willRun(hostPlay, "drains") ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
     const budgets: Occupant["budgets"] = new Map();
     for (const budget of pods.flatMap((pod) => this.cluster.budgetsOf(pod))) {
       const room = budget.status ? budget.status.expectedPods - budget.status.desiredHealthy : 0;
       const key = keyOf(budget);
       budgets.set(key, { pods: (budgets.get(key)?.pods ?? 0) + 1, room: this.atMost(key, room) });
     }
-    return { turn, zone: node && zoneOf(node), pods, budgets };
+    return { hostPlay, zone: node && zoneOf(node), pods, budgets };
   }
 
   private mayJoin(candidate: Occupant): boolean {
     const present = [...this.occupants.values()];
     const everyone = [...present, candidate];
     if (present.some(({ zone }) => zone !== candidate.zone)) return false;
-    if (!this.mayGoBeside(candidate.turn, [...this.occupants.keys()])) return false;
+    if (!this.mayGoBeside(candidate.hostPlay, [...this.occupants.keys()])) return false;
     for (const [key, { pods, room }] of candidate.budgets) {
       const claimed = this.claimed.get(key)?.pods ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;
@@ -138,7 +138,7 @@ export class Window {
 
   /** First fit, by requests, of the pods that have yet to move onto the nodes that stay. */
   private canAbsorb(leaving: readonly Occupant[]): boolean {
-    const out = new Set(leaving.map(({ turn }) => turn.member?.nodeName));
+    const out = new Set(leaving.map(({ hostPlay }) => hostPlay.member?.nodeName));
     let homeless = leaving
       .flatMap(({ pods }) => pods)
       .filter((pod) => this.cluster.pod(keyOf(pod))?.metadata.uid === pod.metadata.uid);

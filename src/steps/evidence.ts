@@ -1,7 +1,8 @@
 import type { HostReader, JobStatus } from "../host/types.js";
 import { attempt } from "../util/reading.js";
 import { lastLines } from "../util/text.js";
-import { type Evidence, StepError } from "./step.js";
+import type { Evidence } from "./step-error.js";
+import { StepError } from "./step-error.js";
 
 const LINES = 15;
 

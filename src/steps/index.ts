@@ -1,8 +1,20 @@
-import { taskSteps } from "./modules/index.js";
+import { positionEntry } from "../survey/journal-entries.js";
+import type { Survey } from "../survey/types.js";
+import { renewCertificates } from "./certificates/renew.js";
+import { renewKubeletCertificate } from "./certificates/renew-kubelet.js";
+import { copy } from "./modules/copy.js";
+import { pause } from "./modules/pause.js";
+import { reboot } from "./modules/reboot.js";
+import { service } from "./modules/service.js";
+import { command, shell } from "./modules/shell.js";
+import { uri } from "./modules/uri.js";
+import { waitFor } from "./modules/wait-for.js";
 import { cordon, uncordon } from "./node/cordon.js";
 import { drain } from "./node/drain.js";
+import { osPatch } from "./node/os-patch.js";
 import { settle } from "./node/settle.js";
 import { waitForWorkloads } from "./node/wait-for-workloads.js";
+import { staticPod } from "./static-pod/index.js";
 import type { Step } from "./step.js";
 import { backUp } from "./upgrade/back-up.js";
 import { installKubeadm, installKubelet } from "./upgrade/install.js";
@@ -12,6 +24,7 @@ import { restartKubelet } from "./upgrade/restart-kubelet.js";
 import { restoreEdits } from "./upgrade/restore-edits.js";
 import { stage } from "./upgrade/stage.js";
 
+/** `abort` asks them in this order. */
 const steps: Step[] = [
   stage,
   keepEdits,
@@ -26,11 +39,27 @@ const steps: Step[] = [
   settle,
   uncordon,
   waitForWorkloads,
-  ...taskSteps,
+  shell,
+  command,
+  copy,
+  service,
+  reboot,
+  waitFor,
+  uri,
+  pause,
+  osPatch,
+  staticPod,
+  renewCertificates,
+  renewKubeletCertificate,
 ];
 
 export const allSteps: ReadonlyMap<string, Step> = new Map(steps.map((step) => [step.name, step]));
 
 export function findStep(name: string): Step | undefined {
   return allSteps.get(name);
+}
+
+/** The step in which the unfinished run left the host. */
+export function stoppedIn({ unfinished }: Survey, hostName: string): Step | undefined {
+  return findStep(positionEntry(hostName).in(unfinished) ?? "");
 }

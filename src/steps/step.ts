@@ -1,94 +1,7 @@
 import type { z } from "zod";
-import type { Variables } from "../ansible/inventory/types.js";
 import type { Draft } from "../checks/findings.js";
-import type { AdminHost } from "../host/backend.js";
-import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
-import type { ApiClient } from "../kube/client.js";
-import type { LiveCluster } from "../kube/live-cluster.js";
-import type { RunEventBody } from "../run/events.js";
-import type { RunServices } from "../run/services.js";
 import type { Settings } from "../survey/settings.js";
-import type { Member, Survey } from "../survey/types.js";
-import type { Clock } from "../util/clock.js";
-import { CommandError, type Explanation, KuberollError } from "../util/errors.js";
-
-/** What a step may know while the plan is made. */
-export interface PlanContext<Args> {
-  args: Args;
-  /** The inventory's name for the host. */
-  hostName: string;
-  /** Absent on a host that is not a node, such as a load balancer. */
-  member?: Member;
-  survey: Survey;
-  /** The version on the path that this pass reaches. Absent unless the playbook upgrades. */
-  target?: string;
-  settings: Settings;
-  vars: Variables;
-  /** Reads a file on the admin host, relative to the playbook. */
-  readLocalFile(path: string): Promise<Uint8Array>;
-}
-
-/** What a step may know when it looks for hazards. `args` is absent if they are not known until it is reached. */
-export interface CheckContext<Args> extends PlanContext<Args | undefined> {
-  /** The task's host, or the one that it is delegated to. */
-  host: HostReader;
-  admin: Pick<AdminHost, "readFile">;
-}
-
-/** Returns what it is still waiting for, or undefined once there is nothing. */
-export type Condition = () => string | undefined | Promise<string | undefined>;
-
-export interface WaitOptions {
-  /** The default is the task's `timeout`, or else the host's `readyTimeoutMs`. */
-  timeoutMs?: number;
-  /** For a condition that asks a host or the API. Without it, it is tried whenever the live cluster changes. */
-  pollMs?: number;
-  /** Starts the timeout afresh whenever the awaited thing changes, for a long wait that shows its progress. */
-  whileProgressing?: boolean;
-  /** How long the condition itself insists on having held. It is tried more often, and the time is reported. */
-  steadyMs?: number;
-  /** The next move, should the wait run out. */
-  fix?: string;
-}
-
-/** Values in the run's journal, which a resumed run finds again. They must survive JSON. */
-export interface Notes {
-  get<T>(key: string): T | undefined;
-  set(key: string, value: unknown): Promise<void>;
-  unset(key: string): Promise<void>;
-  /** The recorded value or, the first time, what `find` gives, recorded before it is returned. */
-  remember<T>(key: string, find: () => T | Promise<T>): Promise<T>;
-}
-
-export interface StepContext<Args> extends PlanContext<Args> {
-  /**
-   * The task's host, or the one that it is delegated to. Its calls ride out a dropped link by trying again,
-   * and those that change something first make sure of the lock.
-   */
-  host: Host;
-  /** True under `delegate_to: localhost`: use `admin`, not `host`. */
-  onAdminHost: boolean;
-  admin: AdminHost;
-  hostNamed(name: string): Host;
-  /** Rides out API outages, and makes sure of the lock before a write. */
-  api: ApiClient;
-  /** Watched nodes, pods and budgets. Empty while the API has not answered: see `hasSynced`. */
-  cluster: LiveCluster;
-  clock: Clock;
-  /** The task's rendered `environment` and `timeout`. */
-  environment: Record<string, string>;
-  timeoutMs?: number;
-  /** Kept for this attempt at this task, for this host's turn in the play, and for the whole run. */
-  notes: { task: Notes; turn: Notes; run: Notes };
-  /** Throws when the time runs out, naming what was still awaited. Failed links and API outages count as "not yet". */
-  waitUntil(condition: Condition, options?: WaitOptions): Promise<void>;
-  /** Runs a job on `host` to its end, whatever its code, or picks up the one that this task had already started. */
-  runJob(job: Job, onLine?: (line: string) => void): Promise<JobStatus>;
-  /** Absent when nobody can answer. */
-  confirm?: (question: string) => Promise<boolean>;
-  emit(event: RunEventBody): void;
-  run: RunServices;
-}
+import type { CheckContext, HostContext, HostOfPlay, PlanContext, StepContext } from "./context.js";
 
 /** What `register` keeps. `failed` fails the task, unless a retry succeeds. */
 export interface StepResult {
@@ -123,7 +36,7 @@ export function takesOut({ effect }: Pick<Step, "effect">): boolean {
 
 export interface Step<Args = unknown> {
   name: string;
-  /** One sentence, for the schema and for tasks without a name. */
+  /** One sentence, for the schema. It also names a task that has no name, in the journal too, so it must not change. */
   summary: string;
   /** Its colour in the report's timeline. Without one, it counts among the hooks and tasks. */
   phase?: "prepare" | "backup" | "kubeadm" | "eviction" | "kubelet" | "health";
@@ -132,8 +45,8 @@ export interface Step<Args = unknown> {
   /** The argument that `step: text` stands for. */
   freeForm?: string;
   /**
-   * Decides whether a host has a turn in a play. With `upgrade` steps in the play, it has one if any of those is
-   * needed; else if any `task` is. `support` steps, such as drain, only come along.
+   * Decides whether a play has work for a host. With `upgrade` steps in the play, it has if any of those is needed;
+   * else if any `task` is. `support` steps, such as drain, only come along. Hooks may use `task` steps.
    */
   role: "upgrade" | "task" | "support";
   effect?: Effect;
@@ -145,20 +58,37 @@ export interface Step<Args = unknown> {
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */
   worksOffline?: boolean;
+  /** Where a task's `environment` reaches it. */
+  takesEnvironment?: "anywhere" | "on localhost";
+  /** Whether it asks the operator a question with these arguments, which are given as written. */
+  asks?(args: Record<string, unknown>): boolean;
+  /** The most hosts that may run it at once. */
+  concurrency?(settings: Settings): number;
+  /** A file on the admin host, relative to the playbook, that is read for it. */
+  localFile?(args: Args): string | undefined;
+
+  // These four are pure: they judge from the survey.
   /** For the plan's estimate. */
   typicalSeconds?(context: PlanContext<Args>): number;
-  /** False leaves it out of the host's turn altogether, as a drain on a one-node cluster. */
-  appliesTo?(context: Omit<PlanContext<Args>, "args">): boolean;
-  /** Judged from the survey. The default is true. */
-  isNeeded?(context: PlanContext<Args>): boolean | Promise<boolean>;
+  /** False leaves it out for the host altogether, as a drain on a one-node cluster. */
+  appliesTo?(context: HostOfPlay): boolean;
+  /** The default is true. */
+  isNeeded?(context: PlanContext<Args>): boolean;
   /** For the plan. Throwing InputError here refuses the playbook before any change. */
-  describe?(context: PlanContext<Args>): Description | Promise<Description>;
+  describe?(context: PlanContext<Args>): Description;
+
   /** The plan's findings about doing this on the host. It may read the host, and changes nothing. */
   check?(context: CheckContext<Args>): Draft[] | Promise<Draft[]>;
   /** Acts only if it must, and may be run again after being cut short anywhere. */
   apply(context: StepContext<Args>): Promise<StepResult>;
   /** Observes that it worked: an exit code is never proof. */
   verify?(context: StepContext<Args>): Promise<void>;
+  /** For a host where a run was cut short in this step: repairs what the next survey needs. It cannot write the journal. */
+  recover?(context: HostContext): Promise<void>;
+  /** Asked for each play that an aborted run left unfinished on a host. The step's journal entries tell what to undo. */
+  abort?(context: HostContext): Promise<void>;
+  /** Undoes what it changed in the cluster just for the run, once that has ended well or is aborted. */
+  cleanUp?(context: Pick<HostContext, "api" | "journal">): Promise<void>;
 }
 
 export interface Description {
@@ -168,34 +98,4 @@ export interface Description {
 
 export function defineStep<Args>(step: Step<Args>): Step<Args> {
   return step;
-}
-
-export interface Evidence {
-  title: string;
-  lines: string[];
-}
-
-/** A step's failure, with the evidence that explains it. */
-export class StepError extends KuberollError {
-  readonly logs: Evidence[];
-
-  constructor(message: string, explanation: Explanation & { logs?: Evidence[] } = {}) {
-    super(message, explanation);
-    this.logs = explanation.logs ?? [];
-  }
-}
-
-/** For a command that is safe to repeat: its failure is the step's own, which is retried or undone like any other. */
-export function asStepError(error: unknown): never {
-  throw error instanceof CommandError ? new StepError(error.message, { details: error.details, cause: error }) : error;
-}
-
-export function requireMember({ member, hostName }: PlanContext<unknown>): Member {
-  if (!member) throw new KuberollError(`${hostName} is not a node of the cluster`);
-  return member;
-}
-
-export function requireTarget({ target }: Pick<PlanContext<unknown>, "target">): string {
-  if (!target) throw new KuberollError("This step needs a version", { fix: "Give one with --to." });
-  return target;
 }

@@ -4,7 +4,7 @@ import type { FactsOptions, HostReader } from "../host/types.js";
 import type { Clock } from "../util/clock.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError, messageOf, PortClosedError } from "../util/errors.js";
-import type { Contact } from "./types.js";
+import type { Contact, Survey } from "./types.js";
 
 export const HOSTS_AT_ONCE = 50;
 const TALOS_API_PORT = 50000;
@@ -14,7 +14,7 @@ const CONTROL_PLANE_NAME = /control|master|(^|[^a-z])cp([^a-z]|$)/i;
 export interface ReadOnlySite {
   readonly inventory: Inventory;
   readonly clock: Clock;
-  readonly admin: Pick<AdminHost, "canConnect">;
+  readonly admin: Pick<AdminHost, "canConnect" | "exists">;
   host(name: string): HostReader;
 }
 
@@ -35,7 +35,7 @@ export function contactHosts(
 }
 
 /** Talos has no SSH, so a host that refuses that port is told by its own API's. Nothing is sent to it. */
-export function lookForTalos({ admin }: ReadOnlySite, contacts: readonly Contact[]): Promise<Contact[]> {
+export function probeForTalos({ admin }: ReadOnlySite, contacts: readonly Contact[]): Promise<Contact[]> {
   return mapLimited(contacts, HOSTS_AT_ONCE, async (contact) =>
     contact.failure instanceof PortClosedError
       ? { ...contact, answersAsTalos: await admin.canConnect(contact.failure.address, TALOS_API_PORT) }
@@ -58,4 +58,8 @@ export function mainClusterId(contacts: readonly Contact[]): string | undefined 
   const votes = new Map<string, number>();
   for (const id of voters.map(({ facts }) => facts?.node?.clusterId)) if (id) votes.set(id, (votes.get(id) ?? 0) + 1);
   return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
+}
+
+export function reachedHosts({ contacts }: Survey): string[] {
+  return contacts.flatMap(({ host, facts }) => (facts ? host.name : []));
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { BlockedError } from "../util/errors.js";
+import type { Entries, ScopedEntry } from "./journal-entries.js";
+import { allEntries, hostPlayEntry, positionEntry } from "./journal-entries.js";
 
 export const JOURNAL_FORMAT = 1;
 
@@ -27,54 +29,68 @@ const changeSchema = z.discriminatedUnion("type", [
 ]);
 export type JournalChange = z.infer<typeof changeSchema>;
 
-const entrySchema = z.object({ format: z.number(), run: z.string(), epoch: z.number(), sequence: z.number() });
-export type JournalEntry = z.infer<typeof entrySchema> & JournalChange;
+const lineSchema = z.object({ format: z.number(), run: z.string(), epoch: z.number(), sequence: z.number() });
+type JournalLine = z.infer<typeof lineSchema> & JournalChange;
 
 export interface UnfinishedRun extends RunHeader {
-  notes: ReadonlyMap<string, unknown>;
-  /** The hosts whose turn had begun and not ended, each with the step that it had reached. */
+  entries: Entries;
+  /** The keys of the host plays that had begun and not ended. Each ends with its host's name. */
+  begun: string[];
+  /** The hosts that were in the middle of a play, each with the step that it had reached. */
   inProgress: { host: string; step: string }[];
 }
 
-/** Notes under this prefix, followed by a host's name, hold the step that the host has reached. */
-export const POSITION_PREFIX = "at/";
-
-function parseEntry(line: string): JournalEntry | undefined {
+function parseLine(text: string): JournalLine | undefined {
   let data: unknown;
   try {
-    data = JSON.parse(line);
+    data = JSON.parse(text);
   } catch {
     // A host that lost power can leave half a line. It was never acknowledged, so nothing rests on it.
     return undefined;
   }
-  const entry = entrySchema.safeParse(data).data;
-  if (entry && entry.format > JOURNAL_FORMAT) {
-    throw new BlockedError(`The cluster's journal has format ${entry.format}, from a newer kuberoll`, {
+  const line = lineSchema.safeParse(data).data;
+  if (line && line.format > JOURNAL_FORMAT) {
+    throw new BlockedError(`The cluster's journal has format ${line.format}, from a newer kuberoll`, {
       fix: "Use the kuberoll that began that run, or a newer one.",
     });
   }
   const change = changeSchema.safeParse(data).data;
-  return entry && change && { ...entry, ...change };
+  return line && change && { ...line, ...change };
 }
 
-/** Merges the control planes' copies. Each entry went to a majority, so any majority holds them all. */
+/** Merges the control planes' copies. Each line went to a majority, so any majority holds them all. */
 export function replayJournal(copies: readonly (readonly string[])[]): UnfinishedRun | undefined {
-  const entries = [...new Set(copies.flat())]
-    .map(parseEntry)
-    .filter((entry) => entry !== undefined)
+  const lines = [...new Set(copies.flat())]
+    .map(parseLine)
+    .filter((line) => line !== undefined)
     .sort((a, b) => a.epoch - b.epoch || a.sequence - b.sequence);
-  const latestRun = entries.at(-1)?.run;
-  const notes = new Map<string, unknown>();
+  const latestRun = lines.at(-1)?.run;
+  const entries = new Map<string, unknown>();
   let header: RunHeader | undefined;
-  for (const entry of entries) {
-    if (entry.run !== latestRun) continue;
-    if (entry.type === "end") return undefined;
-    if (entry.type === "begin") header = entry.header;
-    else if (entry.type === "set") notes.set(entry.key, entry.value);
-    else notes.delete(entry.key);
+  for (const line of lines) {
+    if (line.run !== latestRun) continue;
+    if (line.type === "end") return undefined;
+    if (line.type === "begin") header = line.header;
+    else if (line.type === "set") entries.set(line.key, line.value);
+    else entries.delete(line.key);
   }
-  const inProgress = [...notes]
-    .filter(([key]) => key.startsWith(POSITION_PREFIX))
-    .map(([key, step]) => ({ host: key.slice(POSITION_PREFIX.length), step: String(step) }));
-  return header && { ...header, notes, inProgress };
+  const inProgress = allEntries({ entries }, positionEntry).map(([host, step]) => ({ host, step }));
+  const begun = allEntries({ entries }, hostPlayEntry).flatMap(([key, state]) => (state === "begun" ? key : []));
+  return header && { ...header, entries, begun, inProgress };
+}
+
+/** A host has a second when a play that it had finished is done over. */
+export function playsBegunOn(unfinished: UnfinishedRun | undefined, hostName: string): string[] {
+  return unfinished?.begun.filter((key) => key.endsWith(`/${hostName}`)) ?? [];
+}
+
+/** What the unfinished run recorded in the play that the host was in the middle of. */
+export function recordedOn<T>(
+  unfinished: UnfinishedRun | undefined,
+  hostName: string,
+  entry: ScopedEntry<T>,
+): T | undefined {
+  return playsBegunOn(unfinished, hostName)
+    .map((key) => entry.of(key).in(unfinished))
+    .find((value) => value !== undefined);
 }

@@ -1,10 +1,12 @@
-import type { BinarySource, HostReader, ReleaseOffer } from "../host/types.js";
+import type { HostReader, ReleaseOffer } from "../host/types.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import type { DeprecatedApiUse } from "../kube/snapshot.js";
 import { groupBy, mapLimited } from "../util/collections.js";
 import { attempt, type Reading } from "../util/reading.js";
 import { isOlder, seriesOf } from "../util/version.js";
 import { HOSTS_AT_ONCE, type ReadOnlySite } from "./contact.js";
+import { findPushedRelease } from "./pushed-binaries.js";
+import type { Settings } from "./settings.js";
 import { reachedControlPlanes } from "./survey.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey, type TargetReadings } from "./types.js";
 
@@ -14,20 +16,20 @@ export class ReleaseFinder {
 
   constructor(
     private readonly site: ReadOnlySite,
-    private readonly sourceOf: (member: Member) => BinarySource,
-    private readonly findPushed: (member: Member, wanted: string) => Promise<ReleaseOffer>,
+    private readonly settingsOf: (member: Member) => Settings,
   ) {}
 
   sourceKey(member: Member): string {
     const { install } = member.facts?.node ?? {};
-    const place = install?.kind === "binary" ? this.sourceOf(member) : install?.repository?.url;
+    const place = install?.kind === "binary" ? this.settingsOf(member).binarySource : install?.repository?.url;
     return JSON.stringify([install?.kind, place, member.facts?.architecture]);
   }
 
   find(member: Member, wanted: string): Promise<ReleaseOffer> {
-    const source = this.sourceOf(member);
+    const { binarySource: source, binaryDir } = this.settingsOf(member);
     const isBinary = member.facts?.node.install.kind === "binary";
-    if (isBinary && source.kind === "pushed") return this.findPushed(member, wanted);
+    if (isBinary && binaryDir)
+      return findPushedRelease(this.site.admin, binaryDir, wanted, member.facts?.architecture ?? "");
     // A repository lists a whole minor at once.
     const asked = isBinary ? wanted : seriesOf(wanted);
     const key = `${this.sourceKey(member)} ${asked}`;

@@ -21,9 +21,9 @@ export interface Settings {
   groupLimit?: number;
   steer: boolean;
   /** Whether an API server sends its clients away before its etcd member is replaced. */
-  standDown: boolean;
+  stopApiServer: boolean;
   /** Prompt a kubelet to start a replaced static pod without its usual pause. */
-  nudge: boolean;
+  resync: boolean;
   /** Whether a node must start a test pod before it counts as back. */
   testPod: boolean;
   /** `ID` or `ID:SUBJECT`. */
@@ -67,9 +67,9 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
     maxUnavailable: flags.maxUnavailable ?? read("kuberoll_max_unavailable", share) ?? "1",
     groupLimit: read("kuberoll_group_max_unavailable", count),
     steer: read("kuberoll_steer", yesOrNo) ?? true,
-    nudge: read("kuberoll_nudge", yesOrNo) ?? true,
+    resync: read("kuberoll_nudge", yesOrNo) ?? true,
     testPod: read("kuberoll_test_pod", yesOrNo) ?? true,
-    standDown: read("kuberoll_stand_down", yesOrNo) ?? true,
+    stopApiServer: read("kuberoll_stand_down", yesOrNo) ?? true,
     accept: read("kuberoll_accept", words) ?? [],
     scaleUp: flags.scaleUp ?? read("kuberoll_scale_up", words) ?? [],
     ignorePreflightErrors:

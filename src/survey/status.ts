@@ -7,7 +7,9 @@ import type { Node, Pod } from "../kube/types.js";
 import { documentIn, mapsAt, textAt } from "../kube/yaml.js";
 import { groupBy } from "../util/collections.js";
 import { imageTag } from "../util/version.js";
+import { healthJudge } from "./health.js";
 import type { UnfinishedRun } from "./journal.js";
+import { PROGRESS } from "./journal-entries.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
 
 export const STATUS_FORMAT = 1;
@@ -36,6 +38,8 @@ export interface NodeStatus {
   ready?: boolean;
   cordoned?: boolean;
   cordonedBy?: "kuberoll" | "other";
+  /** What a run, or `abort`, would wait for before calling it healthy. */
+  awaiting?: string;
   staticPods: StaticPodStatus[];
 }
 
@@ -67,6 +71,7 @@ export function statusOf(survey: Survey): ClusterStatus {
     failure ? [{ host: host.name, message: failure.message, fix: failure.fix }] : [],
   );
   const failed = new Set(unreachable.map(({ host }) => host));
+  const awaited = healthJudge(survey);
   const memberNames = new Set(members.map((member) => member.name));
   return {
     format: STATUS_FORMAT,
@@ -74,7 +79,10 @@ export function statusOf(survey: Survey): ClusterStatus {
     clusterId: survey.clusterId,
     api: { reachable: cluster.error === undefined, error: cluster.error },
     etcd: etcd.value ?? { error: etcd.error },
-    nodes: members.map((member) => nodeStatusOf(member, mirrors.get(member.nodeName) ?? [], failed)),
+    nodes: members.map((member) => ({
+      ...nodeStatusOf(member, mirrors.get(member.nodeName) ?? [], failed),
+      awaiting: awaited(member),
+    })),
     unreachable,
     notNodes: contacts.flatMap(({ host, facts }) => {
       if (!facts || memberNames.has(host.name)) return [];
@@ -96,7 +104,7 @@ export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished
       startedBy: unfinished.startedBy,
       command: unfinished.command,
       inProgress: unfinished.inProgress,
-      progress: progressOf(unfinished.notes.get("progress")),
+      progress: PROGRESS.in(unfinished),
     },
   };
 }
@@ -104,12 +112,6 @@ export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished
 export function cordonOwnerOf(node: Node): NodeStatus["cordonedBy"] {
   if (!node.spec.unschedulable) return undefined;
   return isOurCordon(node) ? "kuberoll" : "other";
-}
-
-function progressOf(note: unknown): NonNullable<RunStatus["run"]>["progress"] {
-  const { done, total, secondsLeft } = (note ?? {}) as Record<string, unknown>;
-  const isWhole = typeof done === "number" && typeof total === "number" && typeof secondsLeft === "number";
-  return isWhole ? { done, total, secondsLeft } : undefined;
 }
 
 function nodeStatusOf(member: Member, mirrors: readonly Pod[], unreachable: ReadonlySet<string>): NodeStatus {

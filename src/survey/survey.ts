@@ -9,9 +9,9 @@ import { findAnswering } from "./answering.js";
 import {
   contactHosts,
   isControlPlane,
-  lookForTalos,
   looksLikeControlPlane,
   mainClusterId,
+  probeForTalos,
   type ReadOnlySite,
 } from "./contact.js";
 import { findEtcdHosts } from "./etcd-hosts.js";
@@ -20,7 +20,6 @@ import { controlPlanesOf, joinMembers } from "./members.js";
 import { type Depth, readCluster } from "./read-cluster.js";
 import { readRunState } from "./read-run.js";
 import type { Contact, Member, Survey } from "./types.js";
-import { findMovedAway } from "./unfinished.js";
 
 export interface SurveyOptions {
   limit?: string;
@@ -70,7 +69,7 @@ export async function surveyCluster(
   const isOurs = (found: Contact): boolean =>
     isControlPlane(found) && found.facts?.node?.clusterId === (clusterId ?? found.facts?.node?.clusterId);
   if (!contactsSoFar().some(isOurs)) await contact(() => true);
-  if (!contactsSoFar().some(isOurs)) keep(await lookForTalos(site, contactsSoFar()));
+  if (!contactsSoFar().some(isOurs)) keep(await probeForTalos(site, contactsSoFar()));
   const controlPlanes = (): HostReader[] =>
     contactsSoFar()
       .filter(isOurs)
@@ -104,10 +103,9 @@ export async function surveyCluster(
 
   const reachedPlanes = controlPlanesOf({ members });
   const isDeep = depth === "everything";
-  const [etcdHosts, answering, movedAway] = await Promise.all([
+  const [etcdHosts, answering] = await Promise.all([
     isDeep ? findEtcdHosts(site, contactsSoFar(), members, etcd.value) : undefined,
     isDeep && cluster.value ? findAnswering(site, reachedPlanes, cluster.value.pods, etcd.value) : undefined,
-    findMovedAway(site, reachedPlanes, run.unfinished),
   ]);
   const outsideLimit = new Set(inventory.hosts.map(({ name }) => name).filter((name) => !selected.has(name)));
   return {
@@ -120,7 +118,6 @@ export async function surveyCluster(
     etcd,
     etcdHosts,
     answering,
-    movedAway,
     ...run,
   };
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { failureOf } from "../../src/run/summary.js";
-import { StepError } from "../../src/steps/step.js";
+import { StepError } from "../../src/steps/step-error.js";
 
 const shown = (line) =>
   failureOf(new StepError("failed", { logs: [{ title: "log", lines: [line] }] })).logs[0].lines[0];

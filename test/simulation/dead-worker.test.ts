@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
 import { inventoryFromText } from "../../src/ansible/inventory/load.js";
 import { execute } from "../../src/app/execute.js";
+import { loadPlaybook } from "../../src/app/load-playbook.js";
 import { openSite } from "../../src/app/site.js";
 import { createFakeWorld } from "../../src/drivers/fake/index.js";
-import { loadPlaybook } from "../../src/plan/playbook/load.js";
 
 it.each([
   ["upgrade", "1.32.3"],

@@ -121,7 +121,7 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "stale-backup",
     "any backup is put back",
-    ["src/survey/unfinished.ts", "if (!wasAtKubeadm || backups.length === 0) return [];", "return backups;"],
+    ["src/survey/moved-manifests.ts", "if (!wasAtKubeadm || backups.length === 0) return [];", "return backups;"],
     ["src/run/recover.ts", "atKubeadm.has(member.name)", "member.isControlPlane"],
   ),
   mutant("edit-kept", "a resumed run does not look for edits", [
@@ -137,11 +137,11 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "task-once",
     "a resumed run forgets its finished tasks",
-    ["src/plan/turn-tasks.ts", "slot.pending = !isDone;", "slot.pending = true;"],
+    ["src/plan/host-tasks.ts", "slot.pending = !isDone;", "slot.pending = true;"],
     ["src/run/task.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
   ),
   mutant("hooks", "after_uncordon is left out", [
-    "src/plan/turn-tasks.ts",
+    "src/plan/host-tasks.ts",
     'hookTasks(vars, "kuberoll_after_uncordon")',
     "[]",
   ]),

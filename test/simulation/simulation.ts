@@ -1,10 +1,11 @@
 import { inventoryFromText } from "../../src/ansible/inventory/load.js";
 import type { Inventory } from "../../src/ansible/inventory/types.js";
-import { execute, planRun, surveyWhenFree } from "../../src/app/execute.js";
+import { execute, surveyWhenFree } from "../../src/app/execute.js";
+import { loadPlaybook } from "../../src/app/load-playbook.js";
+import { planRun } from "../../src/app/plan.js";
 import { openSite } from "../../src/app/site.js";
 import { createFakeWorld, type FakeSession, type FakeWorld } from "../../src/drivers/fake/index.js";
 import type { Site } from "../../src/host/backend.js";
-import { loadPlaybook } from "../../src/plan/playbook/load.js";
 import { abortRun, hasAnythingToAbort } from "../../src/run/abort.js";
 import type { RunRequest } from "../../src/run/context.js";
 import type { RunIo } from "../../src/run/events.js";

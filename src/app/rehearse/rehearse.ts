@@ -1,5 +1,4 @@
 import type { Site } from "../../host/backend.js";
-import { loadPlaybook } from "../../plan/playbook/load.js";
 import { blockersOf } from "../../plan/prepare.js";
 import type { PlanRequest } from "../../plan/request.js";
 import { copyCluster } from "../../plan/saved/copy.js";
@@ -10,7 +9,8 @@ import { takeControl } from "../../run/control.js";
 import type { RunEvent, RunIo, RunSummary } from "../../run/events.js";
 import { runPrepared } from "../../run/runner.js";
 import { BlockedError } from "../../util/errors.js";
-import { planRun } from "../execute.js";
+import { loadPlaybook } from "../load-playbook.js";
+import { planRun } from "../plan.js";
 import { withTarget } from "../target.js";
 import { type Availability, followAvailability } from "./availability.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";

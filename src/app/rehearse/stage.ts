@@ -5,7 +5,7 @@ import { escapeTemplate } from "../../ansible/jinja/escape.js";
 import { createFakeWorld, type FakeWorld, type HostSpec } from "../../drivers/fake/index.js";
 import type { Site } from "../../host/backend.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "../../plan/saved/copy-schema.js";
-import { type Schedule, turnsOf } from "../../plan/schedule-types.js";
+import { hostPlaysOf, type Schedule } from "../../plan/schedule-types.js";
 import type { Plan } from "../../plan/types.js";
 import { groupBy } from "../../util/collections.js";
 import { openSite } from "../site.js";
@@ -90,12 +90,12 @@ export async function stageCopy(copy: ClusterCopy, plan: Plan): Promise<{ world:
 /** Gives each stand-in the kind of the task that it stands for, so that the events read as the real run's. */
 export function nameStandIns(schedule: Schedule, { hosts }: ClusterCopy): void {
   const hooksByHost = new Map(hosts.map(({ name, hooks }) => [name, hooks]));
-  for (const { hostName, slots } of schedule.flatMap(turnsOf)) {
-    for (const [hook, standIns] of groupBy(slots, (slot) => slot.hook)) {
+  for (const { hostName, tasks } of schedule.flatMap(hostPlaysOf)) {
+    for (const [hook, standIns] of groupBy(tasks, (planned) => planned.hook)) {
       const tasks = hooksByHost.get(hostName)?.filter((task) => task.hook === hook) ?? [];
-      for (const [at, slot] of standIns.entries()) {
+      for (const [at, planned] of standIns.entries()) {
         const task = tasks[at];
-        if (task) slot.step = { ...slot.step, name: task.step };
+        if (task) planned.step = { ...planned.step, name: task.step };
       }
     }
   }

@@ -4,6 +4,7 @@ import type { Workload } from "../../kube/types.js";
 import { mapAt, textAt, valueAt } from "../../kube/yaml.js";
 import { mainContainer, manifestOf } from "../../survey/components.js";
 import { clusterConfiguration } from "../../survey/configuration.js";
+import { runEntry } from "../../survey/journal-entries.js";
 import type { Survey } from "../../survey/types.js";
 import { imageVersion, isOlder, plainVersion } from "../../util/version.js";
 
@@ -18,7 +19,7 @@ export interface AddonOwners {
   coreDns: AddonOwner;
 }
 
-export const OWNERS_NOTE = "drift/addons";
+export const ADDON_OWNERS = runEntry<AddonOwners>("drift/addons");
 
 export function movesOnlyImage(owner: AddonOwner | undefined): boolean {
   return owner === "kubespray" || owner === "redirected";
@@ -82,8 +83,7 @@ export function surveyedOwners(survey: Survey, path: readonly string[]): AddonOw
 /** Whether the upgrade moves each add-on to the new version. For CoreDNS that depends on the `path`. */
 export function expectedAddons(survey: Survey, path: readonly string[] = []): { kubeProxy: boolean; coreDns: boolean } {
   // An unfinished run may have been cut short while kubeadm had a removed add-on back.
-  const recorded = [...(survey.unfinished?.notes ?? [])].find(([key]) => key.endsWith(OWNERS_NOTE))?.[1];
-  const owners = (recorded as AddonOwners | undefined) ?? surveyedOwners(survey, path);
+  const owners = ADDON_OWNERS.in(survey.unfinished) ?? surveyedOwners(survey, path);
   return {
     kubeProxy: owners?.kubeProxy === "kubeadm" || movesOnlyImage(owners?.kubeProxy),
     coreDns: owners?.coreDns === "kubeadm",

@@ -1,7 +1,8 @@
 import type { Availability } from "../../app/rehearse/availability.js";
 import type { Finding } from "../../checks/types.js";
 import type { Plan } from "../../plan/types.js";
-import type { Backup, RunEvent, RunSummary } from "../../run/events.js";
+import type { RunEvent, RunSummary } from "../../run/events.js";
+import type { Backup } from "../../steps/context.js";
 import { listOf, plural } from "../../util/text.js";
 import { foldAlike, groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";

@@ -1,4 +1,5 @@
-import type { Backup, NodeOutcome, RunSummary } from "../../run/events.js";
+import type { NodeOutcome, RunSummary } from "../../run/events.js";
+import type { Backup } from "../../steps/context.js";
 import { plural } from "../../util/text.js";
 import { addCause } from "./error.js";
 import { foldAlike, foldedName } from "./fold.js";

@@ -1,12 +1,12 @@
 import type { Variables } from "../../ansible/inventory/types.js";
 import type { Finding } from "../../checks/types.js";
 import { integer, readVariable, text, yesOrNo } from "../../survey/variable-kinds.js";
-import { type Turn, willRun, willUpgrade } from "../schedule-types.js";
+import { type HostPlay, willRun, willUpgrade } from "../schedule-types.js";
 
 /** One of Kubespray's upgrade variables that kuberoll does not follow. */
 interface Unfollowed {
   name: string;
-  bearsOn(turn: Turn): boolean;
+  bearsOn(hostPlay: HostPlay): boolean;
   asksForMore(vars: Variables, name: string): boolean;
   instead: string;
   fix: string;
@@ -16,8 +16,8 @@ interface Unfollowed {
 
 const isOn = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === true;
 const isOff = (vars: Variables, name: string): boolean => readVariable(vars, name, yesOrNo) === false;
-const drains = (turn: Turn): boolean => willRun(turn, "drains");
-const upgrades = (turn: Turn): boolean => willUpgrade(turn, "kubelet");
+const drains = (hostPlay: HostPlay): boolean => willRun(hostPlay, "drains");
+const upgrades = (hostPlay: HostPlay): boolean => willUpgrade(hostPlay, "kubelet");
 const CAREFUL = { bearsOn: drains, fix: "Nothing, unless you count on it.", isHarmless: true };
 
 const UNFOLLOWED: Unfollowed[] = [
@@ -68,9 +68,11 @@ const UNFOLLOWED: Unfollowed[] = [
   },
 ];
 
-export function checkKubesprayVariables(turns: readonly Turn[]): Finding[] {
+export function checkKubesprayVariables(hostPlays: readonly HostPlay[]): Finding[] {
   return UNFOLLOWED.flatMap(({ name, bearsOn, asksForMore, instead, fix, isHarmless }): Finding[] => {
-    const asking = turns.filter((turn) => turn.vars.has(name) && bearsOn(turn) && asksForMore(turn.vars, name));
+    const asking = hostPlays.filter(
+      (hostPlay) => hostPlay.vars.has(name) && bearsOn(hostPlay) && asksForMore(hostPlay.vars, name),
+    );
     if (!asking[0]) return [];
     return [
       {

@@ -2,9 +2,9 @@ import type { Inventory } from "../../ansible/inventory/types.js";
 import type { Finding } from "../../checks/types.js";
 import type { Survey } from "../../survey/types.js";
 import { listOf } from "../../util/text.js";
+import { stepOf } from "../host-tasks.js";
 import { hostsOfPlay, nonNodes } from "../play-hosts.js";
 import type { Play, Playbook } from "../playbook/types.js";
-import { stepOf } from "../turn-tasks.js";
 
 /** Whether each play reaches the hosts that it names. */
 

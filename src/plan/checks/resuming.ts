@@ -2,12 +2,12 @@ import type { InventoryHost } from "../../ansible/inventory/types.js";
 import { CLUSTER } from "../../checks/findings.js";
 import type { Finding } from "../../checks/types.js";
 import type { UnfinishedRun } from "../../survey/journal.js";
+import { ATTEMPTED_AT, allEntries, hostPlayEntry, TOUCHED } from "../../survey/journal-entries.js";
 import type { Survey } from "../../survey/types.js";
 import { groupBy } from "../../util/collections.js";
 import { DAY } from "../../util/duration.js";
 import { listOf, plural } from "../../util/text.js";
 import { alteredPlays, missingVariables, type Outline } from "../outline.js";
-import { NoteKey } from "../schedule-types.js";
 
 /** Resuming passes over what is finished, so it must still be the same run, and a recent one. */
 
@@ -66,10 +66,11 @@ function lostVariables(unfinished: UnfinishedRun, outline: Outline, hosts: reado
   ];
 }
 
-function stale({ notes, startedAt, startedBy, command }: UnfinishedRun, now: number): Finding[] {
-  const ageMs = now - Date.parse(String(notes.get(NoteKey.attemptedAt) ?? startedAt));
-  if (ageMs <= STALE_AFTER_MS || !notes.has(NoteKey.touched)) return [];
-  const finished = [...notes].filter(([key, state]) => state === "done" && key.startsWith(NoteKey.turn("")));
+function stale(unfinished: UnfinishedRun, now: number): Finding[] {
+  const { startedAt, startedBy, command } = unfinished;
+  const ageMs = now - Date.parse(ATTEMPTED_AT.in(unfinished) ?? startedAt);
+  if (ageMs <= STALE_AFTER_MS || !TOUCHED.in(unfinished)) return [];
+  const finished = allEntries(unfinished, hostPlayEntry).filter(([, state]) => state === "done");
   const hosts = [...new Set(finished.map(([key]) => key.slice(key.lastIndexOf("/") + 1)))];
   return [
     {

@@ -1,6 +1,6 @@
-import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "../../checks/situation.js";
 import type { Finding } from "../../checks/types.js";
 import { controlPlaneVersions } from "../../survey/components.js";
+import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "../../survey/health.js";
 import type { UnfinishedRun } from "../../survey/journal.js";
 import { controlPlanesOf, hasReachedControlPlane } from "../../survey/members.js";
 import type { Member, Survey } from "../../survey/types.js";

@@ -1,11 +1,11 @@
 import type { Variables } from "../../ansible/inventory/types.js";
-import { taskSteps } from "../../steps/modules/index.js";
+import { allSteps } from "../../steps/index.js";
 import { nearest } from "../../util/nearest.js";
 import { Place } from "./place.js";
 import { readTask } from "./task.js";
 import type { HookName, Task } from "./types.js";
 
-const HOOK_STEPS = new Map(taskSteps.map((step) => [step.name, step]));
+const HOOK_STEPS = new Map([...allSteps].filter(([, { role }]) => role === "task"));
 const NAMED_LISTS = /^\s*\{\{\s*(\w+(?:\s*\+\s*\w+)*)\s*\}\}\s*$/;
 
 /** A hook's tasks, with their templates unrendered. None when the variable is unset. */

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Inventory } from "../../ansible/inventory/types.js";
 import type { Finding } from "../../checks/types.js";
+import { findStep } from "../../steps/index.js";
 import { readSettings, type SettingFlags } from "../../survey/settings.js";
 import { groupBy } from "../../util/collections.js";
 import { listOf } from "../../util/text.js";
@@ -136,7 +137,8 @@ function stepChanges(saved: Plan, current: Plan): string[] {
       added.map(({ step, host }) => `${step} on ${host}`),
     );
   if (current.resumes || saved.resumes) return [];
-  const restarts = ({ steps }: Plan): string[] => steps.filter(({ step }) => step === "restart_kubelet").map(keyOf);
+  const restarts = ({ steps }: Plan): string[] =>
+    steps.filter(({ step }) => findStep(step)?.upgrades === "kubelet").map(keyOf);
   const remaining = new Set(restarts(current));
   const isSameOrder =
     restarts(saved)

@@ -4,7 +4,7 @@ import { groupBy } from "../../util/collections.js";
 import { HOUR, SECOND } from "../../util/duration.js";
 import { maskText } from "../../util/mask.js";
 import type { Prepared } from "../prepare.js";
-import { type Turn, turnsOf } from "../schedule-types.js";
+import { type HostPlay, hostPlaysOf } from "../schedule-types.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "./copy-schema.js";
 import { scrubCluster } from "./scrub.js";
 
@@ -21,8 +21,8 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
     kuberoll_soak: seconds(settings.soakMs),
     kuberoll_max_unavailable: settings.maxUnavailable,
     kuberoll_steer: settings.steer,
-    kuberoll_nudge: settings.nudge,
-    kuberoll_stand_down: settings.standDown,
+    kuberoll_nudge: settings.resync,
+    kuberoll_stand_down: settings.stopApiServer,
     kuberoll_accept: settings.accept,
     kuberoll_scale_up: settings.scaleUp,
     kuberoll_download_concurrency: settings.downloadConcurrency,
@@ -31,14 +31,14 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
 }
 
 /** Names are kept as written, since rendering one could bring a secret into it. */
-function hooksOf(turns: readonly Turn[], secrets: readonly string[]): HookCopy[] {
+function hooksOf(hostPlays: readonly HostPlay[], secrets: readonly string[]): HookCopy[] {
   const hooks = new Map<string, HookCopy>();
-  for (const turn of turns) {
-    for (const slot of turn.slots) {
-      const { hook, task, seconds } = slot;
+  for (const hostPlay of hostPlays) {
+    for (const planned of hostPlay.tasks) {
+      const { hook, task, seconds } = planned;
       if (!hook) continue;
-      const key = slot.key.slice(turn.key.length);
-      const runs = !slot.isSkipped || (hooks.has(key) && !hooks.get(key)?.skipped);
+      const key = planned.key.slice(hostPlay.key.length);
+      const runs = !planned.isSkipped || (hooks.has(key) && !hooks.get(key)?.skipped);
       hooks.set(key, {
         hook,
         name: maskText(task.name, secrets),
@@ -56,7 +56,7 @@ function hooksOf(turns: readonly Turn[], secrets: readonly string[]): HookCopy[]
 export function copyCluster({ survey, scope, schedule }: Prepared, inventory: Inventory): ClusterCopy | undefined {
   const cluster = survey.cluster.value;
   const members = new Map(survey.members.map((member) => [member.host, member]));
-  const turns = groupBy(schedule.flatMap(turnsOf), ({ hostName }) => hostName);
+  const hostPlays = groupBy(schedule.flatMap(hostPlaysOf), ({ hostName }) => hostName);
   const hosts = inventory.hosts.flatMap((host): HostCopy[] => {
     const member = members.get(host);
     if (!member) return [];
@@ -74,7 +74,7 @@ export function copyCluster({ survey, scope, schedule }: Prepared, inventory: In
         builder: member.facts?.node.builder,
         settings: variablesFor(settings),
         groupLimit: settings.groupLimit ? { most: settings.groupLimit } : undefined,
-        hooks: hooksOf(turns.get(host.name) ?? [], inventory.secrets()),
+        hooks: hooksOf(hostPlays.get(host.name) ?? [], inventory.secrets()),
       },
     ];
   });

@@ -1,15 +1,21 @@
 import { z } from "zod";
 import { type HostFacts, UNREADABLE } from "../../host/facts.js";
+import { taskEntry } from "../../survey/journal-entries.js";
 import { DAY, SECOND } from "../../util/duration.js";
 import { InputError } from "../../util/errors.js";
 import { lastLines } from "../../util/text.js";
+import type { PlanContext, StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { amount } from "../modules/argument-types.js";
 import { surveyedFacts } from "../modules/place-of-work.js";
-import { defineStep, type PlanContext, requireMember, type StepContext, StepError } from "../step.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { waitAtMost } from "../waiting.js";
 import { dayOf, expiryOf, KUBELET_CERTIFICATE, refuseUnusableAuthority } from "./expiry.js";
 import { kubeletIsHeard } from "./kubelet-contact.js";
-import { isStillExpired, markUnheard } from "./rescue.js";
+import { isStillExpired, unheardEntry } from "./rescue.js";
+
+const OLD_EXPIRY = taskEntry<number | undefined>("old-expiry");
 
 const args = z.strictObject({
   // A kubelet that rotates its own certificate does so with at least 36 days of a year left.
@@ -33,13 +39,13 @@ export const renewKubeletCertificate = defineStep({
     return { detail: `${standing}; ${signerOf(context)} signs the new one` };
   },
   async apply(context) {
-    const { host, notes, args } = context;
+    const { host, journal, args } = context;
     const { nodeName } = requireMember(context);
     const facts = await host.facts();
     const current = expiryOf(facts, KUBELET_CERTIFICATE);
-    if (notes.task.get("old-expiry") === undefined && !isDue(facts, args)) return { changed: false };
+    if (journal.get(OLD_EXPIRY) === undefined && !isDue(facts, args)) return { changed: false };
 
-    const old = await notes.task.remember("old-expiry", () => current);
+    const old = await journal.remember(OLD_EXPIRY, () => current);
     if (current === old) {
       const request = await host.requestKubeletCertificate(nodeName);
       const certificate = await context.hostNamed(signerOf(context)).signKubeletCertificate(request);
@@ -94,5 +100,5 @@ async function awaitKubelet(context: StepContext<Args>, nodeName: string): Promi
       fix: "Fix what its log complains of, then run the same command again.",
     });
   }
-  if (mayHaveNoApi) await markUnheard(context, hostName);
+  if (mayHaveNoApi) await context.journal.set(unheardEntry(hostName), true);
 }

@@ -1,15 +1,20 @@
 import { z } from "zod";
 import type { HostFacts } from "../../host/facts.js";
+import { taskEntry } from "../../survey/journal-entries.js";
 import { CONTROL_PLANE_COMPONENTS } from "../../survey/types.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { lastLines, listOf } from "../../util/text.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
 import { type DeclaredPod, declaredPod, podKey } from "../static-pod/manifest.js";
 import { awaitPod, requireRunningKubelet, stopOnce } from "../static-pod/restart.js";
 import { isKubeadmPod } from "../static-pod/target.js";
-import { podIsUp, runningContainers, type Sighting } from "../static-pod/watch.js";
-import { type Condition, defineStep, requireMember, type StepContext, StepError } from "../step.js";
+import { type PodState, podIsUp, runningContainers } from "../static-pod/watch.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
+import type { Condition } from "../waiting.js";
 import { allOf, waitAtMost } from "../waiting.js";
 import {
   dayOf,
@@ -20,14 +25,12 @@ import {
   refuseUnusableAuthority,
 } from "./expiry.js";
 import { kubeletIsHeard } from "./kubelet-contact.js";
-import { canHaveQuorum, isStillExpired, isUnheard, setStanding, standingOf } from "./rescue.js";
+import { canHaveQuorum, isStillExpired, renewalEntry, unheardEntry } from "./rescue.js";
 import { servesItsCertificates } from "./serving.js";
 
 const RESTART_ORDER: readonly string[] = ["etcd", ...CONTROL_PLANE_COMPONENTS];
 /** The longest that a kubelet leaves a crashing container down. */
 const LONGEST_BACK_OFF_MS = 5 * MINUTE;
-
-type Context = StepContext<unknown>;
 
 interface Before {
   apiServerExpiry?: number;
@@ -36,6 +39,9 @@ interface Before {
   /** Something had expired, here or on another control plane. */
   isRescue: boolean;
 }
+
+const BEFORE = taskEntry<Before>("before");
+const RENEWED = taskEntry<true>("renewed");
 
 export const renewCertificates = defineStep({
   name: "renew_certificates",
@@ -55,24 +61,24 @@ export const renewCertificates = defineStep({
     return { detail: first && `${first.name} ${tense} on ${dayOf(first.expires)}` };
   },
   async apply(context) {
-    const { host, hostName, notes } = context;
+    const { hostName, journal } = context;
     await requireWorkingKubelet(context);
-    const before = await notes.task.remember("before", () => lookBefore(context));
+    const before = await journal.remember(BEFORE, () => readBefore(context));
     const facts = await renewFiles(context, before);
     const restarted = await restartUsers(context, facts);
-    await setStanding(context, hostName, "unproven");
+    await context.journal.set(renewalEntry(hostName), "unproven");
 
     if (canHaveQuorum(context)) await awaitHealth(context, before, restarted);
     else {
       const message =
         "Renewed and restarted. etcd has no quorum until most control planes are, so health is checked then.";
-      context.emit({ type: "notice", level: "warning", host: host.name, message });
+      context.notice("warning", message);
     }
     return { changed: true, expires: new Date(expiryOf(facts, "apiserver") ?? 0).toISOString() };
   },
 });
 
-async function requireWorkingKubelet(context: Context): Promise<void> {
+async function requireWorkingKubelet(context: StepContext): Promise<void> {
   const facts = await context.host.facts();
   if ((expiryOf(facts, KUBELET_CERTIFICATE) ?? Number.POSITIVE_INFINITY) <= facts.clock.hostTime) {
     throw new StepError(
@@ -85,12 +91,12 @@ async function requireWorkingKubelet(context: Context): Promise<void> {
   await requireRunningKubelet(context);
 }
 
-async function lookBefore(context: Context): Promise<Before> {
+async function readBefore(context: StepContext): Promise<Before> {
   const { host, survey } = context;
-  // Only before the first change: half way through a rescue, the quorum is bare until this host's turn is over.
-  if (standingOf(context, context.hostName) === undefined) await requireSpareEtcd(context);
+  // Only before the first change: half way through a rescue, the quorum is bare until this host is done.
+  if (context.journal.get(renewalEntry(context.hostName)) === undefined) await requireSpareEtcd(context);
   const isRescue = survey.members.some(
-    (member) => isStillExpired(context, member) || standingOf(context, member.name) === "unproven",
+    (member) => isStillExpired(context, member) || context.journal.get(renewalEntry(member.name)) === "unproven",
   );
   const members = isRescue ? [] : (await host.etcdHealth()).members;
   return {
@@ -100,8 +106,8 @@ async function lookBefore(context: Context): Promise<Before> {
   };
 }
 
-async function renewFiles({ host, runJob, notes }: Context, before: Before): Promise<HostFacts> {
-  if (notes.task.get("renewed")) return host.facts();
+async function renewFiles({ host, runJob, journal }: StepContext, before: Before): Promise<HostFacts> {
+  if (journal.get(RENEWED)) return host.facts();
   const { code, stdout, stderr } = await runJob({ kind: "renew-certificates" });
   const facts = await host.facts();
   const stale = expiryOf(facts, "apiserver") === before.apiServerExpiry ? ["apiserver"] : expiredOn(facts);
@@ -116,7 +122,7 @@ async function renewFiles({ host, runJob, notes }: Context, before: Before): Pro
       fix: "Fix what it complains of, then run the same command again.",
     });
   }
-  await notes.task.set("renewed", true);
+  await journal.set(RENEWED, true);
   return facts;
 }
 
@@ -131,8 +137,8 @@ function usersOfCertificates(facts: HostFacts): DeclaredPod[] {
   return [...new Map(pods.map((pod) => [podKey(pod), pod])).values()].sort((a, b) => rank(a) - rank(b));
 }
 
-async function restartUsers(context: Context, facts: HostFacts): Promise<Map<DeclaredPod, Sighting>> {
-  const restarted = new Map<DeclaredPod, Sighting>();
+async function restartUsers(context: StepContext, facts: HostFacts): Promise<Map<DeclaredPod, PodState>> {
+  const restarted = new Map<DeclaredPod, PodState>();
   for (const pod of usersOfCertificates(facts)) {
     const before = await stopOnce(context, pod);
     restarted.set(pod, before);
@@ -149,9 +155,9 @@ async function restartUsers(context: Context, facts: HostFacts): Promise<Map<Dec
   return restarted;
 }
 
-async function awaitHealth(context: Context, before: Before, restarted: Map<DeclaredPod, Sighting>): Promise<void> {
+async function awaitHealth(context: StepContext, before: Before, restarted: Map<DeclaredPod, PodState>): Promise<void> {
   const { host, survey, settings } = context;
-  const unproven = survey.members.filter(({ name }) => standingOf(context, name) === "unproven");
+  const unproven = survey.members.filter(({ name }) => context.journal.get(renewalEntry(name)) === "unproven");
   const conditions: Condition[] = [];
   for (const { name } of unproven) {
     const each = context.hostNamed(name);
@@ -166,7 +172,9 @@ async function awaitHealth(context: Context, before: Before, restarted: Map<Decl
   }
   const stages = [allOf(conditions), etcdIsAsBefore(context, before)];
   if (before.isRescue && !survey.members.some((member) => isStillExpired(context, member))) {
-    const owed = survey.members.filter(({ name }) => isUnheard(context, name) || standingOf(context, name));
+    const owed = survey.members.filter(
+      ({ name }) => context.journal.get(unheardEntry(name)) || context.journal.get(renewalEntry(name)),
+    );
     stages.push(allOf(owed.map(({ nodeName }) => kubeletIsHeard(context, nodeName))));
   }
 
@@ -184,10 +192,10 @@ async function awaitHealth(context: Context, before: Before, restarted: Map<Decl
       fix: "Fix what keeps it down, then run the same command again.",
     });
   }
-  for (const { name } of unproven) await setStanding(context, name, "proven");
+  for (const { name } of unproven) await context.journal.set(renewalEntry(name), "proven");
 }
 
-function etcdIsAsBefore({ host }: Context, { etcdMembers }: Before): Condition {
+function etcdIsAsBefore({ host }: StepContext, { etcdMembers }: Before): Condition {
   return async () => {
     if (etcdMembers.length === 0) return undefined;
     const health = await attempt(() => host.etcdHealth());

@@ -3,7 +3,7 @@ import type { Host } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { declaredPod } from "../static-pod/manifest.js";
-import type { Condition } from "../step.js";
+import type { Condition } from "../waiting.js";
 import { allOf } from "../waiting.js";
 import { expiryOf } from "./expiry.js";
 

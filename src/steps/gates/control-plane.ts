@@ -1,11 +1,12 @@
 import type { EtcdHealth, HostReader } from "../../host/types.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
+import { awaitedNode } from "../../kube/node-health.js";
 import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
 import { COMPONENTS } from "../../survey/components.js";
 import type { Component, Member } from "../../survey/types.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt, type Reading } from "../../util/reading.js";
-import { awaitedNode, awaitedStaticPods } from "./node-health.js";
+import { awaitedStaticPods } from "./node-health.js";
 
 export function mirrorKey(component: Component, { nodeName }: Member): string {
   return `${SYSTEM_NAMESPACE}/${component}-${nodeName}`;

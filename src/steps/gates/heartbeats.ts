@@ -4,7 +4,7 @@ import type { Lease } from "../../kube/types.js";
 import type { Member } from "../../survey/types.js";
 import type { Clock } from "../../util/clock.js";
 import { SECOND } from "../../util/duration.js";
-import type { Condition } from "../step.js";
+import type { Condition } from "../waiting.js";
 
 /** A Node reads Ready for most of a minute after its kubelet has died. Its Lease tells much sooner. */
 

@@ -1,12 +1,12 @@
 import type { ApiReader } from "../../kube/client.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
+import { podTrouble } from "../../kube/node-health.js";
 import { hasFinished, isServing, keyOf, type WorkloadRef, workloadKey, workloadOf } from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import type { Pod, Workload } from "../../kube/types.js";
 import type { Clock } from "../../util/clock.js";
 import { SECOND } from "../../util/duration.js";
-import type { Condition } from "../step.js";
-import { podTrouble } from "./node-health.js";
+import type { Condition } from "../waiting.js";
 
 /** A workload that lost pods to a drain, and how many it had ready before. */
 export interface Evicted extends WorkloadRef {

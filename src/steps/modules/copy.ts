@@ -5,7 +5,9 @@ import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { type HostFile, MANIFESTS_DIR } from "../../host/facts.js";
 import { sh } from "../../util/shell.js";
-import { defineStep, type PlanContext, type StepContext, StepError } from "../step.js";
+import type { PlanContext, StepContext } from "../context.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { fileContent, flag, path, text, word } from "./argument-types.js";
 import { placeOfWork, runOnAdminHost } from "./place-of-work.js";
 
@@ -47,14 +49,15 @@ export const copy = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
-  async describe(context) {
-    await contentOf(context);
+  localFile: ({ src }) => src,
+  describe(context) {
+    contentOf(context);
     return { detail: destinationOf(context.args) };
   },
   async apply(context) {
     const dest = destinationOf(context.args);
     if (!context.args.force && (await placeOfWork(context).exists(dest))) return { changed: false, dest };
-    const content = await contentOf(context);
+    const content = contentOf(context);
     const changed = await (context.onAdminHost ? copyToAdminHost : copyToHost)(context, dest, content);
     return { changed, dest, size: content.length, checksum: createHash("sha1").update(content).digest("hex") };
   },
@@ -64,8 +67,8 @@ function destinationOf({ dest, src = "" }: Args): string {
   return dest.endsWith("/") ? dest + posix.basename(src) : dest;
 }
 
-async function contentOf({ args, readLocalFile }: PlanContext<Args>): Promise<Buffer> {
-  return args.src === undefined ? Buffer.from(args.content ?? "") : Buffer.from(await readLocalFile(args.src));
+function contentOf({ args, localFile }: PlanContext<Args>): Buffer {
+  return args.src === undefined ? Buffer.from(args.content ?? "") : Buffer.from(localFile());
 }
 
 async function copyToHost(context: StepContext<Args>, dest: string, content: Buffer): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { formatDuration, MINUTE, SECOND } from "../../util/duration.js";
-import { defineStep, StepError } from "../step.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { letTimePass } from "../waiting.js";
 import { amount, text } from "./argument-types.js";
 
@@ -21,6 +22,7 @@ export const pause = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
+  asks: (written) => !("seconds" in written || "minutes" in written),
   typicalSeconds: ({ args }) => (lengthOf(args) ?? 0) / SECOND,
   describe({ args }) {
     const ms = lengthOf(args);

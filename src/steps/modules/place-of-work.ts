@@ -3,10 +3,11 @@ import type { HostFacts } from "../../host/facts.js";
 import type { Host } from "../../host/types.js";
 import { InputError } from "../../util/errors.js";
 import { lastLines } from "../../util/text.js";
-import { type PlanContext, type StepContext, StepError } from "../step.js";
+import type { PlanContext, StepContext } from "../context.js";
+import { StepError } from "../step-error.js";
 
 /** What the admin host and the task's host can both do. */
-export function placeOfWork(context: StepContext<unknown>): AdminHost | Host {
+export function placeOfWork(context: StepContext): AdminHost | Host {
   return context.onAdminHost ? context.admin : context.host;
 }
 
@@ -15,12 +16,12 @@ export async function runOnAdminHost(admin: AdminHost, script: string): Promise<
   if (code !== 0) throw new StepError(`${script} gave exit code ${code}`, { details: lastLines(stderr, 5) });
 }
 
-export function surveyedFacts({ survey }: PlanContext<unknown>, hostName: string): HostFacts | undefined {
+export function surveyedFacts({ survey }: PlanContext, hostName: string): HostFacts | undefined {
   return survey.contacts.find((contact) => contact.host.name === hostName)?.facts;
 }
 
 /** The runner guards the play's host. Another node would be disturbed with no drain and outside the budget. */
-export function refuseUnguardedHost(context: StepContext<unknown>, step: string): void {
+export function refuseUnguardedHost(context: StepContext, step: string): void {
   const { onAdminHost, host, hostName, survey } = context;
   if (onAdminHost) throw new InputError(`${step} cannot run on the admin host`, { fix: "Remove delegate_to." });
   const isNode = survey.members.some((member) => member.name === host.name);

@@ -3,18 +3,22 @@ import { z } from "zod";
 import { type Draft, reached } from "../../checks/findings.js";
 import { bootHazards } from "../../checks/kubelet-start.js";
 import type { Host } from "../../host/types.js";
+import { awaitedNode } from "../../kube/node-health.js";
+import { playEntry, taskEntry } from "../../survey/journal-entries.js";
 import { SECOND } from "../../util/duration.js";
 import { ExitCode, KuberollError, LinkError } from "../../util/errors.js";
 import { attempt } from "../../util/reading.js";
-import { awaitedNode } from "../gates/node-health.js";
-import { type CheckContext, defineStep, type StepContext } from "../step.js";
+import type { CheckContext, StepContext } from "../context.js";
+import { defineStep } from "../step.js";
 import { managerStateRemover } from "../upgrade/manager-state.js";
 import { letTimePass, timeLimit } from "../waiting.js";
 import { amount, flag } from "./argument-types.js";
 import { refuseUnguardedHost, surveyedFacts } from "./place-of-work.js";
 
-/** A task's own notes go when it fails, as it does if the host is slow to return. This one stays until it has. */
-const UNFINISHED = "unfinished-reboot";
+/** The boot ID from before the reboot, or empty if none is required. */
+const OLD_BOOT = taskEntry<string>("boot");
+/** A task's own entries go when it fails, as it does if the host is slow to return. This one stays until it has. */
+const UNFINISHED = playEntry<string>("unfinished-reboot");
 
 export const reboot = defineStep({
   name: "reboot",
@@ -37,17 +41,17 @@ export const reboot = defineStep({
   },
   async apply(context) {
     refuseUnguardedHost(context, "reboot");
-    const { args, host, clock, notes, member } = context;
+    const { args, host, clock, journal, member } = context;
     const began = clock.now();
-    const oldBoot = await notes.task.remember("boot", async () => {
-      const unfinished = notes.turn.get<string>(UNFINISHED);
+    const oldBoot = await journal.remember(OLD_BOOT, async () => {
+      const unfinished = journal.get(UNFINISHED);
       if (unfinished) return unfinished;
       const { bootId, rebootRequired } = await host.facts();
       return args.only_if_required && !rebootRequired ? "" : bootId;
     });
     if (!oldBoot) return { changed: false, rebooted: false, elapsed: 0, msg: "no reboot is required" };
 
-    await notes.turn.set(UNFINISHED, oldBoot);
+    await journal.set(UNFINISHED, oldBoot);
     context.cluster.avoid(host.name);
     await host.reboot(oldBoot);
     const newBoot = await awaitNewBoot(
@@ -57,13 +61,13 @@ export const reboot = defineStep({
     );
     await letTimePass(context, args.post_reboot_delay * SECOND, "post_reboot_delay to pass");
     if (member?.name === host.name) await awaitNode(context, member.nodeName, oldBoot, newBoot);
-    await notes.turn.unset(UNFINISHED);
+    await journal.set(UNFINISHED, undefined);
     return { changed: true, rebooted: true, elapsed: Math.round((clock.now() - began) / SECOND) };
   },
 });
 
 /** A kind node has the boot ID of the machine under it, which its reboot leaves running. */
-async function ownHost(context: CheckContext<unknown>): Promise<Draft[]> {
+async function ownHost(context: CheckContext): Promise<Draft[]> {
   const { host, admin } = context;
   const facts = surveyedFacts(context, host.name);
   const ownBoot = await attempt(() => text(admin.readFile("/proc/sys/kernel/random/boot_id")));
@@ -79,11 +83,7 @@ async function ownHost(context: CheckContext<unknown>): Promise<Draft[]> {
   ];
 }
 
-async function awaitNewBoot(
-  { host, waitUntil }: StepContext<unknown>,
-  oldBoot: string,
-  timeoutMs: number,
-): Promise<string> {
+async function awaitNewBoot({ host, waitUntil }: StepContext, oldBoot: string, timeoutMs: number): Promise<string> {
   let boot: string | undefined;
   await waitUntil(
     async () => {
@@ -116,7 +116,7 @@ async function bootOf(host: Host): Promise<string | undefined> {
 }
 
 /** A Node still reads Ready from before the reboot, so only a status with the new boot ID counts. */
-function awaitNode(context: StepContext<unknown>, nodeName: string, oldBoot: string, newBoot: string): Promise<void> {
+function awaitNode(context: StepContext, nodeName: string, oldBoot: string, newBoot: string): Promise<void> {
   const { cluster, host, waitUntil } = context;
   const removeStaleState = managerStateRemover(context);
   let bootId = newBoot;

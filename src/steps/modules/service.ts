@@ -2,7 +2,8 @@ import { z } from "zod";
 import type { AdminHost } from "../../host/backend.js";
 import type { Host, ServiceAction } from "../../host/types.js";
 import { sh } from "../../util/shell.js";
-import { asStepError, defineStep } from "../step.js";
+import { defineStep } from "../step.js";
+import { asStepError } from "../step-error.js";
 import { flag, oneOf, word } from "./argument-types.js";
 import { runOnAdminHost } from "./place-of-work.js";
 

@@ -1,14 +1,17 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import type { Job, JobStatus } from "../../host/types.js";
+import { taskEntry } from "../../survey/journal-entries.js";
 import { formatDuration } from "../../util/duration.js";
 import { quote } from "../../util/shell.js";
 import { splitWords } from "../../util/shell-words.js";
-import { defineStep, type StepContext, type StepResult } from "../step.js";
+import type { StepContext } from "../context.js";
+import { defineStep, type StepResult } from "../step.js";
 import { path, scalar, text, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
 
 const TIMED_OUT = 124;
+const REASON_NOT_TO_RUN = taskEntry<string>("not-run");
 
 /** A glob that is taken as a name never exists, so its command would run again. */
 const onePath = path.refine((value) => !/[*?[]/.test(value), { error: "must be one path, not a glob" });
@@ -33,6 +36,7 @@ export const shell = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
+  takesEnvironment: "anywhere",
   apply(context) {
     const { cmd, executable } = context.args;
     // As an argument of -c, a script and the secrets in it would show in the process list.
@@ -57,6 +61,7 @@ export const command = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
+  takesEnvironment: "anywhere",
   apply(context) {
     const { cmd = "", argv = splitWords(cmd) ?? [] } = context.args;
     return runScript(context, `exec ${argv.map(quote).join(" ")}`);
@@ -64,10 +69,10 @@ export const command = defineStep({
 });
 
 async function runScript(context: StepContext<Options>, body: string): Promise<StepResult> {
-  const { args, environment, timeoutMs, notes } = context;
+  const { args, environment, timeoutMs, journal } = context;
   if (args.creates || args.removes) {
     // A command that is picked up again may have made its file already, and still be running.
-    const reason = await notes.task.remember("not-run", () => reasonNotToRun(context));
+    const reason = await journal.remember(REASON_NOT_TO_RUN, () => reasonNotToRun(context));
     if (reason) return { changed: false, msg: reason, ...outputOf(0, "", "") };
   }
   const script = args.stdin === undefined ? body : `{\n${body}\n} ${hereDocument(args.stdin)}`;
@@ -79,10 +84,10 @@ async function runScript(context: StepContext<Options>, body: string): Promise<S
 }
 
 /** Running the command again asks for a task that a restart cut short under an earlier one. */
-async function runOnHost({ runJob, run }: StepContext<Options>, job: Job): Promise<JobStatus> {
+async function runOnHost({ runJob }: StepContext<Options>, job: Job): Promise<JobStatus> {
   for (;;) {
     const status = await runJob(job);
-    if (status.code !== undefined || !run.lastJobWasStale()) return status;
+    if (status.code !== undefined || !status.isStale) return status;
   }
 }
 

@@ -1,13 +1,14 @@
 import { SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { listOf } from "../../util/text.js";
-import { requireMember, type StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 
 /**
  * Waits for as long as restarting this host's etcd would cost the quorum. Steps that work offline ask this themselves:
  * unlike the runner's check, it lets them fix a member that is down, or an etcd that has no quorum to lose.
  */
-export async function requireSpareEtcd(context: StepContext<unknown>): Promise<void> {
+export async function requireSpareEtcd(context: StepContext): Promise<void> {
   const { nodeName, components } = requireMember(context);
   if (!components.etcd) return;
   await context.waitUntil(

@@ -56,6 +56,7 @@ export const uri = defineStep({
   role: "task",
   anyHost: true,
   worksOffline: true,
+  takesEnvironment: "on localhost",
   describe: ({ args }) => ({ detail: `${args.method} to ${new URL(args.url).host}` }),
   async apply(context) {
     const { args } = context;

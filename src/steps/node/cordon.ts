@@ -1,9 +1,11 @@
 import { cordonNode } from "../../kube/marks.js";
 import { KuberollError } from "../../util/errors.js";
-import { defineStep, requireMember, type StepContext, type StepResult } from "../step.js";
-import { hasOtherNodes, type NoArgs, noArgs, returnToService } from "./node-state.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
+import { defineStep, type StepResult } from "../step.js";
+import { hasOtherNodes, type NoArgs, noArgs, returnToService } from "./shared.js";
 
-export async function ensureCordoned(context: StepContext<unknown>): Promise<StepResult> {
+export async function ensureCordoned(context: StepContext): Promise<StepResult> {
   const { api, cluster, run } = context;
   const { nodeName } = requireMember(context);
   const wasCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
@@ -38,17 +40,10 @@ export const uncordon = defineStep<NoArgs>({
   appliesTo: hasOtherNodes,
   typicalSeconds: () => 0,
   async apply(context) {
-    const { api, cluster, notes, emit, hostName } = context;
     const member = requireMember(context);
-    await returnToService({ api, cluster, runNotes: notes.run }, member);
-    const staysCordoned = cluster.node(member.nodeName)?.spec.unschedulable === true;
-    if (staysCordoned)
-      emit({
-        type: "notice",
-        level: "info",
-        host: hostName,
-        message: "It stays cordoned: that cordon is someone else's.",
-      });
+    await returnToService(context, member);
+    const staysCordoned = context.cluster.node(member.nodeName)?.spec.unschedulable === true;
+    if (staysCordoned) context.notice("info", "It stays cordoned: that cordon is someone else's.");
     return { changed: !staysCordoned };
   },
 });

@@ -2,9 +2,9 @@ import { hasFinished, keyOf } from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import { slimObject } from "../../kube/slim.js";
 import type { Pod, VolumeAttachment } from "../../kube/types.js";
-import { WaitTimeoutError } from "../../run/wait.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
-import type { StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
+import { WaitTimeoutError } from "../step-error.js";
 
 const DETACH_TIMEOUT_MS = 2 * MINUTE;
 
@@ -21,7 +21,7 @@ function claimsOf(pods: readonly Pod[]): Set<string> {
 
 /** Attachments outlive their pods, and a kubelet that is restarted in between holds up the pods' next start. */
 export async function awaitDetach(
-  { api, cluster, survey, waitUntil, emit, hostName }: StepContext<unknown>,
+  { api, cluster, survey, waitUntil, notice }: StepContext,
   nodeName: string,
   moved: readonly Pod[],
 ): Promise<void> {
@@ -49,11 +49,6 @@ export async function awaitDetach(
     );
   } catch (error) {
     if (!(error instanceof WaitTimeoutError)) throw error;
-    emit({
-      type: "notice",
-      level: "warning",
-      host: hostName,
-      message: `${error.message}. No pod here uses it, so the run goes on.`,
-    });
+    notice("warning", `${error.message}. No pod here uses it, so the run goes on.`);
   }
 }

@@ -6,13 +6,16 @@ import { Collection } from "../../kube/paths.js";
 import { slimPod } from "../../kube/slim.js";
 import type { Pod } from "../../kube/types.js";
 import { formatDuration } from "../../util/duration.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { awaitedLeader } from "../gates/leaders.js";
-import { type Evicted, workloadsToAwait } from "../gates/workloads.js";
-import { defineStep, requireMember, type StepContext, StepError } from "../step.js";
+import { workloadsToAwait } from "../gates/workloads.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
-import { EVICTED_NOTE, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
 import { scaleUpGuardedSingles, undoScaleUps } from "./scale-up.js";
+import { EVICTED, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -43,10 +46,10 @@ function requireConsent({ run, hostName }: Context, pods: readonly Pod[]): void 
   });
 }
 
-async function recordWorkloads({ cluster, notes }: Context, pods: readonly Pod[]): Promise<void> {
-  const known = notes.turn.get<Record<string, Evicted>>(EVICTED_NOTE) ?? {};
+async function recordWorkloads({ cluster, journal }: Context, pods: readonly Pod[]): Promise<void> {
+  const known = journal.get(EVICTED) ?? {};
   const found = workloadsToAwait(cluster, pods);
-  if (Object.keys(found).some((key) => !known[key])) await notes.turn.set(EVICTED_NOTE, { ...found, ...known });
+  if (Object.keys(found).some((key) => !known[key])) await journal.set(EVICTED, { ...found, ...known });
 }
 
 function wayOut(reason: string | undefined): string {
@@ -57,20 +60,20 @@ function wayOut(reason: string | undefined): string {
 
 async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]): Promise<void> {
   const { api, cluster, clock, survey, settings, hostName, emit, run } = context;
-  const displaced = run.displaced.get(nodeName) ?? {};
-  run.displaced.set(nodeName, displaced);
+  const displaced = run.drains.displaced.get(nodeName) ?? {};
+  run.drains.displaced.set(nodeName, displaced);
   function onEvicted(pod: Pod): void {
     const ref = workloadOf(pod);
     const workload = ref && workloadKey(ref);
     if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
-    emit({ type: "pod-evicted", host: hostName, pod: keyOf(pod), workload });
+    emit({ type: "pod-evicted", pod: keyOf(pod), workload });
   }
   const mayEvict = (): boolean => awaitedLeader(cluster, survey, clock) === undefined;
   const eviction = new Eviction(pods, {
     api,
     cluster,
     clock,
-    budgetQueues: run.budgetQueues,
+    budgetQueues: run.drains.budgetQueues,
     maxGraceSeconds: settings.maxGraceSeconds,
     mayEvict,
     onEvicted,
@@ -78,8 +81,8 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
 
   await context.waitUntil(
     async () => {
-      eviction.look();
-      const sick = eviction.hasPodsToEvict ? await run.awaitedFinishedNode() : undefined;
+      eviction.update();
+      const sick = eviction.hasPodsToEvict ? await run.drains.awaitedFinishedNode() : undefined;
       const awaited = sick ?? (eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined);
       if (!awaited) await eviction.evictDue();
       if (eviction.isDone) return undefined;
@@ -130,8 +133,9 @@ export const drain = defineStep<NoArgs>({
   async apply(context) {
     const { nodeName } = requireMember(context);
     const moved = await emptyNode(context, nodeName);
-    await undoScaleUps(context.api, context.notes.run, nodeName);
+    await undoScaleUps(context, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };
   },
+  cleanUp: undoScaleUps,
 });

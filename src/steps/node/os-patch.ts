@@ -3,16 +3,22 @@ import type { Draft } from "../../checks/findings.js";
 import { CLUSTER } from "../../checks/findings.js";
 import { type HostFacts, PACKAGE_NAMES } from "../../host/facts.js";
 import type { Update } from "../../host/types.js";
+import { taskEntry } from "../../survey/journal-entries.js";
 import { CommandError } from "../../util/errors.js";
 import { lastLines, listOf, plural } from "../../util/text.js";
 import { seriesOf } from "../../util/version.js";
+import type { CheckContext } from "../context.js";
 import { flag } from "../modules/argument-types.js";
 import { refuseUnguardedHost } from "../modules/place-of-work.js";
-import { type CheckContext, defineStep, StepError } from "../step.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 
 const NOTHING_TO_DO = /^(0 upgraded, 0 newly installed, 0 to remove|Nothing to do|No packages marked for update)/m;
 
 const UNAVAILABLE = "updates-unavailable";
+/** As they were before the patching. */
+const VERSIONS = taskEntry<string>("versions");
+const RUNTIME = taskEntry<string>("runtime");
 
 const args = z.strictObject({
   // A resumed run compares its arguments with the journal's, in which "no" is written as nothing.
@@ -34,10 +40,10 @@ export const osPatch = defineStep({
   check: checkUpdates,
   async apply(context) {
     refuseUnguardedHost(context, "os_patch");
-    const { host, notes, runJob, run, args } = context;
-    const before = await notes.task.remember("versions", async () => kubernetesVersions(await host.facts()));
-    const runtime = await notes.task.remember("runtime", async () => runtimeSeries(await host.facts()));
-    const skipUnreachable = run.plan.findings.some(
+    const { host, journal, runJob, run, args } = context;
+    const before = await journal.remember(VERSIONS, async () => kubernetesVersions(await host.facts()));
+    const runtime = await journal.remember(RUNTIME, async () => runtimeSeries(await host.facts()));
+    const skipUnreachable = run.findings.some(
       ({ id, subject, accepted }) => accepted && id === UNAVAILABLE && [host.name, CLUSTER].includes(subject),
     );
     const { code, stdout, stderr } = await runJob({

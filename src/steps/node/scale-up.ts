@@ -3,9 +3,11 @@ import type { LiveCluster } from "../../kube/live-cluster.js";
 import { type WorkloadRef, workloadOf } from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import type { Pod, Workload } from "../../kube/types.js";
-import type { Notes, StepContext } from "../step.js";
+import { runEntry } from "../../survey/journal-entries.js";
+import type { HostContext, StepContext } from "../context.js";
 
-const SCALED_NOTE = "scaled-up";
+/** By `namespace/name`. */
+const SCALED_UP = runEntry<Record<string, ScaleUp>>("scaled-up");
 
 interface ScaleUp extends WorkloadRef {
   /** The node whose drain it serves. */
@@ -25,7 +27,7 @@ function setReplicas(api: ApiClient, workload: WorkloadRef, from: number, to: nu
 
 /** Gives a second replica to each Deployment, of those that the user named, whose only one is held by its budget. */
 export async function scaleUpGuardedSingles(
-  { api, cluster, settings, notes, emit, hostName }: StepContext<unknown>,
+  { api, cluster, settings, journal, notice }: StepContext,
   node: string,
   pods: readonly Pod[],
 ): Promise<void> {
@@ -39,26 +41,22 @@ export async function scaleUpGuardedSingles(
     )
       continue;
     if ((await api.find<Workload>(objectPath(Collection.deployments, workload)))?.spec.replicas !== 1) continue;
-    await notes.run.set(SCALED_NOTE, { ...notes.run.get<object>(SCALED_NOTE), [name]: { ...workload, node } });
+    await journal.set(SCALED_UP, { ...journal.get(SCALED_UP), [name]: { ...workload, node } });
     await setReplicas(api, workload, 1, 2);
-    emit({
-      type: "notice",
-      level: "info",
-      host: hostName,
-      message: `Deployment ${name} has a second replica until its pod has left.`,
-    });
+    notice("info", `Deployment ${name} has a second replica until its pod has left.`);
   }
 }
 
 /** Takes the second replica away again, for one node's drain or for all. A count that someone else has set stays. */
-export async function undoScaleUps(api: ApiClient, runNotes: Notes, node?: string): Promise<void> {
-  const outstanding = (): Record<string, ScaleUp> => runNotes.get(SCALED_NOTE) ?? {};
+export async function undoScaleUps(
+  { api, journal }: Pick<HostContext, "api" | "journal">,
+  node?: string,
+): Promise<void> {
+  const outstanding = (): Record<string, ScaleUp> => journal.get(SCALED_UP) ?? {};
   for (const [name, scaleUp] of Object.entries(outstanding())) {
     if (node !== undefined && scaleUp.node !== node) continue;
     await setReplicas(api, scaleUp, 2, 1);
-    await runNotes.set(
-      SCALED_NOTE,
-      Object.fromEntries(Object.entries(outstanding()).filter(([other]) => other !== name)),
-    );
+    const { [name]: _undone, ...others } = outstanding();
+    await journal.set(SCALED_UP, others);
   }
 }

@@ -1,23 +1,20 @@
+import type { NodeBaseline } from "../../kube/node-health.js";
+import { awaitedNode, NO_BASELINE } from "../../kube/node-health.js";
 import { configHash, kubeletVersionOf } from "../../kube/objects.js";
-import { steadily } from "../../run/wait.js";
+import { BASELINE } from "../../survey/journal-entries.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { minorOf } from "../../util/version.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { explained } from "../evidence.js";
 import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
-import {
-  awaitedCsiDrivers,
-  awaitedNode,
-  awaitedStaticPods,
-  NO_BASELINE,
-  type NodeBaseline,
-  nodeHealth,
-} from "../gates/node-health.js";
-import { type Condition, defineStep, requireMember, type StepContext } from "../step.js";
-import { BASELINE_NOTE, type NoArgs, noArgs } from "./node-state.js";
-import { withNudges } from "./nudge.js";
-
-type Context = StepContext<unknown>;
+import { awaitedCsiDrivers, awaitedStaticPods, nodeHealth } from "../gates/node-health.js";
+import { defineStep } from "../step.js";
+import type { Condition } from "../waiting.js";
+import { steadily } from "../waiting.js";
+import { withResyncs } from "./resync.js";
+import { type NoArgs, noArgs } from "./shared.js";
 
 /** How long a kubelet of another minor is given to replace the static pods, should it turn out not to. */
 const REPLACEMENT_MS = MINUTE;
@@ -27,12 +24,12 @@ const STEADY_WITH_RESTARTS_MS = 12 * SECOND;
 /** The container hash changed in this minor, so its kubelet restarts every container. */
 const RESTARTS_EVERYTHING = 31;
 
-export function baselineOf({ notes }: Context): NodeBaseline {
-  return notes.turn.get<NodeBaseline>(BASELINE_NOTE) ?? NO_BASELINE;
+export function baselineOf({ journal }: StepContext): NodeBaseline {
+  return journal.get(BASELINE) ?? NO_BASELINE;
 }
 
 /** The static pods' UIDs hash the kubelet's own Pod type, so a new minor replaces them, some time after it reads Ready. */
-function staticPodsReplaced({ cluster, clock }: Context, before: NodeBaseline["staticPods"]): Condition {
+function staticPodsReplaced({ cluster, clock }: StepContext, before: NodeBaseline["staticPods"]): Condition {
   const began = clock.now();
   return () => {
     const stale = Object.entries(before).find(([key, hash]) => {
@@ -46,7 +43,7 @@ function staticPodsReplaced({ cluster, clock }: Context, before: NodeBaseline["s
 }
 
 /** With several control planes, the cluster's own endpoint must still lead to one. */
-export async function awaitEndpoint(context: Context): Promise<void> {
+export async function awaitEndpoint(context: StepContext): Promise<void> {
   const { witness } = baselineOf(context);
   if (!witness) return;
   const host = context.run.directHost(witness.host);
@@ -69,7 +66,7 @@ export async function awaitEndpoint(context: Context): Promise<void> {
 }
 
 /** Waits until everything that worked on the node before works again. */
-export async function awaitSettled(context: Context): Promise<void> {
+export async function awaitSettled(context: StepContext): Promise<void> {
   const { api, cluster, clock, host, waitUntil } = context;
   const { nodeName, isControlPlane } = requireMember(context);
   const baseline = baselineOf(context);
@@ -82,7 +79,8 @@ export async function awaitSettled(context: Context): Promise<void> {
     version ? minorOf(version) : undefined,
   );
   const isNewMinor = from !== undefined && from !== to;
-  if (isNewMinor) await withNudges(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
+  if (isNewMinor)
+    await withResyncs(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
 
   const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
   const health = nodeHealth(context, nodeName, baseline);

@@ -1,7 +1,8 @@
-import { WaitTimeoutError } from "../../run/wait.js";
+import { requireMember } from "../context.js";
 import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
-import { defineStep, requireMember } from "../step.js";
-import { EVICTED_NOTE, excusedPods, hasOtherNodes, type NoArgs, noArgs } from "./node-state.js";
+import { defineStep } from "../step.js";
+import { WaitTimeoutError } from "../step-error.js";
+import { EVICTED, excusedPods, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
 
 export const waitForWorkloads = defineStep<NoArgs>({
   name: "wait_for_workloads",
@@ -13,9 +14,9 @@ export const waitForWorkloads = defineStep<NoArgs>({
   typicalSeconds: () => 3,
   apply: async () => ({ changed: false }),
   async verify(context) {
-    const { cluster, api, clock, notes, run, waitUntil, emit, hostName } = context;
-    const excused = excusedPods(cluster, run.displaced, requireMember(context));
-    const evicted = Object.values(notes.turn.get<Record<string, Evicted>>(EVICTED_NOTE) ?? {});
+    const { cluster, api, clock, journal, run, waitUntil, notice } = context;
+    const excused = excusedPods(cluster, run.drains.displaced, requireMember(context));
+    const evicted = Object.values(journal.get(EVICTED) ?? {});
     const allReady = (workloads: Evicted[]): Promise<void> =>
       waitUntil(workloadsReady({ cluster, api, clock, workloads, excused }), {
         fix: "Get that workload ready, or scale it down, then run the same command again.",
@@ -25,12 +26,7 @@ export const waitForWorkloads = defineStep<NoArgs>({
     // An operator may have good reason not to replace a pod. Its budget still guards the next drain.
     await allReady(evicted.filter((workload) => !isReplicated(workload))).catch((error: unknown) => {
       if (!(error instanceof WaitTimeoutError) || cluster.problem) throw error;
-      emit({
-        type: "notice",
-        level: "warning",
-        host: hostName,
-        message: `${error.message}. Its operator decides that, so the run goes on.`,
-      });
+      notice("warning", `${error.message}. Its operator decides that, so the run goes on.`);
     });
   },
 });

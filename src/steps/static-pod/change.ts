@@ -1,24 +1,25 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { STATE_DIR } from "../../host/facts.js";
+import { taskEntry } from "../../survey/journal-entries.js";
 import { MINUTE } from "../../util/duration.js";
+import type { StepContext } from "../context.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
-import { type Condition, type StepContext, StepError } from "../step.js";
+import { StepError } from "../step-error.js";
 import { nodeFacts } from "../upgrade/packages.js";
-import { returnWithEtcd, standDown } from "../upgrade/stop-api-server.js";
+import { returnWithEtcd, stopApiServer } from "../upgrade/stop-api-server.js";
+import type { Condition } from "../waiting.js";
 import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, declaredPod, declareTheSame, podKey } from "./manifest.js";
 import { requireRunningKubelet, timeFor } from "./restart.js";
 import { snapshotEtcd } from "./snapshot.js";
 import { isKubeadmPod } from "./target.js";
-import { evidenceOf, podIsGone, podIsUp, type Sighting, sight, troubleOf } from "./watch.js";
+import { evidenceOf, type PodState, podIsGone, podIsUp, stateOf, troubleOf } from "./watch.js";
 
 const BACKUP_DIR = `${STATE_DIR}/manifests`;
-const NOTE = "change";
+const CHANGE = taskEntry<Change>("change");
 /** Long enough for the kubelet to have tried a few times. */
 const TROUBLE_MS = MINUTE;
-
-type Context = StepContext<unknown>;
 
 export interface Wanted {
   path: string;
@@ -35,16 +36,16 @@ interface Change {
   digest: string;
   /** Absent if there was no such file. */
   backup?: { path: string; mode: string };
-  before?: Sighting;
+  before?: PodState;
   keepsHash: boolean;
   rollingBack?: boolean;
 }
 
 /** Undoes what an earlier run left half done, unless it is the very change that is wanted, and returns that. */
-export async function pickUpChange(context: Context, content: string | undefined): Promise<Wanted | undefined> {
-  const change = context.notes.task.get<Change>(NOTE);
+export async function pickUpChange(context: StepContext, content: string | undefined): Promise<Wanted | undefined> {
+  const change = context.journal.get(CHANGE);
   if (!change) return undefined;
-  if (!change.rollingBack && change.digest === digestOf(content))
+  if (!change.rollingBack && change.digest === sha256Of(content))
     return { path: change.path, pod: change.pod, content };
   const awaited = await rollBack(context, change);
   if (awaited) throw stillDown(change, awaited);
@@ -52,16 +53,16 @@ export async function pickUpChange(context: Context, content: string | undefined
 }
 
 /** Returns where the old file is kept. If the pod does not come up, or go, the old file is put back. */
-export async function makeChange(context: Context, wanted: Wanted): Promise<string | undefined> {
-  const { host, notes, cluster, hostName } = context;
+export async function makeChange(context: StepContext, wanted: Wanted): Promise<string | undefined> {
+  const { host, journal, cluster, hostName } = context;
   const { path, content } = wanted;
-  const change = await notes.task.remember(NOTE, () => prepare(context, wanted));
+  const change = await journal.remember(CHANGE, () => prepare(context, wanted));
   cluster.avoid(hostName);
   if (content === undefined) await host.removeFile(path);
   else if ((await host.readFile(path))?.content !== content) {
-    const stoodDown = replacesEtcd(change) ? await standDown(context, await nodeFacts(context)) : undefined;
+    const stopped = replacesEtcd(change) ? await stopApiServer(context, await nodeFacts(context)) : undefined;
     await host.writeFile(path, content, { mode: change.backup?.mode ?? "600" });
-    if (stoodDown) await returnWithEtcd(context, stoodDown);
+    if (stopped) await returnWithEtcd(context, stopped);
   }
 
   const { pod, before } = change;
@@ -93,7 +94,7 @@ function replacesEtcd({ pod, before, keepsHash }: Change): boolean {
   return pod?.name === "etcd" && before?.running === true && !keepsHash;
 }
 
-async function prepare(context: Context, { path, pod, content }: Wanted): Promise<Change> {
+async function prepare(context: StepContext, { path, pod, content }: Wanted): Promise<Change> {
   await requireRunningKubelet(context);
   if (pod?.name === "etcd") await requireSpareEtcd(context);
   const old = await context.host.readFile(path);
@@ -105,18 +106,18 @@ async function prepare(context: Context, { path, pod, content }: Wanted): Promis
   return {
     path,
     pod,
-    digest: digestOf(content),
+    digest: sha256Of(content),
     backup,
-    before: pod && (await sight(context, (old && declaredPod(old.content)) ?? pod)),
+    before: pod && (await stateOf(context, (old && declaredPod(old.content)) ?? pod)),
     keepsHash,
   };
 }
 
 /** Gives up early on a pod that keeps failing, so that the old one is not missed for the whole timeout. */
 async function awaitNewPod(
-  context: Context,
+  context: StepContext,
   pod: DeclaredPod,
-  before: Sighting,
+  before: PodState,
   staleHashes: readonly string[],
 ): Promise<string | undefined> {
   const isUp = podIsUp(context, pod, { staleHashes, needsApi: before.apiUp || pod.name === "kube-apiserver" });
@@ -134,14 +135,14 @@ async function awaitNewPod(
 }
 
 /** Returns what it waited for in vain, if anything. */
-async function rollBack(context: Context, change: Change): Promise<string | undefined> {
-  const { host, notes } = context;
+async function rollBack(context: StepContext, change: Change): Promise<string | undefined> {
+  const { host, journal } = context;
   const { path, backup, pod, before } = change;
-  await notes.task.set(NOTE, { ...change, rollingBack: true });
+  await journal.set(CHANGE, { ...change, rollingBack: true });
   if (backup) {
     const old = await host.readFile(backup.path);
     if (!old) {
-      await notes.task.unset(NOTE);
+      await journal.set(CHANGE, undefined);
       throw new StepError(`${path} cannot be put back: ${backup.path} is gone`, {
         fix: "Run the same command again with a manifest that works.",
       });
@@ -151,11 +152,11 @@ async function rollBack(context: Context, change: Change): Promise<string | unde
 
   const condition = pod && before && asBefore(context, change, pod, before);
   const awaited = condition && (await waitAtMost(context, condition, timeFor(context, pod)));
-  await notes.task.unset(NOTE);
+  await journal.set(CHANGE, undefined);
   return awaited;
 }
 
-function asBefore(context: Context, { backup }: Change, pod: DeclaredPod, before: Sighting): Condition | undefined {
+function asBefore(context: StepContext, { backup }: Change, pod: DeclaredPod, before: PodState): Condition | undefined {
   if (!backup) return podIsGone(context, pod, false);
   if (!before.running) return undefined;
   const oldPod = { ...pod, containers: before.containerNames };
@@ -172,6 +173,6 @@ function stillDown(change: Change, awaited: string): StepError {
   });
 }
 
-function digestOf(content: string | undefined): string {
+function sha256Of(content: string | undefined): string {
   return content === undefined ? "absent" : createHash("sha256").update(content).digest("hex");
 }

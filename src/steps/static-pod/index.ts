@@ -5,15 +5,18 @@ import type { HostFile } from "../../host/facts.js";
 import { isReady, keyOf } from "../../kube/objects.js";
 import { InputError } from "../../util/errors.js";
 import { decodeText } from "../../util/read-text.js";
+import type { PlanContext, StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { fileContent, oneOf } from "../modules/argument-types.js";
-import { defineStep, type PlanContext, requireMember, type StepContext, StepError } from "../step.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { makeChange, pickUpChange, type Wanted } from "./change.js";
 import { manifestDiff } from "./diff.js";
 import { type DeclaredPod, declaredPod, declareTheSame, podKey, validateManifest } from "./manifest.js";
 import { misplacement } from "./placement.js";
 import { awaitPod, restartPod } from "./restart.js";
 import { findManifest, isKubeadmPod, isSamePod, manifestsFolder, pathFor } from "./target.js";
-import { mirrorKey, podIsUp, sight } from "./watch.js";
+import { mirrorKey, podIsUp, stateOf } from "./watch.js";
 
 const NOT_A_NAME = { error: "must be the name of a pod or a file, with no folder and no dot in front" };
 
@@ -49,24 +52,25 @@ export const staticPod = defineStep({
   role: "task",
   effect: "restarts-static-pods",
   worksOffline: true,
+  localFile: ({ src }) => src || undefined,
   typicalSeconds: () => 25,
 
-  async isNeeded(context) {
+  isNeeded(context) {
     const { args, survey, hostName } = context;
     const files = surveyedManifests(context);
-    const wanted = resolve(context, await manifestOf(context), files);
+    const wanted = resolve(context, wantedManifest(context), files);
     // A run that was killed has written the file, and not yet seen what came of it.
     if (survey.unfinished?.inProgress.some(({ host }) => host === hostName)) return true;
-    if (!wanted && args.state === "restarted") await refuseUnknownPod(context);
+    if (!wanted && args.state === "restarted") refuseUnknownPod(context);
     if (!wanted?.pod || args.state !== "present") return wanted !== undefined;
     const key = mirrorKey(wanted.pod, requireMember(context).nodeName);
     const isUp = survey.cluster.value?.pods.some((pod) => keyOf(pod) === key && isReady(pod));
     return contentAt(files, wanted.path) !== wanted.content || !isUp;
   },
 
-  async describe(context) {
+  describe(context) {
     const files = surveyedManifests(context);
-    const wanted = resolve(context, await manifestOf(context), files);
+    const wanted = resolve(context, wantedManifest(context), files);
     if (!wanted) return { detail: "no such pod here" };
     const { path, content } = wanted;
     if (context.args.state === "restarted") return { detail: `restart ${path}` };
@@ -81,7 +85,7 @@ export const staticPod = defineStep({
 
   async apply(context) {
     const { state } = context.args;
-    const manifest = await manifestOf(context);
+    const manifest = wantedManifest(context);
     const begun = await pickUpChange(context, state === "present" ? manifest?.content : undefined);
     const files = await liveManifests(context);
     const wanted = begun ?? resolve(context, manifest, files);
@@ -93,29 +97,26 @@ export const staticPod = defineStep({
       return { changed: true, path };
     }
     if (pod && !begun && contentAt(files, path) === content) {
-      const { apiUp } = await sight(context, pod);
+      const { apiUp } = await stateOf(context, pod);
       await awaitPod(context, pod, podIsUp(context, pod, { needsApi: apiUp }));
       return { changed: false, path };
     }
     // The plan could not judge a manifest that an earlier task has made.
-    const [hazard] = begun ? [] : await hazardsOf(context);
+    const [hazard] = begun ? [] : hazardsOf(context);
     if (hazard && !context.run.acceptance.covers({ id: hazard.id, subject: context.hostName }))
       throw new StepError(hazard.message, { fix: hazard.fix });
     return { changed: true, path, backup_file: await makeChange(context, wanted) };
   },
 });
 
-async function hazardsOf(context: PlanContext<Args>): Promise<Draft[]> {
-  const manifest = context.args.state === "present" ? await manifestOf(context) : undefined;
+function hazardsOf(context: PlanContext<Args>): Draft[] {
+  const manifest = context.args.state === "present" ? wantedManifest(context) : undefined;
   return manifest ? misplacement(manifest.pod, manifest.content, requireMember(context), context.survey) : [];
 }
 
-async function manifestOf({
-  args: { src, content, state },
-  readLocalFile,
-}: PlanContext<Args>): Promise<Manifest | undefined> {
+function wantedManifest({ args: { src, content, state }, localFile }: PlanContext<Args>): Manifest | undefined {
   if (!src && !content) return undefined;
-  const text = src ? decodeText(await readLocalFile(src), src) : content;
+  const text = src ? decodeText(localFile(), src) : content;
   // A pod that is to go may well be one that is not valid.
   const pod = (state !== "present" && declaredPod(text)) || validateManifest(text, src || "content");
   return { content: text, pod };
@@ -154,8 +155,8 @@ function resolve(
 }
 
 /** A misspelt name would otherwise restart nothing, and succeed. */
-async function refuseUnknownPod(context: PlanContext<Args>): Promise<void> {
-  const name = context.args.name || ((await manifestOf(context))?.pod.name ?? "");
+function refuseUnknownPod(context: PlanContext<Args>): void {
+  const name = context.args.name || (wantedManifest(context)?.pod.name ?? "");
   const { members } = context.survey;
   if (members.some((member) => findManifest(member.facts?.node.manifests ?? [], name, member.name))) return;
   const known = members.flatMap(({ facts }) => facts?.node.manifests ?? []).map(({ path }) => posix.basename(path));

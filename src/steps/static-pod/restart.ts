@@ -1,13 +1,14 @@
+import { taskEntry } from "../../survey/journal-entries.js";
 import { SECOND } from "../../util/duration.js";
+import type { StepContext } from "../context.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
-import { type Condition, type StepContext, StepError } from "../step.js";
+import { StepError } from "../step-error.js";
+import type { Condition } from "../waiting.js";
 import { waitAtMost } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
-import { evidenceOf, podIsUp, runningContainers, type Sighting, sight } from "./watch.js";
+import { evidenceOf, type PodState, podIsUp, runningContainers, stateOf } from "./watch.js";
 
-type Context = StepContext<unknown>;
-
-export async function requireRunningKubelet({ host }: Context): Promise<void> {
+export async function requireRunningKubelet({ host }: StepContext): Promise<void> {
   if ((await host.serviceState("kubelet")).active) return;
   throw new StepError("The kubelet is not running, so nothing would start a static pod", {
     logs: [{ title: "The kubelet's log", lines: (await host.kubeletLog(10)).trimEnd().split("\n") }],
@@ -16,8 +17,9 @@ export async function requireRunningKubelet({ host }: Context): Promise<void> {
 }
 
 /** Stops the containers that the pod had when this task first got here. Deleting its mirror pod would not. */
-export async function stopOnce(context: Context, pod: DeclaredPod): Promise<Sighting> {
-  const before = await context.notes.task.remember(`before-restart/${podKey(pod)}`, () => sight(context, pod));
+export async function stopOnce(context: StepContext, pod: DeclaredPod): Promise<PodState> {
+  const entry = taskEntry<PodState>(`before-restart/${podKey(pod)}`);
+  const before = await context.journal.remember(entry, () => stateOf(context, pod));
   context.cluster.avoid(context.hostName);
   for (const { id } of await runningContainers(context, pod)) {
     if (before.containerIds.includes(id)) await context.host.stopContainer(id);
@@ -25,11 +27,11 @@ export async function stopOnce(context: Context, pod: DeclaredPod): Promise<Sigh
   return before;
 }
 
-export function timeFor({ settings }: Context, pod: DeclaredPod): number {
+export function timeFor({ settings }: StepContext, pod: DeclaredPod): number {
   return settings.readyTimeoutMs + pod.graceSeconds * SECOND;
 }
 
-export async function awaitPod(context: Context, pod: DeclaredPod, condition: Condition): Promise<void> {
+export async function awaitPod(context: StepContext, pod: DeclaredPod, condition: Condition): Promise<void> {
   const awaited = await waitAtMost(context, condition, timeFor(context, pod));
   if (awaited === undefined) return;
   throw new StepError(`${podKey(pod)} is not up: gave up waiting for ${awaited}`, {
@@ -38,7 +40,7 @@ export async function awaitPod(context: Context, pod: DeclaredPod, condition: Co
   });
 }
 
-export async function restartPod(context: Context, pod: DeclaredPod): Promise<void> {
+export async function restartPod(context: StepContext, pod: DeclaredPod): Promise<void> {
   await requireRunningKubelet(context);
   if (pod.name === "etcd") await requireSpareEtcd(context);
   const before = await stopOnce(context, pod);

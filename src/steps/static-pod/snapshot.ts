@@ -1,14 +1,16 @@
+import { runEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { attempt } from "../../util/reading.js";
-import { type StepContext, StepError } from "../step.js";
+import type { StepContext } from "../context.js";
+import { StepError } from "../step-error.js";
 import { saveSnapshot } from "../upgrade/back-up.js";
 
-const NOTE = "static-pod/snapshot";
+const HAS_SNAPSHOT = runEntry<true>("static-pod/snapshot");
 
 /** Once in a run. An etcd with no healthy member has no snapshot to give, and the change may be what fixes it. */
-export async function snapshotEtcd(context: StepContext<unknown>): Promise<void> {
-  const { notes, survey, run, emit, hostName } = context;
-  if (notes.run.get(NOTE)) return;
+export async function snapshotEtcd(context: StepContext): Promise<void> {
+  const { journal, survey, run, notice } = context;
+  if (journal.get(HAS_SNAPSHOT)) return;
   for (const { name, nodeName } of controlPlanesOf(survey).filter(({ facts }) => facts)) {
     const source = run.directHost(name);
     const health = await attempt(() => source.etcdHealth());
@@ -16,12 +18,12 @@ export async function snapshotEtcd(context: StepContext<unknown>): Promise<void>
     if (!members.some(({ healthy }) => healthy)) continue;
     if (members.some((member) => member.name === nodeName && !member.healthy)) continue;
     await saveSnapshot(context, source, "static-pod");
-    return notes.run.set(NOTE, true);
+    return journal.set(HAS_SNAPSHOT, true);
   }
   if (survey.etcd.value?.members.some(({ healthy }) => healthy)) {
     throw new StepError("etcd has stopped answering, so no snapshot could be taken, and its manifest is unchanged", {
       fix: "See `kuberoll status`, then run the same command again.",
     });
   }
-  emit({ type: "notice", level: "warning", host: hostName, message: "etcd is down, so there is no snapshot of it." });
+  notice("warning", "etcd is down, so there is no snapshot of it.");
 }

@@ -4,14 +4,17 @@ import type { Pod } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { lastLines, listOf } from "../../util/text.js";
-import { type Condition, type Evidence, requireMember, type StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
+import type { Evidence } from "../step-error.js";
+import type { Condition } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
 
 /** A container without probes reads ready as soon as it starts, even if it is about to crash. */
 export const STEADY_MS = 10 * SECOND;
 
 /** How a static pod stood before it was touched. It is kept in the journal. */
-export interface Sighting {
+export interface PodState {
   hashes: string[];
   containerIds: string[];
   containerNames: string[];
@@ -28,16 +31,14 @@ export interface Expectation {
   /** It must have one of these. */
   onlyHashes?: readonly string[];
   /** Its containers must be others than those seen then. */
-  restartedSince?: Sighting;
+  restartedSince?: PodState;
   /** Without it, running is enough for as long as the API is away. */
   needsApi: boolean;
   /** Running is enough. */
   mayBeUnready?: boolean;
 }
 
-type Context = StepContext<unknown>;
-
-export async function runningContainers({ host }: Context, pod: DeclaredPod): Promise<StaticContainer[]> {
+export async function runningContainers({ host }: StepContext, pod: DeclaredPod): Promise<StaticContainer[]> {
   const all = await host.staticContainers();
   return all.filter((container) => container.pod === pod.name && container.namespace === pod.namespace);
 }
@@ -46,11 +47,11 @@ export function mirrorKey(pod: DeclaredPod, nodeName: string): string {
   return `${podKey(pod)}-${nodeName}`;
 }
 
-export function mirrorOf(context: Context, pod: DeclaredPod): Pod | undefined {
+export function mirrorOf(context: StepContext, pod: DeclaredPod): Pod | undefined {
   return context.cluster.pod(mirrorKey(pod, requireMember(context).nodeName));
 }
 
-export async function sight(context: Context, pod: DeclaredPod): Promise<Sighting> {
+export async function stateOf(context: StepContext, pod: DeclaredPod): Promise<PodState> {
   const containers = await runningContainers(context, pod);
   const mirror = mirrorOf(context, pod);
   const hashes = containers.length > 0 ? containers.map(({ podHash }) => podHash) : [mirror && configHash(mirror)];
@@ -66,7 +67,7 @@ export async function sight(context: Context, pod: DeclaredPod): Promise<Sightin
 }
 
 /** Holds once the same containers have run, and been ready, for STEADY_MS. */
-export function podIsUp(context: Context, pod: DeclaredPod, expectation: Expectation): Condition {
+export function podIsUp(context: StepContext, pod: DeclaredPod, expectation: Expectation): Condition {
   const { staleHashes = [], onlyHashes, restartedSince } = expectation;
   let steady: { ids: string; since: number } | undefined;
   return async () => {
@@ -92,7 +93,7 @@ export function podIsUp(context: Context, pod: DeclaredPod, expectation: Expecta
   };
 }
 
-export function podIsGone(context: Context, pod: DeclaredPod, needsApi: boolean): Condition {
+export function podIsGone(context: StepContext, pod: DeclaredPod, needsApi: boolean): Condition {
   return async () => {
     if ((await runningContainers(context, pod)).length > 0) return `the kubelet to stop ${podKey(pod)}`;
     if (context.cluster.problem) return needsApi ? "the API to answer" : undefined;
@@ -101,7 +102,7 @@ export function podIsGone(context: Context, pod: DeclaredPod, needsApi: boolean)
 }
 
 /** Why the kubelet cannot get the pod going, unless it is only busy. */
-export function troubleOf(context: Context, pod: DeclaredPod, staleHashes: readonly string[]): string | undefined {
+export function troubleOf(context: StepContext, pod: DeclaredPod, staleHashes: readonly string[]): string | undefined {
   const mirror = mirrorOf(context, pod);
   if (!mirror || context.cluster.problem || staleHashes.includes(configHash(mirror) ?? "")) return undefined;
   return mirror.status.containerStatuses
@@ -109,7 +110,7 @@ export function troubleOf(context: Context, pod: DeclaredPod, staleHashes: reado
     .find((reason) => reason !== undefined && reason !== "ContainerCreating" && reason !== "PodInitializing");
 }
 
-export async function evidenceOf(context: Context, pod: DeclaredPod): Promise<Evidence[]> {
+export async function evidenceOf(context: StepContext, pod: DeclaredPod): Promise<Evidence[]> {
   const { host } = context;
   const podLog = await attempt(() => host.staticPodLog(pod.name, 20));
   const kubeletLog = await attempt(() => host.kubeletLog(200));
@@ -128,7 +129,7 @@ export async function evidenceOf(context: Context, pod: DeclaredPod): Promise<Ev
 }
 
 function readinessOf(
-  context: Context,
+  context: StepContext,
   pod: DeclaredPod,
   containers: readonly StaticContainer[],
   { needsApi, mayBeUnready, restartedSince }: Expectation,

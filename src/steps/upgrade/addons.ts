@@ -1,7 +1,7 @@
 import type { Workload } from "../../kube/types.js";
 import { readAddons } from "../../survey/read-cluster.js";
 import { SECOND } from "../../util/duration.js";
-import type { StepContext } from "../step.js";
+import type { HostContext } from "../context.js";
 
 /** A rollout stops for good at a node that is down, so with one in the cluster this much stillness counts as its end. */
 const STALLED_MS = 20 * SECOND;
@@ -26,7 +26,7 @@ function rolloutOf({ metadata, spec, status = {} }: Workload): Rollout {
 }
 
 /** A drain while kube-proxy is restarting would leave some node sending traffic to the evicted pods. */
-export async function awaitAddons({ api, cluster, clock, survey, waitUntil }: StepContext<unknown>): Promise<void> {
+export async function awaitAddons({ api, cluster, clock, survey, waitUntil }: HostContext): Promise<void> {
   let last = { awaited: "", since: clock.now() };
   await waitUntil(
     async () => {

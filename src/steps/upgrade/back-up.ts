@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { Host } from "../../host/types.js";
-import type { Backup } from "../../run/events.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { SECOND } from "../../util/duration.js";
+import type { Backup, StepContext } from "../context.js";
+import { requireTarget } from "../context.js";
 import { awaitedEtcd } from "../gates/control-plane.js";
-import { type NoArgs, noArgs } from "../node/node-state.js";
-import { defineStep, requireTarget, type StepContext, StepError } from "../step.js";
+import { type NoArgs, noArgs } from "../node/shared.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { needsKubeadm } from "./kubeadm-need.js";
 
 const CHECKSUM_BYTES = 32;
@@ -34,7 +36,7 @@ export async function* verifiedSnapshot(
 }
 
 async function save(
-  { admin, run, hostName, clock }: StepContext<unknown>,
+  { admin, run, hostName, clock }: StepContext,
   kind: Backup["kind"],
   before: string,
   open: () => AsyncIterable<Uint8Array>,
@@ -61,7 +63,7 @@ async function save(
 }
 
 /** `before` goes in the file's name. */
-export function saveSnapshot(context: StepContext<unknown>, source: Host, before: string): Promise<void> {
+export function saveSnapshot(context: StepContext, source: Host, before: string): Promise<void> {
   return save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
 }
 

@@ -1,11 +1,15 @@
 import { PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
 import { listOf } from "../../util/text.js";
 import { isOlder } from "../../util/version.js";
-import { type NoArgs, noArgs } from "../node/node-state.js";
-import { defineStep, requireMember, requireTarget, type StepContext, StepError, type StepResult } from "../step.js";
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
+import { type NoArgs, noArgs } from "../node/shared.js";
+import { defineStep, type StepResult } from "../step.js";
+import { StepError } from "../step-error.js";
 import { needsKubeadm } from "./kubeadm-need.js";
-import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
+import { PREVIOUS_KUBELET, requireLegalSkew } from "./kubelet-skew.js";
 import {
+  abortInstall,
   completeJob,
   installedPackages,
   isKubeletBehind,
@@ -19,7 +23,7 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
   let facts = await installedPackages(context);
   const hold = await recordedHolds(context, facts);
   if (among.includes("kubelet") && isOlder(facts.versions.kubelet, version)) {
-    await context.notes.turn.remember(PREVIOUS_KUBELET_NOTE, () => facts.versions.kubelet);
+    await context.journal.remember(PREVIOUS_KUBELET, () => facts.versions.kubelet);
   }
   const lacksHolds = hold.some((name) => !facts.install.held.includes(name));
   const packages = outdatedPackages(facts, version, among);
@@ -57,6 +61,7 @@ export const installKubeadm = defineStep<NoArgs>({
   isNeeded: (context) =>
     needsKubeadm(context) && isOlder(requireMember(context).facts?.node.versions.kubeadm, requireTarget(context)),
   apply: (context) => install(context, ["kubeadm"]),
+  abort: abortInstall,
 });
 
 /** On a worker this brings kubeadm's package too, if that is still to come: installing it can make systemd reload. */
@@ -74,4 +79,5 @@ export const installKubelet = defineStep<NoArgs>({
     await requireLegalSkew(context);
     return install(context, PACKAGE_NAMES);
   },
+  abort: abortInstall,
 });

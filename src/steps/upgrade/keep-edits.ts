@@ -12,19 +12,21 @@ import {
 import type { PatchFile, PatchTarget } from "../../kube/patches.js";
 import { asPatches, overlay, PATCHES_DIR } from "../../kube/patches.js";
 import type { Doc } from "../../kube/yaml.js";
+import { runEntry } from "../../survey/journal-entries.js";
 import { proxyVariables, sharedProxyVariables } from "../../survey/proxy-variables.js";
 import type { Member } from "../../survey/types.js";
 import { plural } from "../../util/text.js";
 import { minorOf } from "../../util/version.js";
-import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
-import { addonOwners, type HostRecord, hostNote, hostRecord } from "./edits/record.js";
-import { KUBE_PROXY_VARIABLES_NOTE, kubeProxyContainer } from "./edits/restore-addons.js";
-import { SAVED_NOTE, saveAddons } from "./edits/saved-addons.js";
-
-type Context = StepContext<unknown>;
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
+import { addonOwners, type HostRecord, hostEntry, hostRecord } from "./edits/record.js";
+import { KUBE_PROXY_VARIABLES, kubeProxyContainer } from "./edits/restore-addons.js";
+import { SAVED_ADDONS, saveAddons } from "./edits/saved-addons.js";
 
 /** So that a run begun with --keep-edits keeps them, however it is resumed. */
-export const KEEP_NOTE = "drift/keep-edits";
+export const KEEPS_EDITS = runEntry<true>("drift/keep-edits");
 
 function isEmpty(value: object): boolean {
   return Object.keys(value).length === 0;
@@ -40,21 +42,21 @@ function addonPatch(review: Review | undefined, target: PatchTarget, keepEdits: 
   );
 }
 
-async function recordAddons(context: Context, member: Member, target: string): Promise<void> {
-  const { notes, api, survey } = context;
+async function recordAddons(context: StepContext, member: Member, target: string): Promise<void> {
+  const { journal, api, survey } = context;
   const owners = await addonOwners(context);
   if (minorOf(target) < FIRST_MINOR_SKIPPING_ADDONS && Object.values(owners).some((owner) => owner !== "kubeadm")) {
-    await notes.run.remember(SAVED_NOTE, () => saveAddons(api, owners));
+    await journal.remember(SAVED_ADDONS, () => saveAddons(api, owners));
   }
   const daemonSet = survey.cluster.value?.addons.kubeProxy;
   const variables = proxyVariables(kubeProxyContainer(daemonSet));
   if (daemonSet && owners.kubeProxy === "kubeadm" && !isEmpty({ ...variables, ...sharedProxyVariables(member) })) {
-    await notes.run.remember(KUBE_PROXY_VARIABLES_NOTE, () => variables);
+    await journal.remember(KUBE_PROXY_VARIABLES, () => variables);
   }
 }
 
 /** A resumed run adds what was edited meanwhile, and keeps on record what its own work has since replaced. */
-async function recordHost(context: Context, member: Member, keepEdits: boolean, review?: Review): Promise<void> {
+async function recordHost(context: StepContext, member: Member, keepEdits: boolean, review?: Review): Promise<void> {
   const minor = minorOf(requireTarget(context));
   const known = hostRecord(context) ?? {};
   const units = keepEdits ? unitEdits(member).map(({ file }) => file) : [];
@@ -65,10 +67,10 @@ async function recordHost(context: Context, member: Member, keepEdits: boolean, 
     kubeProxyPatch: minor < FIRST_MINOR_PATCHING_KUBE_PROXY ? addonPatch(review, "kubeproxydaemonset", keepEdits) : {},
   };
   const record = { ...known, ...Object.fromEntries(Object.entries(candidates).filter(([, value]) => !isEmpty(value))) };
-  if (!isDeepStrictEqual(record, known)) await context.notes.run.set(hostNote(member.name), record);
+  if (!isDeepStrictEqual(record, known)) await context.journal.set(hostEntry(member.name), record);
 }
 
-async function install({ host, hostName }: Context, files: readonly PatchFile[]): Promise<number> {
+async function install({ host, hostName }: StepContext, files: readonly PatchFile[]): Promise<number> {
   const missing = async (): Promise<PatchFile[]> => {
     const present = new Map(asPatches(await host.readFolder(PATCHES_DIR)).map(({ name, content }) => [name, content]));
     return files.filter(({ name, content }) => present.get(name) !== content);
@@ -91,12 +93,12 @@ export const keepEdits = defineStep({
   effect: "prepares",
   typicalSeconds: () => 0,
   async apply(context) {
-    const { survey, notes, run } = context;
+    const { survey, journal, run } = context;
     const [member, target] = [requireMember(context), requireTarget(context)];
-    const path = survey.unfinished?.path ?? run.plan.path;
+    const path = survey.unfinished?.path ?? context.path;
     const keeping = run.edits.keepEdits
-      ? await notes.run.remember(KEEP_NOTE, () => true)
-      : notes.run.get(KEEP_NOTE) === true;
+      ? await journal.remember(KEEPS_EDITS, () => true as const)
+      : journal.get(KEEPS_EDITS) === true;
 
     const drift = survey.drift?.hosts.get(member.name);
     const review = drift && reviewHost(survey, member, drift, path, run.edits.patches);

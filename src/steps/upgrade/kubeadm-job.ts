@@ -1,13 +1,18 @@
 import type { NodeFacts } from "../../host/facts.js";
-import type { Job, JobStatus } from "../../host/types.js";
-import { hasSucceeded } from "../../run/jobs.js";
+import { hasSucceeded } from "../../host/job-status.js";
+import type { Job } from "../../host/types.js";
 import { minorOf } from "../../util/version.js";
+import type { JobResult, StepContext } from "../context.js";
 import { awaitedLeader } from "../gates/leaders.js";
-import { withNudges } from "../node/nudge.js";
-import type { StepContext } from "../step.js";
-import { awaitRelief, callOff, canStandDown, returnWithEtcd, standDown } from "./stop-api-server.js";
+import { withResyncs } from "../node/resync.js";
+import {
+  awaitOtherApiServer,
+  canStopApiServer,
+  restartApiServer,
+  returnWithEtcd,
+  stopApiServer,
+} from "./stop-api-server.js";
 
-type Context = StepContext<unknown>;
 export type KubeadmJob = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
 /** From this minor on, `upgrade apply` can run its phases one by one. */
@@ -17,21 +22,21 @@ export function lastComponentBegun(output: string): string | undefined {
   return [...output.matchAll(/Preparing for "([a-z-]+)" upgrade/g)].at(-1)?.[1];
 }
 
-export function followKubeadm(context: Context, job: KubeadmJob): Promise<JobStatus> {
-  const { runJob, emit, hostName } = context;
-  return withNudges(context, () =>
+export function followKubeadm(context: StepContext, job: KubeadmJob): Promise<JobResult> {
+  const { runJob, emit } = context;
+  return withResyncs(context, () =>
     runJob(job, (line) => {
       const component = lastComponentBegun(line);
-      if (component) emit({ type: "waiting", host: hostName, reason: `kubeadm to upgrade ${component}` });
+      if (component) emit({ type: "waiting", reason: `kubeadm to upgrade ${component}` });
     }),
   );
 }
 
 async function preflight(
-  context: Context,
+  context: StepContext,
   { version, ignorePreflightErrors, proxyEnvironment }: KubeadmJob,
-): Promise<JobStatus> {
-  context.emit({ type: "waiting", host: context.hostName, reason: "kubeadm's preflight checks" });
+): Promise<JobResult> {
+  context.emit({ type: "waiting", reason: "kubeadm's preflight checks" });
   for (;;) {
     const status = await context.runJob({
       kind: "kubeadm-preflight",
@@ -40,36 +45,36 @@ async function preflight(
       proxyEnvironment,
     });
     // What an earlier command found says nothing of the cluster as it is now.
-    if (!context.run.lastJobWasStale()) return status;
+    if (!status.isStale) return status;
   }
 }
 
 /** kubeadm replaces the API server straight after etcd, so one that has stood down is usually left for it to end. */
-async function followStoodDown(
-  context: Context,
+async function followWithApiServerStopped(
+  context: StepContext,
   job: KubeadmJob,
   facts: NodeFacts,
   needsLeaders: boolean,
-): Promise<JobStatus> {
+): Promise<JobResult> {
   const { cluster, survey, clock, waitUntil } = context;
-  await awaitRelief(context);
-  const stoodDown = await standDown(context, facts);
+  await awaitOtherApiServer(context);
+  const stopped = await stopApiServer(context, facts);
   if (needsLeaders) {
     const since = clock.now();
     await waitUntil(() => awaitedLeader(cluster, survey, clock, since), {
       fix: "Look at that component's pods in kube-system.",
     });
   }
-  if (!stoodDown) return followKubeadm(context, job);
+  if (!stopped) return followKubeadm(context, job);
   let isOver = false;
   const [status] = await Promise.all([
     followKubeadm(context, job).finally(() => {
       isOver = true;
     }),
     // kubeadm waits for the kubelet's word on the new etcd.
-    stoodDown.strandsKubelet && returnWithEtcd(context, stoodDown, () => isOver),
+    stopped.strandsKubelet && returnWithEtcd(context, stopped, () => isOver),
   ]);
-  if (!hasSucceeded(status)) await callOff(context, stoodDown);
+  if (!hasSucceeded(status)) await restartApiServer(context, stopped);
   return status;
 }
 
@@ -77,11 +82,15 @@ async function followStoodDown(
  * Runs a kubeadm that will replace etcd. The preflight of `apply` runs a Job, and leaders on this host lose their Leases
  * with its API server: so the preflight goes first where it can, and else waits for other leaders.
  */
-export async function followKubeadmPastEtcd(context: Context, job: KubeadmJob, facts: NodeFacts): Promise<JobStatus> {
-  if (!canStandDown(context, facts)) return followKubeadm(context, job);
+export async function followKubeadmPastEtcd(
+  context: StepContext,
+  job: KubeadmJob,
+  facts: NodeFacts,
+): Promise<JobResult> {
+  if (!canStopApiServer(context, facts)) return followKubeadm(context, job);
   const isApply = job.action === "apply";
-  if (!isApply || minorOf(job.version) < HAS_PHASES) return followStoodDown(context, job, facts, isApply);
+  if (!isApply || minorOf(job.version) < HAS_PHASES) return followWithApiServerStopped(context, job, facts, isApply);
   const checked = await preflight(context, job);
   if (!hasSucceeded(checked)) return checked;
-  return followStoodDown(context, { ...job, skipPhases: ["preflight", ...job.skipPhases] }, facts, false);
+  return followWithApiServerStopped(context, { ...job, skipPhases: ["preflight", ...job.skipPhases] }, facts, false);
 }

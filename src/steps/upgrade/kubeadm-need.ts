@@ -4,7 +4,8 @@ import { controlPlaneVersions } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import type { Member } from "../../survey/types.js";
 import { imageVersion, isOlder, minorOf, newest } from "../../util/version.js";
-import { type PlanContext, requireMember, requireTarget } from "../step.js";
+import type { HostOfPlay } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
 import { isKubeletBehind } from "./packages.js";
 
 export function hasOldManifests(member: Pick<Member, "components">, target: string): boolean {
@@ -20,7 +21,7 @@ function hasOldKubeletFlags(member: Member, target: string): boolean {
 }
 
 /** Whether `kubeadm upgrade` has anything left to do on this host, after a whole run of it or part of one. */
-export function needsKubeadm(context: PlanContext<unknown>): boolean {
+export function needsKubeadm(context: HostOfPlay): boolean {
   const { survey } = context;
   const member = requireMember(context);
   const target = requireTarget(context);

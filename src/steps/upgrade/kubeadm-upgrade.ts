@@ -1,37 +1,42 @@
 import { basename } from "node:path/posix";
 import type { NodeFacts } from "../../host/facts.js";
+import { hasSucceeded, isUnended } from "../../host/job-status.js";
 import type { JobStatus } from "../../host/types.js";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
-import { hasSucceeded, isUnended } from "../../run/jobs.js";
-import { steadily } from "../../run/wait.js";
 import { componentImage, componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
+import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
+import { justMovedAway, MANIFESTS, movedAwayByRun } from "../../survey/moved-manifests.js";
 import type { Member } from "../../survey/types.js";
-import { justMovedAway, MANIFESTS_NOTE } from "../../survey/unfinished.js";
 import { digestOf } from "../../util/digest.js";
 import { HOUR, SECOND } from "../../util/duration.js";
 import { isOlder, minorOf } from "../../util/version.js";
+import type { HostContext, StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
 import { explained, jobOutput, kubeletJournal, staticPodLog } from "../evidence.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { awaitedStaticPods } from "../gates/node-health.js";
-import { type NoArgs, noArgs } from "../node/node-state.js";
 import { awaitEndpoint, STEADY_MS } from "../node/settle.js";
-import { defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
+import { type NoArgs, noArgs } from "../node/shared.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
+import { steadily } from "../waiting.js";
 import { awaitAddons } from "./addons.js";
 import { kubeadmChoices } from "./edits/choices.js";
-import { keepingObjects } from "./edits/kept-objects.js";
+import { keepingObjects, putBackObjects } from "./edits/kept-objects.js";
 import { restoreAddons } from "./edits/restore-addons.js";
+import { recordKubeadmsWork } from "./kept-kubelet.js";
 import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
 import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
 import { FEWEST_CONTROL_PLANES } from "./stop-api-server.js";
-import { recordKubeadmsWork } from "./way-back.js";
 
 type Context = StepContext<NoArgs>;
 
+const ACTION = playEntry<"apply" | "node">("action");
 const MOST_TRIES = 3;
 const PASSING_TROUBLE =
   /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
@@ -46,9 +51,9 @@ function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
 
 /** `upgrade node` follows kubeadm-config, so until `apply` has finished on this host it would render the old version. */
 async function chooseAction(context: Context, member: Member, target: string): Promise<"apply" | "node"> {
-  const { api, notes, hostName } = context;
+  const { api, journal, hostName } = context;
   const isConfigured = !isOlder((await readClusterConfiguration(api))?.version, target);
-  if (member.isControlPlane) return notes.turn.remember("action", () => (isConfigured ? "node" : "apply"));
+  if (member.isControlPlane) return journal.remember(ACTION, () => (isConfigured ? "node" : "apply"));
   if (isConfigured) return "node";
   throw new StepError(`${hostName}: the control plane is not at v${target} yet`, {
     fix: "Upgrade the control planes first, as the built-in playbook does.",
@@ -57,27 +62,28 @@ async function chooseAction(context: Context, member: Member, target: string): P
 
 async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<KubeadmJob> {
   const choices = await kubeadmChoices(context);
-  const waived = context.run.plan.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
+  const waived = context.run.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
   const ignorePreflightErrors = [
     ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
   ];
   return { kind: "kubeadm-upgrade", action, version, ...choices, ignorePreflightErrors };
 }
 
+async function awaitNoKubeadm(context: HostContext): Promise<NodeFacts> {
+  const readFacts = (): Promise<NodeFacts> => nodeFacts(context, { glance: !context.member?.isControlPlane });
+  let facts = await readFacts();
+  async function awaited(): Promise<string | undefined> {
+    facts = await readFacts();
+    return facts.kubeadmRunning ? "a kubeadm that is running to end" : undefined;
+  }
+  if (facts.kubeadmRunning) await context.waitUntil(awaited, { pollMs: 2 * SECOND, timeoutMs: HOUR });
+  return facts;
+}
+
 /** kubeadm's preflight runs a Job and reads every control plane's Node, so it needs the cluster at work. */
 async function awaitFitness(context: Context, member: Member): Promise<NodeFacts> {
   const { cluster, survey, clock, host, waitUntil } = context;
-  const look = (): Promise<NodeFacts> => nodeFacts(context, { glance: !member.isControlPlane });
-  let facts = await look();
-  if (facts.kubeadmRunning) {
-    await waitUntil(
-      async () => {
-        facts = await look();
-        return facts.kubeadmRunning ? "a kubeadm that is running to end" : undefined;
-      },
-      { pollMs: 2 * SECOND, timeoutMs: HOUR },
-    );
-  }
+  const facts = await awaitNoKubeadm(context);
   if (member.isControlPlane) {
     await waitUntil(
       async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedLeader(cluster, survey, clock),
@@ -101,7 +107,7 @@ async function failure({ host, hostName }: Context, action: string, status: JobS
 }
 
 async function runKubeadm(context: Context, member: Member, target: string): Promise<void> {
-  const { host, emit, hostName, notes, run } = context;
+  const { host, notice, journal } = context;
   const action = await chooseAction(context, member, target);
   for (let tries = 1; ; tries++) {
     const before = await awaitFitness(context, member);
@@ -114,22 +120,20 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
     const manifests = Object.fromEntries(
       before.manifests.map(({ path, content }) => [basename(path), digestOf(content)]),
     );
-    if (member.isControlPlane) await notes.turn.set(MANIFESTS_NOTE, manifests);
+    if (member.isControlPlane) await journal.set(MANIFESTS, manifests);
     const replacesEtcd = isApiOld && job.upgradeEtcd && manifestOf(before.manifests, "etcd") !== undefined;
     const status = await (replacesEtcd ? followKubeadmPastEtcd(context, job, before) : followKubeadm(context, job));
     if (hasSucceeded(status)) return recordKubeadmsWork(context, before);
 
-    const wasCutShort = isUnended(status) || run.lastJobWasStale();
+    const wasCutShort = isUnended(status) || status.isStale;
     const gotThere = member.isControlPlane && hasNewManifests(await nodeFacts(context), target);
     const wasPassing = PASSING_TROUBLE.test(status.stderr) && !ROLLED_BACK.test(status.stderr);
     // Its later phases may not have run, and running it again is kubeadm's documented way to finish.
     if (tries === MOST_TRIES || !(wasCutShort || gotThere || wasPassing)) throw await failure(context, action, status);
-    emit({
-      type: "notice",
-      level: "warning",
-      host: hostName,
-      message: `kubeadm ${status.state === "exited" ? `ended with code ${status.code}` : "was cut short"}; running it again.`,
-    });
+    notice(
+      "warning",
+      `kubeadm ${status.state === "exited" ? `ended with code ${status.code}` : "was cut short"}; running it again.`,
+    );
     if (member.isControlPlane)
       await reviveControlPlane(context, ({ kubeadmBackups }) => justMovedAway(host, kubeadmBackups, manifests));
   }
@@ -206,4 +210,12 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
       throw await explained(error, context.host, member.nodeName);
     });
   },
+  async recover(context) {
+    const { host, member, survey } = context;
+    if (!member?.isControlPlane) return;
+    await awaitNoKubeadm(context);
+    const jobs = member.facts?.jobs ?? [];
+    await reviveControlPlane(context, (node) => movedAwayByRun(host, { node, jobs }, survey.unfinished));
+  },
+  abort: putBackObjects,
 });

@@ -1,15 +1,18 @@
 import { kubeletVersionOf } from "../../kube/objects.js";
 import { componentImage } from "../../survey/components.js";
+import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { imageVersion, isOlder, minorOf } from "../../util/version.js";
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
 import { mirrorKey } from "../gates/control-plane.js";
-import { requireMember, requireTarget, type StepContext, StepError } from "../step.js";
+import { StepError } from "../step-error.js";
 
-/** The version that the kubelet had before its turn, for going back to it. */
-export const PREVIOUS_KUBELET_NOTE = "previous-kubelet";
+/** The version that the kubelet had before, for going back to it. */
+export const PREVIOUS_KUBELET = playEntry<string | undefined>("previous-kubelet");
 
 /** Whatever a playbook says, no kubelet becomes newer than an API server, or skips a minor. */
-export async function requireLegalSkew(context: StepContext<unknown>): Promise<void> {
+export async function requireLegalSkew(context: StepContext): Promise<void> {
   const { cluster, survey, hostName, waitUntil } = context;
   const target = requireTarget(context);
   const fix = "Upgrade every control plane first, one minor at a time, as the built-in playbook does.";

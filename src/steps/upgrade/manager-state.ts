@@ -1,7 +1,7 @@
 import { SECOND } from "../../util/duration.js";
-import type { StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
 
-const LOOK_MS = 3 * SECOND;
+const POLL_MS = 3 * SECOND;
 const REFUSAL = /start (cpu|memory) manager error/g;
 
 /**
@@ -9,26 +9,20 @@ const REFUSAL = /start (cpu|memory) manager error/g;
  * The file says only which running container has what, so on a node without workloads it can go.
  * Returns a function to call while waiting for the kubelet.
  */
-export function managerStateRemover({
-  host,
-  hostName,
-  member,
-  clock,
-  emit,
-}: StepContext<unknown>): () => Promise<void> {
+export function managerStateRemover({ host, member, clock, notice }: StepContext): () => Promise<void> {
   const rootDir = member?.facts?.node.kubelet.args.findLast((arg) => arg.startsWith("--root-dir="))?.split("=")[1];
   const removed = new Set<string>();
-  let lookedAt = clock.now();
+  let polledAt = clock.now();
   return async () => {
-    if (clock.now() - lookedAt < LOOK_MS) return;
-    lookedAt = clock.now();
+    if (clock.now() - polledAt < POLL_MS) return;
+    polledAt = clock.now();
     if ((await host.serviceState("kubelet")).active) return;
     const manager = [...(await host.kubeletLog(20)).matchAll(REFUSAL)].at(-1)?.[1];
     if (!manager || removed.has(manager)) return;
     const path = `${rootDir ?? "/var/lib/kubelet"}/${manager}_manager_state`;
     await host.removeFile(path);
     removed.add(manager);
-    emit({ type: "notice", level: "info", host: hostName, message: `Removed ${path}, which the kubelet refused.` });
+    notice("info", `Removed ${path}, which the kubelet refused.`);
     await host.restartKubelet();
   };
 }

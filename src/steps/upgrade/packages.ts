@@ -1,30 +1,28 @@
 import { type InstalledPackages, type NodeFacts, PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
+import { hasSucceeded, isUnended } from "../../host/job-status.js";
 import type { FactsOptions, Host, Job } from "../../host/types.js";
-import { hasSucceeded } from "../../run/jobs.js";
+import type { Entry } from "../../survey/journal-entries.js";
+import { runEntry } from "../../survey/journal-entries.js";
 import type { Member } from "../../survey/types.js";
 import { KuberollError } from "../../util/errors.js";
 import { isOlder } from "../../util/version.js";
+import type { HostContext } from "../context.js";
 import { jobOutput } from "../evidence.js";
-import { type StepContext, StepError } from "../step.js";
+import { StepError } from "../step-error.js";
 
 const MOST_TRIES = 3;
 
-export function holdsNote(hostName: string): string {
-  return `holds/${hostName}`;
-}
+const holdsEntry = (hostName: string): Entry<PackageName[]> => runEntry(`holds/${hostName}`);
 
 function noKubelet({ name }: Host): never {
   throw new KuberollError(`${name} no longer has a kubelet`, { fix: "Install it again, then run the same command." });
 }
 
-export async function nodeFacts(
-  { host }: Pick<StepContext<unknown>, "host">,
-  options?: FactsOptions,
-): Promise<NodeFacts> {
+export async function nodeFacts({ host }: HostContext, options?: FactsOptions): Promise<NodeFacts> {
   return (await host.facts(options)).node ?? noKubelet(host);
 }
 
-export async function installedPackages({ host }: Pick<StepContext<unknown>, "host">): Promise<InstalledPackages> {
+export async function installedPackages({ host }: HostContext): Promise<InstalledPackages> {
   return (await host.installedPackages()) ?? noKubelet(host);
 }
 
@@ -45,25 +43,29 @@ export function isKubeletBehind({ kubeletVersion, facts }: Member, target: strin
 }
 
 /** An install lifts the holds while it works, so they are recorded before the first. */
-export function recordedHolds(
-  { notes, hostName }: StepContext<unknown>,
-  facts: InstalledPackages,
-): Promise<PackageName[]> {
-  return notes.run.remember(holdsNote(hostName), () => facts.install.held);
+export function recordedHolds({ journal, hostName }: HostContext, facts: InstalledPackages): Promise<PackageName[]> {
+  return journal.remember(holdsEntry(hostName), () => facts.install.held);
 }
 
-export function repairPackages(context: StepContext<unknown>, hold: PackageName[]): Promise<void> {
+export function repairPackages(context: HostContext, hold: PackageName[]): Promise<void> {
   const job: Job = { kind: "repair-packages", hold };
   return completeJob(context, job, "the repair of its packages", "Fix its packages by hand");
 }
 
+/** Finishes a package transaction that was cut short, and puts back the holds that it lifted. */
+export async function abortInstall(context: HostContext): Promise<void> {
+  const install = context.member?.facts?.node.install;
+  const hold = context.journal.get(holdsEntry(context.hostName));
+  if (install && hold && (install.interrupted || hold.some((name) => !install.held.includes(name))))
+    await repairPackages(context, hold);
+}
+
 /** Runs a job to success. One that a reboot cut short, or that failed under an earlier command, is run again. */
-export async function completeJob(context: StepContext<unknown>, job: Job, what: string, fix: string): Promise<void> {
+export async function completeJob(context: HostContext, job: Job, what: string, fix: string): Promise<void> {
   for (let tries = 1; ; tries++) {
     const status = await context.runJob(job);
     if (hasSucceeded(status)) return;
-    const wasKilled = status.state !== "exited" || (status.code ?? 0) > 128;
-    if (tries < MOST_TRIES && (wasKilled || context.run.lastJobWasStale())) {
+    if (tries < MOST_TRIES && (isUnended(status) || status.isStale)) {
       if ("hold" in job && job.kind !== "repair-packages" && (await installedPackages(context)).install.interrupted)
         await repairPackages(context, job.hold);
       continue;

@@ -1,20 +1,25 @@
+import type { Job } from "../../host/types.js";
+import { awaitedNode } from "../../kube/node-health.js";
 import { kubeletVersionOf } from "../../kube/objects.js";
 import { SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
 import { kubeletJournal } from "../evidence.js";
-import { heartbeatOf, isUp } from "../gates/node-health.js";
-import { type NoArgs, noArgs } from "../node/node-state.js";
+import { heartbeatOf } from "../gates/node-health.js";
 import { awaitSettled } from "../node/settle.js";
-import { asStepError, defineStep, requireMember, requireTarget, type StepContext, StepError } from "../step.js";
-import { PREVIOUS_KUBELET_NOTE, requireLegalSkew } from "./kubelet-skew.js";
+import { type NoArgs, noArgs } from "../node/shared.js";
+import { defineStep } from "../step.js";
+import { asStepError, StepError } from "../step-error.js";
+import { PREVIOUS_KUBELET, requireLegalSkew } from "./kubelet-skew.js";
 import { managerStateRemover } from "./manager-state.js";
 import { completeJob, installedPackages, isKubeletBehind, recordedHolds } from "./packages.js";
 
 type Context = StepContext<NoArgs>;
 
 /** A kubelet that is found down this many times, at this pace, is crash-looping. */
-const DOWN_LOOKS = 12;
-const LOOK_MS = 3 * SECOND;
+const DOWN_POLLS = 12;
+const POLL_MS = 3 * SECOND;
 
 async function restartAs(context: Context, version: string): Promise<void> {
   const { host, cluster, clock, hostName, waitUntil } = context;
@@ -22,21 +27,26 @@ async function restartAs(context: Context, version: string): Promise<void> {
   // A Node reads Ready for a while after its kubelet has died, so only a later heartbeat counts.
   const heartbeat = heartbeatOf(cluster.node(nodeName));
   await host.restartKubelet().catch(asStepError);
-  let lookedAt = clock.now();
+  let polledAt = clock.now();
   let foundDown = 0;
   const isDrained = context.settings.drain && cluster.node(nodeName)?.spec.unschedulable;
   const removeStaleState = isDrained ? managerStateRemover(context) : undefined;
   await waitUntil(
     async () => {
       const node = cluster.problem ? undefined : cluster.node(nodeName);
-      if (node && kubeletVersionOf(node) === version && isUp(cluster, node) && heartbeatOf(node) !== heartbeat)
+      if (
+        node &&
+        kubeletVersionOf(node) === version &&
+        !awaitedNode(cluster, nodeName) &&
+        heartbeatOf(node) !== heartbeat
+      )
         return undefined;
       await removeStaleState?.();
-      if (clock.now() - lookedAt >= LOOK_MS) {
+      if (clock.now() - polledAt >= POLL_MS) {
         foundDown += (await host.serviceState("kubelet")).active ? 0 : 1;
-        lookedAt = clock.now();
+        polledAt = clock.now();
       }
-      if (foundDown >= DOWN_LOOKS) throw new StepError(`${hostName}: the v${version} kubelet keeps exiting`);
+      if (foundDown >= DOWN_POLLS) throw new StepError(`${hostName}: the v${version} kubelet keeps exiting`);
       return cluster.problem ? "the API to answer" : `its kubelet to report v${version} and Ready`;
     },
     { pollMs: SECOND / 10 },
@@ -44,24 +54,14 @@ async function restartAs(context: Context, version: string): Promise<void> {
 }
 
 async function goBack(context: Context, previous: string): Promise<void> {
-  const { run, emit, hostName } = context;
-  emit({
-    type: "notice",
-    level: "warning",
-    host: hostName,
-    message: `The new kubelet did not come up: going back to v${previous}.`,
+  context.notice("warning", `The new kubelet did not come up: going back to v${previous}.`);
+  await context.run.rollBack(async () => {
+    const hold = await recordedHolds(context, await installedPackages(context));
+    const job: Job = { kind: "restore-kubelet", version: previous, hold };
+    await completeJob(context, job, `the return to v${previous}`, "Fix its kubelet by hand");
+    await restartAs(context, previous);
+    await awaitSettled(context);
   });
-  await run.forgetUpgrade();
-  const hold = await recordedHolds(context, await installedPackages(context));
-  await completeJob(
-    context,
-    { kind: "restore-kubelet", version: previous, hold },
-    `the return to v${previous}`,
-    "Fix its kubelet by hand",
-  );
-  await restartAs(context, previous);
-  await awaitSettled(context);
-  await run.markRestored();
 }
 
 export const restartKubelet = defineStep<NoArgs>({
@@ -75,7 +75,7 @@ export const restartKubelet = defineStep<NoArgs>({
   typicalSeconds: () => 3,
   isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
   async apply(context) {
-    const { host, notes } = context;
+    const { host, journal } = context;
     await requireLegalSkew(context);
     try {
       await restartAs(context, requireTarget(context));
@@ -83,7 +83,7 @@ export const restartKubelet = defineStep<NoArgs>({
     } catch (error) {
       if (!(error instanceof StepError)) throw error;
       const logs = await kubeletJournal(host);
-      const previous = notes.turn.get<string>(PREVIOUS_KUBELET_NOTE);
+      const previous = journal.get(PREVIOUS_KUBELET);
       const outcome = !previous
         ? "It was installed before this run, so there is no earlier one to go back to."
         : await goBack(context, previous).then(

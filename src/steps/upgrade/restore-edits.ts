@@ -1,17 +1,20 @@
 import { z } from "zod";
 import type { HostFile } from "../../host/facts.js";
-import { defineStep, requireMember, StepError } from "../step.js";
+import type { HostContext } from "../context.js";
+import { requireMember } from "../context.js";
+import { defineStep } from "../step.js";
+import { StepError } from "../step-error.js";
 import { awaitAddons } from "./addons.js";
-import { type EditContext, hostRecord } from "./edits/record.js";
+import { hostRecord } from "./edits/record.js";
 import { restoreAddons, upgradesKubeProxy } from "./edits/restore-addons.js";
 
-async function replacedUnitFiles(context: EditContext): Promise<HostFile[]> {
+async function replacedUnitFiles(context: HostContext): Promise<HostFile[]> {
   const files = hostRecord(context)?.unitFiles ?? [];
   const present = await Promise.all(files.map(({ path }) => context.host.readFile(path)));
   return files.filter(({ content }, at) => present[at]?.content !== content);
 }
 
-export async function restoreUnitFiles(context: EditContext): Promise<boolean> {
+async function restoreUnitFiles(context: HostContext): Promise<boolean> {
   const files = await replacedUnitFiles(context);
   for (const { path, content, mode = "644" } of files) await context.host.writeFile(path, content, { mode });
   return files.length > 0;
@@ -41,5 +44,11 @@ export const restoreEdits = defineStep({
     throw new StepError(`${file.path} on ${context.hostName} lacks the edits that were put back`, {
       fix: "Find what else writes to that file, then run the same command again.",
     });
+  },
+  // kubeadm and the packages undo edits that this step would have put back. Only the journal has them.
+  async abort(context) {
+    if (!context.target || !context.member) return;
+    await restoreUnitFiles(context);
+    if (context.member.isControlPlane) await restoreAddons(context);
   },
 });

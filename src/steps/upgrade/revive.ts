@@ -1,11 +1,11 @@
 import { basename } from "node:path/posix";
 import { type NodeFacts, STATE_DIR } from "../../host/facts.js";
-import { WaitTimeoutError } from "../../run/wait.js";
 import { manifestOf, manifestPath } from "../../survey/components.js";
 import { SECOND } from "../../util/duration.js";
+import type { HostContext } from "../context.js";
 import { explained } from "../evidence.js";
 import { awaitedApiServer } from "../gates/control-plane.js";
-import type { StepContext } from "../step.js";
+import { WaitTimeoutError } from "../step-error.js";
 import { nodeFacts } from "./packages.js";
 
 /** The API server's manifest from before kubeadm, there only while kubeadm's work on the host is unfinished. */
@@ -16,14 +16,13 @@ export const SPARE_API_MANIFEST = `${STATE_DIR}/before-kubeadm/kube-apiserver.ya
  * `movedAway` gives the backups that it made: any other may be years old.
  */
 export async function reviveControlPlane(
-  context: Pick<StepContext<unknown>, "host" | "emit" | "waitUntil">,
+  context: HostContext,
   movedAway: (facts: NodeFacts) => Promise<string[]>,
 ): Promise<void> {
-  const { host, emit, waitUntil } = context;
-  const tell = (message: string): void => emit({ type: "notice", level: "warning", host: host.name, message });
+  const { host, notice, waitUntil } = context;
   const facts = await nodeFacts(context);
   for (const backup of await movedAway(facts)) {
-    tell(`An interrupted kubeadm left no ${basename(backup)}: putting back its own copy.`);
+    notice("warning", `An interrupted kubeadm left no ${basename(backup)}: putting back its own copy.`);
     await host.restoreManifest(backup);
   }
   if (!facts.kubelet.active) await host.controlService("kubelet", "start");
@@ -37,7 +36,10 @@ export async function reviveControlPlane(
     await answers().catch(async (error: unknown) => {
       const spare = error instanceof WaitTimeoutError ? await host.readFile(SPARE_API_MANIFEST) : undefined;
       if (!spare || spare.content === manifestOf(facts.manifests, "kube-apiserver")?.content) throw error;
-      tell("The API server that an interrupted kubeadm left does not come up: putting back its earlier manifest.");
+      notice(
+        "warning",
+        "The API server that an interrupted kubeadm left does not come up: putting back its earlier manifest.",
+      );
       await host.writeFile(manifestPath("kube-apiserver"), spare.content, { mode: "600" });
       await answers();
     });

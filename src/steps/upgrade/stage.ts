@@ -1,16 +1,18 @@
 import { join } from "node:path";
 import { expectedAddons } from "../../checks/drift/addons.js";
 import { clusterConfigurationOf } from "../../kube/kubeadm-config.js";
+import { recordedOn } from "../../survey/journal.js";
 import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
-import { turnNote } from "../../survey/unfinished.js";
 import { KuberollError } from "../../util/errors.js";
 import { isOlder } from "../../util/version.js";
-import { type NoArgs, noArgs } from "../node/node-state.js";
-import { defineStep, requireMember, requireTarget, type StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
+import { type NoArgs, noArgs } from "../node/shared.js";
+import { defineStep } from "../step.js";
+import { keepKubelet } from "./kept-kubelet.js";
 import { needsKubeadm } from "./kubeadm-need.js";
-import { PREVIOUS_KUBELET_NOTE } from "./kubelet-skew.js";
+import { PREVIOUS_KUBELET } from "./kubelet-skew.js";
 import { completeJob, isKubeletBehind } from "./packages.js";
-import { keepKubelet } from "./way-back.js";
 
 async function pushBinaries(context: StepContext<NoArgs>, version: string): Promise<void> {
   const { settings, admin, host, run } = context;
@@ -28,6 +30,7 @@ export const stage = defineStep<NoArgs>({
   args: noArgs,
   role: "upgrade",
   effect: "prepares",
+  concurrency: (settings) => settings.downloadConcurrency,
   typicalSeconds: () => 25,
   isNeeded(context) {
     const { survey, hostName } = context;
@@ -52,7 +55,7 @@ export const stage = defineStep<NoArgs>({
       `the download of ${version}`,
       "Check its repository or mirror",
     );
-    const addons = expectedAddons(survey, context.run.plan.path);
+    const addons = expectedAddons(survey, context.path);
     const skip = [
       ...(addons.coreDns ? [] : ["coredns"]),
       ...(survey.cluster.value?.addons.kubeProxy ? [] : ["kube-proxy"]),
@@ -65,10 +68,9 @@ export const stage = defineStep<NoArgs>({
     );
 
     // kubeadm rewrites the kubelet's configuration, so the way back is secured before it runs.
-    const { plan } = context.run;
-    const earlier = plan.path[plan.path.indexOf(version) - 1];
+    const earlier = context.path[context.path.indexOf(version) - 1];
     const installed =
-      turnNote<string>(survey.unfinished, member.name, PREVIOUS_KUBELET_NOTE) ?? member.facts?.node.versions.kubelet;
+      recordedOn(survey.unfinished, member.name, PREVIOUS_KUBELET) ?? member.facts?.node.versions.kubelet;
     const current = earlier !== undefined && isOlder(installed, earlier) ? earlier : installed;
     if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
     return { changed: true };

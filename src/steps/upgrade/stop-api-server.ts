@@ -8,9 +8,10 @@ import type { Component } from "../../survey/types.js";
 import { sleep } from "../../util/clock.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
+import type { StepContext } from "../context.js";
+import { requireMember } from "../context.js";
 import { awaitedApiServer, endpointAnswers } from "../gates/control-plane.js";
 import { baselineOf } from "../node/settle.js";
-import { requireMember, type StepContext } from "../step.js";
 import { waitAtMost } from "../waiting.js";
 
 /**
@@ -18,8 +19,6 @@ import { waitAtMost } from "../waiting.js";
  * on those stop reporting, their Nodes go NotReady, and their pods leave their Services. On SIGTERM, which is kubeadm's
  * documented remedy, it sends its clients away, then lingers for a minute before its kubelet starts it again.
  */
-
-type Context = StepContext<unknown>;
 
 /** With fewer, etcd stops for every API server, so there is none to go to and no controller to mark a Node. */
 export const FEWEST_CONTROL_PLANES = 3;
@@ -32,7 +31,7 @@ const LOOPBACK = ["127.0.0.1", "::1", "localhost"];
 const FIX = "Look at that API server's log, then run the same command again.";
 
 /** The containers as they were when the API server was told to stand down. */
-export interface StoodDown {
+export interface StoppedApiServer {
   apiServer: string;
   etcd: string;
   /** The host's kubelet has no other API server to report to. */
@@ -50,7 +49,7 @@ function apiCommand({ manifests }: NodeFacts): string[] {
 }
 
 /** What other hosts may call this one. */
-function ownNames(context: Context, facts: NodeFacts): (string | undefined)[] {
+function ownNames(context: StepContext, facts: NodeFacts): (string | undefined)[] {
   const member = requireMember(context);
   return [flagValue(apiCommand(facts), "advertise-address"), member.nodeName, member.facts?.hostname];
 }
@@ -60,41 +59,41 @@ function isAt(url: string | undefined, names: readonly (string | undefined)[]): 
 }
 
 /** Whether the clients of this host's API server could go to another. */
-export function canStandDown(context: Context, facts: NodeFacts): boolean {
+export function canStopApiServer(context: StepContext, facts: NodeFacts): boolean {
   return (
-    context.settings.standDown &&
+    context.settings.stopApiServer &&
     context.host.signalContainer !== undefined &&
     controlPlanesOf(context.survey).length >= FEWEST_CONTROL_PLANES &&
     !isAt(baselineOf(context).witness?.endpoint, ownNames(context, facts))
   );
 }
 
-async function awaitedRelief({ survey, member, run }: Context): Promise<string | undefined> {
+async function awaitedOtherApiServer({ survey, member, run }: StepContext): Promise<string | undefined> {
   const others = controlPlanesOf(survey).filter((other) => other !== member);
   const awaited = await Promise.all(others.map(({ name }) => awaitedApiServer(run.directHost(name))));
   return awaited.includes(undefined) ? undefined : "another API server to be ready";
 }
 
 /** For a change that cannot start without the other control planes anyway. */
-export function awaitRelief(context: Context): Promise<void> {
-  return context.waitUntil(() => awaitedRelief(context), {
+export function awaitOtherApiServer(context: StepContext): Promise<void> {
+  return context.waitUntil(() => awaitedOtherApiServer(context), {
     pollMs: 2 * POLL_MS,
     fix: "Fix the other control planes first, then run the same command again.",
   });
 }
 
 /** One look can miss: a connection drops, or a readiness check fails once. */
-async function hasRelief(context: Context): Promise<boolean> {
-  const unmet = await waitAtMost(context, () => awaitedRelief(context), FAILOVER_MS, POLL_MS);
+async function hasOtherApiServer(context: StepContext): Promise<boolean> {
+  const unmet = await waitAtMost(context, () => awaitedOtherApiServer(context), FAILOVER_MS, POLL_MS);
   if (unmet === undefined) return true;
   const message = `Waited in vain for ${unmet}. This host's keeps its clients, and will hang while etcd is replaced.`;
-  context.emit({ type: "notice", level: "warning", host: context.hostName, message });
+  context.notice("warning", message);
   return false;
 }
 
 /** Whether the cluster's endpoint comes to answer, from this host and from a worker. */
-async function failsOver(context: Context, endpoint: string): Promise<boolean> {
-  const { hostName, survey, run, emit } = context;
+async function failsOver(context: StepContext, endpoint: string): Promise<boolean> {
+  const { hostName, survey, run, notice } = context;
   const { witness } = baselineOf(context);
   const routes = [{ host: hostName, endpoint }, ...(witness ? [witness] : [])];
   async function awaitedRoute({ host, endpoint }: (typeof routes)[number]): Promise<string | undefined> {
@@ -110,14 +109,14 @@ async function failsOver(context: Context, endpoint: string): Promise<boolean> {
   const unmet = await waitAtMost(context, awaitedRoutes, FAILOVER_MS, POLL_MS);
   if (unmet === undefined) return true;
   const message = `Waited in vain for ${unmet}. This host's is started again, and will hang while etcd is replaced.`;
-  emit({ type: "notice", level: "warning", host: hostName, message });
+  notice("warning", message);
   return false;
 }
 
 /** Moves the clients of this host's API server to the others. Returns nothing unless it is still down. */
-export async function standDown(context: Context, facts: NodeFacts): Promise<StoodDown | undefined> {
+export async function stopApiServer(context: StepContext, facts: NodeFacts): Promise<StoppedApiServer | undefined> {
   const { host, waitUntil } = context;
-  if (!canStandDown(context, facts) || !(await hasRelief(context))) return undefined;
+  if (!canStopApiServer(context, facts) || !(await hasOtherApiServer(context))) return undefined;
   const [apiServer, etcd] = await Promise.all([containerOf(host, "kube-apiserver"), containerOf(host, "etcd")]);
   if (!apiServer || !etcd) return undefined;
 
@@ -145,8 +144,8 @@ export async function standDown(context: Context, facts: NodeFacts): Promise<Sto
 
 /** Ends the lingering API server as soon as a new etcd runs, so that the kubelet starts it again. */
 export async function returnWithEtcd(
-  { host, clock }: Context,
-  { apiServer, etcd }: StoodDown,
+  { host, clock }: StepContext,
+  { apiServer, etcd }: StoppedApiServer,
   isOver: () => boolean = () => false,
 ): Promise<void> {
   const began = clock.now();
@@ -159,7 +158,7 @@ export async function returnWithEtcd(
 }
 
 /** For when nothing came to replace the API server. It has a failure to report, so it does not insist. */
-export async function callOff(context: Context, { apiServer }: StoodDown): Promise<void> {
+export async function restartApiServer(context: StepContext, { apiServer }: StoppedApiServer): Promise<void> {
   const { host } = context;
   if ((await containerOf(host, "kube-apiserver")) !== apiServer) return;
   await host.stopContainer(apiServer);

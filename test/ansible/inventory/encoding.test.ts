@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { loadPlaybook } from "../../../src/plan/playbook/load.js";
+import { loadPlaybook } from "../../../src/app/load-playbook.js";
 import { hostOf, project } from "./project.js";
 
 /** UTF-8, but for each `¤`, which stands for a Latin-1 `é`. */

@@ -26,7 +26,7 @@ it.each([
       },
     },
   ]);
-  const context = { api, run: { directApi: api }, notes: { turn: { remember: (_key, find) => find(), unset() {} } } };
+  const context = { api, run: { directApi: api }, journal: { remember: (_key, find) => find(), set() {} } };
 
   const outcome = await keepingObjects(context, async () => {
     objects[SERVICE].spec = {};

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { ApiClient } from "../../../src/kube/client.js";
 import { applyMerge } from "../../../src/kube/patches.js";
+import { stepJournal } from "../../../src/steps/journal.js";
 import { kubeadmChoices } from "../../../src/steps/upgrade/edits/choices.js";
 import { keepEdits } from "../../../src/steps/upgrade/keep-edits.js";
 import { restoreEdits } from "../../../src/steps/upgrade/restore-edits.js";
@@ -29,11 +30,7 @@ function world(found, target, edits = { keepEdits: true }) {
       return { status: 200, body: objects.get(path) };
     },
   };
-  const set = async (key, value) => void notes.set(key, JSON.parse(JSON.stringify(value)));
-  const remember = async (key, find) => {
-    if (!notes.has(key)) await set(key, await find());
-    return notes.get(key);
-  };
+  const update = async ([key, value]) => void notes.set(key, JSON.parse(JSON.stringify(value)));
   const [first] = found.members;
   const context = (changes) => ({
     hostName: first.name,
@@ -41,8 +38,9 @@ function world(found, target, edits = { keepEdits: true }) {
     survey: found,
     target,
     api: new ApiClient([server]),
-    notes: { run: { get: (key) => notes.get(key), set, remember } },
-    run: { edits, plan: { path: [target] } },
+    journal: stepJournal({ entries: notes, update }),
+    path: [target],
+    run: { edits },
     host: {
       ...readerOf(first),
       readFile: async (path) => files.get(path),

@@ -1,9 +1,10 @@
 import { expect, it } from "vitest";
 import { inventoryFromText } from "../../../src/ansible/inventory/load.js";
-import { execute, planRun } from "../../../src/app/execute.js";
+import { execute } from "../../../src/app/execute.js";
+import { loadPlaybook } from "../../../src/app/load-playbook.js";
+import { planRun } from "../../../src/app/plan.js";
 import { openSite } from "../../../src/app/site.js";
 import { createFakeWorld } from "../../../src/drivers/fake/index.js";
-import { loadPlaybook } from "../../../src/plan/playbook/load.js";
 
 const API_SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const KUBELET = "/var/lib/kubelet/config.yaml";

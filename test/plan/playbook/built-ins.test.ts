@@ -2,10 +2,10 @@ import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { inventoryFromText } from "../../../src/ansible/inventory/load.js";
 import { execute } from "../../../src/app/execute.js";
+import { loadPlaybook } from "../../../src/app/load-playbook.js";
 import { openSite } from "../../../src/app/site.js";
 import { createFakeWorld, fakeHosts } from "../../../src/drivers/fake/index.js";
 import { isReady } from "../../../src/kube/objects.js";
-import { loadPlaybook } from "../../../src/plan/playbook/load.js";
 import { DAY } from "../../../src/util/duration.js";
 
 async function run(world, name, extraVars = [], limit = undefined) {

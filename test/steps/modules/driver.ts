@@ -6,12 +6,11 @@ import { LiveCluster } from "../../../src/kube/live-cluster.js";
 import { followJob } from "../../../src/run/jobs.js";
 import { reliableHost } from "../../../src/run/reliable-host.js";
 import { waiter } from "../../../src/run/wait.js";
-import { taskSteps } from "../../../src/steps/modules/index.js";
 import { readSettings } from "../../../src/survey/settings.js";
 import { reachedControlPlanes, surveyCluster } from "../../../src/survey/survey.js";
 import { sleep } from "../../../src/util/clock.js";
 
-/** Runs single steps on a fake cluster. Notes outlive a kill, as the journal's do, and go when the task succeeds. */
+/** Runs single steps on a fake cluster. Journal entries outlive a kill, and go when the task succeeds. */
 export function stepDriver(controlPlanes = 1, spec = {}) {
   const world = createFakeWorld({ hosts: fakeHosts(controlPlanes, 2), ...spec });
   const lines = world.truth.hosts().map(({ name }) => `${name} ansible_connection=fake`);
@@ -20,15 +19,13 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
   const notices = [];
   let finished = 0;
 
-  const notesUnder = (prefix) => ({
-    get: (key) => journal.get(prefix + key),
-    set: async (key, value) => void journal.set(prefix + key, JSON.parse(JSON.stringify(value))),
-    unset: async (key) => void journal.delete(prefix + key),
-    async remember(key, find) {
-      if (!journal.has(prefix + key)) await this.set(key, await find());
-      return this.get(key);
+  const store = {
+    entries: journal,
+    async update([key, value]) {
+      if (value === undefined) journal.delete(key);
+      else journal.set(key, JSON.parse(JSON.stringify(value)));
     },
-  });
+  };
 
   async function session(hostName, name, args, use) {
     const site = await openSite(inventory, { backends: [world.backend()] });
@@ -43,15 +40,16 @@ export function stepDriver(controlPlanes = 1, spec = {}) {
     const persistence = { clock, timeoutMs: settings.reconnectTimeoutMs, mustStop: () => false, onWait() {} };
     const hostNamed = (other) => reliableHost(site.host(other), { ...persistence, async beforeWrite() {} });
     const host = hostNamed(hostName);
-    const step = taskSteps.find((each) => each.name === name);
+    const step = findStep(name);
     const task = `task-${finished}`;
     const context = {
       ...{ hostName, survey, settings, vars, host, hostNamed, admin, api, cluster, clock, environment: {} },
       args: step.args.parse(args),
       member: survey.members.find((member) => member.name === hostName),
       onAdminHost: false,
-      run: { id: "run1", plan: { findings: [] } },
-      notes: { task: notesUnder(`${task}/`), turn: notesUnder(`${hostName}/`), run: notesUnder("run/") },
+      run: { id: "run1", findings: [] },
+      journal: stepJournal(store, { task, play: hostName }),
+      notice: (level, message) => notices.push({ type: "notice", level, host: hostName, message }),
       emit: (event) => notices.push(event),
       waitUntil: waiter({
         ...persistence,

@@ -6,11 +6,10 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { systemAdminHost } from "../../../src/drivers/admin/admin.js";
-import { taskSteps } from "../../../src/steps/modules/index.js";
 
 /** These run real shells, files and loopback servers, which the fake cannot show. Waits take no real time. */
 function apply(name, args, more = {}) {
-  const step = taskSteps.find((each) => each.name === name);
+  const step = findStep(name);
   let now = 0;
   return step.apply({
     args: step.args.parse(args),
@@ -19,8 +18,8 @@ function apply(name, args, more = {}) {
     admin: systemAdminHost,
     environment: {},
     clock: { now: () => now },
-    notes: { task: { remember: (_key, find) => find() } },
-    readLocalFile: async (path) => readFileSync(path),
+    journal: { remember: (_key, find) => find() },
+    localFile: () => readFileSync(args.src),
     async waitUntil(condition, { pollMs }) {
       while (await condition()) now += pollMs;
     },

@@ -2,13 +2,14 @@ import type { KubeadmChoices } from "../../../host/types.js";
 import { asPatches, PATCHES_DIR } from "../../../kube/patches.js";
 import { manifestOf } from "../../../survey/components.js";
 import { sharedProxyVariables } from "../../../survey/proxy-variables.js";
-import { requireMember, type StepContext } from "../../step.js";
+import type { StepContext } from "../../context.js";
+import { requireMember } from "../../context.js";
 import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
 
 const COREDNS_PREFLIGHT = ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"];
 
 /** How to run kubeadm on this host so that it leaves alone what is not its own. */
-export async function kubeadmChoices(context: StepContext<unknown>): Promise<KubeadmChoices> {
+export async function kubeadmChoices(context: StepContext): Promise<KubeadmChoices> {
   const member = requireMember(context);
   // The survey is older than the patches that this run installed.
   const hasPatches = asPatches(await context.host.readFolder(PATCHES_DIR)).length > 0;

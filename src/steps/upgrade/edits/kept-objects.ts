@@ -3,8 +3,9 @@ import type { ApiClient } from "../../../kube/client.js";
 import { applyMerge } from "../../../kube/patches.js";
 import { Collection, objectPath, systemPath } from "../../../kube/paths.js";
 import { type Doc, mapsAt, withValue } from "../../../kube/yaml.js";
+import { playEntry } from "../../../survey/journal-entries.js";
 import { attempt } from "../../../util/reading.js";
-import type { Notes, StepContext } from "../../step.js";
+import type { HostContext, StepContext } from "../../context.js";
 import {
   COREDNS_PATH,
   COREDNS_ROLE_PATH,
@@ -16,7 +17,7 @@ import {
   saveObjects,
 } from "./saved-addons.js";
 
-const NOTE = "kept-objects";
+const KEPT = playEntry<SavedObject[]>("kept-objects");
 
 /** Every kubeadm writes these the same, so they end as they began. Hardening removes or narrows the bindings. */
 const WHOLE = [
@@ -62,20 +63,17 @@ async function putBack(api: ApiClient, objects: readonly SavedObject[]): Promise
   );
 }
 
-/** For a turn that was cut short in kubeadm. */
-export function putBackObjects(api: ApiClient, turnNotes: Notes): Promise<void> {
-  return putBack(api, turnNotes.get<SavedObject[]>(NOTE) ?? []);
+/** For a run that was cut short in kubeadm. */
+export function putBackObjects({ api, journal }: HostContext): Promise<void> {
+  return putBack(api, journal.get(KEPT) ?? []);
 }
 
 /**
  * Runs a control plane's kubeadm, then undoes what it did to objects that take no patch. Its `bootstrap-token` phase
  * is not skipped instead: only newer kubeadms can, and that phase is where a release adds the bindings that it needs.
  */
-export async function keepingObjects(
-  { api, notes, run }: StepContext<unknown>,
-  kubeadm: () => Promise<void>,
-): Promise<void> {
-  const objects = await notes.turn.remember(NOTE, () => save(api));
+export async function keepingObjects({ api, journal, run }: StepContext, kubeadm: () => Promise<void>): Promise<void> {
+  const objects = await journal.remember(KEPT, () => save(api));
   try {
     await kubeadm();
   } catch (error) {
@@ -83,5 +81,5 @@ export async function keepingObjects(
     throw error;
   }
   await putBack(api, objects);
-  await notes.turn.unset(NOTE);
+  await journal.set(KEPT, undefined);
 }

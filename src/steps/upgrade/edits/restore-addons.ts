@@ -8,22 +8,15 @@ import { Collection, systemPath } from "../../../kube/paths.js";
 import type { Pod } from "../../../kube/types.js";
 import { type Doc, mapAt, mapsAt, textAt, withValue } from "../../../kube/yaml.js";
 import { mainContainer } from "../../../survey/components.js";
+import { runEntry } from "../../../survey/journal-entries.js";
 import { type Environment, isProxyVariable, proxyVariables } from "../../../survey/proxy-variables.js";
 import { imageVersion, isOlder, minorOf } from "../../../util/version.js";
-import { requireTarget } from "../../step.js";
-import { addonOwners, type EditContext, hostRecord, ownKubeProxyPatch } from "./record.js";
-import {
-  COREDNS_PATH,
-  converge,
-  KUBE_PROXY_PATH,
-  removeIfPresent,
-  SAVED_NOTE,
-  type SavedObject,
-} from "./saved-addons.js";
+import type { HostContext } from "../../context.js";
+import { requireTarget } from "../../context.js";
+import { addonOwners, hostRecord, ownKubeProxyPatch } from "./record.js";
+import { COREDNS_PATH, converge, KUBE_PROXY_PATH, removeIfPresent, SAVED_ADDONS } from "./saved-addons.js";
 
-type Context = EditContext;
-
-export const KUBE_PROXY_VARIABLES_NOTE = "drift/kube-proxy-variables";
+export const KUBE_PROXY_VARIABLES = runEntry<Environment>("drift/kube-proxy-variables");
 const RESTART_MARK = ["spec", "template", "metadata", "annotations", "kuberoll.io/restored-at-version"];
 
 export function kubeProxyContainer(daemonSet: unknown): Doc | undefined {
@@ -54,7 +47,7 @@ function withProxyVariables(daemonSet: Doc, variables: Environment): Doc {
 }
 
 /** kube-proxy must not be newer than any API server. */
-async function everyApiServerIsAt({ api, survey }: Context, version: string): Promise<boolean> {
+async function everyApiServerIsAt({ api, survey }: HostContext, version: string): Promise<boolean> {
   const controlPlanes = survey.members.filter(({ isControlPlane }) => isControlPlane);
   const pods = await Promise.all(
     controlPlanes.map(({ nodeName }) => api.find<Pod>(systemPath(Collection.pods, `kube-apiserver-${nodeName}`))),
@@ -73,9 +66,9 @@ function restoredKubeProxy(saved: Doc, current: Doc): Doc {
   return version === versionOf(saved) ? saved : withValue(withVersion(saved, version), RESTART_MARK, version);
 }
 
-async function restoreSaved({ api, notes }: Context, movesKubeProxy: boolean): Promise<boolean> {
+async function restoreSaved({ api, journal }: HostContext, movesKubeProxy: boolean): Promise<boolean> {
   let changed = false;
-  for (const { path, content } of notes.run.get<SavedObject[]>(SAVED_NOTE) ?? []) {
+  for (const { path, content } of journal.get(SAVED_ADDONS) ?? []) {
     const wanted = (current: Doc): Doc =>
       content && movesKubeProxy && path === KUBE_PROXY_PATH
         ? restoredKubeProxy(content, current)
@@ -91,13 +84,13 @@ function patched(workload: Doc, patch: Doc | undefined, form: (workload: Doc) =>
 }
 
 /** Whether it falls to kuberoll, and not to kubeadm, to roll out the new kube-proxy. */
-export async function upgradesKubeProxy(context: Context): Promise<boolean> {
+export async function upgradesKubeProxy(context: HostContext): Promise<boolean> {
   return movesOnlyImage((await addonOwners(context)).kubeProxy) || ownKubeProxyPatch(context) !== undefined;
 }
 
 /** Undoes what kubeadm did to add-ons that it should have left alone, and does what it was told to skip. */
-export async function restoreAddons(context: Context): Promise<boolean> {
-  const { api, notes } = context;
+export async function restoreAddons(context: HostContext): Promise<boolean> {
+  const { api, journal } = context;
   const target = requireTarget(context);
   const { kubeProxy } = await addonOwners(context);
   const changes: boolean[] = [];
@@ -111,7 +104,7 @@ export async function restoreAddons(context: Context): Promise<boolean> {
     changes.push(await converge(api, KUBE_PROXY_PATH, wanted));
   }
   // kubeadm gives kube-proxy the proxy variables of whichever control plane upgrades it.
-  const variables = notes.run.get<Environment>(KUBE_PROXY_VARIABLES_NOTE);
+  const variables = journal.get(KUBE_PROXY_VARIABLES);
   if (variables)
     changes.push(await converge(api, KUBE_PROXY_PATH, (current) => withProxyVariables(current, variables)));
 

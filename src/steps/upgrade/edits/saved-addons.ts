@@ -4,8 +4,9 @@ import { type ApiClient, refusal } from "../../../kube/client.js";
 import { Collection, objectPath, systemPath } from "../../../kube/paths.js";
 import type { ApiRequest, KubeObject } from "../../../kube/types.js";
 import { type Doc, valueAt, withValue } from "../../../kube/yaml.js";
+import { runEntry } from "../../../survey/journal-entries.js";
 
-export const SAVED_NOTE = "drift/saved-addons";
+export const SAVED_ADDONS = runEntry<SavedObject[]>("drift/saved-addons");
 export const KUBE_PROXY_PATH = systemPath(Collection.daemonSets, "kube-proxy");
 export const COREDNS_PATH = systemPath(Collection.deployments, "coredns");
 export const COREDNS_ROLE_PATH = objectPath(Collection.clusterRoles, { name: "system:coredns" });

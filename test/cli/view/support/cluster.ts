@@ -38,7 +38,8 @@ export const UNFINISHED: UnfinishedRun = {
   startedAt: since,
   startedBy: "ana@ops",
   command,
-  notes: new Map<string, unknown>([
+  begun: [],
+  entries: new Map<string, unknown>([
     ["progress", { done: 10, total: 40, secondsLeft: 600 }],
     ["saved", "s3cret"],
   ]),

@@ -7,8 +7,8 @@ import type { Component, Member } from "../../survey/types.js";
 import { sleep } from "../../util/clock.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
+import type { StepContext } from "../context.js";
 import { componentsOn, mirrorKey } from "../gates/control-plane.js";
-import type { StepContext } from "../step.js";
 
 /**
  * A kubelet that finds a static pod's predecessor still stopping looks again only 10 to 15 s later, and one that could
@@ -16,17 +16,15 @@ import type { StepContext } from "../step.js";
  * once. It still decides for itself.
  */
 
-type Context = StepContext<unknown>;
-
-export const NUDGE = "kuberoll.io/nudge";
+export const RESYNC_ANNOTATION = "kuberoll.io/nudge";
 const POLL_MS = SECOND / 2;
 const LONGEST_GAP_MS = 3 * SECOND;
 const SERVING: readonly Component[] = ["etcd", "kube-apiserver"];
 
-async function nudge({ run }: Context, { metadata }: Pod): Promise<void> {
+async function resync({ run }: StepContext, { metadata }: Pod): Promise<void> {
   const path = objectPath(Collection.pods, metadata);
   for (const value of [run.id, null]) {
-    const body = { metadata: { annotations: { [NUDGE]: value } } };
+    const body = { metadata: { annotations: { [RESYNC_ANNOTATION]: value } } };
     await attempt(() => run.directApi.send({ method: "PATCH", path, body }));
   }
 }
@@ -40,12 +38,12 @@ function isBehind(mirror: Pod, running: StaticContainer[]): boolean {
 }
 
 /** With fewer than three control planes a request could only hang while one of them is not serving. */
-function mayHang({ survey }: Context, member: Member, containers: StaticContainer[]): boolean {
+function mayHang({ survey }: StepContext, member: Member, containers: StaticContainer[]): boolean {
   const isDown = (name: Component): boolean => SERVING.includes(name) && containersOf(containers, name).length === 0;
   return controlPlanesOf(survey).length < 3 && componentsOn(member).some(isDown);
 }
 
-async function keepNudging(context: Context, member: Member, over: AbortSignal): Promise<void> {
+async function keepResyncing(context: StepContext, member: Member, over: AbortSignal): Promise<void> {
   const { cluster, clock, run } = context;
   const host = run.directHost(member.name);
   const behind = new Map<Component, { since: number; due: number }>();
@@ -63,21 +61,21 @@ async function keepNudging(context: Context, member: Member, over: AbortSignal):
       const { since, due } = behind.get(component) ?? { since: now, due: now };
       if (now < due || over.aborted) continue;
       behind.set(component, { since, due: now + Math.min((now - since) / 4, LONGEST_GAP_MS) });
-      await nudge(context, mirror);
+      await resync(context, mirror);
     }
   }
 }
 
 /** Hastens the components that are replaced during `work`. Nothing depends on it, so a nudge that fails is dropped. */
-export async function withNudges<T>(context: Context, work: () => Promise<T>): Promise<T> {
+export async function withResyncs<T>(context: StepContext, work: () => Promise<T>): Promise<T> {
   const { member, settings } = context;
-  if (!member?.isControlPlane || !settings.nudge) return work();
+  if (!member?.isControlPlane || !settings.resync) return work();
   const over = new AbortController();
-  const nudging = keepNudging(context, member, over.signal);
+  const resyncing = keepResyncing(context, member, over.signal);
   try {
     return await work();
   } finally {
     over.abort();
-    await nudging;
+    await resyncing;
   }
 }

@@ -1,7 +1,7 @@
 import { messageOf } from "../util/errors.js";
 
 /** A failure, with where it happened. */
-export class TurnError extends Error {
+export class HostError extends Error {
   constructor(
     readonly host: string,
     readonly step: string | undefined,

@@ -1,11 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { isMirror, isReady } from "../../../src/kube/objects.js";
-import { NUDGE } from "../../../src/steps/node/nudge.js";
+import { RESYNC_ANNOTATION } from "../../../src/steps/node/resync.js";
 import { atStep, isStep, NEW, scenario } from "../../support/scenario.js";
 
 const THREE = "cp1 cp2 cp3 w1 w2";
 
-const isNudge = ({ method, args }) => method === "apiRequest" && NUDGE in (args[0].body?.metadata?.annotations ?? {});
+const isNudge = ({ method, args }) =>
+  method === "apiRequest" && RESYNC_ANNOTATION in (args[0].body?.metadata?.annotations ?? {});
 const nudged = (s) => [...new Set(s.calls.filter(isNudge).map(({ args }) => args[0].path.split("/").at(-1)))];
 const kubeadmSeconds = (run, host: string) =>
   run.events.find((event) => isStep(event, host, "kubeadm_upgrade", "step-finished")).seconds;
@@ -16,7 +17,8 @@ describe("a kubelet that puts off a replaced static pod", () => {
     const marks = new Set();
     const onEvent = (event) => {
       if (event.type !== "step-finished") return;
-      for (const { metadata } of s.truth.pods()) if (metadata.annotations?.[NUDGE]) marks.add(metadata.name);
+      for (const { metadata } of s.truth.pods())
+        if (metadata.annotations?.[RESYNC_ANNOTATION]) marks.add(metadata.name);
     };
     const [fast, slow] = [(await s.upgrade("", { onEvent })).exits(0), (await plain.upgrade()).exits(0)];
     s.expectUpgraded();

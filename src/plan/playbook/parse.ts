@@ -1,13 +1,9 @@
-import { existsSync, readdirSync } from "node:fs";
-import { basename, dirname, extname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { ADMIN_HOST_NAMES } from "../../ansible/inventory/localhost.js";
 import { parseYaml } from "../../ansible/yaml/parse.js";
 import { allSteps } from "../../steps/index.js";
 import { isPlainMap } from "../../util/collections.js";
 import { InputError } from "../../util/errors.js";
 import { suggest } from "../../util/nearest.js";
-import { readSourceText, readText } from "../../util/read-text.js";
 import { isForWholeRun } from "../variable-names.js";
 import { checkTemplates, readKeywords } from "./checks.js";
 import { playKeywords } from "./keywords.js";
@@ -15,7 +11,6 @@ import { Place } from "./place.js";
 import { readTask } from "./task.js";
 import type { Play, Playbook } from "./types.js";
 
-export const BUILT_IN_DIR = fileURLToPath(new URL("../../../playbooks", import.meta.url));
 const PLAY_KEYWORDS = Object.keys(playKeywords.shape);
 const SHAPE = "A playbook is a list of plays, each with `hosts:` and `tasks:`.";
 
@@ -24,30 +19,6 @@ export interface PlaybookOrigin {
   directory: string;
   /** What messages call the file. The default is its name. */
   path?: string;
-}
-
-export function builtInPlaybooks(): string[] {
-  return readdirSync(BUILT_IN_DIR)
-    .filter((file) => extname(file) === ".yml")
-    .map((file) => basename(file, ".yml"))
-    .sort();
-}
-
-/** A built-in's name wins over a file of that name, which `./NAME` reaches. */
-export function loadPlaybook(nameOrPath: string): Playbook {
-  const builtIns = builtInPlaybooks();
-  if (builtIns.includes(nameOrPath)) {
-    const text = readText(join(BUILT_IN_DIR, `${nameOrPath}.yml`));
-    // The paths that a built-in reads come from the command line.
-    return parsePlaybook(text, { name: nameOrPath, directory: process.cwd(), path: `playbooks/${nameOrPath}.yml` });
-  }
-  const name = basename(nameOrPath, extname(nameOrPath));
-  if (!nameOrPath.includes("/") && !existsSync(nameOrPath)) {
-    throw new InputError(`${nameOrPath}: there is no such file or built-in playbook`, {
-      fix: suggest(name, builtIns, "built-in playbooks"),
-    });
-  }
-  return parsePlaybook(readSourceText(nameOrPath), { name, directory: dirname(resolve(nameOrPath)), path: nameOrPath });
 }
 
 export function parsePlaybook(text: string, { name, directory, path = name }: PlaybookOrigin): Playbook {

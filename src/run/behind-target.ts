@@ -3,7 +3,7 @@ import type { InstalledPackages } from "../host/facts.js";
 import { kubeletVersionOf } from "../kube/objects.js";
 import type { ClusterSnapshot } from "../kube/snapshot.js";
 import { addonVersion } from "../plan/describe.js";
-import { turnsOf, willUpgrade } from "../plan/schedule-types.js";
+import { hostPlaysOf, willUpgrade } from "../plan/schedule-types.js";
 import { controlPlaneVersions } from "../survey/components.js";
 import { contactHosts, HOSTS_AT_ONCE } from "../survey/contact.js";
 import { controlPlanesOf, joinMembers } from "../survey/members.js";
@@ -18,7 +18,7 @@ import type { Run, Tools } from "./context.js";
 
 type Versions = InstalledPackages["versions"];
 
-function nodeShortfalls({ name, isControlPlane }: Member, now: Member, installed: Versions, target: string): string[] {
+function behindOnNode({ name, isControlPlane }: Member, now: Member, installed: Versions, target: string): string[] {
   const found: [string, string | undefined][] = [
     ["running kubelet", now.node && kubeletVersionOf(now.node)],
     ...Object.entries(installed),
@@ -32,12 +32,7 @@ function nodeShortfalls({ name, isControlPlane }: Member, now: Member, installed
     .map(([what, version]) => `${name}: its ${what} is at ${version ?? "no known version"}.`);
 }
 
-function clusterShortfalls(
-  before: Survey,
-  controlPlanes: Member[],
-  cluster: ClusterSnapshot,
-  target: string,
-): string[] {
+function behindInCluster(before: Survey, controlPlanes: Member[], cluster: ClusterSnapshot, target: string): string[] {
   const { configuredVersion, addons } = cluster;
   const versions = controlPlanes.flatMap(controlPlaneVersions);
   if (versions.some((version) => isOlder(version, target))) return [];
@@ -49,7 +44,11 @@ function clusterShortfalls(
 }
 
 /** Asks for versions alone: a whole survey of every host takes much longer. */
-async function look(run: Run, { directApi }: Tools, target: string): Promise<{ awaited?: string; found: string[] }> {
+async function readVersions(
+  run: Run,
+  { directApi }: Tools,
+  target: string,
+): Promise<{ awaited?: string; found: string[] }> {
   const { site, survey, scope, schedule } = run;
   const hosts = controlPlanesOf(survey).flatMap(({ host }) => host ?? []);
   const [{ value: cluster }, contacts, packages] = await Promise.all([
@@ -69,29 +68,29 @@ async function look(run: Run, { directApi }: Tools, target: string): Promise<{ a
   const byNode = new Map(members.map((member) => [member.nodeName, member]));
   const changed = new Set(
     schedule
-      .flatMap(turnsOf)
-      .filter((turn) => willUpgrade(turn, "packages"))
+      .flatMap(hostPlaysOf)
+      .filter((hostPlay) => willUpgrade(hostPlay, "packages"))
       .map(({ hostName }) => hostName),
   );
   const ofNodes = scope.eligible.flatMap((member, at) => {
     const now = byNode.get(member.nodeName);
     const installed = changed.has(member.name) ? packages[at]?.value?.versions : undefined;
-    return now ? nodeShortfalls(member, now, installed ?? {}, target) : [];
+    return now ? behindOnNode(member, now, installed ?? {}, target) : [];
   });
   const controlPlanes = controlPlanesOf(survey).flatMap(({ nodeName }) => byNode.get(nodeName) ?? []);
-  return { found: [...ofNodes, ...clusterShortfalls(survey, controlPlanes, cluster, target)] };
+  return { found: [...ofNodes, ...behindInCluster(survey, controlPlanes, cluster, target)] };
 }
 
-/** All that a fresh look finds below the target. Waits for the API and for every selected host to answer. */
-export async function findShortfalls(run: Run, tools: Tools, target: string): Promise<string[]> {
-  let shortfalls: string[] = [];
+/** All that is now below the target. Waits for the API and for every selected host to answer. */
+export async function findBehind(run: Run, tools: Tools, target: string): Promise<string[]> {
+  let behind: string[] = [];
   await tools.waitUntil(
     async () => {
-      const { awaited, found } = await look(run, tools, target);
-      shortfalls = found;
+      const { awaited, found } = await readVersions(run, tools, target);
+      behind = found;
       return awaited;
     },
     { pollMs: 2 * SECOND },
   );
-  return shortfalls;
+  return behind;
 }

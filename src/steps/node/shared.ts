@@ -1,41 +1,38 @@
 import { z } from "zod";
-import type { ApiClient } from "../../kube/client.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
 import { releaseNode } from "../../kube/marks.js";
 import type { Pod } from "../../kube/types.js";
+import { playEntry } from "../../survey/journal-entries.js";
 import type { Member } from "../../survey/types.js";
-import type { Notes, PlanContext } from "../step.js";
+import type { HostContext, PlanContext } from "../context.js";
+import type { Evicted } from "../gates/workloads.js";
 import { undoScaleUps } from "./scale-up.js";
-
-/** What the steps of one node's turn share. */
 
 export const noArgs = z.strictObject({});
 export type NoArgs = z.infer<typeof noArgs>;
 
-/** A NodeBaseline, which the runner records before the turn's first disruptive step. */
-export const BASELINE_NOTE = "baseline";
-/** The Evicted workloads, by key, which the drain records before it evicts. */
-export const EVICTED_NOTE = "evicted";
+/** By key. The drain records them before it evicts. */
+export const EVICTED = playEntry<Record<string, Evicted>>("evicted");
 
 /** On a cluster of one node the pods have nowhere to go. */
-export function hasOtherNodes({ survey }: Pick<PlanContext<unknown>, "survey">): boolean {
+export function hasOtherNodes({ survey }: Pick<PlanContext, "survey">): boolean {
   return survey.members.length > 1;
 }
 
 export async function returnToService(
-  { api, cluster, runNotes }: { api: ApiClient; cluster: LiveCluster; runNotes: Notes },
+  context: Pick<HostContext, "api" | "cluster" | "journal">,
   { nodeName }: Member,
 ): Promise<void> {
-  const node = await releaseNode(api, nodeName);
-  if (node) cluster.observeNode(node);
-  await undoScaleUps(api, runNotes, nodeName);
+  const node = await releaseNode(context.api, nodeName);
+  if (node) context.cluster.observeNode(node);
+  await undoScaleUps(context, nodeName);
 }
 
 function isUnschedulable(pod: Pod): boolean {
   return pod.status.conditions?.some(({ type, status }) => type === "PodScheduled" && status === "False") ?? false;
 }
 
-/** The missing pods that a node's turn need not wait for: other turns' and, if it stays cordoned, those that need it. */
+/** The missing pods that need not be waited for on a node's account: other nodes' and, if it stays cordoned, those that need it. */
 export function excusedPods(
   cluster: LiveCluster,
   displaced: ReadonlyMap<string, Record<string, number>>,

@@ -1,6 +1,9 @@
 import type { NodeFacts } from "../../host/facts.js";
+import type { Entry } from "../../survey/journal-entries.js";
+import { runEntry } from "../../survey/journal-entries.js";
 import { digestOf } from "../../util/digest.js";
-import { requireMember, requireTarget, type StepContext } from "../step.js";
+import type { StepContext } from "../context.js";
+import { requireMember, requireTarget } from "../context.js";
 
 /**
  * The kept kubelet's configuration is from before kubeadm rewrote it, but must not be from before someone's edit:
@@ -9,22 +12,22 @@ import { requireMember, requireTarget, type StepContext } from "../step.js";
 
 const CONFIG = "/var/lib/kubelet/config.yaml";
 
-function noteFor(context: StepContext<unknown>): string {
-  return `kubelet-files/${requireTarget(context)}/${context.hostName}`;
+function kubeletFilesEntry(context: StepContext): Entry<string> {
+  return runEntry(`kubelet-files/${requireTarget(context)}/${context.hostName}`);
 }
 
-async function digestOfFiles({ host }: StepContext<unknown>, { kubelet }: NodeFacts): Promise<string> {
+async function digestOfFiles({ host }: StepContext, { kubelet }: NodeFacts): Promise<string> {
   const own = kubelet.unitFiles.filter(({ path }) => !path.endsWith("/kubeadm-flags.env"));
   return digestOf([await host.readFile(CONFIG), ...own].map((file) => file?.content));
 }
 
-export async function recordKubeadmsWork(context: StepContext<unknown>, facts: NodeFacts): Promise<void> {
-  await context.notes.run.set(noteFor(context), await digestOfFiles(context, facts));
+export async function recordKubeadmsWork(context: StepContext, facts: NodeFacts): Promise<void> {
+  await context.journal.set(kubeletFilesEntry(context), await digestOfFiles(context, facts));
 }
 
-export async function keepKubelet(context: StepContext<unknown>, version: string): Promise<void> {
+export async function keepKubelet(context: StepContext, version: string): Promise<void> {
   const facts = requireMember(context).facts?.node;
-  const recorded = context.notes.run.get<string>(noteFor(context));
+  const recorded = context.journal.get(kubeletFilesEntry(context));
   const isStillRunning = facts?.kubelet.runningVersion === version;
   const afresh = recorded && facts ? recorded !== (await digestOfFiles(context, facts)) : isStillRunning;
   await context.host.saveKubelet(version, { afresh });

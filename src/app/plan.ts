@@ -1,0 +1,91 @@
+import { resolve } from "node:path";
+import type { Site } from "../host/backend.js";
+import type { AlteredTask } from "../plan/checks/resuming.js";
+import type { Basis, PlanInput, Prepared } from "../plan/prepare.js";
+import { basisOf, makePlan, membersOf } from "../plan/prepare.js";
+import type { PlanRequest } from "../plan/request.js";
+import { wantedVersion } from "../plan/request.js";
+import { schedulePlaybook } from "../plan/schedule.js";
+import { hostPlaysOf, willUpgrade } from "../plan/schedule-types.js";
+import type { LocalFile } from "../steps/context.js";
+import { readLocalFile } from "../steps/context.js";
+import { stoppedIn } from "../steps/index.js";
+import { controlPlanesOf } from "../survey/members.js";
+import { findMovedAway } from "../survey/moved-manifests.js";
+import { readDrift } from "../survey/read-drift.js";
+import { ReleaseFinder, readTarget } from "../survey/read-target.js";
+import { surveyCluster } from "../survey/survey.js";
+import type { Survey } from "../survey/types.js";
+import { versionPath } from "../survey/version-path.js";
+import { cached } from "../util/collections.js";
+import { BlockedError, KuberollError, messageOf } from "../util/errors.js";
+import { maskingErrors } from "../util/mask.js";
+import { checkTasks } from "./check-tasks.js";
+
+async function choosePath(
+  { survey, scope, request, wanted, isHopeless }: Basis,
+  finder: ReleaseFinder,
+): Promise<string[]> {
+  const asker = survey.members.find((member) => member.facts);
+  if (!wanted || isHopeless || !asker) return [];
+  return versionPath({
+    survey,
+    eligible: scope.eligible,
+    wanted,
+    pinned: survey.unfinished?.path ?? request.path ?? [],
+    findRelease: (asked) =>
+      finder.find(asker, asked).catch((error: unknown) => {
+        const { details, fix } = error instanceof KuberollError ? error : { details: [], fix: undefined };
+        throw new BlockedError(`Could not look up version ${asked}: ${messageOf(error)}`, {
+          details,
+          fix: fix ?? `Check the version, and that ${asker.name} reaches its repository or mirror.`,
+        });
+      }),
+  });
+}
+
+/** Only scheduling renders the names of the files that tasks need, so it is done again once those are read. */
+async function scheduleWithFiles(
+  { admin }: Site,
+  basis: Basis,
+  path: string[],
+): Promise<Pick<PlanInput, "schedule" | "altered">> {
+  const { playbook } = basis.request;
+  const files = new Map<string, LocalFile | undefined>();
+  for (;;) {
+    const altered: AlteredTask[] = [];
+    const onAltered = (host: string, task: string): void => void altered.push({ host, task });
+    const fileAt = (name: string): LocalFile | undefined => cached(files, name, () => undefined);
+    const schedule = basis.isHopeless ? [] : schedulePlaybook({ ...basis, playbook, path, fileAt, onAltered });
+    const unread = [...files.keys()].filter((name) => !files.get(name));
+    if (unread.length === 0) return { schedule, altered };
+    for (const name of unread) files.set(name, await readLocalFile(admin, resolve(playbook.directory, name)));
+  }
+}
+
+/** Reads what the survey lacks for this request, and hands it all to the planner. Changes nothing. */
+export async function preparePlan(site: Site, request: PlanRequest, found: Survey): Promise<Prepared> {
+  const basis = basisOf(request, site.inventory, found);
+  const { survey } = basis;
+  const finder = new ReleaseFinder(site, basis.scope.settingsOfMember);
+  const path = await choosePath(basis, finder);
+  const { schedule, altered } = await scheduleWithFiles(site, basis, path);
+  const hostPlays = schedule.flatMap(hostPlaysOf);
+  const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
+  const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");
+  const [target, drift, movedAway, taskFindings] = await Promise.all([
+    path.length > 0 ? readTarget(site, finder, survey, membersOf(hostPlays), path) : undefined,
+    toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
+    findMovedAway(site, inKubeadm, found.unfinished),
+    checkTasks(site, hostPlays),
+  ]);
+  return makePlan({ ...basis, survey: { ...survey, drift, movedAway }, path, schedule, altered, target, taskFindings });
+}
+
+/** Surveys the cluster and plans. Changes nothing. */
+export function planRun(site: Site, request: PlanRequest): Promise<Prepared> {
+  return maskingErrors(site.inventory, async () => {
+    wantedVersion(request);
+    return preparePlan(site, request, await surveyCluster(site, { limit: request.limit }));
+  });
+}

@@ -1,0 +1,260 @@
+import type { Variables } from "../ansible/inventory/types.js";
+import { isOurCordon } from "../kube/marks.js";
+import { HOOK_NAMES } from "../plan/playbook/types.js";
+import { type HostPlay, type PlannedTask, pendingAfter, type ScheduledPlay } from "../plan/schedule-types.js";
+import { allHold } from "../plan/task-values.js";
+import type { StepResult } from "../steps/step.js";
+import { BASELINE, CHANGED, doneEntry, hostPlayEntry, positionEntry, TOUCHED } from "../survey/journal-entries.js";
+import { SECOND } from "../util/duration.js";
+import { InterruptedError, messageOf } from "../util/errors.js";
+import type { Run, Tools } from "./context.js";
+import { forgotten } from "./entries.js";
+import type { StepOutcome } from "./events.js";
+import { giveBack, keepOut, reportLooseEnd } from "./give-back.js";
+import { Guard } from "./guard.js";
+import { HostError } from "./host-error.js";
+import { LockLostError } from "./lock.js";
+import { NODE_STATES, stateAfter } from "./node-state.js";
+import type { RunOnce } from "./run-once.js";
+import { soak } from "./soak.js";
+import { runTask } from "./task.js";
+
+const SKIPPED: StepResult = { changed: false, skipped: true };
+
+/**
+ * Between two such steps nothing waits for the journal: if the record is lost, a resumed run repeats both and finds them
+ * done. An uncordon does wait, since the steps before it must never be repeated on a node that has pods again.
+ */
+function isRepeatable({ step, hook, task }: PlannedTask): boolean {
+  return step.role !== "task" && !hook && !task.register;
+}
+
+function isJournaled({ tasks, isRepeat }: HostPlay): boolean {
+  return !isRepeat && tasks.some(({ step }) => step.effect !== "prepares");
+}
+
+/** Whether `--deadline`, `--confirm-each` and `--soak` apply: not to downloads and backups, nor to the run's own hooks. */
+export function isWorkOnHost(play: ScheduledPlay, hostPlay: HostPlay): boolean {
+  return isJournaled(hostPlay) && !HOOK_NAMES.some((hook) => hook === play.key);
+}
+
+/** Takes one host through one play. */
+export class HostPlayRunner {
+  private readonly tools: Tools;
+  private readonly guard: Guard;
+  private readonly isJournaled: boolean;
+  /** An earlier play or run had the node out of service already. */
+  private readonly wasOut: boolean;
+  private startedAt: number | undefined;
+  private current: PlannedTask | undefined;
+  private readonly onceRecorded: (() => Promise<void>)[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly play: ScheduledPlay,
+    readonly hostPlay: HostPlay,
+    private readonly once: RunOnce,
+  ) {
+    this.isJournaled = isJournaled(hostPlay);
+    this.wasOut = hostPlay.member !== undefined && run.takenOut.has(hostPlay.member.nodeName);
+    this.tools = run.tools({
+      ...hostPlay,
+      mustStop: () => this.mustStop(),
+      beforeChange: (host, stopsStaticPods) => this.guard.beforeChange(host, stopsStaticPods),
+    });
+    this.guard = new Guard(run, hostPlay, {
+      tools: this.tools,
+      applies: (planned) => this.applies(planned),
+      drainAgain: (drain) => this.runTask(drain, this.tools),
+      stopIfAsked: (planned) => this.stopIfAsked(planned),
+    });
+  }
+
+  async runAll(): Promise<void> {
+    for (const index of this.hostPlay.tasks.keys()) await this.runTaskAt(index);
+    await this.finish();
+  }
+
+  async runTaskAt(index: number): Promise<void> {
+    const planned = this.hostPlay.tasks[index];
+    if (!planned) return;
+    if (planned.pending) {
+      // The hooks that follow an uncordon belong to it.
+      if (planned.hook !== "kuberoll_after_uncordon") this.guard.advance("next-task");
+      this.current = planned;
+      await this.guarded(planned.step.name, async () => {
+        this.stopIfAsked(planned);
+        await this.begin(planned);
+        await this.perform(planned);
+      });
+    }
+    if (planned.step.effect !== "drains" || this.hostPlay.settings.drain) this.guard.advance(planned.step.effect);
+  }
+
+  async finish(): Promise<void> {
+    const { run, hostPlay } = this;
+    const { key, hostName, member, settings } = hostPlay;
+    await this.guarded(undefined, async () => {
+      this.current = undefined;
+      await this.guard.atEnd();
+      if (isWorkOnHost(this.play, hostPlay) && member && settings.soakMs > 0) await soak(run, hostPlay, member);
+      const over = [positionEntry(hostName), CHANGED.of(key), BASELINE.of(key)].map((entry) => entry.to(undefined));
+      if (this.isJournaled) run.journal.post(hostPlayEntry(key).to("done"), ...over);
+    });
+    const node = member && run.cluster.node(member.nodeName);
+    if (member && !(node && isOurCordon(node))) run.takenOut.delete(member.nodeName);
+    this.end("done");
+  }
+
+  /** For a host that stops between tasks because another has failed. */
+  abandon(): void {
+    this.end("stopped");
+  }
+
+  private mustStop(): boolean {
+    return this.run.halt.signal.aborted && NODE_STATES[this.guard.state].mayStop;
+  }
+
+  private stopIfAsked({ step }: PlannedTask): void {
+    if (this.mustStop()) throw new InterruptedError(`${this.hostPlay.hostName}: stopped before ${step.name}`);
+  }
+
+  private variables(): Variables {
+    return this.hostPlay.vars.withResults((hostName) => this.run.results.of(hostName));
+  }
+
+  private async begin(planned: PlannedTask): Promise<void> {
+    const { run, hostPlay, play } = this;
+    if (this.startedAt !== undefined) return;
+    this.startedAt = run.site.clock.now();
+    run.emit({ type: "host-started", host: hostPlay.hostName, play: play.name, version: play.version });
+    if (!this.isJournaled) return;
+    // A play that is done over starts from nothing, but for its own tasks, which never run twice.
+    const stale = hostPlay.begun
+      ? hostPlay.tasks.filter(({ pending, hook, key }) => pending && hook && doneEntry(key).in(run.journal))
+      : hostPlay.tasks.filter(({ step }) => step.role !== "task" && hostPlayEntry(hostPlay.key).in(run.journal));
+    await run.journal.update(
+      ...forgotten(run.journal, stale),
+      TOUCHED.to(true),
+      hostPlayEntry(hostPlay.key).to("begun"),
+      positionEntry(hostPlay.hostName).to(planned.step.name),
+    );
+  }
+
+  private async perform(planned: PlannedTask): Promise<void> {
+    await this.reported(planned, async () => {
+      const result = await this.resultOf(planned);
+      await this.record(planned, result);
+      return result;
+    });
+  }
+
+  private async reported(planned: PlannedTask, work: () => Promise<StepResult>): Promise<void> {
+    const { run, hostPlay } = this;
+    const about = { host: hostPlay.hostName, step: planned.step.name, name: planned.name };
+    const startedAt = run.site.clock.now();
+    const finished = (outcome: StepOutcome): void =>
+      run.emit({ type: "step-finished", ...about, outcome, seconds: (run.site.clock.now() - startedAt) / SECOND });
+    run.emit({ type: "step-started", ...about, version: this.play.version, hook: planned.hook });
+    try {
+      const result = await work();
+      for (const cleanUp of this.onceRecorded.splice(0)) await cleanUp();
+      finished(result.skipped ? "skipped" : result.changed ? "changed" : "ok");
+    } catch (error) {
+      finished(error instanceof InterruptedError ? "skipped" : "failed");
+      throw error;
+    }
+  }
+
+  private applies({ task }: PlannedTask): boolean {
+    return allHold(task, task.when, this.variables());
+  }
+
+  private async resultOf(planned: PlannedTask): Promise<StepResult> {
+    const { tools, hostPlay } = this;
+    if (!this.applies(planned)) return SKIPPED;
+    await this.guard.beforeTask(planned);
+    const perform = (): Promise<StepResult> => this.runTask(planned, tools);
+    return planned.task.runOnce ? this.once.resultFor(hostPlay, planned, perform) : perform();
+  }
+
+  private runTask(planned: PlannedTask, tools: Tools): Promise<StepResult> {
+    return runTask({
+      run: this.run,
+      tools,
+      hostPlay: this.hostPlay,
+      planned,
+      vars: this.variables(),
+      version: this.play.version,
+      onceRecorded: (cleanUp) => this.onceRecorded.push(cleanUp),
+      rollBack: (undo) => this.guard.rollBack(undo),
+    });
+  }
+
+  private async record(planned: PlannedTask, result: StepResult): Promise<void> {
+    const { run, hostPlay } = this;
+    const next = pendingAfter(hostPlay, planned);
+    const changes = run.results.register(hostPlay.hostName, planned.task, result);
+    if (!this.isJournaled) return run.journal.update(...changes);
+    changes.push(
+      doneEntry(planned.key).to(planned.digest ?? true),
+      positionEntry(hostPlay.hostName).to((next ?? planned).step.name),
+    );
+    if (stateAfter(this.guard.state, planned.step.effect) === "returned")
+      changes.push(CHANGED.of(hostPlay.key).to(undefined));
+    const canDoWithout = isRepeatable(planned) && (!next || (isRepeatable(next) && next.step.effect !== "uncordons"));
+    if (canDoWithout) run.journal.post(...changes);
+    else await run.journal.update(...changes);
+  }
+
+  private async guarded(step: string | undefined, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      this.run.halt.abort();
+      if (!(error instanceof LockLostError)) await this.leave();
+      this.end(error instanceof InterruptedError ? "stopped" : "failed");
+      throw new HostError(this.hostPlay.hostName, step, error);
+    }
+  }
+
+  /** A node that is still as it was goes back into service. One that is not stays cordoned. */
+  private async leave(): Promise<void> {
+    const { run, hostPlay } = this;
+    const { member, hostName, settings } = hostPlay;
+    if (!member) return;
+    const runHook = (planned: PlannedTask): Promise<void> =>
+      this.reported(planned, async () => {
+        const tools = run.tools({ hostName, settings, mustStop: () => false });
+        const result = this.applies(planned) ? await this.runTask(planned, tools) : SKIPPED;
+        await run.journal.update(...run.results.register(hostName, planned.task, result));
+        return result;
+      });
+    const isChanged = NODE_STATES[this.guard.state].whenStopped === "keep-out";
+    try {
+      await (isChanged
+        ? keepOut(run, member)
+        : giveBack(run, hostPlay, member, { at: this.current, wasOut: this.wasOut }, runHook));
+    } catch (error) {
+      reportLooseEnd(
+        run,
+        member,
+        `it could not be ${isChanged ? "cordoned again" : "uncordoned"}: ${messageOf(error)}`,
+      );
+    }
+  }
+
+  private end(outcome: "done" | "failed" | "stopped"): void {
+    const { run, hostPlay, play, startedAt } = this;
+    if (hostPlay.member) run.drains.displaced.delete(hostPlay.member.nodeName);
+    if (startedAt === undefined) return;
+    this.startedAt = undefined;
+    run.emit({
+      type: "host-finished",
+      host: hostPlay.hostName,
+      play: play.name,
+      outcome,
+      seconds: (run.site.clock.now() - startedAt) / SECOND,
+    });
+  }
+}

@@ -1,0 +1,174 @@
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
+import type { Variables } from "../ansible/inventory/types.js";
+import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
+import { renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
+import type { HostContext, RunServices, StepContext } from "../steps/context.js";
+import { noLocalFile, readLocalFile } from "../steps/context.js";
+import type { JournalStore } from "../steps/journal.js";
+import { stepJournal } from "../steps/journal.js";
+import type { Condition } from "../steps/waiting.js";
+import type { Survey } from "../survey/types.js";
+import { SECOND } from "../util/duration.js";
+import { InterruptedError } from "../util/errors.js";
+import { attempt } from "../util/reading.js";
+import type { Control, Run, Tools } from "./context.js";
+import { showsOutput } from "./discretion.js";
+import { BACKUPS } from "./entries.js";
+import { inFolder } from "./in-folder.js";
+import { followJob } from "./jobs.js";
+import { persist } from "./reliable-host.js";
+
+/** What steps are given to act with. */
+
+export interface TaskSetting extends Pick<RunServices, "rollBack"> {
+  run: Run;
+  tools: Tools;
+  hostPlay: HostPlay;
+  planned: PlannedTask;
+  version?: string;
+  /** The play's variables, with what has been registered so far. */
+  vars: Variables;
+  onceRecorded(cleanUp: () => Promise<void>): void;
+}
+
+type Common = Pick<HostContext, "api" | "cluster" | "clock" | "notice" | "emit">;
+
+function commonContext({ site, cluster, emit }: Control, { api }: Tools, host: string): Common {
+  return {
+    api,
+    cluster,
+    clock: site.clock,
+    notice: (level, message) => emit({ type: "notice", level, host, message }),
+    emit: (event) => emit({ ...event, host }),
+  };
+}
+
+/** For recovering or aborting the unfinished run's play on a host. */
+export function leftoverContext(
+  control: Control,
+  journal: JournalStore,
+  survey: Survey,
+  { hostName, play, mustStop }: { hostName: string; play?: string; mustStop(): boolean },
+): HostContext {
+  const { settings, site } = control;
+  const tools = control.tools({ hostName, settings, mustStop });
+  const host = tools.host(hostName);
+  const path = survey.unfinished?.path ?? [];
+  return {
+    ...commonContext(control, tools, hostName),
+    hostName,
+    member: survey.members.find(({ name }) => name === hostName),
+    survey,
+    path,
+    target: path.find((version) => play?.startsWith(`${version}/`)),
+    settings,
+    host,
+    journal: stepJournal(journal, { play }),
+    waitUntil: tools.waitUntil,
+    async runJob(job, onLine = () => {}) {
+      const id = `${job.kind}-${site.admin.uniqueId()}`;
+      await host.startJob(id, job);
+      return { ...(await followJob(host, id, onLine)), isStale: false };
+    },
+  };
+}
+
+/** Adds the id of each job that it starts to `ids`. */
+function jobRunner(
+  setting: TaskSetting,
+  hostName: string,
+  attemptNumber: number,
+  ids: string[],
+): StepContext["runJob"] {
+  const { run, tools, hostPlay, planned } = setting;
+  const isShown = showsOutput(setting);
+  const counts = new Map<string, number>();
+  function stopIfAsked(): void {
+    if (planned.step.effect === "prepares" && tools.persistence.mustStop())
+      throw new InterruptedError(`${hostName}: stopped while downloading`);
+  }
+  return async (job, onLine) => {
+    const host = tools.host(hostName);
+    counts.set(job.kind, (counts.get(job.kind) ?? 0) + 1);
+    // The same task asks for the same id in a resumed run, and so finds the job that it had started.
+    const identity = JSON.stringify([run.id, planned.key, attemptNumber, counts.get(job.kind)]);
+    const id = `${job.kind}-${createHash("sha256").update(identity).digest("hex").slice(0, 12)}`;
+    ids.push(id);
+    run.used.add(hostName);
+    await host.startJob(id, job);
+    function show(line: string): void {
+      if (isShown) run.emit({ type: "output", host: hostPlay.hostName, line });
+      onLine?.(line);
+    }
+    const isStale = hostPlay.member?.facts?.jobs.some((known) => known.id === id && !known.running) ?? false;
+    return { ...(await followJob(host, id, show, stopIfAsked)), isStale };
+  };
+}
+
+function runServices({ run, tools, rollBack }: TaskSetting, hostName: string): RunServices {
+  return {
+    id: run.id,
+    findings: run.plan.findings,
+    acceptance: run.scope.acceptance,
+    edits: run.request.edits ?? { keepEdits: false },
+    drains: run.drains,
+    backupDir: run.request.backupDir,
+    async recordBackup(backup) {
+      await run.journal.update(BACKUPS.to([...(BACKUPS.in(run.journal) ?? []), backup]));
+      run.emit({ type: "backup", ...backup });
+    },
+    directHost: (name) => run.site.host(name),
+    directApi: tools.directApi,
+    persist: (call) => persist(hostName, tools.persistence, () => run.lock.confirm().then(call)),
+    rollBack,
+  };
+}
+
+export async function taskContext(
+  setting: TaskSetting,
+  attemptNumber: number,
+): Promise<{ context: StepContext; removeJobs(): Promise<void> }> {
+  const { run, tools, hostPlay, planned, vars } = setting;
+  const { task, step } = planned;
+  const { hostName, member, settings } = hostPlay;
+  const { admin } = run.site;
+  const { directory } = run.request.playbook;
+  const worker = renderWorker(task, vars, hostName);
+  const workerName = worker ?? hostName;
+  const timeoutMs = (renderNumber(task, "timeout", vars) ?? 0) * SECOND || undefined;
+  const args = renderArgs(task, step, vars, hostName);
+  const file = step.localFile?.(args);
+  const jobIds: string[] = [];
+  const withoutReason = (condition: Condition) => async () => (await condition()) && `"${planned.name}" to finish`;
+  const context: StepContext = {
+    ...commonContext(run, tools, hostName),
+    args,
+    hostName,
+    member,
+    survey: run.survey,
+    path: run.plan.path,
+    target: setting.version,
+    settings: { ...settings, drainTimeoutMs: timeoutMs ?? settings.drainTimeoutMs },
+    localFile: file === undefined ? noLocalFile : await readLocalFile(admin, resolve(directory, file)),
+    // A play on localhost has none.
+    get host() {
+      return tools.host(workerName);
+    },
+    onAdminHost: worker === undefined,
+    admin: worker === undefined ? inFolder(admin, directory) : admin,
+    hostNamed: tools.host,
+    environment: renderEnvironment(task, vars),
+    timeoutMs,
+    journal: stepJournal(run.journal, { play: hostPlay.key, task: `${planned.key}/${attemptNumber}` }),
+    waitUntil: (condition, options) =>
+      tools.waitUntil(task.noLog ? withoutReason(condition) : condition, { timeoutMs, ...options }),
+    runJob: jobRunner(setting, workerName, attemptNumber, jobIds),
+    confirm: run.confirm,
+    run: runServices(setting, workerName),
+  };
+  // Best effort: the end of the run removes whatever is left.
+  const removeJobs = async (): Promise<void> =>
+    void (await Promise.all(jobIds.map((id) => attempt(() => run.site.host(workerName).removeJob(id)))));
+  return { context, removeJobs };
+}
