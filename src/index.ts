@@ -1,6 +1,8 @@
 export { inventoryFromText, loadInventory } from "./ansible/inventory/load.js";
 export type { Inventory, InventoryHost, InventoryOptions } from "./ansible/inventory/types.js";
 export { type ExecuteIo, execute, PlanBlockedError } from "./app/execute.js";
+export { loadPlaybook } from "./app/load-playbook.js";
+export { planRun } from "./app/plan.js";
 export { openSite, type SiteOptions } from "./app/site.js";
 export type { Finding, Severity } from "./checks/types.js";
 export {

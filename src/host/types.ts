@@ -1,4 +1,4 @@
-import type { ApiRequest, ApiResponse, WatchEvent } from "../kube/types.js";
+import type { ReadableApi, WritableApi } from "../kube/types.js";
 import type { HostFacts, HostFile, InstalledPackages, PackageName } from "./facts.js";
 
 /** Where a host with no packages gets its binaries. */
@@ -158,8 +158,7 @@ export interface FactsOptions {
  * What can be asked of a host without changing it. Each method is one remote effect, with no retries.
  * All throw LinkError when the host, or for API calls its API server, cannot be reached.
  */
-export interface HostReader {
-  readonly name: string;
+export interface HostReader extends ReadableApi {
   facts(options?: FactsOptions): Promise<HostFacts>;
   /** The part of `facts` that an install needs, at half the cost. Undefined without a kubelet. */
   installedPackages(): Promise<InstalledPackages | undefined>;
@@ -193,15 +192,11 @@ export interface HostReader {
   readJournal(): Promise<string[]>;
   /** Of the etcd that this host's API server uses, stacked or not. Each member is asked itself. */
   etcdHealth(): Promise<EtcdHealth>;
-  /** GET from this host's own API server, as the cluster's admin. */
-  apiGet(path: string): Promise<ApiResponse>;
-  /** Resolves when the server ends the watch or `signal` aborts. A refusal arrives as an ERROR event. */
-  apiWatch(path: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
 }
 
 export type ServiceAction = "start" | "stop" | "restart" | "reload" | "enable" | "disable";
 
-export interface Host extends HostReader {
+export interface Host extends HostReader, WritableApi {
   /** Does nothing if a job with this id exists, running or not. Ids are made of `[a-z0-9-]`. */
   startJob(id: string, job: Job): Promise<void>;
   /** Forgets a job that is not running. */
@@ -251,5 +246,4 @@ export interface Host extends HostReader {
   etcdSnapshot(): AsyncIterable<Uint8Array>;
   /** `/etc/kubernetes` as a gzipped tar, without `tmp`, with links followed and with the keys that lie elsewhere. */
   configArchive(): AsyncIterable<Uint8Array>;
-  apiRequest(request: ApiRequest): Promise<ApiResponse>;
 }

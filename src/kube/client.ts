@@ -1,7 +1,15 @@
-import type { Host, HostReader } from "../host/types.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { KuberollError, LinkError } from "../util/errors.js";
-import type { ApiRequest, ApiResponse, KubeObject, List, Status, WatchEvent } from "./types.js";
+import type {
+  ApiRequest,
+  ApiResponse,
+  KubeObject,
+  List,
+  ReadableApi,
+  Status,
+  WatchEvent,
+  WritableApi,
+} from "./types.js";
 
 const PAGE_SIZE = 500;
 const RETRY_MS = 500;
@@ -48,7 +56,7 @@ function isPassing(request: ApiRequest, response: ApiResponse): boolean {
 }
 
 /** Reads from whichever control plane answers, and stays with it until it stops. */
-export class ApiReader<Server extends HostReader = HostReader> {
+export class ApiReader<Server extends ReadableApi = ReadableApi> {
   constructor(
     protected readonly servers: readonly Server[],
     protected readonly retry?: Retry,
@@ -135,9 +143,9 @@ export class ApiReader<Server extends HostReader = HostReader> {
 }
 
 /** A write may be sent twice when its reply is lost, so each must be safe to repeat. */
-export class ApiClient extends ApiReader<Host> {
+export class ApiClient extends ApiReader<WritableApi> {
   constructor(
-    servers: readonly Host[],
+    servers: readonly WritableApi[],
     retry?: Retry,
     preference?: { at: number },
     private readonly beforeWrite?: () => Promise<void>,

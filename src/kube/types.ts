@@ -252,3 +252,16 @@ export interface ApiResponse {
 
 export type WatchEvent =
   { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: KubeObject } | { type: "ERROR"; object: Status };
+
+/** A control plane, as a way to its own API server. */
+export interface ReadableApi {
+  readonly name: string;
+  /** GET from this host's own API server, as the cluster's admin. */
+  apiGet(path: string): Promise<ApiResponse>;
+  /** Resolves when the server ends the watch or `signal` aborts. A refusal arrives as an ERROR event. */
+  apiWatch(path: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
+}
+
+export interface WritableApi extends ReadableApi {
+  apiRequest(request: ApiRequest): Promise<ApiResponse>;
+}

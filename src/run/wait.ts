@@ -1,11 +1,11 @@
 import { ApiDownError } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
-import type { WaiterOptions } from "../steps/step-error.js";
 import { WaitTimeoutError } from "../steps/step-error.js";
 import type { Condition, WaitOptions, WaitUntil } from "../steps/waiting.js";
 import { type Clock, sleep } from "../util/clock.js";
 import { formatDuration, SECOND } from "../util/duration.js";
 import { InterruptedError, LinkError } from "../util/errors.js";
+import type { WaitTiming } from "./events.js";
 
 /** Conditions that depend on time, such as "steady for 3 s", are tried this often even if nothing changes. */
 const TICK_MS = SECOND / 2;
@@ -17,6 +17,21 @@ const BURST_MS = 25;
 const LONGEST_TRY_MS = 20 * SECOND;
 
 const FIRST_LIST_MS = 2 * SECOND;
+
+export interface WaiterOptions {
+  clock: Clock;
+  cluster: LiveCluster;
+  /** Whose wait it is, for its error. */
+  subject: string;
+  timeoutMs: number;
+  /** How long an outage may last on top of the timeout. */
+  outageTimeoutMs: number;
+  /** Whether to give up now, because the run is stopping and this is a safe point. */
+  mustStop(): boolean;
+  onWait(reason: string): void;
+  /** Called as a wait ends well, unless its first try held. */
+  onWaited?(timing: WaitTiming): void;
+}
 
 /** Notes the first change to the cluster since `reset`, so that one that comes during a try is not slept through. */
 class Changes {

@@ -1,6 +1,3 @@
-import type { LiveCluster } from "../kube/live-cluster.js";
-import type { WaitTiming } from "../run/events.js";
-import type { Clock } from "../util/clock.js";
 import type { Explanation } from "../util/errors.js";
 import { CommandError, KuberollError } from "../util/errors.js";
 
@@ -20,21 +17,6 @@ export class StepError extends KuberollError {
 }
 
 export class WaitTimeoutError extends StepError {}
-
-export interface WaiterOptions {
-  clock: Clock;
-  cluster: LiveCluster;
-  /** Whose wait it is, for its error. */
-  subject: string;
-  timeoutMs: number;
-  /** How long an outage may last on top of the timeout. */
-  outageTimeoutMs: number;
-  /** Whether to give up now, because the run is stopping and this is a safe point. */
-  mustStop(): boolean;
-  onWait(reason: string): void;
-  /** Called as a wait ends well, unless its first try held. */
-  onWaited?(timing: WaitTiming): void;
-}
 
 /** For a command that is safe to repeat: its failure is the step's own, which is retried or undone like any other. */
 export function asStepError(error: unknown): never {

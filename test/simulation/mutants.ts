@@ -26,23 +26,23 @@ export const MUTANTS: Mutant[] = [
   mutant("one-control-plane", "control planes go side by side", [
     "src/run/play.ts",
     "(play.disruptive ? runSliding : runBatch)(run, play, batch, onDone)",
-    "runBatch(run, play, { ...batch, turns: turnsOf(play) }, onDone)",
+    "runBatch(run, play, { ...batch, hostPlays: hostPlaysOf(play) }, onDone)",
   ]),
   mutant("etcd-spare", "the other control planes' health is not asked", [
     "src/run/invariants.ts",
     "return reasons.find((reason) => reason !== undefined);",
     "return undefined;",
   ]),
-  mutant("budget", "the budget is one too large", [
+  mutant("budget", "one node too many may be unavailable", [
     "src/plan/scope.ts",
-    "acceptance, budget, limitsOn,",
-    "acceptance, budget: budget + 1, limitsOn: () => [],",
+    "acceptance, maxUnavailable, limitsOn,",
+    "acceptance, maxUnavailable: maxUnavailable + 1, limitsOn: () => [],",
   ]),
   mutant("window", "limits that hosts share are ignored", ["src/plan/limits.ts", "byHost.get(hostName) ?? []", "[]"]),
   mutant("window", "zones are ignored", [
     "src/run/window.ts",
     "this.size === 0 || this.mayJoin(it)",
-    "this.size === 0 || !it.turn.member?.isControlPlane",
+    "this.size === 0 || !it.hostPlay.member?.isControlPlane",
   ]),
   mutant("eviction-only", "pods get one second to stop", [
     "src/kube/eviction.ts",
@@ -55,7 +55,7 @@ export const MUTANTS: Mutant[] = [
     "return [];",
   ]),
   mutant("kubeadm-once", "kubeadm is started under two names", [
-    "src/run/task.ts",
+    "src/run/step-context.ts",
     "await host.startJob(id, job);",
     'await host.startJob(id, job); await host.startJob(id + "-2", job);',
   ]),
@@ -76,8 +76,8 @@ export const MUTANTS: Mutant[] = [
     "() => facts.install.held",
     "() => []",
   ]),
-  mutant("plan-writes", "a plan tidies a host", [
-    "src/app/execute.ts",
+  mutant("plan-writes", "a plan cleans up a host", [
+    "src/app/plan.ts",
     "return preparePlan(site, request, await surveyCluster(",
     'await site.host("cp1").tidy(); return preparePlan(site, request, await surveyCluster(',
   ]),
@@ -94,7 +94,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("stranded", "an API server keeps its clients while its etcd is replaced", [
     "src/steps/upgrade/stop-api-server.ts",
-    "context.settings.standDown &&",
+    "context.settings.stopApiServer &&",
     "false &&",
   ]),
   mutant("undrained", "the drain moves nothing", [
@@ -121,13 +121,13 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "stale-backup",
     "any backup is put back",
-    ["src/survey/moved-manifests.ts", "if (!wasAtKubeadm || backups.length === 0) return [];", "return backups;"],
-    ["src/run/recover.ts", "atKubeadm.has(member.name)", "member.isControlPlane"],
+    ["src/survey/moved-manifests.ts", "if (backups.length === 0) return [];", "return backups;"],
+    ["src/steps/index.ts", 'positionEntry(hostName).in(unfinished) ?? ""', '"kubeadm_upgrade"'],
   ),
   mutant("edit-kept", "a resumed run does not look for edits", [
-    "src/plan/prepare.ts",
+    "src/app/plan.ts",
     "const toCompare = survey.cluster.value",
-    "const toCompare = survey.cluster.value && !isResuming",
+    "const toCompare = survey.cluster.value && !survey.unfinished",
   ]),
   mutant("hooks", "a node is given back without its closing hooks", [
     "src/run/give-back.ts",
@@ -137,8 +137,8 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "task-once",
     "a resumed run forgets its finished tasks",
-    ["src/plan/host-tasks.ts", "slot.pending = !isDone;", "slot.pending = true;"],
-    ["src/run/task.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
+    ["src/plan/host-tasks.ts", "planned.pending = !isDone;", "planned.pending = true;"],
+    ["src/run/step-context.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
   ),
   mutant("hooks", "after_uncordon is left out", [
     "src/plan/host-tasks.ts",

@@ -34,7 +34,7 @@ function survey(members: Member[], fields: Partial<Survey> = {}): Survey {
     takenAt: 0,
     contacts: members.map(({ name, facts }) => ({ host: host(name), facts })),
     members,
-    cluster: { value: { pods: [] } as unknown as ClusterSnapshot },
+    cluster: { value: { nodes: [], pods: [] } as unknown as ClusterSnapshot },
     etcd: { value: { members: [{ name: "cp1", healthy: true, learner: false }], alarms: [] } },
     ...fields,
   };
@@ -50,7 +50,7 @@ test("tells our cordon from anyone else's", () => {
 test("joins manifests with their mirror pods, and notices one that is gone", () => {
   const mirror = pod("kube-apiserver-cp1", "cp1", false);
   mirror.metadata.annotations = { "kubernetes.io/config.mirror": "1" };
-  const cluster = { value: { pods: [mirror] } as ClusterSnapshot };
+  const cluster = { value: { nodes: [], pods: [mirror] } as ClusterSnapshot };
   const [status] = statusOf(survey([member("cp1", {}, ["kube-apiserver", "kube-scheduler"])], { cluster })).nodes;
   expect(status?.staticPods).toEqual([
     { name: "kube-apiserver", tag: "v1.33.4", ready: false },

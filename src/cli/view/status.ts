@@ -71,13 +71,14 @@ function addNodes(page: Page, nodes: readonly NodeStatus[]): void {
   page.table(2, [["NODE", "ROLE", "KUBELET", "API SERVER", "STATE"].map(dim), ...rows]);
 }
 
-function stateOf({ ready, kubeletActive, cordonedBy, access }: NodeStatus): Span {
+function stateOf({ ready, kubeletActive, cordonedBy, access, awaiting }: NodeStatus): Span {
   const isDown = ready === false || kubeletActive === false || access === "unreachable";
   const words = [
     ready !== undefined && (ready ? "Ready" : "NotReady"),
     kubeletActive === false && "kubelet stopped",
     kubeletActive && ready === undefined && "kubelet running",
     cordonedBy && (cordonedBy === "kuberoll" ? "cordoned by kuberoll" : "cordoned by others"),
+    ready && awaiting && `waiting for ${awaiting}`,
     access === "unreachable" && "unreachable",
     access === "not-in-inventory" && "not in the inventory",
   ].filter(Boolean);

@@ -10,7 +10,7 @@ test.runIf(isLinux)("copy writes a binary file on a real shell, and sees a chang
     copy.apply({
       host,
       args: copy.args.parse({ src: "blob", dest }),
-      readLocalFile: async () => Buffer.from(bytes),
+      localFile: () => Buffer.from(bytes),
       runJob: ({ script }) => remote.transport.exec(script),
     });
   for (const bytes of [

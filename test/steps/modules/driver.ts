@@ -6,6 +6,8 @@ import { LiveCluster } from "../../../src/kube/live-cluster.js";
 import { followJob } from "../../../src/run/jobs.js";
 import { reliableHost } from "../../../src/run/reliable-host.js";
 import { waiter } from "../../../src/run/wait.js";
+import { findStep } from "../../../src/steps/index.js";
+import { stepJournal } from "../../../src/steps/journal.js";
 import { readSettings } from "../../../src/survey/settings.js";
 import { reachedControlPlanes, surveyCluster } from "../../../src/survey/survey.js";
 import { sleep } from "../../../src/util/clock.js";

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { systemAdminHost } from "../../../src/drivers/admin/admin.js";
+import { findStep } from "../../../src/steps/index.js";
 
 /** These run real shells, files and loopback servers, which the fake cannot show. Waits take no real time. */
 function apply(name, args, more = {}) {
