@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Inventory } from "../ansible/inventory/types.js";
-import { readSavedPlan, writeSavedPlan } from "../app/saved-plan-file.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import { changesSince, digestOf } from "../plan/saved/changes.js";
@@ -9,6 +8,7 @@ import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
 import { BlockedError } from "../util/errors.js";
+import { readSavedPlan, writeSavedPlan } from "./saved-plan-file.js";
 
 const MOST_CHANGES = 20;
 

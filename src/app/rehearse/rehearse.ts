@@ -13,8 +13,8 @@ import { loadPlaybook } from "../load-playbook.js";
 import { planRun } from "../plan.js";
 import { withTarget } from "../target.js";
 import { type Availability, followAvailability } from "./availability.js";
+import { nameStandIns, openCopy, SELECTED } from "./fake-copy.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";
-import { nameStandIns, SELECTED, stageCopy } from "./stage.js";
 
 /** With one of these, the survey is not a whole and steady picture of one cluster. */
 const SPOILS_THE_COPY = new Set([
@@ -68,7 +68,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   checkFaults(faults, plan);
   if (plan.steps.length === 0) return undefined;
 
-  const { world, site } = await stageCopy(copy, plan);
+  const { world, site } = await openCopy(copy, plan);
   const availability = followAvailability(world);
   const strike = faultStriker(world, faults);
   const io: RunIo = {

@@ -2,11 +2,12 @@ import { stringify } from "yaml";
 import { inventoryFromText } from "../../ansible/inventory/load.js";
 import type { Inventory } from "../../ansible/inventory/types.js";
 import { escapeTemplate } from "../../ansible/jinja/escape.js";
-import { createFakeWorld, type FakeWorld, type HostSpec } from "../../drivers/fake/index.js";
+import { createFakeWorld, type FakeWorld } from "../../drivers/fake/index.js";
 import type { Site } from "../../host/backend.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "../../plan/saved/copy-schema.js";
 import { hostPlaysOf, type Schedule } from "../../plan/schedule-types.js";
 import type { Plan } from "../../plan/types.js";
+import { pause } from "../../steps/modules/pause.js";
 import { groupBy } from "../../util/collections.js";
 import { openSite } from "../site.js";
 
@@ -17,7 +18,7 @@ export const SELECTED = "kuberoll_rehearsed";
 function standIn({ name, seconds, runOnce = false, skipped }: HookCopy): object {
   return {
     name,
-    pause: { seconds, prompt: "a hook, which is not run" },
+    [pause.name]: { seconds, prompt: "a hook, which is not run" },
     run_once: runOnce,
     ...(skipped && { when: "false" }),
   };
@@ -35,7 +36,7 @@ function variablesOf({ nodeName, settings, groupLimit, hooks }: HostCopy): objec
 }
 
 function inventoryOf({ hosts }: ClusterCopy): Inventory {
-  const listed = (members: readonly HostCopy[]): Map<string, object> => new Map(members.map(({ name }) => [name, {}]));
+  const listed = (some: readonly HostCopy[]): Map<string, object> => new Map(some.map(({ name }) => [name, {}]));
   const children = {
     [SELECTED]: { hosts: listed(hosts.filter(({ selected }) => selected)) },
     kube_control_plane: { hosts: listed(hosts.filter(({ role }) => role === "control-plane")) },
@@ -53,33 +54,11 @@ function inventoryOf({ hosts }: ClusterCopy): Inventory {
   );
 }
 
-function hostSpec({
-  name,
-  nodeName,
-  role,
-  version,
-  controlPlaneVersion,
-  install,
-  builder,
-  unreachable,
-}: HostCopy): HostSpec {
-  return {
-    name,
-    nodeName,
-    role,
-    version,
-    controlPlaneVersion,
-    install,
-    builder,
-    refuses: unreachable ? "unreachable" : undefined,
-  };
-}
-
-/** The copy as a fake cluster, and a site that can reach nothing else. */
-export async function stageCopy(copy: ClusterCopy, plan: Plan): Promise<{ world: FakeWorld; site: Site }> {
+/** The copy as a fake cluster, and hosts through which nothing else can be reached. */
+export async function openCopy(copy: ClusterCopy, plan: Plan): Promise<{ world: FakeWorld; site: Site }> {
   const world = createFakeWorld({
     objects: copy.objects,
-    hosts: copy.hosts.map(hostSpec),
+    hosts: copy.hosts.map((host) => ({ ...host, refuses: host.unreachable ? "unreachable" : undefined })),
     releases: plan.path,
     externalEtcd: copy.externalEtcd,
     startTime: Date.parse(plan.createdAt),
