@@ -1,4 +1,5 @@
 import { createDecipheriv, createHmac, pbkdf2Sync, timingSafeEqual } from "node:crypto";
+import { getOrSet } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
 import { decodeSourceText, readSourceText } from "../util/read-text.js";
 import { shownPath } from "./inventory/files.js";
@@ -37,9 +38,7 @@ export class Vault {
   }
 
   open(envelope: string, what: string): Buffer {
-    const plain = this.opened.get(envelope) ?? this.decrypt(envelope.trimStart(), what);
-    this.opened.set(envelope, plain);
-    return plain;
+    return getOrSet(this.opened, envelope, () => this.decrypt(envelope.trimStart(), what));
   }
 
   private decrypt(envelope: string, what: string): Buffer {

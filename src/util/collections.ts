@@ -6,14 +6,15 @@ export function isPlainMap(value: unknown): value is Record<string, unknown> {
   return prototype === Object.prototype || prototype === null;
 }
 
+/** The map's value, which is made and stored if there is none. */
+export function getOrSet<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key) as V;
+}
+
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
+  for (const item of items) getOrSet(groups, keyOf(item), (): T[] => []).push(item);
   return groups;
 }
 
@@ -28,8 +29,7 @@ export class Queues {
   private readonly queues = new Map<string, PQueue>();
 
   add<R>(key: string, work: () => Promise<R>): Promise<R> {
-    const queue = this.queues.get(key) ?? new PQueue({ concurrency: 1 });
-    this.queues.set(key, queue);
+    const queue = getOrSet(this.queues, key, () => new PQueue({ concurrency: 1 }));
     return queue.add(work);
   }
 }

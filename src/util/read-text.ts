@@ -28,7 +28,7 @@ export function readSourceText(path: string, shownAs: string = path): string {
   return decodeSourceText(readBytes(path, shownAs), shownAs);
 }
 
-export function readBytes(path: string, shownAs: string = path): Buffer {
+function readBytes(path: string, shownAs: string = path): Buffer {
   let descriptor: number | undefined;
   try {
     descriptor = openSync(path, "r");

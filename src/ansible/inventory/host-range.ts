@@ -34,7 +34,7 @@ function splitPort(entry: string): [string, string | undefined] {
   return [name ?? entry, port];
 }
 
-export function expandRanges(pattern: string, origin: string): string[] {
+function expandRanges(pattern: string, origin: string): string[] {
   const refuse = (reason: string): InputError =>
     new InputError(`${origin}: bad host range in ${pattern}: ${reason}`, {
       fix: "Write a range as w[1:9], w[01:20], w[1:9:2] or w[a:f].",

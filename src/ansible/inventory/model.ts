@@ -1,8 +1,9 @@
+import { getOrSet } from "../../util/collections.js";
 import { InputError } from "../../util/errors.js";
 import { NOT_UTF8, UNDECODABLE } from "../../util/read-text.js";
 
 export const MAX_HOSTS = 100_000;
-export const MAX_GROUP_DEPTH = 100;
+const MAX_GROUP_DEPTH = 100;
 
 export interface Definition {
   /** As written: templates are not rendered, nor `!vault` values decrypted. */
@@ -69,16 +70,13 @@ export class Model {
   }
 
   group(name: string): Group {
-    const group = this.groups.get(name) ?? new Group(name);
-    this.groups.set(name, group);
-    return group;
+    return getOrSet(this.groups, name, () => new Group(name));
   }
 
   addHost(name: string, group: Group, source: Source, origin: string = source.name): Host {
     if ((name + group.name).includes(UNDECODABLE))
       throw new InputError(`${origin}: the name of ${name}, or of its group, ${NOT_UTF8.message}`, NOT_UTF8);
-    const host = this.hosts.get(name) ?? new Host(name, source.file);
-    this.hosts.set(name, host);
+    const host = getOrSet(this.hosts, name, () => new Host(name, source.file));
     if (this.hosts.size > MAX_HOSTS) throw new InputError(`${source.name}: more than the limit of ${MAX_HOSTS} hosts`);
     if (++this.listings > 10 * MAX_HOSTS) {
       throw new InputError(`${source.name}: hosts are listed more than the limit of ${10 * MAX_HOSTS} times`);

@@ -26,7 +26,7 @@ import { isSecret, type Secrets } from "./secrets.js";
 import type { Variables } from "./types.js";
 import { asData, excerpt, hasStrayBraces, textsIn, wellEncoded, withoutText } from "./written-values.js";
 
-export const MAX_VARIABLE_DEPTH = 50;
+const MAX_VARIABLE_DEPTH = 50;
 
 /** What the variables of all hosts share. */
 export interface Renderer {

@@ -21,7 +21,7 @@ import {
   Undefined,
 } from "./values.js";
 
-export const MAX_LOOP_PASSES = 1_000_000;
+const MAX_LOOP_PASSES = 1_000_000;
 
 /** Filters that need to know the admin host, and so go through the scope as lookups do. */
 export const SCOPED_FILTERS = new Set(["expanduser", "realpath"]);

@@ -3,7 +3,7 @@ import type { Token } from "./lexer.js";
 import { float } from "./numeral.js";
 import type { Arguments, Expression } from "./syntax.js";
 
-export const MAX_SYNTAX_DEPTH = 100;
+const MAX_SYNTAX_DEPTH = 100;
 
 const CONSTANTS = new Map<string, unknown>([
   ["true", true],

@@ -89,7 +89,7 @@ function lexCode(source: string, start: number, close: "}}" | "%}" | undefined, 
   return at;
 }
 
-export function closingQuote(source: string, open: number): number {
+function closingQuote(source: string, open: number): number {
   for (let at = open + 1; at < source.length; at++) {
     if (source[at] === source[open]) return at;
     if (source[at] === "\\") at++;

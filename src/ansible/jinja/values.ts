@@ -39,7 +39,7 @@ export function valueAt(map: MapValue, key: string): unknown {
   return Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
-export function keysOf(map: MapValue): readonly string[] {
+function keysOf(map: MapValue): readonly string[] {
   return map instanceof LazyMap ? map.keys() : Object.keys(map);
 }
 

@@ -20,9 +20,9 @@ import { Numeral } from "../jinja/numeral.js";
 import { indentContinuations } from "./reindent.js";
 import { typeScalar } from "./scalars.js";
 
-export const MAX_YAML_DEPTH = 100;
+const MAX_YAML_DEPTH = 100;
 /** How many values aliases may stand for in one file, all told. */
-export const MAX_ALIASED_VALUES = 1_000_000;
+const MAX_ALIASED_VALUES = 1_000_000;
 
 export type YamlPath = readonly (string | number)[];
 

@@ -9,6 +9,7 @@ import { SECOND } from "../../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../../util/errors.js";
 import { makeFolder } from "../../util/own-files.js";
 import { quote } from "../../util/shell.js";
+import { signalGroup } from "../process-group.js";
 
 const TIMED_OUT = 124;
 const KILL_AFTER_MS = 5 * SECOND;
@@ -111,14 +112,6 @@ async function run({ script, environment, directory, timeoutMs }: LocalCommand):
   } finally {
     for (const timer of timers) clearTimeout(timer);
     await rm(folder, { recursive: true, force: true });
-  }
-}
-
-function signalGroup(leader: number | undefined, signal: NodeJS.Signals): void {
-  try {
-    if (leader !== undefined) process.kill(-leader, signal);
-  } catch {
-    // It has ended meanwhile.
   }
 }
 

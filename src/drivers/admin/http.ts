@@ -6,8 +6,8 @@ import { checkServerIdentity, type PeerCertificate, rootCertificates } from "nod
 import type { HttpRequest, HttpResponse } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
+import { followingRedirects } from "../redirects.js";
 
-const MAX_REDIRECTS = 10;
 /** Debian's, then Red Hat's. */
 const SYSTEM_AUTHORITIES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 
@@ -66,21 +66,14 @@ async function send(url: URL, request: HttpRequest, signal: AbortSignal): Promis
 
 export async function http(request: HttpRequest): Promise<HttpResponse> {
   const signal = AbortSignal.timeout(request.timeoutMs);
-  const method = request.method?.toUpperCase() ?? "GET";
   try {
-    let url = new URL(request.url);
-    let { headers } = request;
-    for (let redirects = 0; ; redirects++) {
-      const response = await send(url, { ...request, method, headers }, signal);
-      const reply = { status: response.statusCode ?? 0, body: await text(response) };
-      const { location } = response.headers;
-      const isRedirect = reply.status >= 300 && reply.status < 400 && (method === "GET" || method === "HEAD");
-      if (!isRedirect || location === undefined || redirects === MAX_REDIRECTS) return reply;
-      const next = new URL(location, url);
-      // Headers carry tokens, which are for the server that was named.
-      if (next.origin !== url.origin) headers = undefined;
-      url = next;
-    }
+    return await followingRedirects(request, async (next) => {
+      const response = await send(new URL(next.url), next, signal);
+      const { statusCode: status = 0, headers } = response;
+      const location =
+        status >= 300 && status < 400 && headers.location ? new URL(headers.location, next.url).href : undefined;
+      return { status, body: await text(response), location };
+    });
   } catch (error) {
     const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
     return { status: 0, body: signal.aborted ? `no reply within ${request.timeoutMs / SECOND}s` : reason };

@@ -1,15 +1,10 @@
+import { buffer } from "node:stream/consumers";
 import type { AdminHost } from "../../host/backend.js";
 import { InputError } from "../../util/errors.js";
 import type { Line } from "./line.js";
 import { canConnect, httpReply } from "./machine/network.js";
 import { beginShell } from "./machine/shell.js";
 import type { Model } from "./model.js";
-
-export async function collect(content: AsyncIterable<Uint8Array>): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  for await (const chunk of content) chunks.push(chunk);
-  return Buffer.concat(chunks);
-}
 
 /** An admin host whose files are in memory and whose commands are only recorded. */
 export function fakeAdmin(model: Model, line: Line): AdminHost {
@@ -31,7 +26,7 @@ export function fakeAdmin(model: Model, line: Line): AdminHost {
     exists: (path) =>
       call("exists", [path], false, () => Object.keys(files).some((it) => it === path || it.startsWith(`${path}/`))),
     async saveFile(path, content) {
-      const bytes = await collect(content);
+      const bytes = await buffer(content);
       return call("saveFile", [path], true, () => {
         files[path] = bytes.toString("base64");
         return `fake:${path}`;

@@ -12,7 +12,7 @@ import type { Model } from "./model.js";
 import { longhornRebuilt, reconcileLonghorn } from "./operators/longhorn.js";
 import { reconcilePostgres } from "./operators/postgres.js";
 import { cephRecovered, reconcileRook } from "./operators/rook.js";
-import type { EventType, Leader, Machine, Need, WorldEvent } from "./state.js";
+import type { Leader, Machine, Need, WorldEvent } from "./state.js";
 
 type Handler = (model: Model, event: WorldEvent) => void;
 
@@ -32,7 +32,7 @@ function onSubject(handle: (model: Model, subject: string) => void): Handler {
 const MANAGER = "kube-controller-manager";
 
 /** What each event does, and what it must wait for. */
-const HANDLERS: Record<EventType, [Handler, Need?]> = {
+const HANDLERS = {
   "job-step": [stepJob],
   "power-off": [onHost((model, machine, bootId) => machine.bootId === bootId && powerOff(model, machine, BOOT_MS))],
   "power-on": [inSameRun(powerOn)],
@@ -64,11 +64,13 @@ const HANDLERS: Record<EventType, [Handler, Need?]> = {
   "detach-volume": [detachVolume, MANAGER],
   "reconcile-workload": [reconcileWorkload, MANAGER],
   "reconcile-budget": [onSubject(reconcileBudget), MANAGER],
-};
+} satisfies Record<string, [Handler, Need?]>;
+
+export type EventType = keyof typeof HANDLERS;
 
 /** False if the event was parked until what it needs is back. */
 export function dispatch(model: Model, event: WorldEvent): boolean {
-  const [handle, need] = HANDLERS[event.type];
+  const [handle, need]: [Handler, Need?] = HANDLERS[event.type];
   if (need && !isMet(model, need)) {
     model.state.parked[need].push(event);
     return false;

@@ -1,6 +1,7 @@
 import type { HostFacts, HostFile, InstalledPackages } from "../../host/facts.js";
 import type * as Api from "../../host/types.js";
 import type { ApiResponse, WatchEvent } from "../../kube/types.js";
+import { documentIn } from "../../kube/yaml.js";
 import { KuberollError, messageOf } from "../../util/errors.js";
 import { compareVersions, imageVersion, seriesOf } from "../../util/version.js";
 import type { ApiServer } from "./api/server.js";
@@ -14,7 +15,6 @@ import { lockOf } from "./machine/lock.js";
 import { type ClusterConfiguration, COMPONENTS, renderManifest } from "./machine/manifests.js";
 import { canConnect, etcdHealth, httpReply, servedExpiry } from "./machine/network.js";
 import { parseManifest } from "./machine/static-pods.js";
-import { readYaml } from "./memo.js";
 import type { Model } from "./model.js";
 import type { Machine } from "./state.js";
 
@@ -100,8 +100,8 @@ export class FakeHostReader implements Api.HostReader {
 
   renderManifests(request: Api.RenderRequest): Promise<HostFile[]> {
     return this.read("renderManifests", [request], (machine) => {
-      const config = readYaml(request.clusterConfiguration) as ClusterConfiguration | undefined;
-      const init = readYaml(request.initConfiguration) as InitConfiguration | undefined;
+      const config = documentIn(request.clusterConfiguration) as ClusterConfiguration | undefined;
+      const init = documentIn(request.initConfiguration) as InitConfiguration | undefined;
       const nodeName = init?.nodeRegistration?.name ?? machine.nodeName;
       const address = init?.localAPIEndpoint?.advertiseAddress ?? machine.address;
       try {

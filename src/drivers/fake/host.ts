@@ -1,9 +1,9 @@
+import { buffer } from "node:stream/consumers";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import type { Host, Job, LockRecord, LockState, ServiceAction } from "../../host/types.js";
 import type { ApiRequest, ApiResponse } from "../../kube/types.js";
 import { SECOND } from "../../util/duration.js";
 import { CommandError } from "../../util/errors.js";
-import { collect } from "./admin.js";
 import { isWorking } from "./cluster/control-plane.js";
 import { FakeHostReader, unitName } from "./host-reader.js";
 import { configArchive, etcdSnapshot } from "./machine/backups.js";
@@ -48,7 +48,7 @@ export class FakeHost extends FakeHostReader implements Host {
   }
 
   async pushBinary(version: string, fileName: string, content: AsyncIterable<Uint8Array>): Promise<void> {
-    await collect(content);
+    await buffer(content);
     await this.write("pushBinary", [version, fileName], ({ pushed }) => pushed.push(`${version}/${fileName}`));
   }
 

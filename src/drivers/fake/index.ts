@@ -15,6 +15,6 @@ export const fakeBackend: Backend = {
   connections: ["fake"],
   open: async (context) =>
     context.isWatching
-      ? (await import("./onlooker.js")).openOnlooker(context)
+      ? (await import("./watcher.js")).openWatcher(context)
       : (await import("./backend.js")).openFromInventory(context),
 };

@@ -1,9 +1,9 @@
+import { parse } from "yaml";
 import { z } from "zod";
 import type { Inventory, InventoryHost } from "../../ansible/inventory/types.js";
 import type { Taint } from "../../kube/types.js";
 import { InputError } from "../../util/errors.js";
 import { fillerWorkloads, SHOP } from "./build/workloads.js";
-import { readYaml } from "./memo.js";
 import type { HostSpec, WorldSpec } from "./spec.js";
 
 const text = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -113,13 +113,20 @@ type Value<N extends Name> = z.output<(typeof SCHEMAS)[N]>;
 
 const VERSIONS: Name[] = ["fake_version", "fake_control_plane_version", "fake_broken_kubelet"];
 
+/** INI's `[group:vars]` and `-e key=value` give lists and maps as text. */
+function asData(given: unknown): unknown {
+  try {
+    return typeof given === "string" && /^[[{]/.test(given) ? parse(given, { logLevel: "error" }) : given;
+  } catch {
+    return given;
+  }
+}
+
 function read<N extends Name>(host: InventoryHost | undefined, name: N): Value<N> | undefined {
   if (!host?.vars.has(name)) return undefined;
   const given = VERSIONS.includes(name) ? host.vars.text(name) : host.vars.get(name);
   if (given === undefined || given === null) return undefined;
-  // INI's `[group:vars]` and `-e key=value` give lists and maps as text.
-  const value = typeof given === "string" && /^[[{]/.test(given) ? (readYaml(given) ?? given) : given;
-  const result = SCHEMAS[name].safeParse(value);
+  const result = SCHEMAS[name].safeParse(asData(given));
   if (result.success) return result.data as Value<N>;
   const [issue] = result.error.issues;
   const path = [name, ...(issue?.path ?? [])].join(".");
@@ -157,11 +164,11 @@ function hostSpec(host: InventoryHost, isControlPlane: boolean): HostSpec {
 export function specFromInventory(
   inventory: Inventory,
 ): WorldSpec & { hosts: HostSpec[]; stateFile?: string; statsFile?: string } {
-  const members = inventory.hosts.filter(({ vars }) => vars.get("ansible_connection") === "fake");
-  const first = members.find((host) => read(host, "fake_kubelet") !== false);
+  const fakes = inventory.hosts.filter(({ vars }) => vars.get("ansible_connection") === "fake");
+  const first = fakes.find((host) => read(host, "fake_kubelet") !== false);
   const controlPlanes = new Set(inventory.groups.get("kube_control_plane") ?? [first?.name]);
-  const hosts = members.map((host) => hostSpec(host, controlPlanes.has(host.name)));
-  const holderOf = (name: Name): InventoryHost | undefined => members.find(({ vars }) => vars.has(name));
+  const hosts = fakes.map((host) => hostSpec(host, controlPlanes.has(host.name)));
+  const holderOf = (name: Name): InventoryHost | undefined => fakes.find(({ vars }) => vars.has(name));
   const shared = <N extends Name>(name: N): Value<N> | undefined => read(holderOf(name), name);
 
   const filler = fillerWorkloads(

@@ -1,15 +1,6 @@
 import { createHash } from "node:crypto";
-import { parse, stringify } from "yaml";
+import { stringify } from "yaml";
 import { memoize } from "../../util/memoize.js";
-
-/** Undefined for text that is not YAML. The result is shared, so it must not be changed. */
-export const readYaml = memoize((text): unknown => {
-  try {
-    return parse(text, { logLevel: "error" });
-  } catch {
-    return undefined;
-  }
-});
 
 const jsonToYaml = memoize((json) =>
   stringify(JSON.parse(json), { indentSeq: false, sortMapEntries: true, lineWidth: 0, version: "1.1" }),

@@ -1,7 +1,8 @@
 import { Store, type Tables } from "./api/store.js";
 import { Indexes } from "./cluster/indexes.js";
 import { Placement } from "./cluster/placement.js";
-import type { EventType, Harm, Machine, WorldEvent, WorldState } from "./state.js";
+import type { EventType } from "./events.js";
+import type { Harm, Machine, WorldEvent, WorldState } from "./state.js";
 import { Timeline } from "./timeline.js";
 
 /** What every part of the fake works on: the state, the API's objects, and the events still to come. */

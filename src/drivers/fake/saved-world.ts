@@ -1,7 +1,8 @@
+import { stockKubeProxy } from "../../kube/addons.js";
 import type { KubeObject } from "../../kube/types.js";
 import { imageVersion } from "../../util/version.js";
 import { KINDS, type Kind } from "./api/store.js";
-import { kubeProxy } from "./cluster/addons.js";
+import { withTag } from "./cluster/addons.js";
 import { startControllers } from "./cluster/triggers.js";
 import { Model } from "./model.js";
 import type { WorldEvent, WorldState } from "./state.js";
@@ -36,7 +37,7 @@ function completeKubeProxy({ tables }: Model): void {
   const saved = tables.daemonSets.get("kube-system/kube-proxy");
   const version = imageVersion(saved?.spec.template.spec.containers[0]?.image);
   if (!saved || !version || saved.spec.template.spec.volumes) return;
-  tables.daemonSets.restore({ ...saved, spec: kubeProxy("registry.k8s.io", version).spec });
+  tables.daemonSets.restore({ ...saved, spec: withTag(stockKubeProxy({}), `v${version}`).spec });
 }
 
 export function loadModel(saved: SavedWorld): Model {

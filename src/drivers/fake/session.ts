@@ -1,6 +1,7 @@
 import type { AdminHost, BackendSession } from "../../host/backend.js";
 import type { Host } from "../../host/types.js";
 import type { Clock } from "../../util/clock.js";
+import { getOrSet } from "../../util/collections.js";
 import { fakeAdmin } from "./admin.js";
 import type { ApiServer } from "./api/server.js";
 import { FakeHost } from "./host.js";
@@ -29,9 +30,7 @@ export class FakeSession implements BackendSession {
   }
 
   host({ name }: { name: string }): Host {
-    const host = this.hosts.get(name) ?? new FakeHost(this.model, this.api, this.line, name);
-    this.hosts.set(name, host);
-    return host;
+    return getOrSet(this.hosts, name, () => new FakeHost(this.model, this.api, this.line, name));
   }
 
   /** Resolves when the session is killed: race it against the run, which will never end. */

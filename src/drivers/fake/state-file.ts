@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { isPlainMap } from "../../util/collections.js";
 import { InputError, messageOf } from "../../util/errors.js";
-import { isFields } from "./api/patch.js";
 import { digest } from "./memo.js";
 import { SAVED_FORMAT } from "./saved-world.js";
 import { FakeWorld } from "./world.js";
@@ -20,7 +20,7 @@ export class StateFile {
     if (!existsSync(this.path)) return undefined;
     try {
       const file: unknown = JSON.parse(readFileSync(this.path, "utf8"));
-      if (!isFields(file) || file.format === undefined) throw new Error("it is some other JSON");
+      if (!isPlainMap(file) || file.format === undefined) throw new Error("it is some other JSON");
       if (file.format !== SAVED_FORMAT)
         throw new Error(`its format is ${JSON.stringify(file.format)}, not ${SAVED_FORMAT}`);
       const text = JSON.stringify(file.world) ?? "";

@@ -3,6 +3,7 @@ import type { Job, JobStatus, LockRecord } from "../../host/types.js";
 import type { DeprecatedApiUse } from "../../kube/snapshot.js";
 import type { Labels, Pod } from "../../kube/types.js";
 import type { LinkFault } from "../../util/errors.js";
+import type { EventType } from "./events.js";
 import type { ShellRule } from "./spec.js";
 
 /** Everything here is plain data, so that a world can be saved as JSON at any moment. */
@@ -10,37 +11,6 @@ import type { ShellRule } from "./spec.js";
 export const LEADERS = ["kube-controller-manager", "kube-scheduler"] as const;
 export type Leader = (typeof LEADERS)[number];
 export type Need = "api" | Leader;
-
-export type EventType =
-  | "job-step"
-  | "power-off"
-  | "power-on"
-  | "mend"
-  | "sync-static-pods"
-  | "static-pod-ready"
-  | "container-ends"
-  | "publish-mirrors"
-  | "certificates-expire"
-  | "etcd-member-changes"
-  | "elect"
-  | "renew-leases"
-  | "kubelet-reports"
-  | "plugins-register"
-  | "node-goes-stale"
-  | "evict-from-lost-node"
-  | "taint-node"
-  | "pod-starts"
-  | "pod-stops"
-  | "replace-pod"
-  | "detach-volume"
-  | "schedule"
-  | "reconcile-workload"
-  | "reconcile-budget"
-  | "reconcile-postgres"
-  | "reconcile-longhorn"
-  | "reconcile-rook"
-  | "longhorn-rebuilt"
-  | "ceph-recovered";
 
 export interface WorldEvent {
   type: EventType;
@@ -68,7 +38,7 @@ export interface StaticPod {
   lingering?: string;
   /** It has been put off, and has never had a container. */
   isWaiting?: boolean;
-  /** Its kubelet had no API when it started it, so its mirror pod reads Pending until the kubelet's next look. */
+  /** Its kubelet had no API when it started it, so its mirror pod reads Pending until the kubelet's next sync. */
   unreportedUntil?: number;
   /** When the certificate that it loaded at its start expires. */
   certificateExpires?: number;
@@ -125,7 +95,7 @@ export interface Machine {
   keptKubelets: Record<string, Record<string, StoredFile>>;
   /** By `namespace/name`. */
   staticPods: Record<string, StaticPod>;
-  /** The static pod whose predecessor was still stopping, and when the kubelet will look at it again. */
+  /** The static pod whose predecessor was still stopping, and when the kubelet will sync it again. */
   putOff?: { name: string; until: number };
   /** While a kubelet that kubeadm has restarted reports its static pods unready. */
   unprobed?: { from: number; until: number };

@@ -1,3 +1,4 @@
+import TinyQueue from "tinyqueue";
 import type { WorldEvent } from "./state.js";
 
 interface Entry {
@@ -10,8 +11,8 @@ interface Entry {
 /** Shorter real waits are left to add up, since a timer cannot keep them. */
 const SHORTEST_PAUSE_MS = 4;
 
-function isBefore(a: Entry, b: Entry): boolean {
-  return a.at < b.at || (a.at === b.at && a.order < b.order);
+function byTime(a: Entry, b: Entry): number {
+  return a.at - b.at || a.order - b.order;
 }
 
 /**
@@ -22,7 +23,7 @@ export class Timeline {
   /** Virtual seconds to a real second. */
   speed: number | undefined;
   onEvent: (event: WorldEvent) => void = () => {};
-  private readonly heap: Entry[] = [];
+  private readonly heap = new TinyQueue<Entry>([], byTime);
   private order = 0;
   private waiting = 0;
   private holds = 0;
@@ -33,13 +34,11 @@ export class Timeline {
   constructor(public now: number) {}
 
   addEvent(at: number, event: WorldEvent): void {
-    this.push({ at, order: this.order++, event });
+    this.heap.push({ at, order: this.order++, event });
   }
 
   pendingEvents(): { at: number; event: WorldEvent }[] {
-    return this.heap
-      .toSorted((a, b) => (isBefore(a, b) ? -1 : 1))
-      .flatMap(({ at, event }) => (event ? [{ at, event }] : []));
+    return this.heap.data.toSorted(byTime).flatMap(({ at, event }) => (event ? [{ at, event }] : []));
   }
 
   /** A background timer fires when time passes it, but does not make time pass. */
@@ -56,7 +55,7 @@ export class Timeline {
     };
     if (!Number.isFinite(entry.at)) return () => {};
     if (!isBackground) this.waiting++;
-    this.push(entry);
+    this.heap.push(entry);
     this.arm();
     return cancel;
   }
@@ -75,18 +74,18 @@ export class Timeline {
     this.pause = undefined;
     if (this.isArmed) return;
     this.isArmed = true;
-    setImmediate(this.turn);
+    setImmediate(this.tick);
   }
 
-  private readonly turn = (): void => {
+  private readonly tick = (): void => {
     this.isArmed = false;
     while (this.waiting > 0 && this.holds === 0) {
-      const next = this.heap[0] as Entry;
+      const next = this.heap.peek() as Entry;
       if (next.event || next.callback) {
         if (this.mustPauseFor(next)) return;
         this.now = Math.max(this.now, next.at);
       }
-      this.pop();
+      this.heap.pop();
       if (next.event) this.onEvent(next.event);
       else if (next.callback) {
         // Armed first, so that a callback which throws does not stop time.
@@ -106,31 +105,5 @@ export class Timeline {
     if (wait < SHORTEST_PAUSE_MS) return false;
     if (!this.isArmed) this.pause = setTimeout(() => this.arm(), Math.min(wait, 60_000));
     return true;
-  }
-
-  private push(entry: Entry): void {
-    const { heap } = this;
-    let at = heap.length;
-    while (at > 0) {
-      const above = (at - 1) >> 1;
-      if (!isBefore(entry, heap[above] as Entry)) break;
-      heap[at] = heap[above] as Entry;
-      at = above;
-    }
-    heap[at] = entry;
-  }
-
-  private pop(): void {
-    const { heap } = this;
-    const last = heap.pop();
-    if (!last || heap.length === 0) return;
-    let at = 0;
-    for (let below = 1; below < heap.length; below = 2 * at + 1) {
-      if (below + 1 < heap.length && isBefore(heap[below + 1] as Entry, heap[below] as Entry)) below++;
-      if (!isBefore(heap[below] as Entry, last)) break;
-      heap[at] = heap[below] as Entry;
-      at = below;
-    }
-    heap[at] = last;
   }
 }

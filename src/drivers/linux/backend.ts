@@ -1,4 +1,5 @@
 import type { Backend, BackendContext, BackendSession } from "../../host/backend.js";
+import { getOrSet } from "../../util/collections.js";
 import { createTransports, TRANSPORT_CONNECTIONS } from "../transport/index.js";
 import type { LinuxHost } from "./linux-host.js";
 
@@ -12,9 +13,7 @@ export const linuxBackend: Backend = {
     const hosts = new Map<string, LinuxHost>();
     return {
       host(entry) {
-        const host = hosts.get(entry.name) ?? linuxHost({ name: entry.name, transport: transports.open(entry) });
-        hosts.set(entry.name, host);
-        return host;
+        return getOrSet(hosts, entry.name, () => linuxHost({ name: entry.name, transport: transports.open(entry) }));
       },
       async close() {
         await Promise.all([...[...hosts.values()].map((host) => host.close()), transports.close()]);

@@ -1,5 +1,6 @@
 import type { EtcdHealth } from "../../host/types.js";
 import { commandOf, flagValue } from "../../kube/flags.js";
+import { getOrSet } from "../../util/collections.js";
 import { SECOND } from "../../util/duration.js";
 import { LinkError, messageOf } from "../../util/errors.js";
 import { API_MANIFEST } from "./api.js";
@@ -54,9 +55,7 @@ class Gateway {
     const address = hostname.replace(/^\[|\]$/g, "");
     const tls = protocol === "https:" ? this.tls : undefined;
     const endpoint = { title: "etcd", address, port: Number(port || (tls ? 443 : 80)), tls };
-    const tunnel = this.tunnels.get(url) ?? new Tunnel(this.remote, endpoint);
-    this.tunnels.set(url, tunnel);
-    return tunnel;
+    return getOrSet(this.tunnels, url, () => new Tunnel(this.remote, endpoint));
   }
 
   async post<T>(url: string, path: string, body: object = {}): Promise<T> {

@@ -2,11 +2,11 @@ import type { Duplex } from "node:stream";
 import { connect } from "node:tls";
 import type { HttpRequest, HttpResponse } from "../../host/types.js";
 import { SECOND } from "../../util/duration.js";
+import { followingRedirects } from "../redirects.js";
 import { StreamRefusedError } from "../transport/types.js";
 import { ask, DEFAULT_TIMEOUT_MS, type Remote, run, script } from "./remote.js";
 
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
-const MAX_REDIRECTS = 10;
 
 function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificate, timeoutMs }: HttpRequest): string {
   const option = (name: string, value: string): string =>
@@ -25,21 +25,15 @@ function curlOptions({ url, method = "GET", headers = {}, body, verifyCertificat
 }
 
 /** Redirects are followed here, since curl would take the headers, and the tokens in them, to any other server. */
-export async function http(remote: Remote, first: HttpRequest): Promise<HttpResponse> {
+export function http(remote: Remote, first: HttpRequest): Promise<HttpResponse> {
   const deadline = Date.now() + first.timeoutMs;
-  const mayFollow = ["GET", "HEAD"].includes(first.method?.toUpperCase() ?? "GET");
-  let request = first;
-  for (let redirects = 0; ; redirects++) {
-    const timeoutMs = request.timeoutMs + DEFAULT_TIMEOUT_MS;
-    const call = script("http", curlOptions(request), request.body ?? "");
-    const reply = await ask(remote, "make an HTTP request", call, { timeoutMs });
-    const [, status = 0, url = ""] = reply.text("status").match(/^(\d+) ?(.*)$/) ?? [];
-    if (!mayFollow || !URL.canParse(url) || redirects === MAX_REDIRECTS)
-      return { status: Number(status), body: reply.raw("body") };
-    const isSameOrigin = URL.canParse(request.url) && new URL(url).origin === new URL(request.url).origin;
-    const forServer = isSameOrigin ? {} : { headers: undefined, body: undefined };
-    request = { ...request, ...forServer, url, timeoutMs: deadline - Date.now() };
-  }
+  return followingRedirects(first, async (request) => {
+    const timeoutMs = deadline - Date.now();
+    const call = script("http", curlOptions({ ...request, timeoutMs }), request.body ?? "");
+    const reply = await ask(remote, "make an HTTP request", call, { timeoutMs: timeoutMs + DEFAULT_TIMEOUT_MS });
+    const [, status = 0, location] = reply.text("status").match(/^(\d+) ?(.*)$/) ?? [];
+    return { status: Number(status), body: reply.raw("body"), location };
+  });
 }
 
 /** Undefined when the address refuses or is silent. A host that cannot be reached itself gives a LinkError. */

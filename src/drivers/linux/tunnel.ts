@@ -1,6 +1,7 @@
 import { Agent, type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
 import { isIP } from "node:net";
 import { type Duplex, pipeline, type Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { StringDecoder } from "node:string_decoder";
 import { connect, createSecureContext, type SecureContext } from "node:tls";
 import { createGunzip } from "node:zlib";
@@ -164,10 +165,8 @@ function withSocketMethods(stream: Duplex): Duplex {
   return stream;
 }
 
-export async function textOf({ body }: Reply): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of body) chunks.push(chunk);
-  return Buffer.concat(chunks).toString();
+export function textOf({ body }: Reply): Promise<string> {
+  return text(body);
 }
 
 export async function* linesOf({ body }: Reply): AsyncIterable<string> {

@@ -1,8 +1,7 @@
 import { quote } from "../../util/shell.js";
 import type { Markers } from "./framing.js";
 
-export const EXTEND_PATH =
-  'PATH="${PATH:+$PATH:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"';
+const EXTEND_PATH = 'PATH="${PATH:+$PATH:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"';
 
 // Command lines pass through the login shell, which may be csh or fish. Single quotes mean the same in all of
 // them as long as they hold no quote, backslash, `!` or newline, so anything else travels on standard input.

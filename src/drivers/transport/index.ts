@@ -1,5 +1,6 @@
 import type { Inventory, InventoryHost } from "../../ansible/inventory/types.js";
 import type { Prompter } from "../../host/backend.js";
+import { getOrSet } from "../../util/collections.js";
 import { InputError } from "../../util/errors.js";
 import type { Link } from "./channel.js";
 import { LinkTransport } from "./link-transport.js";
@@ -8,27 +9,15 @@ import { Processes } from "./process.js";
 import type { SshNetwork } from "./ssh/network.js";
 import type { Transport } from "./types.js";
 
-const KINDS = new Map<string, "ssh" | "local" | "docker" | "podman">([
-  ["ssh", "ssh"],
-  ["smart", "ssh"],
-  ["paramiko", "ssh"],
-  ["paramiko_ssh", "ssh"],
-  ["local", "local"],
-  ["docker", "docker"],
-  ["podman", "podman"],
-  ["ansible.builtin.ssh", "ssh"],
-  ["ansible.builtin.paramiko", "ssh"],
-  ["ansible.builtin.paramiko_ssh", "ssh"],
-  ["ansible.builtin.local", "local"],
-  ["ansible.legacy.ssh", "ssh"],
-  ["ansible.legacy.local", "local"],
-  ["community.docker.docker", "docker"],
-  ["community.general.docker", "docker"],
-  ["containers.podman.podman", "podman"],
-]);
-
-/** The values of `ansible_connection` that createTransports can open. */
-export const TRANSPORT_CONNECTIONS: readonly string[] = [...KINDS.keys()];
+/** The connections that createTransports can open, by the short names that the inventory gives them. */
+export const TRANSPORT_CONNECTIONS: readonly string[] = [
+  "ssh",
+  "paramiko",
+  "paramiko_ssh",
+  "local",
+  "docker",
+  "podman",
+];
 
 export interface TransportContext {
   inventory: Inventory;
@@ -51,23 +40,20 @@ export function createTransports({ inventory, prompter, env = process.env }: Tra
   async function createLink(host: InventoryHost): Promise<Link> {
     if (isClosed) throw new Error(`${host.name}: used after the connections were closed`);
     const { connection } = host.connection();
-    const kind = KINDS.get(connection);
-    if (kind === undefined) {
+    if (!TRANSPORT_CONNECTIONS.includes(connection)) {
       throw new InputError(`${host.name}: ansible_connection=${connection} is not supported`, {
         fix: "Use ssh, local, docker or podman.",
       });
     }
-    if (kind === "local") return localLink(processes);
-    if (kind !== "ssh") return containerLink(processes, kind, host);
+    if (connection === "local") return localLink(processes);
+    if (connection === "docker" || connection === "podman") return containerLink(processes, connection, host);
     network ??= import("./ssh/network.js").then(({ SshNetwork }) => new SshNetwork(inventory, processes, prompter));
     return (await network).link(host);
   }
 
   return {
     open(host) {
-      const transport = transports.get(host.name) ?? new LinkTransport(host, () => createLink(host));
-      transports.set(host.name, transport);
-      return transport;
+      return getOrSet(transports, host.name, () => new LinkTransport(host, () => createLink(host)));
     },
     async close() {
       isClosed = true;

@@ -5,13 +5,12 @@ import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../util/errors.js";
 import { sh } from "../../util/shell.js";
+import { signalGroup } from "../process-group.js";
 import { type Channel, ignore } from "./channel.js";
 
 export interface LocalProcess extends Channel {
   readonly exitCode: Promise<number | null>;
 }
-
-export const COMMAND_NOT_FOUND = 127;
 
 // Its input ends however kuberoll does, even by SIGKILL. The last line names the groups that are still running.
 const REAPER = `while read -r line; do groups=$line; done; for group in $groups; do kill -s TERM -- "-$group"; done`;
@@ -50,7 +49,7 @@ export class Processes {
       child.unref();
     };
     const abandon = (): void => {
-      if (this.running.has(pid)) terminateGroup(pid);
+      if (this.running.has(pid)) signalGroup(pid, "SIGTERM");
       release();
     };
     if (this.isClosed) abandon();
@@ -94,12 +93,4 @@ async function startReaper(): Promise<Writable> {
   const input = child.stdin as Socket;
   child.unref();
   return input.on("error", ignore).unref();
-}
-
-function terminateGroup(pid: number): void {
-  try {
-    process.kill(-pid, "SIGTERM");
-  } catch {
-    // It has just ended, or it is root's: then its closed pipes end it.
-  }
 }

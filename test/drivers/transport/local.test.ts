@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { expect, it, vi } from "vitest";
+import { inventoryFromText } from "../../../src/ansible/inventory/load.js";
 import { hostOf } from "./support/inventory.js";
 import { has, Sandbox } from "./support/sandbox.js";
 import { startSshd } from "./support/servers.js";
@@ -28,8 +29,11 @@ function startProgram(sandbox: Sandbox, settings: object, body: string) {
 
 it.each(["docker", "containers.podman.podman"])("passes the user and extra arguments to %s", async (connection) => {
   const sandbox = new Sandbox();
-  const vars = { [`ansible_${connection.split(".").at(-1)}_extra_args`]: "--log-level error" };
-  await sandbox.open(hostOf("w1", { connection, address: "node", user: "ops", vars })).exec("echo private");
+  const extraArgs = `ansible_${connection.split(".").at(-1)}_extra_args="--log-level error"`;
+  const { hosts } = inventoryFromText(
+    `w1 ansible_connection=${connection} ansible_host=node ansible_user=ops ${extraArgs}`,
+  );
+  await sandbox.open(hosts[0]).exec("echo private");
   expect(sandbox.read("engine.log")).toMatch(/^--log-level error exec -i -u ops node \/bin\/sh -c /);
   expect(sandbox.read("engine.log")).not.toContain("private");
 });

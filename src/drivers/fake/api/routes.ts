@@ -1,8 +1,8 @@
 import { meets } from "../../../kube/objects.js";
 import { Collection } from "../../../kube/paths.js";
 import type { KubeObject, Requirement } from "../../../kube/types.js";
+import { valueAt } from "../../../kube/yaml.js";
 import type { Model } from "../model.js";
-import { isFields } from "./patch.js";
 import { KINDS, type Kind } from "./store.js";
 
 export const OPERATOR_KINDS = [
@@ -47,17 +47,13 @@ function requirementsOf(selector: string | null): Requirement[] {
   });
 }
 
-function fieldOf(object: KubeObject, path: string): string {
-  return String(
-    path.split(".").reduce<unknown>((value, key) => (isFields(value) ? value[key] : undefined), object) ?? "",
-  );
-}
-
 export function filterOf({ namespace, query }: Route): (object: KubeObject) => boolean {
   const labels = requirementsOf(query.get("labelSelector"));
   const fields = requirementsOf(query.get("fieldSelector"));
   return (object) =>
     (!namespace || object.metadata.namespace === namespace) &&
     labels.every((requirement) => meets(requirement, object.metadata.labels ?? {})) &&
-    fields.every((requirement) => meets(requirement, { [requirement.key]: fieldOf(object, requirement.key) }));
+    fields.every((requirement) =>
+      meets(requirement, { [requirement.key]: String(valueAt(object, ...requirement.key.split(".")) ?? "") }),
+    );
 }

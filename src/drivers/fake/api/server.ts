@@ -1,6 +1,8 @@
 import { isMirror, keyOf } from "../../../kube/objects.js";
+import { applyMerge } from "../../../kube/patches.js";
 import { NODE_LEASE_NAMESPACE } from "../../../kube/paths.js";
 import type { ApiRequest, ApiResponse, KubeObject, Pod } from "../../../kube/types.js";
+import { isPlainMap } from "../../../util/collections.js";
 import { minorOf } from "../../../util/version.js";
 import { componentOf, servesApi } from "../cluster/control-plane.js";
 import { nodeLease } from "../cluster/nodes.js";
@@ -10,7 +12,6 @@ import { versionIn } from "../machine/static-pods.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { brokenPrecondition, type DeleteOptions, evict } from "./eviction.js";
-import { isFields, mergePatch } from "./patch.js";
 import { failure } from "./replies.js";
 import { filterOf, type Route, routeOf } from "./routes.js";
 
@@ -57,7 +58,7 @@ export class ApiServer {
     if (!route) return NOT_SERVED;
     // As on the wire: the sender keeps no hold on what is stored.
     const body: unknown = sent === undefined ? {} : JSON.parse(JSON.stringify(sent));
-    if (!isFields(body)) return failure(400, "the body must be an object");
+    if (!isPlainMap(body)) return failure(400, "the body must be an object");
     if (!route.name) {
       if (method === "GET") return this.list(route);
       return method === "POST" ? this.create(route, body) : failure(405, `${method} is not allowed on a collection`);
@@ -73,7 +74,7 @@ export class ApiServer {
     if (method === "GET") return { status: 200, body: object };
     if (method === "DELETE") return this.remove(route, object, body);
     if (method === "POST") return failure(405, "POST is not allowed on an object");
-    return this.replace(route, object, (method === "PUT" ? body : mergePatch(object, body)) as Partial<Document>);
+    return this.replace(route, object, (method === "PUT" ? body : applyMerge(object, body)) as Partial<Document>);
   }
 
   private list(route: Route): ApiResponse {
@@ -113,10 +114,11 @@ export class ApiServer {
 
   private create({ kind, resource, namespace, query }: Route, body: Record<string, unknown>): ApiResponse {
     const { model } = this;
-    const given = isFields(body.metadata) ? body.metadata : {};
+    const given = isPlainMap(body.metadata) ? body.metadata : {};
     const name = given.name ?? (given.generateName && `${given.generateName}${model.uniqueId()}`);
     if (typeof name !== "string") return failure(422, "metadata.name: Required value");
-    if (kind !== "events" && kind !== "configMaps" && !isFields(body.spec)) return failure(422, "spec: Required value");
+    if (kind !== "events" && kind !== "configMaps" && !isPlainMap(body.spec))
+      return failure(422, "spec: Required value");
     const status = kind === "pods" ? { phase: "Pending" } : body.status;
     const object = { ...body, metadata: { ...given, name, namespace }, status };
     const table = model.store.table(kind);

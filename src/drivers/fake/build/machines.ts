@@ -1,5 +1,7 @@
 import { PACKAGE_NAMES } from "../../../host/facts.js";
+import { applyPatches, asPatches } from "../../../kube/patches.js";
 import type { Labels, Node } from "../../../kube/types.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { DAY, HOUR } from "../../../util/duration.js";
 import { seriesOf } from "../../../util/version.js";
 import { clusterConfiguration, configData } from "../cluster/addons.js";
@@ -7,12 +9,12 @@ import { HOSTNAME } from "../cluster/fit.js";
 import { conditionsFor, publishDrivers, withConditionTaints } from "../cluster/nodes.js";
 import { osOf } from "../machine/facts.js";
 import { filesIn, KUBELET_CONFIG, manifestPath, PATCHES_DIR } from "../machine/files.js";
-import { applyPatches, CERTIFICATES_OF, COMPONENTS, renderManifest } from "../machine/manifests.js";
+import { CERTIFICATES_OF, COMPONENTS, renderManifest } from "../machine/manifests.js";
 import { writeMirrors } from "../machine/mirrors.js";
 import { newBootId } from "../machine/power.js";
 import { startContainer, wantedStaticPods } from "../machine/static-pods.js";
 import { kubeletFiles } from "../machine/units.js";
-import { readYaml, writeYaml } from "../memo.js";
+import { writeYaml } from "../memo.js";
 import type { Model } from "../model.js";
 import type { HostSpec, WorldSpec } from "../spec.js";
 import type { Machine } from "../state.js";
@@ -113,11 +115,8 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
 function writeKubeadmFiles({ model, spec }: Setting, machine: Machine, host: HostSpec): void {
   const patches = filesIn(machine, PATCHES_DIR);
   if (patches.length && !host.files?.[KUBELET_CONFIG]) {
-    const config = applyPatches(
-      readYaml(machine.files[KUBELET_CONFIG]?.content ?? ""),
-      "kubeletconfiguration",
-      patches,
-    );
+    const shared = documentIn(machine.files[KUBELET_CONFIG]?.content) ?? {};
+    const config = applyPatches(shared, "kubeletconfiguration", asPatches(patches));
     machine.files[KUBELET_CONFIG] = { content: writeYaml(config), mode: "644" };
   }
   if (machine.role !== "control-plane") return;

@@ -1,10 +1,12 @@
 import type { HostFile } from "../../../host/facts.js";
 import { FIRST_MINOR_PATCHING_KUBE_PROXY, stockCoreDns, stockKubeProxy } from "../../../kube/addons.js";
+import { applyPatches, asPatches } from "../../../kube/patches.js";
 import { SYSTEM_NAMESPACE } from "../../../kube/paths.js";
 import type { KubeObject, Labels, Metadata, Workload } from "../../../kube/types.js";
+import { type Doc, documentIn } from "../../../kube/yaml.js";
 import { minorOf } from "../../../util/version.js";
-import { applyPatches, type ClusterConfiguration } from "../machine/manifests.js";
-import { readYaml, writeYaml } from "../memo.js";
+import type { ClusterConfiguration } from "../machine/manifests.js";
+import { writeYaml } from "../memo.js";
 import type { Model } from "../model.js";
 import { companionsOf } from "../releases.js";
 
@@ -21,7 +23,7 @@ export function putConfig(model: Model, name: string, data: Labels): void {
 }
 
 export function clusterConfiguration(model: Model): ClusterConfiguration | undefined {
-  return readYaml(configData(model, "kubeadm-config")?.ClusterConfiguration ?? "") as ClusterConfiguration | undefined;
+  return documentIn(configData(model, "kubeadm-config")?.ClusterConfiguration) as ClusterConfiguration | undefined;
 }
 
 export function uploadConfiguration(model: Model, config: ClusterConfiguration, version: string): void {
@@ -56,16 +58,11 @@ const CORE_DNS_PLUGINS = [
   "loadbalance",
 ];
 
-function coreDns(repository: string, version: string, replicas: number): Workload {
-  const stock = structuredClone(stockCoreDns({ imageRepository: repository })) as unknown as Workload;
-  for (const container of stock.spec.template.spec.containers) container.image += `:${companionsOf(version).coreDns}`;
-  return { ...stock, spec: { ...stock.spec, replicas } };
-}
-
-export function kubeProxy(repository: string, version: string): Workload {
-  const stock = structuredClone(stockKubeProxy({ imageRepository: repository })) as unknown as Workload;
-  for (const container of stock.spec.template.spec.containers) container.image += `:v${version}`;
-  return stock;
+/** kubeadm's own form of an add-on, with its image at that tag. */
+export function withTag(stock: Doc, tag: string): Doc & Workload {
+  const workload = structuredClone(stock) as Doc & Workload;
+  for (const container of workload.spec.template.spec.containers) container.image += `:${tag}`;
+  return workload;
 }
 
 /** Writes two of the bindings that let nodes join, as `kubeadm init` and every `upgrade apply` do. */
@@ -81,18 +78,16 @@ export function bindBootstrapRoles({ tables }: Model): void {
 /** Writes the add-on as kubeadm does: all of it afresh, but for CoreDNS's replicas and Corefile. */
 export function installAddon(model: Model, addon: Addon, version: string, patches: HostFile[] = []): void {
   const config = clusterConfiguration(model);
-  const repository = config?.imageRepository ?? "registry.k8s.io";
+  const images = { imageRepository: config?.imageRepository ?? "registry.k8s.io" };
   const table = addon === "coredns" ? model.tables.deployments : model.tables.daemonSets;
   const old = table.get(`${SYSTEM_NAMESPACE}/${addon}`);
   let workload: Workload;
   if (addon === "coredns") {
     const Corefile = `.:53 {\n${CORE_DNS_PLUGINS.map((plugin) => `    ${plugin}\n`).join("")}}\n`;
     if (!configData(model, addon)) putConfig(model, addon, { Corefile });
-    workload = applyPatches(
-      coreDns(repository, version, old?.spec.replicas ?? 2),
-      "corednsdeployment",
-      patches,
-    ) as Workload;
+    const stock = withTag(stockCoreDns(images), companionsOf(version).coreDns);
+    stock.spec.replicas = old?.spec.replicas ?? 2;
+    workload = applyPatches(stock, "corednsdeployment", asPatches(patches)) as Doc & Workload;
   } else {
     const clusters = [{ name: "default", cluster: { server: `https://${config?.controlPlaneEndpoint}` } }];
     const settings = writeYaml({
@@ -103,7 +98,8 @@ export function installAddon(model: Model, addon: Addon, version: string, patche
     const kubeconfig = writeYaml({ apiVersion: "v1", kind: "Config", clusters });
     putConfig(model, addon, { "config.conf": settings, ...configData(model, addon), "kubeconfig.conf": kubeconfig });
     const known = minorOf(version) >= FIRST_MINOR_PATCHING_KUBE_PROXY ? patches : [];
-    workload = applyPatches(kubeProxy(repository, version), "kubeproxydaemonset", known) as Workload;
+    const stock = withTag(stockKubeProxy(images), `v${version}`);
+    workload = applyPatches(stock, "kubeproxydaemonset", asPatches(known)) as Doc & Workload;
   }
   if (JSON.stringify(old?.spec) === JSON.stringify(workload.spec)) return;
   const metadata = { ...workload.metadata, generation: (old?.metadata.generation ?? 0) + 1 };

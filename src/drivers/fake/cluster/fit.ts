@@ -1,21 +1,14 @@
 import { meets } from "../../../kube/objects.js";
+import { parseQuantity } from "../../../kube/quantity.js";
 import type { Container, Labels, Node, NodeSelector, PodSpec, Taint, Toleration } from "../../../kube/types.js";
 
 export type Amounts = ReadonlyMap<string, number>;
 
-const SUFFIXES: Record<string, number> = {
-  ...{ n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50 },
-};
-
 /** In thousandths, so that sums of CPU are exact. */
-function amountOf(quantity: string): number {
-  const [, digits = "0", suffix = ""] = String(quantity).match(/^([\d.]+(?:e\d+)?)([A-Za-z]*)$/) ?? [];
-  return Math.round(Number(digits) * (SUFFIXES[suffix] ?? 1) * 1000);
-}
-
 export function amountsOf(quantities: Labels = {}): Map<string, number> {
-  return new Map(Object.entries(quantities).map(([name, quantity]) => [name, amountOf(quantity)]));
+  return new Map(
+    Object.entries(quantities).map(([name, quantity]) => [name, Math.round(parseQuantity(String(quantity)) * ONE)]),
+  );
 }
 
 export const ONE = 1000;

@@ -8,6 +8,7 @@ import {
   workloadOf,
 } from "../../../kube/objects.js";
 import type { Budget, LabelSelector, Pod } from "../../../kube/types.js";
+import { getOrSet } from "../../../util/collections.js";
 import type { Tables } from "../api/store.js";
 
 const NOTHING: ReadonlySet<string> = new Set();
@@ -101,9 +102,7 @@ export class Indexes {
   }
 
   family(owner: string): Family {
-    const family = this.families.get(owner) ?? new Family();
-    this.families.set(owner, family);
-    return family;
+    return getOrSet(this.families, owner, () => new Family());
   }
 
   budgetsOf(pod: Pod): Budget[] {

@@ -1,5 +1,6 @@
 import { hasFinished, keyOf, selects } from "../../../kube/objects.js";
 import type { Node, NodeSelector, Pod, PodAffinityTerm, Taint } from "../../../kube/types.js";
+import { getOrSet } from "../../../util/collections.js";
 import type { Tables } from "../api/store.js";
 import {
   type Amounts,
@@ -168,9 +169,7 @@ export class Placement {
   private poolFor({ spec }: Node): Pool {
     const taints = [...(spec.taints ?? []), ...(spec.unschedulable ? [UNSCHEDULABLE] : [])];
     const signature = taints.map(({ key, value, effect }) => `${key}=${value}:${effect}`).join();
-    const pool = this.pools.get(signature) ?? { taints, seats: [], cursor: -1 };
-    this.pools.set(signature, pool);
-    return pool;
+    return getOrSet(this.pools, signature, () => ({ taints, seats: [], cursor: -1 }));
   }
 }
 

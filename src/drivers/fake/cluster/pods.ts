@@ -129,7 +129,7 @@ export function terminate(model: Model, pod: Pod, graceSeconds = gracePeriodOf(p
   }
 }
 
-export function removePod(model: Model, pod: Pod): void {
+function removePod(model: Model, pod: Pod): void {
   model.tables.pods.remove(keyOf(pod));
   for (const { name } of attachmentsOf(model, pod)) model.later(DETACH_MS, { type: "detach-volume", subject: name });
 }

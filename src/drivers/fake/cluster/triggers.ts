@@ -61,6 +61,6 @@ function onWorkload(model: Model, { before, after }: Change<Workload>): void {
   if (!after) return;
   if (!before || templateHash(before) !== templateHash(after)) model.state.revisions[owner] = templateHash(after);
   if (after.kind === "DaemonSet") for (const node of model.tables.nodes.all()) placeDaemon(model, after, node);
-  const [member] = model.index.pods(model.index.family(owner).live);
-  if (member) reviewBudgets(model, member);
+  const [pod] = model.index.pods(model.index.family(owner).live);
+  if (pod) reviewBudgets(model, pod);
 }

@@ -35,8 +35,8 @@ export function templateHash(workload: Workload): string {
 /** What the pods of one revision share, so that it is held in memory once. */
 const stamps = new WeakMap<object, Pick<Pod["metadata"], "labels" | "ownerReferences">>();
 
-/** `slot` is a StatefulSet's ordinal or a DaemonSet's node. */
-export function podFrom(model: Model, workload: Workload, slot?: number | string): Omit<Pod, "status"> {
+/** `place` is a StatefulSet's ordinal or a DaemonSet's node. */
+export function podFrom(model: Model, workload: Workload, place?: number | string): Omit<Pod, "status"> {
   const { kind = "", metadata, spec } = workload;
   const revision = model.state.revisions[ownerKeyOf(workload)] ?? "";
   const isDeployment = kind === "Deployment";
@@ -49,11 +49,11 @@ export function podFrom(model: Model, workload: Workload, slot?: number | string
     ],
   };
   stamps.set(spec, stamp);
-  const name = `${parent}-${typeof slot === "number" ? slot : model.uniqueId()}`;
+  const name = `${parent}-${typeof place === "number" ? place : model.uniqueId()}`;
   return {
     kind: "Pod",
     metadata: { name, namespace: metadata.namespace, annotations: spec.template.metadata?.annotations, ...stamp },
-    spec: typeof slot === "string" ? { ...spec.template.spec, nodeName: slot } : spec.template.spec,
+    spec: typeof place === "string" ? { ...spec.template.spec, nodeName: place } : spec.template.spec,
   };
 }
 

@@ -65,7 +65,7 @@ export function repositoryOf({ install: { kind } }: Machine, series: string): In
   };
 }
 
-export function unitFilesOf(machine: Machine): HostFile[] {
+function unitFilesOf(machine: Machine): HostFile[] {
   return [
     ...[KUBELET_UNIT, KUBELET_DROP_IN].flatMap((path) => fileAt(machine, path) ?? []),
     ...filesIn(machine, "/etc/systemd/system/kubelet.service.d"),

@@ -6,9 +6,9 @@ import type { Model } from "../model.js";
 import { RELEASES } from "../releases.js";
 import type { JobRecord, Machine, WorldEvent } from "../state.js";
 import { KUBELET_DROP_IN, setFile } from "./files.js";
-import { CERTIFICATE_LIFE_MS, kubeadmSteps } from "./kubeadm.js";
+import { kubeadmSteps, renewCertificates } from "./kubeadm.js";
 import { preflightSteps } from "./kubeadm-preflight.js";
-import { CERTIFICATES_OF } from "./manifests.js";
+import { COMPONENTS } from "./manifests.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
 import { beginShell } from "./shell.js";
 import { PACKAGED_DROP_IN } from "./units.js";
@@ -96,7 +96,7 @@ function stepsOf(job: Job): Step[] {
         machine.rebootRequired = true;
       });
     case "renew-certificates":
-      return taking(2, renewCertificates);
+      return taking(2, renewAll);
     case "shell":
       return shellSteps(job);
   }
@@ -117,7 +117,7 @@ function requireStage({ machine }: Run, version: string): void {
 
 function pullImages(run: Run, { version, skip }: Extract<Job, { kind: "pull-images" }>): void {
   requireStage(run, version);
-  const names = run.machine.role === "control-plane" ? [...CERTIFICATES_OF.keys(), "kube-proxy"] : ["kube-proxy"];
+  const names = run.machine.role === "control-plane" ? [...COMPONENTS, "kube-proxy"] : ["kube-proxy"];
   for (const image of names.filter((name) => !skip.includes(name)).map((name) => `${name}:v${version}`)) {
     if (run.model.state.missingImages.some((part) => image.includes(part)))
       throw new JobFailure(`failed to pull ${image}: not found`);
@@ -171,11 +171,9 @@ function restoreKubelet(run: Run, version: string): void {
   run.machine.versions.kubelet = version;
 }
 
-function renewCertificates({ model, machine }: Run): void {
-  if (machine.role !== "control-plane") throw new JobFailure("this host has no certificate authority");
-  for (const name of [...CERTIFICATES_OF.values()].flat()) {
-    if (name in machine.certificates) machine.certificates[name] = model.now + CERTIFICATE_LIFE_MS;
-  }
+function renewAll(run: Run): void {
+  if (run.machine.role !== "control-plane") throw new JobFailure("this host has no certificate authority");
+  for (const component of COMPONENTS) renewCertificates(run, component);
 }
 
 function shellSteps(job: Extract<Job, { kind: "shell" }>): Step[] {

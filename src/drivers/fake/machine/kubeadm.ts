@@ -1,5 +1,7 @@
 import type { HostFile } from "../../../host/facts.js";
 import type { Job } from "../../../host/types.js";
+import { applyPatches, asPatches } from "../../../kube/patches.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { DAY, MINUTE, SECOND } from "../../../util/duration.js";
 import { messageOf } from "../../../util/errors.js";
 import { minorOf } from "../../../util/version.js";
@@ -13,11 +15,11 @@ import {
 } from "../cluster/addons.js";
 import { reportsLocally } from "../cluster/connections.js";
 import { componentOf, isMet, isWorking, servesApi } from "../cluster/control-plane.js";
-import { readYaml, writeYaml } from "../memo.js";
+import { writeYaml } from "../memo.js";
 import { timestampOf } from "../model.js";
 import { BACKUP_PREFIX, fileAt, filesIn, KUBELET_CONFIG, KUBELET_FLAGS, manifestPath, setFile } from "./files.js";
 import { apiServerVersions, readConfiguration, requireFitness, takeFault } from "./kubeadm-preflight.js";
-import { applyPatches, CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
+import { CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
 import { isUnreported, probeAfresh } from "./mirrors.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
 import { putOffStart, stopStaticPods } from "./static-pods.js";
@@ -84,7 +86,7 @@ function rendered(run: Run, job: Upgrade, component: Component): string {
   return patching(() => renderManifest(component, rendering));
 }
 
-function renewCertificates({ model, machine }: Run, component: Component): void {
+export function renewCertificates({ model, machine }: Run, component: Component): void {
   for (const name of CERTIFICATES_OF.get(component) ?? []) {
     if (name in machine.certificates) machine.certificates[name] = model.now + CERTIFICATE_LIFE_MS;
   }
@@ -168,8 +170,8 @@ function uploadConfig(run: Run, job: Upgrade): number | "again" {
 function writeKubeletConfig(run: Run, job: Upgrade): number | "again" {
   const { model, machine } = run;
   if (lacksApi(run)) return "again";
-  const shared = readYaml(configData(model, "kubelet-config")?.kubelet ?? "");
-  const config = patching(() => applyPatches(shared, "kubeletconfiguration", patchesFor(run, job)));
+  const shared = documentIn(configData(model, "kubelet-config")?.kubelet) ?? {};
+  const config = patching(() => applyPatches(shared, "kubeletconfiguration", asPatches(patchesFor(run, job))));
   setFile(model, machine, KUBELET_CONFIG, writeYaml(config));
   if (minorOf(job.version) === 35) {
     const flags = fileAt(machine, KUBELET_FLAGS)?.content.replace(/ ?--pod-infra-container-image=[^\s"]*/, "");

@@ -1,8 +1,7 @@
+import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
 import { minorOf, seriesOf } from "../../../util/version.js";
-import { isFields } from "../api/patch.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
-import { readYaml } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
@@ -38,8 +37,8 @@ function startProblem(model: Model, machine: Machine): string | undefined {
   const version = machine.versions.kubelet;
   if ([version, seriesOf(version)].includes(machine.brokenKubelet ?? ""))
     return `kubelet v${version} cannot start on this host`;
-  const config = readYaml(fileAt(machine, KUBELET_CONFIG)?.content ?? "");
-  if (!isFields(config)) return `failed to load kubelet config file, path: ${KUBELET_CONFIG}`;
+  const config = documentIn(fileAt(machine, KUBELET_CONFIG)?.content);
+  if (!config) return `failed to load kubelet config file, path: ${KUBELET_CONFIG}`;
   if (machine.cgroupVersion === 1 && minorOf(version) >= 35 && config.failCgroupV1 !== false) {
     return "kubelet is configured to not run on a host using cgroup v1";
   }

@@ -1,8 +1,8 @@
 import type { HostFile } from "../../../host/facts.js";
+import { applyPatches, asPatches } from "../../../kube/patches.js";
 import type { Labels } from "../../../kube/types.js";
 import { minorOf, plainVersion } from "../../../util/version.js";
-import { jsonPatch, mergePatch, strategicPatch } from "../api/patch.js";
-import { readYaml, writeYaml } from "../memo.js";
+import { writeYaml } from "../memo.js";
 import { companionsOf } from "../releases.js";
 
 interface ComponentSettings {
@@ -201,23 +201,5 @@ export function renderManifest(component: Component, rendering: Rendering): stri
       volumes: volumes.map(({ name, hostPath, pathType }) => ({ name, hostPath: { path: hostPath, type: pathType } })),
     },
   };
-  return writeYaml(applyPatches(pod, component, rendering.patches));
-}
-
-const PATCHERS = { json: jsonPatch, merge: mergePatch, strategic: strategicPatch };
-
-/** Applies the files named `TARGET[suffix][+type].yaml|json`, in alphabetical order. */
-export function applyPatches(document: unknown, target: string, patches: HostFile[]): unknown {
-  let patched = document;
-  for (const { path, content } of patches.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
-    const name = path.slice(path.lastIndexOf("/") + 1);
-    const found = name.startsWith(target) && name.match(/^[^+]*(?:\+(json|merge|strategic))?\.(?:yaml|json)$/);
-    if (!found) continue;
-    for (const text of content.split(/^---\s*$/m)) {
-      const patch = readYaml(text);
-      if (patch === undefined) throw new Error(`could not parse the patch ${name}`);
-      if (patch !== null) patched = PATCHERS[(found[1] ?? "strategic") as keyof typeof PATCHERS](patched, patch);
-    }
-  }
-  return patched;
+  return writeYaml(applyPatches(JSON.parse(JSON.stringify(pod)), component, asPatches(rendering.patches)));
 }

@@ -10,7 +10,7 @@ import { parseManifest } from "./static-pods.js";
 
 const UNPROBED_MS = { from: 3 * SECOND, until: 9 * SECOND };
 
-/** Any change to a mirror pod makes its kubelet look at the static pod again. */
+/** Any change to a mirror pod makes its kubelet sync the static pod again. */
 export function mirrorChanged(model: Model, { metadata, spec }: Pod): void {
   const machine = model.machineOf(spec.nodeName);
   const pod = machine?.staticPods[keyOf({ metadata }).slice(0, -`-${spec.nodeName}`.length)];

@@ -1,11 +1,12 @@
 import type { Pod } from "../../../kube/types.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
 import { memoize } from "../../../util/memoize.js";
 import { imageVersion, seriesOf } from "../../../util/version.js";
 import { reportsLocally } from "../cluster/connections.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
 import { hasBrokenImage } from "../cluster/pods.js";
-import { digest, readYaml } from "../memo.js";
+import { digest } from "../memo.js";
 import type { Model } from "../model.js";
 import type { Machine, StaticPod } from "../state.js";
 import { manifestsOf } from "./files.js";
@@ -28,7 +29,7 @@ const START_SECONDS = new Map([
 
 /** Undefined for a file that a kubelet would refuse. */
 export function parseManifest(content: string): Pod | undefined {
-  const pod = readYaml(content) as Partial<Pod> | undefined;
+  const pod = documentIn(content) as Partial<Pod> | undefined;
   const containers = pod?.spec?.containers;
   const hasContainers =
     Array.isArray(containers) && containers.length > 0 && containers.every((it) => typeof it?.image === "string");

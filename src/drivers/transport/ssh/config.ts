@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { delimiter, join } from "node:path";
 import PQueue from "p-queue";
+import { getOrSet } from "../../../util/collections.js";
 import { InputError } from "../../../util/errors.js";
 import { lastLines } from "../channel.js";
 import type { Processes } from "../process.js";
@@ -45,13 +46,11 @@ export class SshConfig {
   options(label: string, destination: Destination): Promise<Options> {
     const { alias, args, program } = destination;
     const key = JSON.stringify([alias, args, program]);
-    const options =
-      this.cache.get(key) ??
+    return getOrSet(this.cache, key, () =>
       this.queue.add(async () =>
         this.hasSsh || program ? this.askSsh(label, destination) : readOptions(label, alias, args, this.home),
-      );
-    this.cache.set(key, options);
-    return options;
+      ),
+    );
   }
 
   private async askSsh(label: string, { alias, args, program = "ssh" }: Destination): Promise<Options> {

@@ -73,7 +73,7 @@ export async function handshake(label: string, target: Target, socket: Duplex, t
     if (!isWaitingForPerson) reject(unreachable(label, target, `no answer within ${target.timeoutSeconds}s`));
   }, target.timeoutSeconds * 1000);
 
-  async function patiently<T>(answer: Promise<T>): Promise<T> {
+  async function withoutTimeout<T>(answer: Promise<T>): Promise<T> {
     isWaitingForPerson = true;
     try {
       return await answer;
@@ -83,7 +83,7 @@ export async function handshake(label: string, target: Target, socket: Duplex, t
     }
   }
 
-  const login = new Login(label, target, trust.keys, trust.questions, patiently);
+  const login = new Login(label, target, trust.keys, trust.questions, withoutTimeout);
   const methods = login.methods();
 
   function onError(error: Error & { level?: string; code?: string }): void {
@@ -118,7 +118,7 @@ export async function handshake(label: string, target: Target, socket: Duplex, t
       // Called again whenever the session's keys are renewed.
       if (hostKey !== undefined) return verdict(hostKey.equals(key));
       hostKey = key;
-      patiently(trust.hostKeys.verify(label, target, key))
+      withoutTimeout(trust.hostKeys.verify(label, target, key))
         .then(() => verdict(true))
         .catch(reject);
     },

@@ -15,7 +15,7 @@ const ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
   "ssh-rsa",
 ];
 
-export function knownName({ hostKeyAlias, hostname, port }: Target): string {
+function knownName({ hostKeyAlias, hostname, port }: Target): string {
   return (hostKeyAlias ?? (port === 22 ? hostname : `[${hostname}]:${port}`)).toLowerCase();
 }
 
@@ -55,16 +55,8 @@ export class HostKeys {
     if (known.some((entry) => entry.key === encoded)) return;
     const other = known.find((entry) => entry.type === keyType(key)) ?? known[0];
     if (other !== undefined) {
-      throw new LinkError(
-        "host-key",
-        `${label}: its host key has changed from the one at ${other.file}:${other.line}`,
-        {
-          details: [
-            `${name} offered ${shown}. Either it was reinstalled, or something else is answering in its place.`,
-          ],
-          fix: `If the new key is right, remove the old one: ssh-keygen -f ${quote(other.file)} -R ${quote(name)}`,
-        },
-      );
+      const detail = `${name} offered ${shown}. Either it was reinstalled, or something else is answering in its place.`;
+      throw changedKey(label, target, other.file, other.line, [detail]);
     }
 
     const identity = `${name} by ${target.route}`;
@@ -108,6 +100,13 @@ export class HostKeys {
       ...portless.filter(({ marker, key }) => marker !== undefined || (!hasOwnKey && key === offeredKey)),
     ];
   }
+}
+
+export function changedKey(label: string, target: Target, file: string, line: number, details?: string[]): LinkError {
+  return new LinkError("host-key", `${label}: its host key has changed from the one at ${file}:${line}`, {
+    details,
+    fix: `If the new key is right, remove the old one: ssh-keygen -f ${quote(file)} -R ${quote(knownName(target))}`,
+  });
 }
 
 export function unknownKey(label: string, target: Target, shown?: string): LinkError {

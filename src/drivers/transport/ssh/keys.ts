@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import ssh2, { type ParsedKey } from "ssh2";
+import { getOrSet } from "../../../util/collections.js";
 import type { Questions } from "./questions.js";
 
 const PASSPHRASE_TRIES = 3;
@@ -63,15 +64,11 @@ export class Keys {
   constructor(private readonly questions: Questions) {}
 
   read(path: string): KeyFile {
-    const file = this.files.get(path) ?? inspect(path);
-    this.files.set(path, file);
-    return file;
+    return getOrSet(this.files, path, () => inspect(path));
   }
 
   unlock(path: string): Promise<UnlockedKey | undefined> {
-    const key = this.unlocked.get(path) ?? this.askPassphrase(path);
-    this.unlocked.set(path, key);
-    return key;
+    return getOrSet(this.unlocked, path, () => this.askPassphrase(path));
   }
 
   private async askPassphrase(path: string): Promise<UnlockedKey | undefined> {

@@ -1,6 +1,7 @@
 import { createHash, createHmac, randomBytes } from "node:crypto";
 import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { getOrSet } from "../../../util/collections.js";
 import { matchesSshPatterns } from "../../../util/glob.js";
 import { makeFolder } from "../../../util/own-files.js";
 
@@ -56,9 +57,7 @@ export class KnownHosts {
     return files.flatMap((file) => {
       const parsed = this.read(file);
       if (parsed === undefined) return [];
-      const found = parsed.byName.get(name) ?? parsed.keys.filter((entry) => isAbout(entry, name));
-      parsed.byName.set(name, found);
-      return found;
+      return getOrSet(parsed.byName, name, () => parsed.keys.filter((entry) => isAbout(entry, name)));
     });
   }
 

@@ -43,12 +43,12 @@ export class SshLink implements Link {
     const command = argv.map((word) => `'${word}'`).join(" ");
     if (purpose === "relay") return this.startRelay(command);
     return new Promise((resolve, reject) => {
-      const holdSlot = async (): Promise<void> => {
+      const holdSession = async (): Promise<void> => {
         const { channel, done } = await this.startExec(command);
         resolve(channel);
         await done;
       };
-      this.execs.add(holdSlot).catch(reject);
+      this.execs.add(holdSession).catch(reject);
     });
   }
 

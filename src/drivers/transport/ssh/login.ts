@@ -33,7 +33,7 @@ export class Login {
     private readonly keys: Keys,
     private readonly questions: Questions,
     /** Stops the connect timeout while a person is answering. */
-    private readonly patiently: <T>(answer: Promise<T>) => Promise<T>,
+    private readonly withoutTimeout: <T>(answer: Promise<T>) => Promise<T>,
   ) {}
 
   async *methods(): AsyncGenerator<AnyAuthMethod, undefined> {
@@ -83,7 +83,7 @@ export class Login {
     for (const candidate of candidates) {
       if (!this.offered.includes("publickey")) return;
       if ("path" in candidate) {
-        const key = candidate.key ?? (await this.patiently(this.keys.unlock(candidate.path)))?.key;
+        const key = candidate.key ?? (await this.withoutTimeout(this.keys.unlock(candidate.path)))?.key;
         (key === undefined ? this.locked : this.tried).push(candidate.path);
         if (key !== undefined) yield { type: "publickey", username, key };
       } else if (agent !== undefined) {
@@ -111,7 +111,7 @@ export class Login {
         type: "keyboard-interactive",
         username,
         prompt: (_name, _instructions, _language, prompts, finish) => {
-          this.patiently(Promise.all(prompts.map((prompt) => this.answer(prompt)))).then(finish, () => finish([]));
+          this.withoutTimeout(Promise.all(prompts.map((prompt) => this.answer(prompt)))).then(finish, () => finish([]));
         },
       };
     }

@@ -70,7 +70,7 @@ export class SshNetwork {
     if (need !== undefined && hasSsh) return this.connectByOpenSsh(label, target);
     const jump = target.jump && (await this.jumps.get(label, target.jump));
     try {
-      return await this.inTurn(label, target, () => this.connectBySsh2(label, target, jump));
+      return await this.throttled(label, target, () => this.connectBySsh2(label, target, jump));
     } catch (error) {
       const failure = error instanceof BeyondSsh2 ? error.failure : error;
       if (need !== undefined && failure instanceof LinkError && !failure.isTransient) {
@@ -93,10 +93,10 @@ export class SshNetwork {
 
   private async connectByOpenSsh(label: string, target: Target): Promise<OpenSshConnection> {
     const jump = target.jump && (await this.openSshJumps.get(label, target.jump));
-    return this.inTurn(label, target, () => this.openSsh.connect(label, target, jump));
+    return this.throttled(label, target, () => this.openSsh.connect(label, target, jump));
   }
 
-  private async inTurn<T>(label: string, target: Target, logIn: () => Promise<T>): Promise<T> {
+  private async throttled<T>(label: string, target: Target, logIn: () => Promise<T>): Promise<T> {
     const name = target.route || `${target.hostname}:${target.port}`;
     const gateway = this.gateways.get(name) ?? new PQueue({ concurrency: HANDSHAKES_PER_GATEWAY });
     this.gateways.set(name, gateway);

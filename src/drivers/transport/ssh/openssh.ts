@@ -2,7 +2,6 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { LinkError } from "../../../util/errors.js";
-import { quote } from "../../../util/shell.js";
 import { lastLines, recentText } from "../channel.js";
 import type { Processes } from "../process.js";
 import { formatFlags, parseArguments } from "./arguments.js";
@@ -10,7 +9,7 @@ import { answersFor, serveAskpass } from "./askpass.js";
 import type { SshConfig } from "./config.js";
 import { KEEPALIVE } from "./connection.js";
 import { type Trust, turnedAway, unreachable } from "./handshake.js";
-import { knownName, unknownKey } from "./host-keys.js";
+import { changedKey, unknownKey } from "./host-keys.js";
 import { OpenSshConnection } from "./openssh-connection.js";
 import { isOn, type Target } from "./target.js";
 
@@ -125,11 +124,7 @@ export class OpenSsh {
 function explain(label: string, target: Target, messages: string): LinkError {
   const details = lastLines(messages);
   const [, file, line] = /Offending \S+ key in (.*):(\d+)/.exec(messages) ?? [];
-  if (file !== undefined) {
-    return new LinkError("host-key", `${label}: its host key has changed from the one at ${file}:${line}`, {
-      fix: `If the new key is right, remove the old one: ssh-keygen -f ${quote(file)} -R ${quote(knownName(target))}`,
-    });
-  }
+  if (file !== undefined) return changedKey(label, target, file, Number(line));
   if (/REVOKED|revoked by file|Certificate invalid/.test(messages)) {
     return new LinkError("host-key", `${label}: its host key or certificate is not valid`, {
       details: lastLines(messages.replace(/^(?!.*(revoked|invalid)).*$/gim, "")),

@@ -1,9 +1,10 @@
+import PQueue from "p-queue";
 import type { Prompter } from "../../../host/backend.js";
-import { ignore } from "../channel.js";
+import { getOrSet } from "../../../util/collections.js";
 
 /** Asks one question at a time, and each only once however many hosts need the answer. */
 export class Questions {
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly queue = new PQueue({ concurrency: 1 });
   private readonly confirmations = new Map<string, Promise<boolean>>();
   private readonly secrets = new Map<string, Promise<string | undefined>>();
 
@@ -14,26 +15,18 @@ export class Questions {
   }
 
   confirm(question: string, topic = question): Promise<boolean> {
-    const answer = this.confirmations.get(topic) ?? this.inTurn(() => this.prompter?.confirm(question)).then(Boolean);
-    this.confirmations.set(topic, answer);
-    return answer;
+    return getOrSet(this.confirmations, topic, () =>
+      this.queue.add(async () => this.prompter?.confirm(question)).then(Boolean),
+    );
   }
 
   rememberedSecret(question: string): Promise<string | undefined> {
-    const answer = this.secrets.get(question) ?? this.secret(question);
-    this.secrets.set(question, answer);
-    return answer;
+    return getOrSet(this.secrets, question, () => this.secret(question));
   }
 
   /** Undefined when there is nobody to ask. */
   secret(question: string): Promise<string | undefined> {
     // Servers write some of these questions.
-    return this.inTurn(() => this.prompter?.secret(question.replace(/\p{Cc}+/gu, " ").trim()));
-  }
-
-  private inTurn<T>(ask: () => Promise<T> | undefined): Promise<T | undefined> {
-    const answer = this.turn.then(ask);
-    this.turn = answer.catch(ignore);
-    return answer;
+    return this.queue.add(async () => this.prompter?.secret(question.replace(/\p{Cc}+/gu, " ").trim()));
   }
 }

@@ -9,7 +9,7 @@ import { StateFile } from "./state-file.js";
 import type { FakeWorld } from "./world.js";
 
 /** A session that follows `fake_state` as another process writes it. Each new state ends the watches on the last. */
-export function openOnlooker(context: BackendContext): BackendSession {
+export function openWatcher(context: BackendContext): BackendSession {
   const { stateFile } = specFromInventory(context.inventory);
   const first = openFromInventory(context);
   if (!stateFile) return first;
@@ -34,8 +34,8 @@ export function openOnlooker(context: BackendContext): BackendSession {
     return new Proxy(session.host(entry), {
       get(_first, name): unknown {
         const current = session.host(entry);
-        const member: unknown = Reflect.get(current, name);
-        return typeof member === "function" ? member.bind(current) : member;
+        const value: unknown = Reflect.get(current, name);
+        return typeof value === "function" ? value.bind(current) : value;
       },
     });
   }
