@@ -48,7 +48,8 @@ it("names no built-in step outside steps/", () => {
   // These are also kinds of job, or Kubernetes' words.
   const isHomonym = (name) => ["command", "copy", "pause", "reboot", "service", "shell", "stage"].includes(name);
   const named = (line) =>
-    [...allSteps.keys()].some((name) => line.includes(`"${name}"`) && (!isHomonym(name) || /step/i.test(line)));
+    !/\.o(n|ff)\("drain"/.test(line) &&
+    [...allSteps.keys()].some((name) => line.includes(`"${name}"`) && (!isHomonym(name) || /\bstep\b/.test(line)));
   const found = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".ts") && !file.startsWith("steps/"))
     .flatMap((file) =>

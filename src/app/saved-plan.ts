@@ -3,10 +3,11 @@ import { resolve } from "node:path";
 import type { Inventory } from "../ansible/inventory/types.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import { changesSince, digestOf } from "../plan/saved/changes.js";
+import { changesSince } from "../plan/saved/changes.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
+import { digestOf } from "../util/digest.js";
 import { BlockedError } from "../util/errors.js";
 import { readSavedPlan, writeSavedPlan } from "./saved-plan-file.js";
 

@@ -1,7 +1,7 @@
 import { type NodeFacts, UNREADABLE } from "../host/facts.js";
-import { DAY } from "../util/duration.js";
+import { DAY, dayOf } from "../util/duration.js";
 import { listOf } from "../util/text.js";
-import { type Draft, dayOf, perHost, type ReachedMember } from "./findings.js";
+import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import { ahead, involved } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 

@@ -63,7 +63,3 @@ export function perHost(
 ): Finding[] {
   return perMember(reached(members), (member) => examine(member.facts.node, member));
 }
-
-export function dayOf(time: number): string {
-  return new Date(time).toISOString().slice(0, 10);
-}

@@ -60,13 +60,13 @@ function deadWorker(member: Member): Finding {
     subject: member.name,
     message: `Worker ${member.name} is not Ready: ${whyUnready(member)}.`,
     fix: `Repair it, delete its Node, or pass --accept dead-worker:${member.name} to go on without it.`,
-    ifAccepted: "It is left as it is, and out of the run, the budget of unavailable nodes and the gates.",
+    ifAccepted: "It is left as it is, and out of the run. It does not count towards --max-unavailable.",
   };
 }
 
 function foreignCordon({ name, node }: Member): Draft[] {
   if (!isCordonedByOthers(node)) return [];
-  const message = `${name} was cordoned by someone else. It takes its turn like the others, and stays cordoned.`;
+  const message = `${name} was cordoned by someone else. It is worked on like the others, and stays cordoned.`;
   return [{ id: "node-cordoned", severity: "info", message, fix: "Uncordon it if it should take pods." }];
 }
 
@@ -76,7 +76,7 @@ function pressure({ name, node }: Member): Draft[] {
     severity: "blocker",
     message: `${name} reports ${type}, so it would not take its pods back, and its kubelet may evict those it has.`,
     fix: type === "NetworkUnavailable" ? "Fix its network plugin." : "Free that resource on the host.",
-    ifAccepted: "It takes its turn, and may go on reporting that.",
+    ifAccepted: "It is worked on, and may go on reporting that.",
     transient: true,
   }));
 }

@@ -1,7 +1,7 @@
 import type { InstallFacts } from "../host/facts.js";
-import { DAY } from "../util/duration.js";
+import { DAY, dayOf } from "../util/duration.js";
 import { listOf } from "../util/text.js";
-import { type Draft, dayOf, perHost, type ReachedMember, skipped } from "./findings.js";
+import { type Draft, perHost, type ReachedMember, skipped } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";
 
 const KEY_NOTICE_MS = 30 * DAY;

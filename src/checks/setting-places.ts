@@ -3,9 +3,9 @@ import type { HostFile, NodeFacts } from "../host/facts.js";
 import { extraArgList, SECTIONS } from "../kube/kubeadm-config.js";
 import type { Program } from "../kube/releases/types.js";
 import { documentIn, mapAt, mapsAt } from "../kube/yaml.js";
+import { COMPONENTS } from "../survey/components.js";
 import { clusterConfiguration, sharedKubeletConfiguration } from "../survey/configuration.js";
 import type { Survey } from "../survey/types.js";
-import { CONTROL_PLANE_COMPONENTS } from "../survey/types.js";
 
 /** Somewhere that a program's settings are written. Values other than names are dropped, since they may be secret. */
 export interface Place {
@@ -18,7 +18,6 @@ export interface Place {
   admissionPlugins: string[];
 }
 
-const PROGRAMS = [...CONTROL_PLANE_COMPONENTS, "etcd"] as const;
 const FLAG = /(?<![\w-])--([a-z][\w-]*)(?:(?:=|[ \t]+(?!-))["']?((?:[^\s"',]|,[ \t]*)*))?/g;
 
 function withoutComments(text: string): string {
@@ -53,7 +52,7 @@ export function clusterPlaces(survey: Survey): Place[] {
   const proxyCommand = [proxy?.command, proxy?.args].flat().join("\n");
   const proxyConfiguration = proxy ? documentIn(cluster?.configMaps["kube-proxy"]?.data?.["config.conf"]) : undefined;
   return [
-    ...PROGRAMS.map((program) =>
+    ...COMPONENTS.map((program) =>
       fromText(
         program,
         `${SECTIONS[program].join(".")}.extraArgs in ConfigMap kube-system/kubeadm-config`,
@@ -76,7 +75,7 @@ function kubeletPatch({ path, content }: HostFile): Place {
 }
 
 export function hostPlaces({ manifests, patches, kubelet, builder }: NodeFacts): Place[] {
-  const components = PROGRAMS.flatMap((program) => [
+  const components = COMPONENTS.flatMap((program) => [
     ...patches
       .filter((file) => basename(file.path).startsWith(program))
       .map((file) => fromText(program, file.path, file.content)),

@@ -3,8 +3,9 @@ import { MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
 import { isMirror, isReady } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { documentIn, valueAt } from "../kube/yaml.js";
+import { COMPONENTS } from "../survey/components.js";
 import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
-import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
+import type { Member, Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
@@ -12,7 +13,6 @@ import { type Draft, perHost, perMember } from "./findings.js";
 import { hasExpiredCertificate, involved } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
-const KUBEADM_PODS: readonly string[] = [...CONTROL_PLANE_COMPONENTS, "etcd"];
 /** After its API server restarts, a kubelet may report readiness only at its next periodic sync. */
 const REPORTING_LAG_MS = 2 * MINUTE;
 
@@ -40,7 +40,7 @@ function strayFiles({ manifests }: NodeFacts): Draft[] {
   });
   return [...byPod].flatMap(([pod, files]): Draft[] => {
     if (!pod) return [];
-    const component = KUBEADM_PODS.find((name) => pod === `kube-system/${name}`);
+    const component = COMPONENTS.find((name) => pod === `kube-system/${name}`);
     const own = component
       ? `${component}.yaml`
       : files.map(({ path }) => basename(path)).sort((a, b) => a.length - b.length)[0];
@@ -66,7 +66,7 @@ function missingManifests(
 ): Draft[] {
   if (!isControlPlane) return [];
   const present = new Set(manifests.map(({ path }) => basename(path)));
-  return KUBEADM_PODS.flatMap((component): Draft[] => {
+  return COMPONENTS.flatMap((component): Draft[] => {
     const file = `${component}.yaml`;
     const backup = kubeadmBackups.find((path) => path.endsWith(`/${file}`));
     if (present.has(file) || (component === "etcd" && !backup)) return [];

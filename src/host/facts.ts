@@ -2,6 +2,8 @@ export const PACKAGE_NAMES = ["kubeadm", "kubelet", "kubectl"] as const;
 export type PackageName = (typeof PACKAGE_NAMES)[number];
 
 export const MANIFESTS_DIR = "/etc/kubernetes/manifests";
+/** The only kubelet configuration that kubeadm writes. */
+export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 export const STATE_DIR = "/var/lib/kuberoll";
 /** The expiry of a kubelet's client certificate that is missing or damaged, which needs the same cure as an old one. */
 export const UNREADABLE = 0;
@@ -14,7 +16,7 @@ export interface HostFile {
   mode?: string;
 }
 
-/** What one look at a host shows. Versions are plain, as `1.33.4`; times are milliseconds since 1970. */
+/** What is gathered from a host. Versions are plain, as `1.33.4`; times are milliseconds since 1970. */
 export interface HostFacts {
   hostname: string;
   bootId: string;

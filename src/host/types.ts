@@ -150,7 +150,7 @@ export interface StaticContainer {
 }
 
 export interface FactsOptions {
-  /** A quick look, which may leave out versions, packages, the runtime, the kubelet's config, patches and disks. */
+  /** Quicker facts, which may leave out versions, packages, the runtime, the kubelet's config, patches and disks. */
   glance?: boolean;
 }
 

@@ -13,12 +13,23 @@ export function commandOf(manifest: string): string[] {
   return [container?.command ?? [], container?.args ?? []].flat().map(String);
 }
 
-/** Where an API server with this command line is reached from its own host. */
-export function apiListenerOf(command: readonly string[]): { address: string; port: number } {
-  // The advertised address may be a floating one, which would lead to another host's server.
-  const bound = flagValue(command, "bind-address") ?? "0.0.0.0";
-  return {
-    address: bound === "0.0.0.0" || bound === "::" ? "127.0.0.1" : bound,
-    port: Number(flagValue(command, "secure-port") ?? 6443),
-  };
+/** Where a server is reached from its own host. */
+export interface Listener {
+  address: string;
+  port: number;
+}
+
+function listener(bound = "0.0.0.0", port: string): Listener {
+  return { address: bound === "0.0.0.0" || bound === "::" ? "127.0.0.1" : bound, port: Number(port) };
+}
+
+/** The advertised address may be a floating one, which would lead to another host's server. */
+export function apiListenerOf(command: readonly string[]): Listener {
+  return listener(flagValue(command, "bind-address"), flagValue(command, "secure-port") ?? "6443");
+}
+
+export function etcdListenerOf(command: readonly string[]): Listener {
+  const [, address, port = "2379"] =
+    flagValue(command, "listen-client-urls")?.match(/https:\/\/\[?([^\],]+)\]?:(\d+)/) ?? [];
+  return listener(address, port);
 }

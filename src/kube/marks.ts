@@ -5,12 +5,12 @@ import type { Node } from "./types.js";
 
 /** Everything that kuberoll puts on a Node says so on the Node itself, so that any later run can take it off. */
 
-export const MARK_FORMAT = 1;
+const MARK_FORMAT = 1;
 export const OUR_CORDON = "kuberoll.io/cordoned";
 const KEPT_BASELINE = "kuberoll.io/baseline";
 const OUR_SCALE_DOWN_BAN = "kuberoll.io/scale-down-disabled";
 const SCALE_DOWN_BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-export const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
+const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
 
 function has(node: Node, annotation: string): boolean {
   return node.metadata.annotations?.[annotation] !== undefined;

@@ -13,7 +13,7 @@ export interface PatchFile {
   content: string;
 }
 
-export const PATCH_TARGETS = [
+const PATCH_TARGETS = [
   "etcd",
   "kube-apiserver",
   "kube-controller-manager",

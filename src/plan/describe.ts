@@ -126,7 +126,7 @@ function unavailabilityOf({ survey, scope }: PlanParts, hostPlays: readonly Host
   return sentences;
 }
 
-export function leftBehindBy(survey: Survey, scope: Scope, target: string | undefined): LeftBehind[] {
+function leftBehindBy(survey: Survey, scope: Scope, target: string | undefined): LeftBehind[] {
   const eligible = new Set(scope.eligible);
   const givenUp = new Set(scope.givenUp);
   const reasonFor = (member: Member): string => {

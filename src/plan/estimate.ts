@@ -2,7 +2,7 @@ import { disrupts } from "../steps/step.js";
 import type { HostPlay, Schedule, ScheduledPlay } from "./schedule-types.js";
 
 /** How many of a batch's hosts can be expected to run at once. */
-export function parallelism(play: ScheduledPlay, { hostPlays, width }: ScheduledPlay["batches"][number]): number {
+function parallelism(play: ScheduledPlay, { hostPlays, width }: ScheduledPlay["batches"][number]): number {
   const [first] = hostPlays;
   if (play.disruptive) return first?.member?.isControlPlane ? 1 : Math.min(width, hostPlays.length);
   const limits = first?.tasks.flatMap(({ step }) => step.concurrency?.(first.settings) ?? []) ?? [];

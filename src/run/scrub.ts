@@ -1,10 +1,10 @@
-import { maskText } from "../checks/drift/show.js";
+import { maskCredentials } from "../checks/drift/show.js";
 
 const LONGEST_LINE = 400;
 
 /** Makes a line of a component's log fit to show. A kubelet's errors quote whole containers, environment and all. */
 export function scrubLogLine(line: string): string {
-  const scrubbed = maskText(
+  const scrubbed = maskCredentials(
     line
       .replace(/&Container\{Name:([^,]*),.*\} (start failed|$)/, "$1 $2")
       .replace(/(EnvVar\{Name:[^,]*,Value:).*/, "$1***"),

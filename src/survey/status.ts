@@ -12,7 +12,7 @@ import type { UnfinishedRun } from "./journal.js";
 import { PROGRESS } from "./journal-entries.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
 
-export const STATUS_FORMAT = 1;
+const STATUS_FORMAT = 1;
 
 export interface StaticPodStatus {
   name: string;

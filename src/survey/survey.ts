@@ -24,7 +24,7 @@ import type { Contact, Member, Survey } from "./types.js";
 export interface SurveyOptions {
   limit?: string;
   depth?: Depth;
-  /** Takes only a quick look at the hosts, if the API answers and so can tell their versions. */
+  /** Gathers only the quicker facts, if the API answers and so can tell their versions. */
   glance?: boolean;
 }
 

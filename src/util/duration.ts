@@ -21,3 +21,7 @@ export function formatDuration(ms: number): string {
   if (minutes < 60) return seconds % 60 ? `${minutes}m ${seconds % 60}s` : `${minutes}m`;
   return minutes % 60 ? `${Math.floor(minutes / 60)}h ${minutes % 60}m` : `${minutes / 60}h`;
 }
+
+export function dayOf(time: number): string {
+  return new Date(time).toISOString().slice(0, 10);
+}

@@ -250,18 +250,14 @@ describe("abort", () => {
     expect([s.cordoned(), s.marks(), testPods(s)]).toEqual([[], [], []]);
   });
 
-  it("leaves `status` saying what the node lacks, which is more than Ready", async () => {
-    const s = scenario({ of: { w1: { allocatable: { "nvidia.com/gpu": "2" } } } });
+  it("is foretold by `status`, which asks more of a node than Ready", async () => {
+    const s = scenario();
     await s.run(REBOOT, atStep("w1", "settle", kill));
-    const withoutGpus = (reply) =>
-      JSON.parse(JSON.stringify(reply).replaceAll('"nvidia.com/gpu":"2"', '"nvidia.com/gpu":"0"'));
-    const options = { alter: (host) => ({ apiGet: async (path) => withoutGpus(await host.apiGet(path)) }) };
-    expect((await s.run("status", options)).text).toContain("Ready, cordoned by kuberoll, waiting for nvidia.com/gpu");
-    expect((await s.run("status --json")).json.nodes.map(({ awaiting }) => awaiting)).toEqual([
-      undefined,
-      undefined,
-      undefined,
-    ]);
+    expect((await s.run("status")).text).toContain(
+      "Ready, cordoned by kuberoll, waiting for DaemonSet pod kube-system/",
+    );
+    await s.world.advance(60_000);
+    expect((await s.run("status --json")).json.nodes.filter(({ awaiting }) => awaiting)).toEqual([]);
   });
 
   it("still knows what worked on the node when it is run again", async () => {

@@ -1,7 +1,7 @@
 import { commandOf, flagValue } from "../../kube/flags.js";
 import { coreDnsOf } from "../../kube/releases/coredns.js";
 import type { Workload } from "../../kube/types.js";
-import { mapAt, textAt, valueAt } from "../../kube/yaml.js";
+import { documentIn, mapAt, mapsAt, textAt, valueAt } from "../../kube/yaml.js";
 import { mainContainer, manifestOf } from "../../survey/components.js";
 import { clusterConfiguration } from "../../survey/configuration.js";
 import { runEntry } from "../../survey/journal-entries.js";
@@ -32,7 +32,8 @@ export function isKubespray({ members }: Survey): boolean {
 /** kubeadm points kube-proxy at `controlPlaneEndpoint` or, without one, at the API server's own address. */
 function isRedirected(survey: Survey): boolean {
   const kubeconfig = survey.cluster.value?.configMaps["kube-proxy"]?.data?.["kubeconfig.conf"];
-  const server = kubeconfig?.match(/server: *["']?https:\/\/([^\s"'/]+)/)?.[1];
+  const url = textAt(mapsAt(documentIn(kubeconfig), "clusters")[0], "cluster", "server");
+  const server = url?.match(/^https:\/\/([^/]+)/)?.[1];
   const endpoint = textAt(clusterConfiguration(survey), "controlPlaneEndpoint");
   const expected = endpoint
     ? [endpoint]

@@ -12,7 +12,7 @@ import { keepsPositions } from "./flags.js";
 import { minorsAhead } from "./manifests.js";
 import { missingPathsFinding, unmountedFindings } from "./named-paths.js";
 import { type Review, reviewHost } from "./review.js";
-import { diffOf, maskText, maskUnitLine, unifiedDiff } from "./show.js";
+import { diffOf, maskCredentials, maskUnitLine, unifiedDiff } from "./show.js";
 import type { EditOptions } from "./types.js";
 import { unitEdits } from "./units.js";
 
@@ -143,7 +143,7 @@ function skipped(subject: string, what: string, why: string): Finding {
     id: "check-skipped",
     severity: "blocker",
     subject,
-    message: `Could not look for hand edits in ${what}: ${maskText(why)}`,
+    message: `Could not look for hand edits in ${what}: ${maskCredentials(why)}`,
     fix: "Put that right, and plan again.",
     ifAccepted: "kubeadm undoes any hand edits there.",
   };

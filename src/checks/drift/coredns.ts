@@ -7,7 +7,7 @@ import type { Subject } from "./compare.js";
 import { containerObstacle, fromPodForm } from "./pod-form.js";
 import { isRestartMark, POD_SPEC, strategicPatchOf, workloadForm } from "./workload-form.js";
 
-export const COREDNS = "kube-system/coredns";
+const COREDNS = "kube-system/coredns";
 
 const CONTAINER = [...POD_SPEC, "containers", "coredns"];
 

@@ -6,8 +6,6 @@ import { minorOf } from "../../util/version.js";
 import { holds, mergePatchOf } from "./changes.js";
 import type { Subject } from "./compare.js";
 
-/** The only kubelet configuration that kubeadm writes. */
-export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 const FIRST_MINOR_WITH_PATCHES = 25;
 /** kubeadm sets this on each host where systemd-resolved is active. */
 const RESOLVED_CONF = "/run/systemd/resolve/resolv.conf";

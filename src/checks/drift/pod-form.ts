@@ -1,4 +1,5 @@
 import { MERGE_KEYS } from "../../kube/patches.js";
+import { parseQuantity } from "../../kube/quantity.js";
 import { type Doc, mapsAt, valueAt } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
 
@@ -30,13 +31,11 @@ export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
 const PROBE_PORTS = ["probe-port", "liveness-probe", "readiness-probe"];
 
 const BINARY_UNITS = ["", "Ki", "Mi", "Gi", "Ti"];
-const DECIMAL_UNITS: Record<string, number> = { m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12 };
 
 /** One spelling for each amount: kubeadm turns a patch's `0.5` into `500m`. */
 function quantity(value: unknown): unknown {
-  const [, digits, unit = ""] = String(value).match(/^([\d.]+)([KMGT]i|[mkMGT])?$/) ?? [];
-  if (!digits) return value;
-  const thousandths = Math.round(Number(digits) * (DECIMAL_UNITS[unit] ?? 1024 ** BINARY_UNITS.indexOf(unit)) * 1000);
+  const thousandths = Math.round(parseQuantity(String(value)) * 1000);
+  if (thousandths === 0) return /^[0.]+[a-z]*$/i.test(String(value)) ? "0" : value;
   if (thousandths % 1000 !== 0) return `${thousandths}m`;
   const power = BINARY_UNITS.findLastIndex((_, at) => (thousandths / 1000) % 1024 ** at === 0);
   return `${thousandths / 1000 / 1024 ** power}${BINARY_UNITS[power]}`;

@@ -1,3 +1,4 @@
+import { KUBELET_CONFIG } from "../../host/facts.js";
 import type { PatchFile } from "../../kube/patches.js";
 import { overlay, parsePatch, parsePatchName } from "../../kube/patches.js";
 import type { Doc } from "../../kube/yaml.js";
@@ -13,7 +14,7 @@ import { surveyedOwners } from "./addons.js";
 import { type Comparison, compare, type Subject } from "./compare.js";
 import { coreDnsSubject } from "./coredns.js";
 import { kubeProxySubject } from "./kube-proxy.js";
-import { KUBELET_CONFIG, kubeletSubject } from "./kubelet-config.js";
+import { kubeletSubject } from "./kubelet-config.js";
 import { manifestSubject } from "./manifests.js";
 import type { HostPatches } from "./types.js";
 

@@ -11,7 +11,7 @@ const SECRET_NAME = /token|passw|secret|credential|api-?key|private-?key/i;
 const HARMLESS_VALUE = /^(\/|(true|false|[\d.]+[hms]?)$)/;
 
 /** Hides the credentials in URLs, bootstrap tokens, and the values of settings whose names suggest a secret. */
-export function maskText(text: string): string {
+export function maskCredentials(text: string): string {
   return text
     .replace(/(:\/\/)[^\s/]*@/g, `$1${MASK}@`)
     .replace(/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g, MASK)
@@ -19,7 +19,7 @@ export function maskText(text: string): string {
       /(?<![\w-])([\w-]+)=(?!--)([^\s"&=]+={0,2}(?![^\s"&])|[^\s"&]*)/g,
       (whole, name: string, value: string) => {
         if (SECRET_NAME.test(name) && !HARMLESS_VALUE.test(value)) return `${name}=${MASK}`;
-        return value.includes("=") ? `${name}=${maskText(value)}` : whole;
+        return value.includes("=") ? `${name}=${maskCredentials(value)}` : whole;
       },
     );
 }
@@ -29,7 +29,7 @@ function maskValue(value: string, path: readonly string[]): string {
   const isEnvironment = key === "value" && path.at(-3) === "env";
   if (isEnvironment || path.includes("staticPodURLHeader") || (key === "value" && path.includes("httpHeaders")))
     return MASK;
-  return SECRET_NAME.test(key) && !HARMLESS_VALUE.test(value) ? MASK : maskText(value);
+  return SECRET_NAME.test(key) && !HARMLESS_VALUE.test(value) ? MASK : maskCredentials(value);
 }
 
 /** `other` is what it is compared with: a hidden value that differs from that must still show as a change. */
@@ -70,9 +70,11 @@ export function diffOf({ label, readable }: Subject, written: Doc, changes: read
 /** The kubelet's own variables hold its flags, which are what the reader wants to see. Any other may be a secret. */
 export function maskUnitLine(line: string): string {
   const isAssignment = /^(Environment=|["']|[A-Z_]+=|\w+_\w+=)/.test(line);
-  if (!isAssignment) return maskText(line);
+  if (!isAssignment) return maskCredentials(line);
   const [prefix = ""] = line.match(/^Environment=/) ?? [];
   const words = line.slice(prefix.length).match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
   const hide = (word: string): string => word.replace(/^(["']?)(\w+=)?.*$/s, `$1$2${MASK}$1`);
-  return prefix + words.map((word) => (/^["']?KUBELET_\w+=|^\\$/.test(word) ? maskText(word) : hide(word))).join(" ");
+  return (
+    prefix + words.map((word) => (/^["']?KUBELET_\w+=|^\\$/.test(word) ? maskCredentials(word) : hide(word))).join(" ")
+  );
 }

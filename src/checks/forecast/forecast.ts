@@ -2,7 +2,7 @@ import { controllerOf, leavesInDrain, workloadOf } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
 import { cached } from "../../util/collections.js";
 import { desiredHealthy, Guard } from "./guard.js";
-import { ClusterModel, type Replica, type Slot, type Snapshot } from "./model.js";
+import { ClusterModel, type NodeInfo, type Replica, type Snapshot } from "./model.js";
 import { Scheduler } from "./scheduler.js";
 
 /** How many pods that found no node are tried again after each later drain. */
@@ -66,7 +66,7 @@ class Simulation {
   private readonly guards = new Map<Pod, Guard[]>();
   private readonly managed = new Set<Guard>();
   /** Each pod that is without a node through this run, and the node that it left. */
-  private readonly displaced = new Map<Replica, Slot>();
+  private readonly displaced = new Map<Replica, NodeInfo>();
   private waiting: Replica[] = [];
 
   constructor(snapshot: Snapshot, { isManaged, retryPending }: ForecastOptions) {
@@ -86,12 +86,12 @@ class Simulation {
   }
 
   drain(stop: Stop): void {
-    const slot = this.model.slotsByName.get(stop.nodeName);
-    if (!slot) return;
-    slot.cordoned = true;
+    const nodeInfo = this.model.nodeInfosByName.get(stop.nodeName);
+    if (!nodeInfo) return;
+    nodeInfo.cordoned = true;
     const homeless: Replica[] = [];
     // Unready pods go first: once a healthy one has left, their budget may no longer release them.
-    let remaining = [...slot.replicas]
+    let remaining = [...nodeInfo.replicas]
       .filter(({ pod }) => leavesInDrain(pod))
       .sort((a, b) => Number(a.works) - Number(b.works));
     for (let before = Number.POSITIVE_INFINITY; remaining.length + homeless.length < before; ) {
@@ -99,54 +99,54 @@ class Simulation {
       const retried = homeless.splice(0).filter((replica) => !this.settle(replica, homeless));
       homeless.push(...retried);
       const held = remaining.length;
-      remaining = remaining.filter((replica) => !this.evict(replica, slot, homeless));
+      remaining = remaining.filter((replica) => !this.evict(replica, nodeInfo, homeless));
       if (remaining.length === 0) break;
       if (remaining.length < held) before = Number.POSITIVE_INFINITY;
     }
-    for (const replica of remaining) this.noteObstacle(replica, slot, stop);
-    this.reopen(slot, stop, homeless);
+    for (const replica of remaining) this.noteObstacle(replica, nodeInfo, stop);
+    this.reopen(nodeInfo, stop, homeless);
   }
 
-  private evict(replica: Replica, slot: Slot, homeless: Replica[]): boolean {
+  private evict(replica: Replica, nodeInfo: NodeInfo, homeless: Replica[]): boolean {
     const { pod } = replica;
     const guards = pod.status.phase === "Pending" && !replica.works ? [] : this.guardsOf(pod);
     if (guards.length > 1 || guards.some((guard) => !this.managed.has(guard) && !guard.releases(replica))) return false;
     // A template that names its node bypasses the scheduler, and so the cordon.
     if (this.model.workloadOf(pod)?.spec.template.spec.nodeName) return true;
     this.scheduler.remove(replica);
-    this.noteLeft(replica, slot);
+    this.noteLeft(replica, nodeInfo);
     if (controllerOf(pod) && !this.settle(replica, homeless)) homeless.push(replica);
     return true;
   }
 
   private settle(replica: Replica, homeless: Replica[]): boolean {
     const free = this.scheduler.find(replica);
-    const found = free ? { slot: free, victims: [] } : this.scheduler.preempt(replica);
+    const found = free ? { nodeInfo: free, victims: [] } : this.scheduler.preempt(replica);
     if (!found) return false;
-    this.place(replica, found.slot);
+    this.place(replica, found.nodeInfo);
     for (const victim of found.victims) {
-      this.noteLeft(victim, found.slot);
+      this.noteLeft(victim, found.nodeInfo);
       if (controllerOf(victim.pod)) homeless.push(victim);
     }
     return true;
   }
 
-  private noteLeft(replica: Replica, slot: Slot): void {
-    this.displaced.set(replica, slot);
+  private noteLeft(replica: Replica, nodeInfo: NodeInfo): void {
+    this.displaced.set(replica, nodeInfo);
     if (replica.works) for (const guard of this.guardsOf(replica.pod)) guard.healthy--;
   }
 
-  private place(replica: Replica, slot: Slot): void {
-    slot.hold(replica);
+  private place(replica: Replica, nodeInfo: NodeInfo): void {
+    nodeInfo.hold(replica);
     this.displaced.delete(replica);
     if (replica.works) for (const guard of this.guardsOf(replica.pod)) guard.healthy++;
   }
 
-  private reopen(slot: Slot, stop: Stop, homeless: Replica[]): void {
-    this.scheduler.reopen(slot, stop.staysCordoned);
+  private reopen(nodeInfo: NodeInfo, stop: Stop, homeless: Replica[]): void {
+    this.scheduler.reopen(nodeInfo, stop.staysCordoned);
     const earlier = this.waiting.filter((replica) => {
-      if (!this.scheduler.fitsOn(replica, slot)) return true;
-      this.place(replica, slot);
+      if (!this.scheduler.fitsOn(replica, nodeInfo)) return true;
+      this.place(replica, nodeInfo);
       return false;
     });
     const unplaced: Replica[] = [];
@@ -154,13 +154,13 @@ class Simulation {
     // A pod that must be beside another can follow only once that one is back.
     const stranded = unplaced.filter((replica) => !this.settle(replica, []));
     for (const replica of stranded) {
-      const wasEvicted = this.displaced.get(replica) === slot;
+      const wasEvicted = this.displaced.get(replica) === nodeInfo;
       if (replica.works && wasEvicted) this.stranded.push({ pod: replica.pod, nodeName: stop.nodeName });
     }
     this.waiting = [...earlier, ...stranded].slice(-RETRIED);
   }
 
-  private noteObstacle(replica: Replica, slot: Slot, stop: Stop): void {
+  private noteObstacle(replica: Replica, nodeInfo: NodeInfo, stop: Stop): void {
     const { pod } = replica;
     const { nodeName } = stop;
     const guards = this.guardsOf(pod);
@@ -172,18 +172,18 @@ class Simulation {
         pod,
         nodeName,
         healthy: guard.healthy,
-        ...this.cause(guard, replica, slot, stop),
+        ...this.cause(guard, replica, nodeInfo, stop),
       });
     }
   }
 
-  private cause(guard: Guard, replica: Replica, slot: Slot, stop: Stop): Pick<Obstacle, "cause" | "reason"> {
-    if (guard.isNeverMet) return this.withScaleUp(guard, replica, slot, stop) ?? { cause: "never-met" };
+  private cause(guard: Guard, replica: Replica, nodeInfo: NodeInfo, stop: Stop): Pick<Obstacle, "cause" | "reason"> {
+    if (guard.isNeverMet) return this.withScaleUp(guard, replica, nodeInfo, stop) ?? { cause: "never-met" };
     const away = guard.replicas.filter((other) => other.works && this.displaced.has(other));
     const [first] = away;
     if (!first || guard.healthy + away.length <= guard.desired) return { cause: "unhealthy" };
     const reason = controllerOf(first.pod)
-      ? this.scheduler.explain(first, this.displaced.get(first) ?? slot)
+      ? this.scheduler.explain(first, this.displaced.get(first) ?? nodeInfo)
       : "it has no controller to replace it";
     return { cause: "no-room", reason };
   }
@@ -191,7 +191,7 @@ class Simulation {
   private withScaleUp(
     guard: Guard,
     replica: Replica,
-    slot: Slot,
+    nodeInfo: NodeInfo,
     { scaleUp }: Stop,
   ): Pick<Obstacle, "cause" | "reason"> | undefined {
     const owner = workloadOf(replica.pod);
@@ -201,6 +201,6 @@ class Simulation {
     const refuse = (reason: string): Pick<Obstacle, "cause" | "reason"> => ({ cause: "never-met", reason });
     if (owner.kind !== "Deployment") return refuse("only a Deployment is scaled up");
     if (desiredHealthy(guard.budget, guard.expected + 1) > guard.healthy) return refuse("the budget would need it too");
-    return this.scheduler.find(replica) ? { cause: "scaled-up" } : refuse(this.scheduler.explain(replica, slot));
+    return this.scheduler.find(replica) ? { cause: "scaled-up" } : refuse(this.scheduler.explain(replica, nodeInfo));
   }
 }

@@ -40,7 +40,7 @@ export class Guard {
     const scale = this.scaleOf(owned, model);
     this.expected = isRelative ? scale : scale + this.replicas.length - owned.length;
     this.desired = desiredHealthy(budget, this.expected);
-    this.healthy = this.replicas.filter(({ works, slot }) => works && slot).length;
+    this.healthy = this.replicas.filter(({ works, nodeInfo }) => works && nodeInfo).length;
   }
 
   get isNeverMet(): boolean {

@@ -21,21 +21,21 @@ export class Tally {
 
   constructor(
     readonly topologyKey: string,
-    private readonly within?: ReadonlySet<Slot>,
+    private readonly within?: ReadonlySet<NodeInfo>,
   ) {}
 
-  domainOf(slot: Slot): string | undefined {
-    return slot.node.metadata.labels?.[this.topologyKey];
+  domainOf(nodeInfo: NodeInfo): string | undefined {
+    return nodeInfo.node.metadata.labels?.[this.topologyKey];
   }
 
-  at(slot: Slot): number {
-    const domain = this.domainOf(slot);
+  at(nodeInfo: NodeInfo): number {
+    const domain = this.domainOf(nodeInfo);
     return domain === undefined ? 0 : (this.counts.get(domain) ?? 0);
   }
 
-  add(slot: Slot, change: number): void {
-    const domain = this.domainOf(slot);
-    if (domain === undefined || this.within?.has(slot) === false) return;
+  add(nodeInfo: NodeInfo, change: number): void {
+    const domain = this.domainOf(nodeInfo);
+    if (domain === undefined || this.within?.has(nodeInfo) === false) return;
     const count = (this.counts.get(domain) ?? 0) + change;
     if (count === 0) this.counts.delete(domain);
     else this.counts.set(domain, count);
@@ -48,12 +48,12 @@ export interface Replica {
   demand: Demand;
   /** Whether it is Ready when it has a node. An unready pod's replacement is taken to be unready too. */
   works: boolean;
-  slot?: Slot;
+  nodeInfo?: NodeInfo;
   tallies?: Tally[];
 }
 
 /** A node and what is left of it. */
-export class Slot {
+export class NodeInfo {
   readonly replicas = new Set<Replica>();
   readonly ready: boolean;
   cordoned: boolean;
@@ -88,13 +88,13 @@ export class Slot {
   }
 
   hold(replica: Replica): void {
-    replica.slot = this;
+    replica.nodeInfo = this;
     this.replicas.add(replica);
     this.account(replica, 1);
   }
 
   release(replica: Replica): void {
-    replica.slot = undefined;
+    replica.nodeInfo = undefined;
     this.replicas.delete(replica);
     this.account(replica, -1);
   }
@@ -133,23 +133,29 @@ function interleave<T>(items: readonly T[]): T[] {
 
 /** A copy of the cluster in which pods can be moved. Finished and terminating pods are left out. */
 export class ClusterModel {
-  readonly slots: LabelIndex<Slot>;
-  readonly slotsByName: ReadonlyMap<string, Slot>;
+  readonly nodeInfos: LabelIndex<NodeInfo>;
+  readonly nodeInfosByName: ReadonlyMap<string, NodeInfo>;
   readonly replicas: Replica[] = [];
   readonly namespaces = new Map<string, LabelIndex<Replica>>();
   private readonly workloads: ReadonlyMap<string, Workload>;
   private readonly claimAffinities = new Map<string, NodeSelector>();
 
   constructor({ nodes, pods, workloads, claims, volumes }: Snapshot) {
-    const slots = interleave(nodes).map((node) => new Slot(node));
-    this.slots = new LabelIndex(slots, (slot) => slot.node.metadata.labels);
-    this.slotsByName = new Map(slots.map((slot) => [slot.node.metadata.name, slot]));
+    const nodeInfos = interleave(nodes).map((node) => new NodeInfo(node));
+    this.nodeInfos = new LabelIndex(nodeInfos, (nodeInfo) => nodeInfo.node.metadata.labels);
+    this.nodeInfosByName = new Map(nodeInfos.map((nodeInfo) => [nodeInfo.node.metadata.name, nodeInfo]));
     this.workloads = new Map(workloads.map((workload) => [`${workload.kind} ${keyOf(workload)}`, workload]));
     for (const pod of pods) {
       if (hasFinished(pod) || isTerminating(pod)) continue;
-      const replica: Replica = { pod, demand: demandOf(pod), works: isReady(pod), slot: undefined, tallies: undefined };
+      const replica: Replica = {
+        pod,
+        demand: demandOf(pod),
+        works: isReady(pod),
+        nodeInfo: undefined,
+        tallies: undefined,
+      };
       this.replicas.push(replica);
-      this.slotsByName.get(pod.spec.nodeName ?? "")?.hold(replica);
+      this.nodeInfosByName.get(pod.spec.nodeName ?? "")?.hold(replica);
     }
     for (const [namespace, replicas] of groupBy(this.replicas, ({ pod }) => pod.metadata.namespace ?? "default")) {
       this.namespaces.set(namespace, new LabelIndex(replicas, ({ pod }) => pod.metadata.labels));

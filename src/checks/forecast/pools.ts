@@ -1,13 +1,13 @@
 import type { NodeSelector, Pod } from "../../kube/types.js";
 import { cached } from "../../util/collections.js";
 import { matchesNodeSelector, selectsNode, toleratesNode } from "./fit.js";
-import type { ClusterModel, Slot } from "./model.js";
+import type { ClusterModel, NodeInfo } from "./model.js";
 
 /** The nodes that some pods may use, whatever else runs there. */
 export interface Pool {
   id: number;
-  slots: readonly Slot[];
-  members: ReadonlySet<Slot>;
+  nodeInfos: readonly NodeInfo[];
+  members: ReadonlySet<NodeInfo>;
   /** Where the next search begins. */
   cursor: number;
 }
@@ -33,25 +33,25 @@ export class Pools {
     const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
     const key = JSON.stringify([nodeSelector, required, honoursTaints && (tolerations ?? []), volumes]);
     return cached(this.pools, key, () => {
-      const slots = [...volumes, ...(required ? [required] : [])]
+      const nodeInfos = [...volumes, ...(required ? [required] : [])]
         .map((selector) => this.narrow(selector))
-        .reduce((a, b) => (b.length < a.length ? b : a), this.model.slots.narrow({ matchLabels: nodeSelector }))
+        .reduce((a, b) => (b.length < a.length ? b : a), this.model.nodeInfos.narrow({ matchLabels: nodeSelector }))
         .filter(
           ({ node }) =>
             selectsNode(pod, node) &&
             (!honoursTaints || toleratesNode(pod, node)) &&
             volumes.every((selector) => matchesNodeSelector(selector, node)),
         );
-      return { id: this.pools.size, slots, members: new Set(slots), cursor: 0 };
+      return { id: this.pools.size, nodeInfos, members: new Set(nodeInfos), cursor: 0 };
     });
   }
 
-  private narrow({ nodeSelectorTerms }: NodeSelector): readonly Slot[] {
-    const { slots, slotsByName } = this.model;
+  private narrow({ nodeSelectorTerms }: NodeSelector): readonly NodeInfo[] {
+    const { nodeInfos, nodeInfosByName } = this.model;
     const byTerm = nodeSelectorTerms.map(({ matchExpressions, matchFields }) => {
       const names = matchFields?.find(({ operator }) => operator === "In")?.values;
-      return names?.flatMap((name) => slotsByName.get(name) ?? []) ?? slots.narrow({ matchExpressions });
+      return names?.flatMap((name) => nodeInfosByName.get(name) ?? []) ?? nodeInfos.narrow({ matchExpressions });
     });
-    return byTerm.includes(slots.items) ? slots.items : [...new Set(byTerm.flat())];
+    return byTerm.includes(nodeInfos.items) ? nodeInfos.items : [...new Set(byTerm.flat())];
   }
 }

@@ -1,12 +1,12 @@
 import { selects } from "../../kube/objects.js";
 import type { Pod, PodAffinityTerm, PodSpec } from "../../kube/types.js";
 import { cached } from "../../util/collections.js";
-import { type ClusterModel, type Replica, type Slot, Tally } from "./model.js";
+import { type ClusterModel, type NodeInfo, type Replica, Tally } from "./model.js";
 import type { Pool, Pools } from "./pools.js";
 
 export interface Rule {
   name: string;
-  allows(slot: Slot): boolean;
+  allows(nodeInfo: NodeInfo): boolean;
 }
 
 type Spread = NonNullable<PodSpec["topologySpreadConstraints"]>[number];
@@ -21,7 +21,7 @@ function termKey(pod: Pod, term: PodAffinityTerm): string {
 
 function enrol(replica: Replica, tally: Tally): void {
   replica.tallies = [...(replica.tallies ?? []), tally];
-  if (replica.slot) tally.add(replica.slot, 1);
+  if (replica.nodeInfo) tally.add(replica.nodeInfo, 1);
 }
 
 /** The rules that depend on where other pods are. */
@@ -51,7 +51,7 @@ export class Topology {
     const { affinity, topologySpreadConstraints = [] } = pod.spec;
     const avoided = [...antiAffinityOf(pod).map((term) => this.tally(pod, term)), ...(this.shunnedBy.get(pod) ?? [])];
     return [
-      ...avoided.map((tally): Rule => ({ name: "pod anti-affinity", allows: (slot) => tally.at(slot) === 0 })),
+      ...avoided.map((tally): Rule => ({ name: "pod anti-affinity", allows: (nodeInfo) => tally.at(nodeInfo) === 0 })),
       ...(affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map((term) =>
         this.affinityRule(pod, term),
       ),
@@ -66,7 +66,7 @@ export class Topology {
     const isFirstOfItsKind = tally.counts.size === 0 && selects(term.labelSelector, pod.metadata.labels);
     return {
       name: "pod affinity",
-      allows: (slot) => (isFirstOfItsKind ? tally.domainOf(slot) !== undefined : tally.at(slot) > 0),
+      allows: (nodeInfo) => (isFirstOfItsKind ? tally.domainOf(nodeInfo) !== undefined : tally.at(nodeInfo) > 0),
     };
   }
 
@@ -78,7 +78,7 @@ export class Topology {
     const domains = cached(
       this.domainCounts,
       `${pool.id} ${topologyKey}`,
-      () => new Set(pool.slots.flatMap((slot) => tally.domainOf(slot) ?? [])).size,
+      () => new Set(pool.nodeInfos.flatMap((nodeInfo) => tally.domainOf(nodeInfo) ?? [])).size,
     );
     const least = tally.counts.size < domains ? 0 : Math.min(...tally.counts.values());
     const own = selects(labelSelector, pod.metadata.labels) ? 1 : 0;
@@ -86,7 +86,7 @@ export class Topology {
     const allowed = honoursTaints ? Number.POSITIVE_INFINITY : maxSkew;
     return {
       name: "its topology spread",
-      allows: (slot) => tally.domainOf(slot) !== undefined && tally.at(slot) + own - least <= allowed,
+      allows: (nodeInfo) => tally.domainOf(nodeInfo) !== undefined && tally.at(nodeInfo) + own - least <= allowed,
     };
   }
 

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import type { Inventory } from "../../ansible/inventory/types.js";
 import type { Finding } from "../../checks/types.js";
 import { findStep } from "../../steps/index.js";
 import { readSettings, type SettingFlags } from "../../survey/settings.js";
 import { groupBy } from "../../util/collections.js";
+import { digestOf } from "../../util/digest.js";
 import { listOf } from "../../util/text.js";
 import { readHook } from "../playbook/hooks.js";
 import { HOOK_NAMES } from "../playbook/types.js";
@@ -12,12 +12,10 @@ import type { Plan, PlanNode, PlanStep } from "../types.js";
 import type { Choices } from "./schema.js";
 
 /** Saved plans hold these, so what goes into one is part of their format. */
-export function digestOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 24);
-}
+export const savedDigest = (value: unknown): string => digestOf(value, 24);
 
 function editDigest({ id, subject, diff }: Finding): string {
-  return digestOf([id, subject, diff]);
+  return savedDigest([id, subject, diff]);
 }
 
 export function editDigests({ findings }: Plan): string[] {
@@ -45,7 +43,7 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
       );
       return {
         host: name,
-        settings: digestOf([
+        settings: savedDigest([
           drain,
           maxUnavailable,
           groupLimit,
@@ -54,7 +52,7 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
           maxGraceSeconds,
           ignorePreflightErrors,
         ]),
-        hooks: digestOf(tasks),
+        hooks: savedDigest(tasks),
       };
     });
 }
@@ -65,7 +63,7 @@ export function variableDigests(plan: Plan, inventory: Inventory): Record<string
     .filter(({ name }) => changing.has(name))
     .flatMap(({ name: host, vars }) => reviewedValues(vars).map(([name, value]) => ({ name, host, value })))
     .sort((a, b) => (a.host < b.host ? -1 : Number(a.host > b.host)));
-  return Object.fromEntries([...groupBy(values, ({ name }) => name)].map(([name, all]) => [name, digestOf(all)]));
+  return Object.fromEntries([...groupBy(values, ({ name }) => name)].map(([name, all]) => [name, savedDigest(all)]));
 }
 
 function variableChanges(saved: Plan, { digests }: Choices, current: Plan, inventory: Inventory): string[] {

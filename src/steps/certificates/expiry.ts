@@ -1,4 +1,5 @@
 import type { HostFacts, NodeFacts } from "../../host/facts.js";
+import { dayOf } from "../../util/duration.js";
 import { InputError } from "../../util/errors.js";
 
 export const KUBELET_CERTIFICATE = "kubelet-client";
@@ -22,10 +23,6 @@ export function expiredOn(facts: HostFacts | undefined): string[] {
   return kubeadmCertificates(facts)
     .filter(({ expires }) => expires <= now)
     .map(({ name }) => name);
-}
-
-export function dayOf(time: number): string {
-  return new Date(time).toISOString().slice(0, 10);
 }
 
 export function refuseUnusableAuthority(hostName: string, facts: HostFacts | undefined): void {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type HostFacts, UNREADABLE } from "../../host/facts.js";
 import { taskEntry } from "../../survey/journal-entries.js";
-import { DAY, SECOND } from "../../util/duration.js";
+import { DAY, dayOf, SECOND } from "../../util/duration.js";
 import { InputError } from "../../util/errors.js";
 import { lastLines } from "../../util/text.js";
 import type { PlanContext, StepContext } from "../context.js";
@@ -11,7 +11,7 @@ import { surveyedFacts } from "../modules/place-of-work.js";
 import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
 import { waitAtMost } from "../waiting.js";
-import { dayOf, expiryOf, KUBELET_CERTIFICATE, refuseUnusableAuthority } from "./expiry.js";
+import { expiryOf, KUBELET_CERTIFICATE, refuseUnusableAuthority } from "./expiry.js";
 import { kubeletIsHeard } from "./kubelet-contact.js";
 import { isStillExpired, unheardEntry } from "./rescue.js";
 

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { HostFacts } from "../../host/facts.js";
+import { COMPONENTS } from "../../survey/components.js";
 import { taskEntry } from "../../survey/journal-entries.js";
-import { CONTROL_PLANE_COMPONENTS } from "../../survey/types.js";
-import { MINUTE, SECOND } from "../../util/duration.js";
+import { dayOf, MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
 import { lastLines, listOf } from "../../util/text.js";
 import type { StepContext } from "../context.js";
 import { requireMember } from "../context.js";
+import { healthyMembers } from "../gates/control-plane.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
 import { type DeclaredPod, declaredPod, podKey } from "../static-pod/manifest.js";
 import { awaitPod, requireRunningKubelet, stopOnce } from "../static-pod/restart.js";
@@ -16,19 +17,12 @@ import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
 import type { Condition } from "../waiting.js";
 import { allOf, waitAtMost } from "../waiting.js";
-import {
-  dayOf,
-  expiredOn,
-  expiryOf,
-  KUBELET_CERTIFICATE,
-  kubeadmCertificates,
-  refuseUnusableAuthority,
-} from "./expiry.js";
+import { expiredOn, expiryOf, KUBELET_CERTIFICATE, kubeadmCertificates, refuseUnusableAuthority } from "./expiry.js";
 import { kubeletIsHeard } from "./kubelet-contact.js";
 import { canHaveQuorum, isStillExpired, renewalEntry, unheardEntry } from "./rescue.js";
 import { servesItsCertificates } from "./serving.js";
 
-const RESTART_ORDER: readonly string[] = ["etcd", ...CONTROL_PLANE_COMPONENTS];
+const RESTART_ORDER: readonly string[] = COMPONENTS;
 /** The longest that a kubelet leaves a crashing container down. */
 const LONGEST_BACK_OFF_MS = 5 * MINUTE;
 
@@ -98,10 +92,9 @@ async function readBefore(context: StepContext): Promise<Before> {
   const isRescue = survey.members.some(
     (member) => isStillExpired(context, member) || context.journal.get(renewalEntry(member.name)) === "unproven",
   );
-  const members = isRescue ? [] : (await host.etcdHealth()).members;
   return {
     apiServerExpiry: expiryOf(await host.facts(), "apiserver"),
-    etcdMembers: members.filter(({ healthy }) => healthy).map(({ name }) => name),
+    etcdMembers: isRescue ? [] : healthyMembers(await host.etcdHealth()),
     isRescue,
   };
 }

@@ -20,7 +20,7 @@ export function surveyedFacts({ survey }: PlanContext, hostName: string): HostFa
   return survey.contacts.find((contact) => contact.host.name === hostName)?.facts;
 }
 
-/** The runner guards the play's host. Another node would be disturbed with no drain and outside the budget. */
+/** The runner guards the play's host. Another node would be disturbed with no drain and past --max-unavailable. */
 export function refuseUnguardedHost(context: StepContext, step: string): void {
   const { onAdminHost, host, hostName, survey } = context;
   if (onAdminHost) throw new InputError(`${step} cannot run on the admin host`, { fix: "Remove delegate_to." });

@@ -19,8 +19,8 @@ const args = z
       .describe("What the file must hold."),
     state: oneOf("started", "present", "stopped", "absent").default("started"),
     timeout: amount.default(300).describe("Seconds until it fails. With neither port nor path, the time to wait."),
-    delay: amount.default(0).describe("Seconds before the first look."),
-    sleep: amount.default(1).describe("Seconds between looks."),
+    delay: amount.default(0).describe("Seconds before the first check."),
+    sleep: amount.default(1).describe("Seconds between checks."),
     msg: text.optional().describe("The message when the time runs out."),
   })
   .refine(({ port, path }) => port === undefined || path === undefined, { error: "takes port or path, not both" })

@@ -66,7 +66,7 @@ async function keepResyncing(context: StepContext, member: Member, over: AbortSi
   }
 }
 
-/** Hastens the components that are replaced during `work`. Nothing depends on it, so a nudge that fails is dropped. */
+/** Hastens the components that are replaced during `work`. Nothing depends on it, so a request that fails is dropped. */
 export async function withResyncs<T>(context: StepContext, work: () => Promise<T>): Promise<T> {
   const { member, settings } = context;
   if (!member?.isControlPlane || !settings.resync) return work();

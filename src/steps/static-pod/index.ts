@@ -16,7 +16,7 @@ import { type DeclaredPod, declaredPod, declareTheSame, podKey, validateManifest
 import { misplacement } from "./placement.js";
 import { awaitPod, restartPod } from "./restart.js";
 import { findManifest, isKubeadmPod, isSamePod, manifestsFolder, pathFor } from "./target.js";
-import { mirrorKey, podIsUp, stateOf } from "./watch.js";
+import { mirrorPodKey, podIsUp, stateOf } from "./watch.js";
 
 const NOT_A_NAME = { error: "must be the name of a pod or a file, with no folder and no dot in front" };
 
@@ -63,7 +63,7 @@ export const staticPod = defineStep({
     if (survey.unfinished?.inProgress.some(({ host }) => host === hostName)) return true;
     if (!wanted && args.state === "restarted") refuseUnknownPod(context);
     if (!wanted?.pod || args.state !== "present") return wanted !== undefined;
-    const key = mirrorKey(wanted.pod, requireMember(context).nodeName);
+    const key = mirrorPodKey(wanted.pod, requireMember(context).nodeName);
     const isUp = survey.cluster.value?.pods.some((pod) => keyOf(pod) === key && isReady(pod));
     return contentAt(files, wanted.path) !== wanted.content || !isUp;
   },

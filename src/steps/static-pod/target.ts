@@ -1,20 +1,22 @@
 import { posix } from "node:path";
 import { type HostFile, MANIFESTS_DIR } from "../../host/facts.js";
-import { CONTROL_PLANE_COMPONENTS, type Member } from "../../survey/types.js";
+import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
+import { documentIn, textAt } from "../../kube/yaml.js";
+import { COMPONENTS } from "../../survey/components.js";
+import type { Member } from "../../survey/types.js";
 import { InputError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
 import { type DeclaredPod, declaredPod, podKey } from "./manifest.js";
 
 const SUFFIX = /\.(ya?ml|json)$/;
-const KUBEADM_PODS = [...CONTROL_PLANE_COMPONENTS, "etcd"].map((name) => `kube-system/${name}`);
 
 export function isKubeadmPod(pod: DeclaredPod): boolean {
-  return KUBEADM_PODS.includes(podKey(pod));
+  return pod.namespace === SYSTEM_NAMESPACE && COMPONENTS.some((name) => name === pod.name);
 }
 
 export function manifestsFolder(member: Member): string {
-  const config = member.facts?.node.kubelet.config?.content ?? "";
-  return /^staticPodPath: *["']?(\/[^"'\s]*[^"'\s/])/m.exec(config)?.[1] ?? MANIFESTS_DIR;
+  const folder = textAt(documentIn(member.facts?.node.kubelet.config?.content), "staticPodPath");
+  return folder?.match(/^\/.*[^/]/)?.[0] ?? MANIFESTS_DIR;
 }
 
 /** The manifest that `name` stands for, as a file's name, that without its suffix, or a pod's name. */

@@ -11,7 +11,7 @@ import type { Condition } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
 
 /** A container without probes reads ready as soon as it starts, even if it is about to crash. */
-export const STEADY_MS = 10 * SECOND;
+export const UP_FOR_MS = 10 * SECOND;
 
 /** How a static pod stood before it was touched. It is kept in the journal. */
 export interface PodState {
@@ -43,12 +43,12 @@ export async function runningContainers({ host }: StepContext, pod: DeclaredPod)
   return all.filter((container) => container.pod === pod.name && container.namespace === pod.namespace);
 }
 
-export function mirrorKey(pod: DeclaredPod, nodeName: string): string {
+export function mirrorPodKey(pod: DeclaredPod, nodeName: string): string {
   return `${podKey(pod)}-${nodeName}`;
 }
 
 export function mirrorOf(context: StepContext, pod: DeclaredPod): Pod | undefined {
-  return context.cluster.pod(mirrorKey(pod, requireMember(context).nodeName));
+  return context.cluster.pod(mirrorPodKey(pod, requireMember(context).nodeName));
 }
 
 export async function stateOf(context: StepContext, pod: DeclaredPod): Promise<PodState> {
@@ -89,7 +89,7 @@ export function podIsUp(context: StepContext, pod: DeclaredPod, expectation: Exp
     }
     const ids = String(containers.map(({ id }) => id).sort());
     if (steady?.ids !== ids) steady = { ids, since: context.clock.now() };
-    return context.clock.now() - steady.since < STEADY_MS ? `${podKey(pod)} to stay up` : undefined;
+    return context.clock.now() - steady.since < UP_FOR_MS ? `${podKey(pod)} to stay up` : undefined;
   };
 }
 

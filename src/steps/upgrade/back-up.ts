@@ -15,10 +15,7 @@ const CHECKSUM_BYTES = 32;
 const FILE_NAMES = { etcd: "etcd.db", config: "etc-kubernetes.tar.gz" };
 
 /** Passes a snapshot through, and throws at its end unless its last bytes are the SHA-256 of the rest. */
-export async function* verifiedSnapshot(
-  chunks: AsyncIterable<Uint8Array>,
-  hostName: string,
-): AsyncIterable<Uint8Array> {
+async function* verifiedSnapshot(chunks: AsyncIterable<Uint8Array>, hostName: string): AsyncIterable<Uint8Array> {
   const hash = createHash("sha256");
   let tail = Buffer.alloc(0);
   let bytes = 0;

@@ -1,4 +1,5 @@
 import type { NodeFacts } from "../../host/facts.js";
+import { KUBELET_CONFIG } from "../../host/facts.js";
 import type { Entry } from "../../survey/journal-entries.js";
 import { runEntry } from "../../survey/journal-entries.js";
 import { digestOf } from "../../util/digest.js";
@@ -10,15 +11,13 @@ import { requireMember, requireTarget } from "../context.js";
  * going back would undo that. So what kubeadm leaves is recorded, and a later attempt keeps anything else afresh.
  */
 
-const CONFIG = "/var/lib/kubelet/config.yaml";
-
 function kubeletFilesEntry(context: StepContext): Entry<string> {
   return runEntry(`kubelet-files/${requireTarget(context)}/${context.hostName}`);
 }
 
 async function digestOfFiles({ host }: StepContext, { kubelet }: NodeFacts): Promise<string> {
   const own = kubelet.unitFiles.filter(({ path }) => !path.endsWith("/kubeadm-flags.env"));
-  return digestOf([await host.readFile(CONFIG), ...own].map((file) => file?.content));
+  return digestOf([await host.readFile(KUBELET_CONFIG), ...own].map((file) => file?.content));
 }
 
 export async function recordKubeadmsWork(context: StepContext, facts: NodeFacts): Promise<void> {

@@ -49,7 +49,7 @@ async function preflight(
   }
 }
 
-/** kubeadm replaces the API server straight after etcd, so one that has stood down is usually left for it to end. */
+/** kubeadm replaces the API server straight after etcd, so one that has been told to stop is usually left for it to end. */
 async function followWithApiServerStopped(
   context: StepContext,
   job: KubeadmJob,

@@ -187,7 +187,7 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
     if (!member?.isControlPlane) return 2;
     const controlPlanes = controlPlanesOf(survey);
     const rollsKubeProxy = survey.cluster.value?.addons.kubeProxy && controlPlanes.at(-1) === member;
-    // With fewer, no API server stands down, and the kubelet hangs on one whose etcd is being replaced.
+    // With fewer, no API server is stopped first, and the kubelet hangs on one whose etcd is being replaced.
     return (
       (controlPlanes.length >= FEWEST_CONTROL_PLANES ? 60 : 140) + (rollsKubeProxy ? 2.5 * survey.members.length : 0)
     );

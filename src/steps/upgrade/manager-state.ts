@@ -1,3 +1,4 @@
+import { flagValue } from "../../kube/flags.js";
 import { SECOND } from "../../util/duration.js";
 import type { StepContext } from "../context.js";
 
@@ -10,7 +11,7 @@ const REFUSAL = /start (cpu|memory) manager error/g;
  * Returns a function to call while waiting for the kubelet.
  */
 export function managerStateRemover({ host, member, clock, notice }: StepContext): () => Promise<void> {
-  const rootDir = member?.facts?.node.kubelet.args.findLast((arg) => arg.startsWith("--root-dir="))?.split("=")[1];
+  const rootDir = flagValue(member?.facts?.node.kubelet.args ?? [], "root-dir");
   const removed = new Set<string>();
   let polledAt = clock.now();
   return async () => {

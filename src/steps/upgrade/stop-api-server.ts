@@ -30,7 +30,7 @@ const CLOSING_POLL_MS = 50;
 const LOOPBACK = ["127.0.0.1", "::1", "localhost"];
 const FIX = "Look at that API server's log, then run the same command again.";
 
-/** The containers as they were when the API server was told to stand down. */
+/** The containers as they were when the API server was told to stop. */
 export interface StoppedApiServer {
   apiServer: string;
   etcd: string;
@@ -82,7 +82,7 @@ export function awaitOtherApiServer(context: StepContext): Promise<void> {
   });
 }
 
-/** One look can miss: a connection drops, or a readiness check fails once. */
+/** One try can miss: a connection drops, or a readiness check fails once. */
 async function hasOtherApiServer(context: StepContext): Promise<boolean> {
   const unmet = await waitAtMost(context, () => awaitedOtherApiServer(context), FAILOVER_MS, POLL_MS);
   if (unmet === undefined) return true;
