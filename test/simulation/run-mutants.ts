@@ -6,7 +6,7 @@ const MOST_SEEDS = "3000";
 const rules = process.argv.slice(2);
 const unknown = rules.find((name) => !MUTANTS.some(({ rule }) => rule === name));
 if (unknown) {
-  console.error(`No mutant breaks a rule named "${unknown}". The rules are listed in docs/simulation.md.`);
+  console.error(`No mutant breaks a rule named "${unknown}". The rules are listed in test/simulation/README.md.`);
   process.exit(2);
 }
 

@@ -31,7 +31,7 @@ const standIns: Record<string, Opener> = {
 // BindAddress is one of the settings that hand a host to the system's ssh.
 if (has("ssh")) standIns["the system's ssh"] = overSsh({ noisy: true }, { sshArgs: "-b 127.0.0.1" });
 
-/** Real hosts in place of the stand-ins, as JSON: see docs/connecting.md. They must share this machine's loopback. */
+/** Real hosts in place of the stand-ins, as JSON: see README.md. They must share this machine's loopback. */
 const realHosts: Record<string, HostSettings> = JSON.parse(process.env.KUBEROLL_TEST_TRANSPORTS ?? "{}");
 const real = Object.entries(realHosts).map(([name, settings]): [string, Opener] => [
   name,
