@@ -1,4 +1,5 @@
-import { isNode, LineCounter, parseAllDocuments, stringify, type Tags } from "yaml";
+import { type Document, isNode, LineCounter, parseAllDocuments, stringify, type Tags, type YAMLError } from "yaml";
+import { indentContinuations } from "../ansible/yaml/reindent.js";
 import { isPlainMap } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
 import { memoize } from "../util/memoize.js";
@@ -7,17 +8,32 @@ import type { Reading } from "../util/reading.js";
 /** A parsed Kubernetes object. Never changed in place. */
 export type Doc = Record<string, unknown>;
 
-/** Kubernetes reads YAML 1.1, but leaves dates and `10:30` as text. */
-function withoutTimes(tags: Tags): Tags {
-  return tags.filter((tag) => typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || tag.format === "TIME"));
+/** Kubernetes reads YAML 1.1, but leaves dates and `10:30` as text, and `.` and `e2`, which the library takes for floats. */
+function kubernetesTags(tags: Tags): Tags {
+  return tags.flatMap((tag): Tags => {
+    if (typeof tag === "string" || tag.collection || !tag.test) return [tag];
+    if (tag.tag.endsWith(":timestamp") || tag.format === "TIME") return [];
+    return [tag.tag.endsWith(":float") ? { ...tag, test: new RegExp(`^(?=[-+]?\\.?\\d)${tag.test.source}`) } : tag];
+  });
 }
 
-const OPTIONS = { version: "1.1", customTags: withoutTimes, uniqueKeys: false, logLevel: "silent" } as const;
+const OPTIONS = { version: "1.1", customTags: kubernetesTags, uniqueKeys: false, logLevel: "silent" } as const;
+
+/** Kubernetes is as lenient as Ansible about where a bracketed or quoted value goes on. */
+function readLeniently(text: string): { documents: Document[]; lineCounter: LineCounter; error?: YAMLError } {
+  function read(source: string): ReturnType<typeof readLeniently> {
+    const lineCounter = new LineCounter();
+    const documents = parseAllDocuments(source, { ...OPTIONS, lineCounter });
+    return { documents, lineCounter, error: documents.flatMap(({ errors }) => errors)[0] };
+  }
+  const strict = read(text);
+  const lenient = strict.error ? read(indentContinuations(text)) : strict;
+  return lenient.error ? strict : lenient;
+}
 
 /** Thousands of nodes have the same few files. A problem never quotes the text, which may be secret. */
 const parse = memoize((text): Reading<unknown[]> => {
-  const documents = parseAllDocuments(text, OPTIONS);
-  const [error] = documents.flatMap(({ errors }) => errors);
+  const { documents, error } = readLeniently(text);
   if (error)
     return {
       error: `:${error.linePos?.[0].line ?? 1}: not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`,
@@ -43,8 +59,8 @@ export function documentIn(text: string | undefined): Doc | undefined {
 
 /** Where a value is written or, if it is missing, the nearest one above it. */
 export function lineOf(text: string, index: number, path: readonly (string | number)[]): number {
-  const lineCounter = new LineCounter();
-  const document = parseAllDocuments(text, { ...OPTIONS, lineCounter }).filter((one) => one.toJS() !== null)[index];
+  const { documents, lineCounter } = readLeniently(text);
+  const document = documents.filter((one) => one.toJS() !== null)[index];
   const node = path.map((_, at) => document?.getIn(path.slice(0, at + 1), true)).findLast(isNode) ?? document?.contents;
   return lineCounter.linePos(node?.range?.[0] ?? 0).line || 1;
 }
