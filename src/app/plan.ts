@@ -17,7 +17,7 @@ import { ReleaseFinder, readTarget } from "../survey/read-target.js";
 import { surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { versionPath } from "../survey/version-path.js";
-import { cached } from "../util/collections.js";
+import { getOrSet } from "../util/collections.js";
 import { BlockedError, KuberollError, messageOf } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
 import { checkTasks } from "./check-tasks.js";
@@ -55,7 +55,7 @@ async function scheduleWithFiles(
   for (;;) {
     const altered: AlteredTask[] = [];
     const onAltered = (host: string, task: string): void => void altered.push({ host, task });
-    const fileAt = (name: string): LocalFile | undefined => cached(files, name, () => undefined);
+    const fileAt = (name: string): LocalFile | undefined => getOrSet(files, name, () => undefined);
     const schedule = basis.isHopeless ? [] : schedulePlaybook({ ...basis, playbook, path, fileAt, onAltered });
     const unread = [...files.keys()].filter((name) => !files.get(name));
     if (unread.length === 0) return { schedule, altered };

@@ -33,9 +33,3 @@ export class Queues {
     return queue.add(work);
   }
 }
-
-/** The value under `key`, made on first use. */
-export function cached<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
-  if (!cache.has(key)) cache.set(key, make());
-  return cache.get(key) as V;
-}

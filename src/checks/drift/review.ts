@@ -7,7 +7,7 @@ import { manifestOf } from "../../survey/components.js";
 import { clusterConfiguration } from "../../survey/configuration.js";
 import type { HostDrift } from "../../survey/types.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../../survey/types.js";
-import { cached, isPlainMap } from "../../util/collections.js";
+import { getOrSet, isPlainMap } from "../../util/collections.js";
 import { InputError, KuberollError } from "../../util/errors.js";
 import { minorOf } from "../../util/version.js";
 import { surveyedOwners } from "./addons.js";
@@ -41,7 +41,7 @@ const configsByVersion = new WeakMap<Survey, Map<string | undefined, Doc[]>>();
 function peerConfigs(survey: Survey, { kubeletVersion }: Member): Doc[] {
   const known = configsByVersion.get(survey) ?? new Map<string | undefined, Doc[]>();
   configsByVersion.set(survey, known);
-  return cached(known, kubeletVersion, () => {
+  return getOrSet(known, kubeletVersion, () => {
     const peers = survey.members.filter(
       (peer) => peer.kubeletVersion === kubeletVersion && survey.drift?.hosts.has(peer.name),
     );

@@ -1,6 +1,6 @@
 import { controllerOf, leavesInDrain, workloadOf } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
-import { cached } from "../../util/collections.js";
+import { getOrSet } from "../../util/collections.js";
 import { desiredHealthy, Guard } from "./guard.js";
 import { ClusterModel, type NodeInfo, type Replica, type Snapshot } from "./model.js";
 import { Scheduler } from "./scheduler.js";
@@ -75,7 +75,7 @@ class Simulation {
     for (const budget of snapshot.budgets) {
       const guard = new Guard(budget, this.model);
       if (isManaged(budget)) this.managed.add(guard);
-      for (const { pod } of guard.replicas) cached(this.guards, pod, () => []).push(guard);
+      for (const { pod } of guard.replicas) getOrSet(this.guards, pod, () => []).push(guard);
     }
     if (retryPending) this.waiting = this.model.replicas.filter(({ pod }) => !pod.spec.nodeName);
     for (const replica of this.waiting) replica.works = true;

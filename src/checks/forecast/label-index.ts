@@ -1,6 +1,6 @@
 import { selects } from "../../kube/objects.js";
 import type { LabelSelector, Labels } from "../../kube/types.js";
-import { cached, groupBy } from "../../util/collections.js";
+import { getOrSet, groupBy } from "../../util/collections.js";
 
 /** Answers label selectors without reading every item each time. */
 export class LabelIndex<T> {
@@ -27,6 +27,6 @@ export class LabelIndex<T> {
   }
 
   private having(key: string, value: string): readonly T[] {
-    return cached(this.byKey, key, () => groupBy(this.items, (item) => this.labelsOf(item)?.[key])).get(value) ?? [];
+    return getOrSet(this.byKey, key, () => groupBy(this.items, (item) => this.labelsOf(item)?.[key])).get(value) ?? [];
   }
 }

@@ -1,5 +1,5 @@
 import type { NodeSelector, Pod } from "../../kube/types.js";
-import { cached } from "../../util/collections.js";
+import { getOrSet } from "../../util/collections.js";
 import { matchesNodeSelector, selectsNode, toleratesNode } from "./fit.js";
 import type { ClusterModel, NodeInfo } from "./model.js";
 
@@ -32,7 +32,7 @@ export class Pools {
     const { nodeSelector, affinity, tolerations } = pod.spec;
     const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
     const key = JSON.stringify([nodeSelector, required, honoursTaints && (tolerations ?? []), volumes]);
-    return cached(this.pools, key, () => {
+    return getOrSet(this.pools, key, () => {
       const nodeInfos = [...volumes, ...(required ? [required] : [])]
         .map((selector) => this.narrow(selector))
         .reduce((a, b) => (b.length < a.length ? b : a), this.model.nodeInfos.narrow({ matchLabels: nodeSelector }))

@@ -1,6 +1,6 @@
 import { selects } from "../../kube/objects.js";
 import type { Pod, PodAffinityTerm, PodSpec } from "../../kube/types.js";
-import { cached } from "../../util/collections.js";
+import { getOrSet } from "../../util/collections.js";
 import { type ClusterModel, type NodeInfo, type Replica, Tally } from "./model.js";
 import type { Pool, Pools } from "./pools.js";
 
@@ -40,7 +40,7 @@ export class Topology {
       for (const term of antiAffinityOf(replica.pod)) {
         enrol(
           replica,
-          cached(holders, termKey(replica.pod, term), () => this.shun(replica.pod, term)),
+          getOrSet(holders, termKey(replica.pod, term), () => this.shun(replica.pod, term)),
         );
       }
     }
@@ -75,7 +75,7 @@ export class Topology {
     const honoursTaints = nodeTaintsPolicy === "Honor";
     const pool = this.pools.spreadOver(pod, honoursTaints);
     const tally = this.tally(pod, { labelSelector, topologyKey }, pool);
-    const domains = cached(
+    const domains = getOrSet(
       this.domainCounts,
       `${pool.id} ${topologyKey}`,
       () => new Set(pool.nodeInfos.flatMap((nodeInfo) => tally.domainOf(nodeInfo) ?? [])).size,
@@ -92,12 +92,12 @@ export class Topology {
 
   private shun(pod: Pod, term: PodAffinityTerm): Tally {
     const tally = new Tally(term.topologyKey);
-    for (const target of this.matches(pod, term)) cached(this.shunnedBy, target.pod, () => []).push(tally);
+    for (const target of this.matches(pod, term)) getOrSet(this.shunnedBy, target.pod, () => []).push(tally);
     return tally;
   }
 
   private tally(pod: Pod, term: PodAffinityTerm, pool?: Pool): Tally {
-    return cached(this.matching, `${pool?.id} ${termKey(pod, term)}`, () => {
+    return getOrSet(this.matching, `${pool?.id} ${termKey(pod, term)}`, () => {
       const tally = new Tally(term.topologyKey, pool?.members);
       for (const replica of this.matches(pod, term)) enrol(replica, tally);
       return tally;
