@@ -41,7 +41,7 @@ export async function runBundled(
       format: "esm",
       logLevel: "error",
       // Never loaded on the fake.
-      external: ["./linux.js", "zx"],
+      external: ["*/linux/backend.js", "zx"],
       banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
       plugins: [{ name: "edits", setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, load) }],
     });
