@@ -56,8 +56,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("kubeadm-once", "kubeadm is started under two names", [
     "src/run/step-context.ts",
-    "await host.startJob(id, job);",
-    'await host.startJob(id, job); await host.startJob(id + "-2", job);',
+    "run.used.add(hostName);",
+    'await host.startJob(id + "-2", job);',
   ]),
   mutant(
     "one-run",

@@ -4,7 +4,7 @@ import { hasSucceeded, isUnended } from "../../host/job-status.js";
 import type { JobStatus } from "../../host/types.js";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
-import { componentImage, componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
+import { componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
 import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { justMovedAway, MANIFESTS, movedAwayByRun } from "../../survey/moved-manifests.js";
@@ -15,21 +15,18 @@ import { isOlder, minorOf } from "../../util/version.js";
 import type { HostContext, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { explained, jobOutput, kubeletJournal, staticPodLog } from "../evidence.js";
-import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
+import { awaitedControlPlane } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
-import { awaitedStaticPods } from "../gates/node-health.js";
-import { awaitEndpoint, STEADY_MS } from "../node/settle.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
-import { steadily } from "../waiting.js";
-import { awaitAddons } from "./addons.js";
 import { kubeadmChoices } from "./edits/choices.js";
 import { keepingObjects, putBackObjects } from "./edits/kept-objects.js";
 import { restoreAddons } from "./edits/restore-addons.js";
 import { recordKubeadmsWork } from "./kept-kubelet.js";
 import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
-import { hasOldManifests, needsKubeadm } from "./kubeadm-need.js";
+import { needsKubeadm } from "./kubeadm-need.js";
+import { hasNewManifests, verifyControlPlane } from "./kubeadm-verify.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
 import { FEWEST_CONTROL_PLANES } from "./stop-api-server.js";
@@ -41,13 +38,6 @@ const MOST_TRIES = 3;
 const PASSING_TROUBLE =
   /connection refused|connection reset|: EOF|leader changed|i\/o timeout|TLS handshake|no route to host|network is unreachable|Client\.Timeout|\[ERROR CreateJob\]/i;
 const ROLLED_BACK = /rolled back|recovered everything/i;
-
-function hasNewManifests({ manifests }: NodeFacts, target: string): boolean {
-  return !hasOldManifests(
-    { components: componentVersions((component) => manifestImage(manifests, component)) },
-    target,
-  );
-}
 
 /** `upgrade node` follows kubeadm-config, so until `apply` has finished on this host it would render the old version. */
 async function chooseAction(context: Context, member: Member, target: string): Promise<"apply" | "node"> {
@@ -137,42 +127,6 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
     if (member.isControlPlane)
       await reviveControlPlane(context, ({ kubeadmBackups }) => justMovedAway(host, kubeadmBackups, manifests));
   }
-}
-
-async function verifyControlPlane(context: Context, member: Member, target: string): Promise<void> {
-  const { cluster, clock, api, host, hostName, waitUntil } = context;
-  const facts = await nodeFacts(context);
-  if (!hasNewManifests(facts, target) || isOlder((await readClusterConfiguration(api))?.version, target)) {
-    throw new StepError(
-      `${hostName}: kubeadm reported success, but ${hasNewManifests(facts, target) ? "kubeadm-config is" : "its manifests are"} not at v${target}`,
-      {
-        logs: await kubeletJournal(host),
-        fix: "Read kubeadm's output in the log, and look for a patch that pins an image. Then run the same command again.",
-      },
-    );
-  }
-  const keys = componentsOn(member).map((name) => mirrorKey(name, member));
-  function awaitedMirrors(): string | undefined {
-    if (cluster.problem !== undefined) return "the API to answer";
-    const stale = componentsOn(member).find(
-      (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
-    );
-    return stale ? `static pod ${mirrorKey(stale, member)} to run its new image` : awaitedStaticPods(cluster, keys);
-  }
-  const fix = "Fix what the log shows, then run the same command again.";
-  // From 1.33 kubeadm ends by restarting the kubelet, which calls its pods ready until it has probed them.
-  await waitUntil(steadily(clock, STEADY_MS, "its static pods to stay ready", awaitedMirrors), {
-    pollMs: SECOND / 10,
-    steadyMs: STEADY_MS,
-    fix,
-  });
-  await waitUntil(async () => (await awaitedControlPlane(cluster, member, host)) ?? awaitedEtcd(host), {
-    pollMs: SECOND / 2,
-    fix,
-  });
-  await host.removeFile(SPARE_API_MANIFEST);
-  await awaitEndpoint(context);
-  await awaitAddons(context);
 }
 
 export const kubeadmUpgrade = defineStep<NoArgs>({
