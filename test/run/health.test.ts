@@ -253,8 +253,8 @@ describe("abort", () => {
   it("is foretold by `status`, which asks more of a node than Ready", async () => {
     const s = scenario();
     await s.run(REBOOT, atStep("w1", "settle", kill));
-    expect((await s.run("status")).text).toContain(
-      "Ready, cordoned by kuberoll, waiting for DaemonSet pod kube-system/",
+    expect((await s.run("status")).text).toMatch(
+      /cordoned by kuberoll, unhealthy .* w1 is waiting for DaemonSet pod kube-system/,
     );
     await s.world.advance(60_000);
     expect((await s.run("status --json")).json.nodes.filter(({ awaiting }) => awaiting)).toEqual([]);

@@ -69,6 +69,9 @@ function addNodes(page: Page, nodes: readonly NodeStatus[]): void {
   });
   page.gap();
   page.table(2, [["NODE", "ROLE", "KUBELET", "API SERVER", "STATE"].map(dim), ...rows]);
+  const unhealthy = nodes.filter(({ ready, awaiting }) => ready && awaiting);
+  for (const { host, awaiting } of unhealthy.slice(0, page.most(5)))
+    page.prose(["  "], `${host} is waiting for ${awaiting}.`, "yellow");
 }
 
 function stateOf({ ready, kubeletActive, cordonedBy, access, awaiting }: NodeStatus): Span {
@@ -78,7 +81,7 @@ function stateOf({ ready, kubeletActive, cordonedBy, access, awaiting }: NodeSta
     kubeletActive === false && "kubelet stopped",
     kubeletActive && ready === undefined && "kubelet running",
     cordonedBy && (cordonedBy === "kuberoll" ? "cordoned by kuberoll" : "cordoned by others"),
-    ready && awaiting && `waiting for ${awaiting}`,
+    ready && awaiting && "unhealthy",
     access === "unreachable" && "unreachable",
     access === "not-in-inventory" && "not in the inventory",
   ].filter(Boolean);
