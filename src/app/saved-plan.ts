@@ -3,11 +3,10 @@ import { resolve } from "node:path";
 import type { Inventory } from "../ansible/inventory/types.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import { changesSince } from "../plan/saved/changes.js";
+import { changesSince, savedDigest } from "../plan/saved/changes.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
-import { digestOf } from "../util/digest.js";
 import { BlockedError } from "../util/errors.js";
 import { readSavedPlan, writeSavedPlan } from "./saved-plan-file.js";
 
@@ -23,7 +22,8 @@ export function savePlan(
   const choices = {
     // Sources such as kind:NAME are not paths.
     inventory: sources.map((source) => (existsSync(source) ? resolve(source) : source)),
-    patches: patches === undefined ? undefined : { path: resolve(patches), digest: digestOf(request.edits?.patches) },
+    patches:
+      patches === undefined ? undefined : { path: resolve(patches), digest: savedDigest(request.edits?.patches) },
   };
   writeSavedPlan(path, savedPlanOf(prepared, inventory, request, choices));
 }
@@ -38,7 +38,7 @@ export class FollowedPlan {
 
   pin(request: PlanRequest): PlanRequest {
     const { patches } = this.saved.choices;
-    if (patches && patches.digest !== digestOf(request.edits?.patches))
+    if (patches && patches.digest !== savedDigest(request.edits?.patches))
       throw this.refusal([`The patches in ${patches.path} are not those that it was made with.`]);
     return { ...request, path: this.saved.plan.path };
   }

@@ -43,6 +43,12 @@ it("begins with what plan --json prints, and leaves no other file", async () => 
   expect(readdirSync(dir).sort()).toEqual(["inventory.yml", "plan.json"]);
 });
 
+it("gives a folder of patches the digest that 0acc68d saved for it", async () => {
+  const { save, file, dir } = await saved();
+  await save("--patches", writePatch(dir, "a"));
+  expect(JSON.parse(readFileSync(file, "utf8")).choices.patches.digest).toBe("ce2285ac812ef2f2c0a44b8d");
+});
+
 it("holds no secret", async () => {
   const containers = [
     { name: "app", image: "app:1", env: [{ name: "A", value: "PLANTED-env" }], args: ["PLANTED-arg"] },

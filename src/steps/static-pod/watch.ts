@@ -11,7 +11,7 @@ import type { Condition } from "../waiting.js";
 import { type DeclaredPod, podKey } from "./manifest.js";
 
 /** A container without probes reads ready as soon as it starts, even if it is about to crash. */
-export const UP_FOR_MS = 10 * SECOND;
+const UP_FOR_MS = 10 * SECOND;
 
 /** How a static pod stood before it was touched. It is kept in the journal. */
 export interface PodState {
