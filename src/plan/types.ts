@@ -38,6 +38,20 @@ export interface PlanNode {
   podsToMove: string[];
 }
 
+/** What the drains do to one workload, by the forecast. */
+export interface WorkloadMove {
+  /** `namespace/name`. */
+  workload: string;
+  /** `Pod` for one that has no controller. */
+  kind: string;
+  /** How many of its pods are ready now. */
+  ready: number;
+  podsMoved: number;
+  fewestReady: number;
+  /** When and why none is ready, such as "until its replacement is ready". */
+  downtime?: string;
+}
+
 export interface LeftBehind {
   host: string;
   version?: string;
@@ -57,6 +71,8 @@ export interface Plan {
   nodes: PlanNode[];
   /** Cluster-wide components that change: kube-proxy and CoreDNS. */
   addons: VersionChange[];
+  /** The workloads that the drains move, those with downtime first. Absent from a plan that 0.1.0 saved. */
+  workloads?: WorkloadMove[];
   /** What will be unavailable, a sentence each. */
   unavailable: string[];
   /** How many nodes may be out at once. */

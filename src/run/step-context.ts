@@ -113,6 +113,7 @@ function runServices({ run, tools, rollBack }: TaskSetting, hostName: string): R
     acceptance: run.scope.acceptance,
     edits: run.request.edits ?? { keepEdits: false },
     drains: run.drains,
+    mayPutOff: () => false,
     backupDir: run.request.backupDir,
     async recordBackup(backup) {
       await run.journal.update(BACKUPS.to([...(BACKUPS.in(run.journal) ?? []), backup]));

@@ -76,6 +76,13 @@ export interface HostContext extends HostOfPlay {
   emit(event: { type: "waiting"; reason: string } | { type: "pod-evicted"; pod: string; workload?: string }): void;
 }
 
+/** Offers choices while the work goes on. Gives the index of the one chosen, or undefined once `withdrawn` aborts. */
+export type Choose = (
+  question: string,
+  choices: readonly string[],
+  withdrawn: AbortSignal,
+) => Promise<number | undefined>;
+
 export interface StepContext<Args = unknown> extends PlanContext<Args>, HostContext {
   /** True under `delegate_to: localhost`: use `admin`, not `host`. */
   onAdminHost: boolean;
@@ -86,6 +93,7 @@ export interface StepContext<Args = unknown> extends PlanContext<Args>, HostCont
   timeoutMs?: number;
   /** Absent when nobody can answer. */
   confirm?: (question: string) => Promise<boolean>;
+  choose?: Choose;
   run: RunServices;
 }
 
@@ -113,6 +121,8 @@ export interface RunServices {
   readonly acceptance: Acceptance;
   readonly edits: EditOptions;
   readonly drains: Drains;
+  /** Whether a StuckError puts the host off until the others are done, or else ends the run. */
+  mayPutOff(): boolean;
   /** On the admin host. */
   readonly backupDir: string;
   recordBackup(backup: Backup): Promise<void>;
