@@ -11,7 +11,7 @@ import { requireMember } from "../context.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { workloadsToAwait } from "../gates/workloads.js";
 import { defineStep } from "../step.js";
-import { StepError } from "../step-error.js";
+import { StepError, StuckError } from "../step-error.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
 import { scaleUpGuardedSingles, undoScaleUps } from "./scale-up.js";
@@ -88,7 +88,7 @@ async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]
       if (eviction.isDone) return undefined;
       const reasons = awaited ? [`Waiting for ${awaited}`] : eviction.reasons();
       if (eviction.stuckMs >= settings.drainTimeoutMs) {
-        throw new StepError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
+        throw new StuckError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
           details: reasons.slice(0, 10).map((reason) => `${reason}.`),
           fix: `${sick ? "Fix that node" : wayOut(reasons[0])}, then run the same command again.`,
         });
