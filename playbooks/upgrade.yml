@@ -40,9 +40,10 @@
   hosts: kuberoll_workers
   serial: [1, "{{ kuberoll_max_unavailable }}"]
   tasks:
-    - kubeadm_upgrade:
     - cordon:
     - drain:
+    # kubeadm rewrites the kubelet's configuration, and a worker whose drain sticks must go back as it was.
+    - kubeadm_upgrade:
     - install_kubelet:
     - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
     - restart_kubelet:

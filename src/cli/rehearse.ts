@@ -53,8 +53,8 @@ async function rehearseAndShow(terminal: Terminal, options: RunOptions): Promise
   }
 
   const { summary, availability } = rehearsal;
-  const { outcome, seconds: estimatedSeconds, failure: stuck } = summary;
-  const result = { type: "rehearsal-finished", outcome, estimatedSeconds, stuck, blockers, availability };
+  const { outcome, seconds: estimatedSeconds, failure: stuck, putOff } = summary;
+  const result = { type: "rehearsal-finished", outcome, estimatedSeconds, stuck, putOff, blockers, availability };
   if (json) printEvent(terminal, { time: display.events.at(-1)?.time, ...result });
   print(stream, `\n${formatRehearsal(plan, rehearsal, style, verbose)}`);
   files.prepare({ withLog: false });

@@ -5,7 +5,7 @@ import { noLocalFile } from "../steps/context.js";
 import { findStep } from "../steps/index.js";
 import type { Step } from "../steps/step.js";
 import { takesOut } from "../steps/step.js";
-import { doneEntry, hostPlayEntry } from "../survey/journal-entries.js";
+import { doneEntry, type Entries, hostPlayEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
@@ -97,6 +97,16 @@ function repeatSupport(tasks: PlannedTask[], isInService: boolean): void {
     else if (planned.hook?.endsWith("_drain")) planned.pending ||= workAhead && isNewDrain;
     else if (role !== "support" && !planned.hook) workAhead ||= planned.pending;
   }
+}
+
+/** What is left for a host that has gone back into service in the middle of its play. */
+export function tasksLeft(tasks: readonly PlannedTask[], journal: { entries: Entries }): PlannedTask[] {
+  const left = tasks.map((planned) => ({
+    ...planned,
+    pending: (planned.pending || planned.hook !== undefined) && doneEntry(planned.key).in(journal) === undefined,
+  }));
+  repeatSupport(left, true);
+  return left;
 }
 
 /** Decides which of a host's tasks are still to do, and whether the play has work for it at all. */

@@ -36,6 +36,8 @@ export interface HostPlay {
   tasks: PlannedTask[];
   /** The run being resumed had begun it. */
   begun: boolean;
+  /** Its drain has stuck before, so it goes alone, after the play's other hosts. */
+  isPutOff?: boolean;
   /** It only gets `no_log` results again, and is no progress of the run. */
   isRepeat?: boolean;
 }

@@ -4,7 +4,7 @@ import type { LazyMap } from "../ansible/jinja/values.js";
 import { zoneOf } from "../kube/objects.js";
 import { disrupts, takesOut } from "../steps/step.js";
 import { controlPlaneVersions } from "../survey/components.js";
-import { hostPlayEntry } from "../survey/journal-entries.js";
+import { hostPlayEntry, PUT_OFF } from "../survey/journal-entries.js";
 import { resolveShare } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
 import { parseShare } from "../survey/variable-kinds.js";
@@ -130,8 +130,13 @@ class Scheduler {
     const hostPlays = this.hostPlays(key, drafts, play.vars, version);
     const disruptive = isDisruptive(play);
     const sizes = hostPlays[0] ? batchSizes(play, hostPlays[0].vars, hostPlays.length) : [];
+    const untried = hostPlays.filter(({ isPutOff }) => !isPutOff);
+    const putOff = hostPlays.filter(({ isPutOff }) => isPutOff);
     const batches = disruptive
-      ? inBatches(inSafeOrder(hostPlays, this.input), sizes, scope.maxUnavailable)
+      ? [
+          ...inBatches(inSafeOrder(untried, this.input), sizes, scope.maxUnavailable),
+          ...inBatches(putOff, [1], undefined),
+        ]
       : inBatches(hostPlays, sizes, undefined);
     const drains = play.tasks.some((task) => stepOf(task).effect === "drains");
     const name = renderName(play.name, inventory.localhost.vars.withVars(play.vars));
@@ -203,7 +208,8 @@ class Scheduler {
       const context = { hostName, member, survey, path, target, settings, vars: expecting, fileAt };
       const { tasks, isDue } = planTasks(key, placed, context, (planned) => onAltered(hostName, planned.name));
       const begun = hostPlayEntry(key).in(survey.unfinished) === "begun";
-      const hostPlay = { key, hostName, member, vars, settings, tasks, begun };
+      const isPutOff = PUT_OFF.of(key).in(survey.unfinished) !== undefined;
+      const hostPlay = { key, hostName, member, vars, settings, tasks, begun, isPutOff };
       every.push(hostPlay);
       if (isDue) due.push(hostPlay);
     }

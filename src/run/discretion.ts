@@ -1,5 +1,5 @@
 import type { Task } from "../plan/playbook/types.js";
-import { StepError } from "../steps/step-error.js";
+import { StepError, StuckError } from "../steps/step-error.js";
 import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
 import { maskError } from "../util/mask.js";
 import { LockLostError } from "./lock.js";
@@ -37,7 +37,10 @@ export function discreetly(setting: TaskSetting, error: unknown): unknown {
   const isAboutTheRun = [InterruptedError, LinkError, LockLostError].some((kind) => error instanceof kind);
   if (!(error instanceof KuberollError) || isAboutTheRun) return error;
   if (!planned.task.noLog) return maskError(error, borrowedTexts(setting));
-  return new StepError(`${hostPlay.hostName}: "${planned.name}" failed, and no_log hides why`, {
-    fix: `Fix the cause, or take no_log off the task (${planned.task.source}) to see it. Then run the same command again.`,
-  });
+  return new (error instanceof StuckError ? StuckError : StepError)(
+    `${hostPlay.hostName}: "${planned.name}" failed, and no_log hides why`,
+    {
+      fix: `Fix the cause, or take no_log off the task (${planned.task.source}) to see it. Then run the same command again.`,
+    },
+  );
 }

@@ -1,5 +1,6 @@
 import type { LeftBehind, Plan } from "../plan/types.js";
 import type { Backup } from "../steps/context.js";
+import type { PutOff } from "../survey/journal-entries.js";
 
 export type StepOutcome = "changed" | "ok" | "skipped" | "failed";
 
@@ -37,6 +38,8 @@ export interface RunSummary {
   /** The time during which anything waited for a write to the journal. */
   journalSeconds?: number;
   failure?: Failure;
+  /** The workers that were put off and are still to do. Each is in service, as it was. */
+  putOff?: PutOff[];
   /** The state that things are in and how to go on, a sentence each. */
   notes: string[];
 }
@@ -53,7 +56,7 @@ export interface WaitTiming {
 
 export type RunEventBody =
   | { type: "run-started"; run: string; plan: Plan }
-  | { type: "play-started"; play: string; version?: string; hosts: string[] }
+  | { type: "play-started"; play: string; version?: string; hosts: string[]; secondTry?: true }
   | { type: "host-started"; host: string; play: string; version?: string }
   | { type: "step-started"; host: string; step: string; name: string; version?: string; hook?: string }
   /** Holds until the host's next event other than `output`. Without a host, the whole run is waiting. */
@@ -61,7 +64,14 @@ export type RunEventBody =
   | ({ type: "waited"; host?: string } & WaitTiming)
   | { type: "output"; host: string; line: string }
   | { type: "step-finished"; host: string; step: string; name: string; outcome: StepOutcome; seconds: number }
-  | { type: "host-finished"; host: string; play: string; outcome: "done" | "failed" | "stopped"; seconds: number }
+  | {
+      type: "host-finished";
+      host: string;
+      play: string;
+      outcome: "done" | "failed" | "stopped";
+      seconds: number;
+      putOff?: PutOff;
+    }
   | { type: "pod-evicted"; host: string; pod: string; workload?: string }
   | ({ type: "backup" } & Backup)
   /** Of the plan's steps. Sent as each host ends a play. */

@@ -4,6 +4,7 @@ import { healthyMembers } from "../steps/gates/control-plane.js";
 import { type Evicted, isReplicated, workloadsReady } from "../steps/gates/workloads.js";
 import { EVICTED, excusedPods } from "../steps/node/shared.js";
 import { StepError } from "../steps/step-error.js";
+import { PUT_OFF } from "../survey/journal-entries.js";
 import { findBehind } from "./behind-target.js";
 import type { Run, Tools } from "./context.js";
 
@@ -12,6 +13,7 @@ async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<v
   if (run.scope.maxUnavailable === 1) return;
   const workloads = new Map<string, Evicted>();
   for (const hostPlay of run.schedule.flatMap(hostPlaysOf)) {
+    if (PUT_OFF.of(hostPlay.key).in(run.journal)) continue;
     const evicted = EVICTED.of(hostPlay.key).in(run.journal) ?? {};
     for (const [key, workload] of Object.entries(evicted))
       if (isReplicated(workload) && workload.ready > (workloads.get(key)?.ready ?? 0)) workloads.set(key, workload);
@@ -24,13 +26,12 @@ async function awaitAllWorkloads(run: Run, { api, waitUntil }: Tools): Promise<v
 }
 
 /** Success is what is seen afresh: every selected node healthy and, after an upgrade, at the target. */
-export async function finalCheck(run: Run, tools: Tools): Promise<void> {
-  const { survey, scope, plan, request } = run;
+export async function finalCheck(run: Run, tools: Tools, target: string | undefined): Promise<void> {
+  const { survey, scope, request } = run;
   await awaitAllWorkloads(run, tools);
   await run.watch.awaitEtcd(tools, survey.etcd.value && healthyMembers(survey.etcd.value));
   await run.watch.awaitAll(tools, scope.eligible);
 
-  const target = plan.path.at(-1);
   const finishesNodes = request.playbook.plays.some((play) =>
     play.tasks.some((task) => stepOf(task).upgrades === "kubelet"),
   );

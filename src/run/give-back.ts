@@ -70,22 +70,27 @@ async function requireHealth(run: Run, hostPlay: HostPlay, member: Member, { at,
   throw sickness;
 }
 
-/** For a node that is still as it was. A `before_uncordon` hook that fails keeps it cordoned. */
+/**
+ * For a node that is still as it was. A `before_uncordon` hook that fails keeps it cordoned.
+ * Returns whether it is back, with every closing hook done that had anything to undo.
+ */
 export async function giveBack(
   run: Run,
   hostPlay: HostPlay,
   member: Member,
   stop: Stop,
   runHook: (planned: PlannedTask) => Promise<void>,
-): Promise<void> {
+): Promise<boolean> {
   // A resumed run may pass through earlier plays, such as the downloads, while a later one still has the node out.
-  if (stop.wasOut && !willRun(hostPlay, "uncordons")) return;
+  if (stop.wasOut && !willRun(hostPlay, "uncordons")) return false;
   const isOut = run.takenOut.has(member.nodeName);
   const closing = stop.at ? await closingHooks(run, hostPlay, stop.at, isOut) : [];
+  let isWhole = true;
   async function runAll(hook: HookName, mayFail: (error: unknown) => boolean): Promise<void> {
     for (const planned of closing.filter((it) => it.hook === hook)) {
       await runHook(planned).catch((error: unknown) => {
         if (!mayFail(error)) throw error;
+        isWhole &&= error instanceof InputError;
         reportLooseEnd(run, member, `its hook "${planned.name}" was not done: ${messageOf(error)}`);
       });
     }
@@ -100,6 +105,7 @@ export async function giveBack(
     );
   run.takenOut.delete(member.nodeName);
   await runAll("kuberoll_after_uncordon", (error) => !(error instanceof LockLostError));
+  return isWhole;
 }
 
 export function reportLooseEnd(run: Run, { name }: Member, what: string): void {

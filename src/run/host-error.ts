@@ -10,3 +10,6 @@ export class HostError extends Error {
     super(messageOf(cause));
   }
 }
+
+/** The host's drain stuck, and it is back in service as it was. */
+export class PutOffError extends HostError {}

@@ -4,19 +4,31 @@ import { HOOK_NAMES } from "../plan/playbook/types.js";
 import { type HostPlay, type PlannedTask, pendingAfter, type ScheduledPlay } from "../plan/schedule-types.js";
 import { allHold } from "../plan/task-values.js";
 import type { StepResult } from "../steps/step.js";
-import { BASELINE, CHANGED, doneEntry, hostPlayEntry, positionEntry, TOUCHED } from "../survey/journal-entries.js";
+import { StuckError } from "../steps/step-error.js";
+import {
+  BASELINE,
+  CHANGED,
+  doneEntry,
+  hostPlayEntry,
+  PUT_OFF,
+  type PutOff,
+  positionEntry,
+  TOUCHED,
+} from "../survey/journal-entries.js";
 import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
 import type { Run, Tools } from "./context.js";
 import { forgotten } from "./entries.js";
 import type { StepOutcome } from "./events.js";
 import { giveBack, keepOut, reportLooseEnd } from "./give-back.js";
 import { Guard } from "./guard.js";
-import { HostError } from "./host-error.js";
+import { HostError, PutOffError } from "./host-error.js";
 import { LockLostError } from "./lock.js";
 import { NODE_STATES, stateAfter } from "./node-state.js";
 import type { RunOnce } from "./run-once.js";
 import { soak } from "./soak.js";
+import { failureOf } from "./summary.js";
 import { runTask } from "./task.js";
 
 const SKIPPED: StepResult = { changed: false, skipped: true };
@@ -54,6 +66,8 @@ export class HostPlayRunner {
     private readonly play: ScheduledPlay,
     readonly hostPlay: HostPlay,
     private readonly once: RunOnce,
+    /** Whether the run would go on, were this host put off now. */
+    private readonly wouldGoOn: () => boolean = () => false,
   ) {
     this.isJournaled = isJournaled(hostPlay);
     this.wasOut = hostPlay.member !== undefined && run.takenOut.has(hostPlay.member.nodeName);
@@ -136,6 +150,7 @@ export class HostPlayRunner {
     await run.journal.update(
       ...forgotten(run.journal, stale),
       TOUCHED.to(true),
+      PUT_OFF.of(hostPlay.key).to(undefined),
       hostPlayEntry(hostPlay.key).to("begun"),
       positionEntry(hostPlay.hostName).to(planned.step.name),
     );
@@ -187,6 +202,7 @@ export class HostPlayRunner {
       vars: this.variables(),
       version: this.play.version,
       onceRecorded: (cleanUp) => this.onceRecorded.push(cleanUp),
+      mayPutOff: () => this.canBePutOff() && this.wouldGoOn(),
       rollBack: (undo) => this.guard.rollBack(undo),
     });
   }
@@ -211,18 +227,36 @@ export class HostPlayRunner {
     try {
       await work();
     } catch (error) {
+      // A finished node that has fallen sick holds up every drain, and is a failure of its own.
+      const isStuck = error instanceof StuckError && this.canBePutOff() && !(await this.run.watch.awaitedLatest());
+      if (!isStuck) this.run.halt.abort();
+      const isBack = !(error instanceof LockLostError) && (await this.leave());
+      if (isStuck && isBack) throw this.putOff(new PutOffError(this.hostPlay.hostName, step, error));
       this.run.halt.abort();
-      if (!(error instanceof LockLostError)) await this.leave();
       this.end(error instanceof InterruptedError ? "stopped" : "failed");
       throw new HostError(this.hostPlay.hostName, step, error);
     }
   }
 
-  /** A node that is still as it was goes back into service. One that is not stays cordoned. */
-  private async leave(): Promise<void> {
+  private canBePutOff(): boolean {
+    return this.hostPlay.member?.isControlPlane === false && NODE_STATES[this.guard.state].mayStop;
+  }
+
+  /** Should the record be lost, a resumed run merely tries the node first. */
+  private putOff(error: PutOffError): PutOffError {
+    const { run, hostPlay } = this;
+    const { message, details, fix } = maskSecrets(failureOf(error), run.site.inventory.secrets());
+    const putOff: PutOff = { host: error.host, step: error.step, message, details, fix };
+    run.journal.post(PUT_OFF.of(hostPlay.key).to(putOff), positionEntry(hostPlay.hostName).to(undefined));
+    this.end(hostPlay.isPutOff ? "failed" : "stopped", putOff);
+    return error;
+  }
+
+  /** A node that is still as it was goes back into service. One that is not stays cordoned. Returns whether it went back. */
+  private async leave(): Promise<boolean> {
     const { run, hostPlay } = this;
     const { member, hostName, settings } = hostPlay;
-    if (!member) return;
+    if (!member) return false;
     const runHook = (planned: PlannedTask): Promise<void> =>
       this.reported(planned, async () => {
         const tools = run.tools({ hostName, settings, mustStop: () => false });
@@ -232,9 +266,8 @@ export class HostPlayRunner {
       });
     const isChanged = NODE_STATES[this.guard.state].whenStopped === "keep-out";
     try {
-      await (isChanged
-        ? keepOut(run, member)
-        : giveBack(run, hostPlay, member, { at: this.current, wasOut: this.wasOut }, runHook));
+      if (!isChanged) return await giveBack(run, hostPlay, member, { at: this.current, wasOut: this.wasOut }, runHook);
+      await keepOut(run, member);
     } catch (error) {
       reportLooseEnd(
         run,
@@ -242,9 +275,10 @@ export class HostPlayRunner {
         `it could not be ${isChanged ? "cordoned again" : "uncordoned"}: ${messageOf(error)}`,
       );
     }
+    return false;
   }
 
-  private end(outcome: "done" | "failed" | "stopped"): void {
+  private end(outcome: "done" | "failed" | "stopped", putOff?: PutOff): void {
     const { run, hostPlay, play, startedAt } = this;
     if (hostPlay.member) run.drains.displaced.delete(hostPlay.member.nodeName);
     if (startedAt === undefined) return;
@@ -255,6 +289,7 @@ export class HostPlayRunner {
       play: play.name,
       outcome,
       seconds: (run.site.clock.now() - startedAt) / SECOND,
+      putOff,
     });
   }
 }

@@ -29,15 +29,18 @@ export function nodeEventWriter({
     const name = nodeNames.get(event.host);
     if (!name || lock.isLost) return;
     const time = new Date(site.clock.now()).toISOString();
+    const putOff = event.type === "host-finished" ? event.putOff : undefined;
+    const version = event.type === "host-started" && event.version ? ` (v${event.version})` : "";
     const body = {
       apiVersion: "v1",
       kind: "Event",
       metadata: { name: `kuberoll.${id}.${lock.epoch}.${++count}`, namespace: "default" },
       // `kubectl describe node` looks for Events whose UID is the Node's name, as the kubelet writes them.
       involvedObject: { apiVersion: "v1", kind: "Node", name, uid: name },
-      type: event.type === "host-finished" && event.outcome === "failed" ? "Warning" : "Normal",
-      reason: event.type === "host-started" ? "MaintenanceStarted" : REASONS[event.outcome],
-      message: `${event.play}${event.type === "host-started" && event.version ? ` (v${event.version})` : ""}, by ${site.admin.identity}`,
+      type: putOff || (event.type === "host-finished" && event.outcome === "failed") ? "Warning" : "Normal",
+      reason:
+        event.type === "host-started" ? "MaintenanceStarted" : putOff ? "MaintenancePutOff" : REASONS[event.outcome],
+      message: `${event.play}${version}, by ${site.admin.identity}${putOff ? `: ${putOff.details[0] ?? putOff.message}` : ""}`,
       source: { component: "kuberoll" },
       firstTimestamp: time,
       lastTimestamp: time,

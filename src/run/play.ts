@@ -1,13 +1,15 @@
 import PQueue from "p-queue";
 import { steerAwayFrom } from "../kube/marks.js";
+import { tasksLeft } from "../plan/host-tasks.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { mapLimited } from "../util/collections.js";
 import { InterruptedError } from "../util/errors.js";
 import type { Run } from "./context.js";
-import { HostError } from "./host-error.js";
+import { HostError, PutOffError } from "./host-error.js";
 import { HostPlayRunner, isWorkOnHost } from "./host-play.js";
 import { unavailableNodes } from "./invariants.js";
+import { PutOffs } from "./put-off.js";
 import { asksFirst } from "./questions.js";
 import { RunOnce } from "./run-once.js";
 import { Window } from "./window.js";
@@ -95,12 +97,20 @@ function mayGoBeside(run: Run, hostPlay: HostPlay, others: readonly HostPlay[]):
     .every(({ nodes, most }) => [...out].filter((name) => nodes.has(name)).length <= most);
 }
 
-/** A sliding window: the next node starts as soon as any one finishes. */
+/** A play under way. */
+interface Pass {
+  run: Run;
+  play: ScheduledPlay;
+  putOffs: PutOffs;
+  onDone(hostPlay: HostPlay): void;
+}
+
+/** A sliding window: the next node starts as soon as any one finishes. `substitute` gives one in place of a node that is put off. */
 async function runSliding(
-  run: Run,
-  play: ScheduledPlay,
+  { run, play, putOffs, onDone }: Pass,
   { hostPlays, width }: Batch,
-  onDone: (hostPlay: HostPlay) => void,
+  once: RunOnce,
+  substitute?: () => HostPlay | undefined,
 ): Promise<void> {
   const queue = [...hostPlays];
   const window = new Window(run.cluster, width, (hostPlay, others) => mayGoBeside(run, hostPlay, others));
@@ -109,22 +119,34 @@ async function runSliding(
   const hasRoom = (): boolean =>
     window.size === 0 ||
     (!window.isFull && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.maxUnavailable);
-  const once = new RunOnce(run.journal, hostPlays);
+  async function workOn(hostPlay: HostPlay): Promise<void> {
+    try {
+      await new HostPlayRunner(run, play, hostPlay, once, () => putOffs.wouldGoOn(hostPlay)).runAll();
+      putOffs.noteFinished();
+      onDone(hostPlay);
+    } catch (error) {
+      if (!(error instanceof PutOffError)) throw error;
+      const oneTooMany = putOffs.add(hostPlay, once, error);
+      if (oneTooMany) throw oneTooMany;
+      if (!run.halt.signal.aborted) await steerAway(run, [hostPlay]);
+      const next = substitute?.();
+      if (next) queue.push(next);
+    }
+  }
 
-  while (queue.length > 0 && errors.length === 0 && !run.halt.signal.aborted) {
-    const hostPlay = hasRoom() ? window.admit(queue) : undefined;
+  while ((queue.length > 0 || running.size > 0) && errors.length === 0 && !run.halt.signal.aborted) {
+    const hostPlay = queue.length > 0 && hasRoom() ? window.admit(queue) : undefined;
     if (!hostPlay) {
       await Promise.race(running);
       continue;
     }
     await mayBegin(run, play, hostPlay).catch((error: unknown) => errors.push(error));
     if (errors.length > 0) break;
-    const work: Promise<void> = new HostPlayRunner(run, play, hostPlay, once)
-      .runAll()
-      .then(
-        () => onDone(hostPlay),
-        (error: unknown) => void errors.push(error),
-      )
+    const work: Promise<void> = workOn(hostPlay)
+      .catch((error: unknown) => {
+        errors.push(error);
+        run.halt.abort();
+      })
       .finally(() => {
         window.leave(hostPlay);
         running.delete(work);
@@ -136,16 +158,15 @@ async function runSliding(
   if (queue.length > 0) throw new InterruptedError("Stopped between nodes");
 }
 
-/** Marks the workers that have yet to be drained, so that evicted pods prefer those that are done. */
-async function steer(run: Run, play: ScheduledPlay): Promise<void> {
-  const waiting = hostPlaysOf(play).filter(
-    (hostPlay) =>
-      hostPlay.member && !hostPlay.member.isControlPlane && hostPlay.settings.steer && willRun(hostPlay, "drains"),
-  );
-  if (waiting.length < 2) return;
+function isSteerable(hostPlay: HostPlay): boolean {
+  return hostPlay.member?.isControlPlane === false && hostPlay.settings.steer && willRun(hostPlay, "drains");
+}
+
+/** Marks workers that have yet to be drained, so that evicted pods prefer those that are done. */
+async function steerAway(run: Run, hostPlays: readonly HostPlay[]): Promise<void> {
   const { api } = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
   const errors: unknown[] = [];
-  await mapLimited(waiting, API_WRITES_AT_ONCE, async ({ member }) => {
+  await mapLimited(hostPlays.filter(isSteerable), API_WRITES_AT_ONCE, async ({ member }) => {
     if (!member || errors.length > 0) return;
     const node = await steerAwayFrom(api, member.nodeName).catch((error: unknown) => void errors.push(error));
     if (node) run.cluster.observeNode(node);
@@ -153,14 +174,47 @@ async function steer(run: Run, play: ScheduledPlay): Promise<void> {
   if (errors.length > 0) throw errors[0];
 }
 
-export async function runPlay(run: Run, play: ScheduledPlay, onDone: (hostPlay: HostPlay) => void): Promise<void> {
-  if (run.halt.signal.aborted) throw new InterruptedError(`Stopped before "${play.name}"`);
-  run.emit({
-    type: "play-started",
-    play: play.name,
-    version: play.version,
-    hosts: hostPlaysOf(play).map(({ hostName }) => hostName),
-  });
-  await steer(run, play);
-  for (const batch of play.batches) await (play.disruptive ? runSliding : runBatch)(run, play, batch, onDone);
+function announce({ run, play }: Pass, hostPlays: readonly HostPlay[], secondTry?: true): void {
+  if (hostPlays.length === 0) return;
+  if (run.halt.signal.aborted)
+    throw new InterruptedError(`Stopped before ${secondTry ? "the second tries of " : ""}"${play.name}"`);
+  const hosts = hostPlays.map(({ hostName }) => hostName);
+  run.emit({ type: "play-started", play: play.name, version: play.version, hosts, secondTry });
+}
+
+async function tryAgain(pass: Pass): Promise<void> {
+  const { run, putOffs, onDone } = pass;
+  announce(
+    pass,
+    putOffs.waiting.map(({ hostPlay }) => hostPlay),
+    true,
+  );
+  for (let next = putOffs.waiting.shift(); next; next = putOffs.waiting.shift()) {
+    const { hostPlay, once } = next;
+    const again = { ...hostPlay, begun: true, isPutOff: true, tasks: tasksLeft(hostPlay.tasks, run.journal) };
+    once.repeatHooks();
+    await runSliding({ ...pass, onDone: () => onDone(hostPlay) }, { hostPlays: [again], width: 1 }, once);
+  }
+}
+
+/** Returns the errors of the workers that stuck in their second try too. */
+export async function runPlay(run: Run, play: ScheduledPlay, onDone: Pass["onDone"]): Promise<PutOffError[]> {
+  const pass: Pass = { run, play, putOffs: new PutOffs(run), onDone };
+  const everyone = hostPlaysOf(play);
+  const isUntried = ({ isPutOff }: HostPlay): boolean => !isPutOff;
+  const batches = play.batches.map(({ hostPlays, width }) => ({ hostPlays: hostPlays.filter(isUntried), width }));
+  for (const hostPlay of everyone)
+    if (hostPlay.isPutOff) pass.putOffs.waiting.push({ hostPlay, once: new RunOnce(run.journal, everyone) });
+
+  announce(pass, everyone.filter(isUntried));
+  if (everyone.filter(isSteerable).length > 1) await steerAway(run, everyone);
+  // A batch is over once as many hosts have finished as it has: a canary that is put off has proved nothing.
+  const substitute = (): HostPlay | undefined =>
+    batches.find(({ hostPlays }) => hostPlays.length > 0)?.hostPlays.shift();
+  for (let batch = batches.shift(); batch; batch = batches.shift()) {
+    if (play.disruptive) await runSliding(pass, batch, new RunOnce(run.journal, batch.hostPlays), substitute);
+    else await runBatch(run, play, batch, onDone);
+  }
+  await tryAgain(pass);
+  return pass.putOffs.stuckAgain;
 }

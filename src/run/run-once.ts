@@ -1,6 +1,7 @@
 import type { Task } from "../plan/playbook/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import type { StepResult } from "../steps/step.js";
+import { StuckError } from "../steps/step-error.js";
 import { doneEntry } from "../survey/journal-entries.js";
 import { registeredEntry } from "./entries.js";
 import type { Journal } from "./journal.js";
@@ -8,6 +9,7 @@ import type { Journal } from "./journal.js";
 /** Runs each `run_once` task for the first host of a batch that reaches it, and gives the others its result. */
 export class RunOnce {
   private readonly results = new Map<string, Promise<StepResult>>();
+  private hookResults: Map<string, Promise<StepResult>> | undefined;
 
   constructor(
     private readonly journal: Journal,
@@ -16,9 +18,18 @@ export class RunOnce {
 
   resultFor(hostPlay: HostPlay, planned: PlannedTask, perform: () => Promise<StepResult>): Promise<StepResult> {
     const place = planned.key.slice(hostPlay.key.length);
-    const result = this.results.get(place) ?? this.earlierResult(place, planned.task) ?? perform();
-    this.results.set(place, result);
+    const anew = planned.hook && this.hookResults;
+    const known = anew ? anew.get(place) : (this.results.get(place) ?? this.earlierResult(place, planned.task));
+    const results = anew ?? this.results;
+    const result = known ?? perform();
+    results.set(place, result);
+    result.catch((error: unknown) => error instanceof StuckError && results.delete(place));
     return result;
+  }
+
+  /** A node that is put off has had its closing hooks, so what the opening ones set up is gone. */
+  repeatHooks(): void {
+    this.hookResults = new Map();
   }
 
   /** The run being resumed may have done it for another of the batch's hosts. */

@@ -3,7 +3,7 @@ import { deleteTestPods } from "../kube/test-pod.js";
 import { OUTLINE } from "../plan/outline.js";
 import type { Prepared } from "../plan/prepare.js";
 import { isDisruptive, worksOffline } from "../plan/schedule.js";
-import { hostPlaysOf, willRun } from "../plan/schedule-types.js";
+import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
 import { StepError } from "../steps/step-error.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
 import { ATTEMPTED_AT, WITHOUT_NETWORK } from "../survey/journal-entries.js";
@@ -17,7 +17,7 @@ import type { Control, Run, RunRequest, Tools } from "./context.js";
 import { BACKUPS } from "./entries.js";
 import type { RunEventBody, RunIo, RunSummary } from "./events.js";
 import { finalCheck } from "./final-check.js";
-import { HostError } from "./host-error.js";
+import { HostError, type PutOffError } from "./host-error.js";
 import { recordStorageHealth } from "./invariants.js";
 import { findUnfit } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
@@ -25,6 +25,7 @@ import { nodeEventWriter } from "./node-events.js";
 import { NodeWatch } from "./node-watch.js";
 import { PausedError, runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
+import { describePutOff, stillPutOff, withoutStuck } from "./put-off.js";
 import { Results } from "./results.js";
 import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes } from "./summary.js";
 
@@ -96,18 +97,48 @@ async function releaseRemaining(run: Run, tools: Tools): Promise<void> {
   await deleteTestPods(tools.api, run.cluster);
 }
 
+/** Workers that stay stuck fail the run, once the others have done what they may and have been checked. */
+async function runPlays(
+  run: Run,
+  tools: Tools,
+  plays: readonly ScheduledPlay[],
+  onDone: (hostPlay: HostPlay) => void,
+): Promise<void> {
+  const stuck: PutOffError[] = [];
+  const left = [...plays];
+  let version: string | undefined;
+  while (left[0]) {
+    const play = stuck.length > 0 ? withoutStuck(left[0], version, stuck) : left[0];
+    if (!play) break;
+    left.shift();
+    version = play.version;
+    stuck.push(...(await runPlay(run, play, onDone)));
+  }
+  if (stuck.length === 0) return;
+  const isOther = (name: string): boolean => !stuck.some(({ host }) => host === name);
+  const eligible = run.scope.eligible.filter(({ name }) => isOther(name));
+  const reached = left.some((play) => play.version === version) ? undefined : version;
+  await finalCheck({ ...run, scope: { ...run.scope, eligible } }, tools, reached);
+  throw stuck[0];
+}
+
 async function carryOut(run: Run, command: string): Promise<void> {
   const tools = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
   await begin(run, tools, command);
   const onHostDone = trackProgress(run);
   const afterRun = run.schedule.filter((play) => play.key === "kuberoll_after_run");
-  for (const play of run.schedule) if (!afterRun.includes(play)) await runPlay(run, play, onHostDone);
+  await runPlays(
+    run,
+    tools,
+    run.schedule.filter((play) => !afterRun.includes(play)),
+    onHostDone,
+  );
 
   // With the API down from the start, a playbook that only runs commands has nothing to be judged against.
   const isJudged = run.survey.cluster.value !== undefined || run.request.playbook.plays.some(isDisruptive);
   if (isJudged) {
     await releaseRemaining(run, tools);
-    await finalCheck(run, tools);
+    await finalCheck(run, tools, run.plan.path.at(-1));
   }
   for (const play of afterRun) await runPlay(run, play, onHostDone);
   if (isJudged) await run.watch.awaitFinished(tools, ...run.scope.eligible);
@@ -156,7 +187,10 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
     };
 
   const cause = error instanceof HostError ? error.cause : error;
+  const putOff = stillPutOff(run);
+  const undone = { ...common, ...(putOff.length > 0 && { putOff }) };
   const state = [
+    ...describePutOff(putOff, error),
     ...run.looseEnds,
     ...describeCordons(survey.members, cluster),
     ...(plan.path.length > 0 ? [describeMix(nodes)] : []),
@@ -165,13 +199,13 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
   const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`;
   if (cause instanceof InterruptedError) {
     const outcome = cause instanceof PausedError ? "paused" : "interrupted";
-    return { outcome, exitCode: ExitCode.interrupted, ...common, notes: [`${cause.message}.`, ...state, goOn] };
+    return { outcome, exitCode: ExitCode.interrupted, ...undone, notes: [`${cause.message}.`, ...state, goOn] };
   }
   const wasTakenOver = cause instanceof LockLostError && run.lock.isLost;
   const exitCode = wasTakenOver ? ExitCode.locked : ExitCode.failed;
   const failure = failureOf(error);
   const notes = wasTakenOver ? [] : [...state, failure.fix?.includes("same command") ? giveUp : goOn];
-  return { outcome: "failed", exitCode, ...common, failure, notes };
+  return { outcome: "failed", exitCode, ...undone, failure, notes };
 }
 
 /** Carries out a plan under a held lock. A failure or an interruption is reported in the summary, not thrown. */

@@ -21,7 +21,7 @@ import { persist } from "./reliable-host.js";
 
 /** What steps are given to act with. */
 
-export interface TaskSetting extends Pick<RunServices, "rollBack"> {
+export interface TaskSetting extends Pick<RunServices, "rollBack" | "mayPutOff"> {
   run: Run;
   tools: Tools;
   hostPlay: HostPlay;
@@ -106,14 +106,14 @@ function jobRunner(
   };
 }
 
-function runServices({ run, tools, rollBack }: TaskSetting, hostName: string): RunServices {
+function runServices({ run, tools, rollBack, mayPutOff }: TaskSetting, hostName: string): RunServices {
   return {
     id: run.id,
     findings: run.plan.findings,
     acceptance: run.scope.acceptance,
     edits: run.request.edits ?? { keepEdits: false },
     drains: run.drains,
-    mayPutOff: () => false,
+    mayPutOff,
     backupDir: run.request.backupDir,
     async recordBackup(backup) {
       await run.journal.update(BACKUPS.to([...(BACKUPS.in(run.journal) ?? []), backup]));

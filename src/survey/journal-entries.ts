@@ -56,6 +56,17 @@ export const STORAGE_HEALTH = runEntry<StorageHealth>("storage-health");
 export const CHANGED = playEntry<true>("disturbed");
 export const BASELINE = playEntry<NodeBaseline>("baseline");
 
+/** Why a worker's drain stuck. */
+export interface PutOff {
+  host: string;
+  step?: string;
+  message: string;
+  details: string[];
+  fix?: string;
+}
+/** Set from when a stuck worker is back in service until its next try begins. */
+export const PUT_OFF = playEntry<PutOff>("put-off");
+
 /** The entries whose keys `entryFor` makes, each with the text that it was given. */
 export function allEntries<T>({ entries }: { entries: Entries }, entryFor: (text: string) => Entry<T>): [string, T][] {
   const prefix = entryFor("").key;

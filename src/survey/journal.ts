@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BlockedError } from "../util/errors.js";
-import type { Entries, ScopedEntry } from "./journal-entries.js";
-import { allEntries, hostPlayEntry, positionEntry } from "./journal-entries.js";
+import type { Entries, PutOff, ScopedEntry } from "./journal-entries.js";
+import { allEntries, hostPlayEntry, PUT_OFF, positionEntry } from "./journal-entries.js";
 
 export const JOURNAL_FORMAT = 1;
 
@@ -38,6 +38,8 @@ export interface UnfinishedRun extends RunHeader {
   begun: string[];
   /** The hosts that were in the middle of a play, each with the step that it had reached. */
   inProgress: { host: string; step: string }[];
+  /** Absent when no worker is put off. */
+  putOff?: PutOff[];
 }
 
 function parseLine(text: string): JournalLine | undefined {
@@ -76,7 +78,8 @@ export function replayJournal(copies: readonly (readonly string[])[]): Unfinishe
   }
   const inProgress = allEntries({ entries }, positionEntry).map(([host, step]) => ({ host, step }));
   const begun = allEntries({ entries }, hostPlayEntry).flatMap(([key, state]) => (state === "begun" ? key : []));
-  return header && { ...header, entries, begun, inProgress };
+  const putOff = begun.flatMap((key) => PUT_OFF.of(key).in({ entries }) ?? []);
+  return header && { ...header, entries, begun, inProgress, ...(putOff.length > 0 && { putOff }) };
 }
 
 /** A host has a second when a play that it had finished is done over. */

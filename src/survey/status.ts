@@ -9,7 +9,7 @@ import { groupBy } from "../util/collections.js";
 import { imageTag } from "../util/version.js";
 import { healthJudge } from "./health.js";
 import type { UnfinishedRun } from "./journal.js";
-import { PROGRESS } from "./journal-entries.js";
+import { PROGRESS, type PutOff } from "./journal-entries.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
 
 const STATUS_FORMAT = 1;
@@ -48,6 +48,7 @@ export interface RunStatus {
   /** Under way if there is a lock too, and else stopped. */
   run?: Pick<UnfinishedRun, "playbook" | "path" | "startedAt" | "startedBy" | "command" | "inProgress"> & {
     id: string;
+    putOff?: PutOff[];
     progress?: { done: number; total: number; secondsLeft: number };
   };
 }
@@ -104,6 +105,7 @@ export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished
       startedBy: unfinished.startedBy,
       command: unfinished.command,
       inProgress: unfinished.inProgress,
+      putOff: unfinished.putOff,
       progress: PROGRESS.in(unfinished),
     },
   };

@@ -278,10 +278,10 @@ describe("a node that goes back into service with its work undone", () => {
       s.patch("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/web", { spec: { minAvailable } });
     const stuck = atStep("w1", "cordon", () => budget(9));
     (await s.upgrade("", stuck)).exits(1);
-    expect([ran(s), s.cordoned()]).toEqual([GIVEN_BACK, []]);
+    expect([ran(s), s.cordoned()]).toEqual([[...GIVEN_BACK, ...GIVEN_BACK], []]);
     budget(1);
     (await s.upgrade()).exits(0);
-    expect(ran(s)).toEqual([...GIVEN_BACK, ...on(...HOOKS)]);
+    expect(ran(s)).toEqual([...GIVEN_BACK, ...GIVEN_BACK, ...on(...HOOKS)]);
   });
 
   it("after Ctrl-C likewise, each time", async () => {

@@ -25,8 +25,8 @@ export const MUTANTS: Mutant[] = [
   ),
   mutant("one-control-plane", "control planes go side by side", [
     "src/run/play.ts",
-    "(play.disruptive ? runSliding : runBatch)(run, play, batch, onDone)",
-    "runBatch(run, play, { ...batch, hostPlays: hostPlaysOf(play) }, onDone)",
+    "if (play.disruptive) await runSliding(",
+    "if (play.disruptive) await runBatch(run, play, { ...batch, hostPlays: everyone }, onDone); else if (false) await runSliding(",
   ]),
   mutant("etcd-spare", "the other control planes' health is not asked", [
     "src/run/invariants.ts",

@@ -30,7 +30,11 @@ export function eventLine(event: RunEvent): Line {
     case "run-started":
       return [bold(titleOf(event.plan)), dim(` (run ${event.run})`)];
     case "play-started":
-      return [cyan("▸ "), bold(playLabel(event.play, event.version)), dim(` on ${namesOf(event.hosts, "host")}`)];
+      return [
+        cyan("▸ "),
+        bold(playLabel(event.play, event.version) + (event.secondTry ? ": second try" : "")),
+        dim(` on ${namesOf(event.hosts, "host")}`),
+      ];
     case "host-started":
       return [dim(`begins ${playLabel(event.play, event.version)}`)];
     case "step-started":
@@ -50,7 +54,7 @@ export function eventLine(event: RunEvent): Line {
     case "host-finished":
       return [
         MARKS[event.outcome],
-        event.outcome,
+        event.putOff && event.outcome === "stopped" ? "put off" : event.outcome,
         event.outcome === "done" ? " in " : " after ",
         formatSeconds(event.seconds),
       ];

@@ -119,7 +119,7 @@ function tally(all: Row[]): Line {
   const counts = [
     `${count(isDone)} done`,
     `${count(isAtWork)} at work`,
-    troubled && `${troubled} failed or stopped`,
+    troubled && `${troubled} failed, stopped or put off`,
     `${count(isQueued)} queued`,
     others && `${others} not in this play`,
   ];
@@ -129,6 +129,7 @@ function tally(all: Row[]): Line {
 function describe(row: Row, { now, spinner }: Frame): { mark: Span; text: Line; time?: string } {
   const { task, step, plays, finished } = row;
   const title = task?.subtasks?.find((each) => each.isStarted() || each.hasFailed())?.title ?? "";
+  if (row.isPutOff && !isQueued(row)) return { mark: MARKS.stopped, text: [yellow("put off"), dim(" · in service")] };
   if (task?.hasFailed()) return { mark: MARKS.failed, text: [red(`${title}: failed`)] };
   if (isAtWork(row)) {
     const evicted = step?.evicted ? dim(` · ${plural(step.evicted, "pod")} evicted`) : "";

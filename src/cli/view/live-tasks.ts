@@ -16,6 +16,7 @@ export interface HostInfo {
   /** The kubelet's. */
   version?: string;
   cordoned?: boolean;
+  isPutOff?: boolean;
   /** The plan's steps for the plays that it has yet to begin. */
   plays: Group<PlanStep>[];
   /** Absent between two steps. */
@@ -70,10 +71,15 @@ export class PlayTasks {
 async function followHost(info: HostInfo, inbox: Readable, host: TaskWrapper): Promise<unknown> {
   let begun = "";
   let isDone = false;
+  let planned: Group<PlanStep> | undefined;
 
   async function* events(): AsyncGenerator<RunEvent> {
     for await (const event of inbox.iterator({ destroyOnReturn: false })) {
       host.output = waitOf(event);
+      if (event.type === "host-finished" && event.putOff) {
+        Object.assign(info, { isPutOff: true, cordoned: false });
+        if (planned) info.plays.unshift(planned);
+      }
       yield event;
     }
   }
@@ -103,9 +109,10 @@ async function followHost(info: HostInfo, inbox: Readable, host: TaskWrapper): P
   for await (const event of events()) {
     if (event.type !== "host-started") continue;
     const at = info.plays.findIndex(([{ play, version }]) => play === event.play && version === event.version);
-    const planned = info.plays.splice(0, at + 1).at(-1) ?? [{ name: event.play }];
-    const steps = planned.map(({ name }, index): Task => {
-      return { title: name, task: (_, step) => followStep(step, event.version, index === planned.length - 1) };
+    planned = info.plays.splice(0, at + 1).at(-1);
+    info.isPutOff = false;
+    const steps = (planned ?? [{ name: event.play }]).map(({ name }, index, all): Task => {
+      return { title: name, task: (_, step) => followStep(step, event.version, index === all.length - 1) };
     });
     return host.newListr(steps, { concurrent: false, exitOnError: true });
   }

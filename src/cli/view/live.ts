@@ -73,7 +73,7 @@ export class LiveView extends Screen implements RunView {
       const hosts = event.hosts.map((name): HostInfo => run.hosts.get(name) ?? { name, plays: [] });
       for (const info of hosts) run.hosts.set(info.name, info);
       const title = playLabel(event.play, run.namesVersions ? event.version : undefined);
-      run.play = new PlayTasks(title, this.lastEventAt, hosts);
+      run.play = new PlayTasks(event.secondTry ? `${title}: second try` : title, this.lastEventAt, hosts);
     }
   }
 

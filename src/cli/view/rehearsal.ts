@@ -7,7 +7,8 @@ import { addFindings } from "./findings.js";
 import { bold, dim, MARKS, red, toned } from "./line.js";
 import { Page } from "./page.js";
 import type { Style } from "./style.js";
-import { formatSeconds } from "./words.js";
+import { addPutOff } from "./summary.js";
+import { formatSeconds, putOffWords } from "./words.js";
 
 const MOST_WORKLOADS = 25;
 
@@ -26,7 +27,7 @@ function addAvailability(page: Page, { availability }: Rehearsal): void {
 
 export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, verbose: boolean): string {
   const page = new Page(style, verbose);
-  const { failure, seconds, podsMoved } = rehearsal.summary;
+  const { failure, putOff, seconds, podsMoved } = rehearsal.summary;
   const blockers = blockersOf(plan);
   addAvailability(page, rehearsal);
   addFindings(page, blockers);
@@ -35,6 +36,11 @@ export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, 
     const place = `${failure.host ? ` on ${failure.host}` : ""}${failure.step ? `, at ${failure.step}` : ""}`;
     page.wrapped([], red(`The run would stick${place}`), dim(` · after about ${formatSeconds(seconds)}`));
     addCause(page, failure);
+    addPutOff(page, rehearsal.summary);
+    if (putOff) {
+      page.gap();
+      page.prose([], `${putOffWords(putOff, "would be put off")}, and stay in service unchanged.`, "yellow");
+    }
   } else if (blockers.length > 0) {
     const otherwise = dim(` · without ${blockers.length === 1 ? "that" : "those"}, about ${formatSeconds(seconds)}`);
     page.wrapped([], red(`✖ The run would not start: ${plural(blockers.length, "blocker")}`), otherwise);

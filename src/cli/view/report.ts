@@ -48,6 +48,7 @@ export function renderReport(events: readonly RunEvent[], { rehearsal }: ReportO
 ${rehearsal && html`<p class="warn">This ran on a fake copy of the cluster. Nothing real was changed, and the times are simulated.</p>`}
 ${summary && figures(summary, plan)}</header>
 ${summary && ending(summary)}
+${summary && putOff(summary)}
 ${timelineSection(events, plan?.nodes.map((node) => node.host) ?? [])}
 ${rehearsal && availability(rehearsal.availability)}
 ${summary && nodes(summary)}
@@ -81,6 +82,15 @@ function ending({ failure, notes }: RunSummary): Html | false {
 ${where.length > 0 && html`<p class="soft">${where.join(", ")}</p>`}${paragraphs(failure.details)}
 ${failure.logs.map(({ title, lines }) => html`<h3>${title}</h3><pre>${lines.join("\n")}</pre>`)}
 ${paragraphs(notes)}${failure.fix && html`<p><strong>${failure.fix}</strong></p>`}</section>`;
+}
+
+function putOff(summary: RunSummary): Html | false {
+  const rows = (summary.putOff ?? []).map(({ host, message, details, fix }) => [
+    host,
+    details.join(" ") || message,
+    fix,
+  ]);
+  return tableSection("Put off", ["Node", "What holds it", "Ways out"], rows);
 }
 
 /** The first rows at once, and the rest on a click. There is no section without rows. */

@@ -1,6 +1,6 @@
 import type { RunStatus } from "../../survey/status.js";
-import { bold, cyan, dim, type Line, MARKS, wrap } from "./line.js";
-import { formatEstimate, formatMoment, placesOf, progressBar, titleOf } from "./words.js";
+import { bold, cyan, dim, type Line, MARKS, wrap, yellow } from "./line.js";
+import { formatEstimate, formatMoment, placesOf, progressBar, putOffWords, titleOf } from "./words.js";
 
 /** Who is changing the cluster and how far they are. Without `width` it is two lines, for where rows are scarce. */
 export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
@@ -8,12 +8,13 @@ export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
   if (!who) return [];
   const mark = lock ? cyan("▸ ") : MARKS.stopped;
   const title = bold(`${run ? titleOf(run) : who.command} ${lock ? "is under way" : "is unfinished"}`);
-  const { progress, inProgress = [] } = run ?? {};
+  const { progress, inProgress = [], putOff = [] } = run ?? {};
   const left = progress && progress.done < progress.total ? ` · ${formatEstimate(progress.secondsLeft)} left` : "";
   const bar = progress ? [...progressBar(progress, 20), dim(left)] : [];
   const places = placesOf(inProgress, 3);
   if (width === undefined) {
-    const first = [mark, title, dim(`  by ${who.holder}`)];
+    const waiting = yellow(putOff.length > 0 ? `  ${putOffWords(putOff)}` : "");
+    const first = [mark, title, dim(`  by ${who.holder}`), waiting];
     return [first, ["  ", ...bar, dim(progress && places ? " · " : ""), places]];
   }
   return [
@@ -21,5 +22,8 @@ export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
     ...wrap(["  "], [dim(`${who.holder}, ${lock ? "since" : "begun"} ${formatMoment(who.since)}`)], width),
     ...(progress ? [["  ", ...bar]] : []),
     ...(places ? wrap(["  "], [dim(lock ? "Now at " : "Stopped at "), places], width) : []),
+    ...putOff.flatMap(({ host, message, details }) =>
+      wrap(["  "], [yellow(`${host} is put off: `), details[0] ?? message], width),
+    ),
   ];
 }

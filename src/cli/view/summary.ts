@@ -26,6 +26,7 @@ export function formatSummary(summary: RunSummary, style: Style): string {
   if (summary.leftBehind.length > 0) page.heading("Left behind");
   for (const line of describeLeftBehind(summary.leftBehind)) page.prose(["  "], line, "yellow");
   addBackups(page, summary.backups);
+  addPutOff(page, summary);
   if (failure) {
     page.gap();
     addCause(page, { ...failure, message: withHost(failure.host, failure.message) });
@@ -34,6 +35,15 @@ export function formatSummary(summary: RunSummary, style: Style): string {
   for (const note of summary.notes) page.prose(failure ? ["  "] : [], note);
   if (failure?.fix) page.prose(["  "], failure.fix, "cyan");
   return page.toString();
+}
+
+/** The nodes that were put off, but for the one that the failure itself is about. */
+export function addPutOff(page: Page, summary: RunSummary): void {
+  for (const putOff of summary.putOff?.filter(({ host }) => host !== summary.failure?.host) ?? []) {
+    page.gap();
+    addCause(page, putOff);
+    if (putOff.fix && putOff.fix !== summary.failure?.fix) page.prose(["  "], putOff.fix, "cyan");
+  }
 }
 
 export function countUpgraded(nodes: readonly NodeOutcome[]): number {

@@ -41,6 +41,13 @@ export function placesOf(steps: readonly { host: string; step: string }[], most?
   return listOf(places, most);
 }
 
+export function putOffWords(putOff: readonly { host: string }[], fate: string = "put off"): string {
+  return `${listOf(
+    putOff.map(({ host }) => host),
+    3,
+  )} ${fate}`;
+}
+
 export function stoppedAt(steps: readonly { host: string; step: string }[]): string {
   return steps.length > 0 ? `It stopped at ${placesOf(steps)}.` : "It stopped between nodes.";
 }

@@ -176,3 +176,21 @@ test("follows the engine's own events, through hooks and two versions", async ()
   const plays = events.filter(({ type }) => type === "play-started");
   expect(terminal.text.match(/^[✔✖■]/gm)).toEqual(plays.map(() => "✔"));
 });
+
+test("a node that is put off reads so until its second try, which has a line of its own", async () => {
+  const workloads = [{ name: "shop/db", replicas: 1, nodes: ["w1"], budget: { minAvailable: 1 } }];
+  const { events } = await scenario({ workloads }).upgrade("--accept budget-never-met");
+  const terminal = new Terminal();
+  const view = new LiveView(terminal, STYLE).start(() => now);
+  async function playUpTo(holds: (event) => boolean) {
+    for (const event of events.splice(0, events.findIndex(holds) + 1)) view.handle(event);
+    await pass(200);
+  }
+  await playUpTo((event) => isStep(event, "w2", "drain"));
+  expect(terminal.text).toMatch(/■ w1 +v1.32.3 +put off · in service/);
+  await playUpTo((event) => isStep(event, "w1", "drain"));
+  expect(terminal.text).toMatch(
+    /workers +1 of 2 hosts[\s\S]+workers: second try +0 of 1[\s\S]+w1 +v1.32.3 +Drain · cordoned/,
+  );
+  await view.close();
+});
