@@ -1,7 +1,10 @@
 import type { RunEvent } from "../run/events.js";
 import { printable } from "../util/text.js";
+import { Choices } from "./choices.js";
 import type { RunFiles } from "./run-files.js";
 import { print, type Questions, type Terminal } from "./terminal.js";
+import { type Line, paint } from "./view/line.js";
+import { answerLine, type Offer, offerLines } from "./view/offer.js";
 import { JsonView, type RunView } from "./view/outlet.js";
 import { PlainView } from "./view/plain.js";
 import { styleFor } from "./view/style.js";
@@ -11,6 +14,10 @@ export class RunDisplay {
   /** What the report needs: everything but commands' output. */
   readonly events: RunEvent[] = [];
   screen: RunView;
+  /** Absent when nobody can answer. */
+  readonly choices: Choices | undefined;
+  onInterrupt = (): void => {};
+  private offered: Offer | undefined;
 
   constructor(
     private readonly terminal: Terminal,
@@ -20,7 +27,14 @@ export class RunDisplay {
   ) {
     const { stdout, env } = terminal;
     this.screen = json ? new JsonView(stdout) : new PlainView(stdout, styleFor(stdout, env));
-    if (questions) questions.around = (work) => this.screen.suspend(work);
+    if (!questions) return;
+    const choices = new Choices(terminal, {
+      show: (offer) => (this.screen.offer ? this.screen.offer(offer) : this.printOffer(offer)),
+      onInterrupt: () => this.onInterrupt(),
+      holdTime: questions.holdTime,
+    });
+    this.choices = choices;
+    questions.around = (work) => choices.aside(() => this.screen.suspend(work));
   }
 
   async goLive(now: () => number): Promise<void> {
@@ -39,7 +53,18 @@ export class RunDisplay {
   }
 
   close(): Promise<void> {
+    this.choices?.close();
     this.files.closeLog();
     return this.screen.close();
+  }
+
+  /** In whole lines, since the run's own come in between. */
+  private printOffer(offer: Offer | undefined): void {
+    const { stderr, env } = this.terminal;
+    const { width, color } = styleFor(stderr, env);
+    let lines: Line[] = [["  That question is closed."]];
+    if (offer) lines = this.offered ? [answerLine(offer)] : offerLines(offer, width);
+    this.offered = offer;
+    print(stderr, lines.map((line) => paint(line, color)).join("\n"));
   }
 }

@@ -42,18 +42,21 @@ function handleSignals(
   hasBegun: () => boolean,
 ): () => void {
   let firstAt = 0;
-  return terminal.onSignal((signal) => {
+  function onSignal(signal: string): void {
     if (hasBegun() && !stopping.signal.aborted) {
       firstAt = Date.now();
       const message = "Stopping at the next safe point. Press Ctrl-C again to leave at once.";
       display.handle({ time: new Date(site.clock.now()).toISOString(), type: "notice", level: "warning", message });
       stopping.abort();
       questions?.cancel();
+      display.choices?.close();
     } else if (!hasBegun() || (signal === "SIGINT" && Date.now() - firstAt > ECHO_MS)) {
       print(terminal.stderr, `\n${hasBegun() ? LEFT_AT_ONCE : LEFT_BEFORE}`);
       terminal.exit(ExitCode.interrupted);
     }
-  });
+  }
+  display.onInterrupt = () => onSignal("SIGINT");
+  return terminal.onSignal(onSignal);
 }
 
 function conclude({ terminal, options }: RunCall, summary: RunSummary, display: RunDisplay, files: RunFiles): void {
@@ -88,6 +91,7 @@ export async function runAndShow(call: RunCall, command: string): Promise<number
     emit: (event) => display.handle(event),
     stop: stopping.signal,
     confirm: questions && ((question) => questions.confirm(question)),
+    choose: display.choices?.choose,
     onReplan: call.checkPlan,
     onPlan(plan) {
       call.checkPlan(plan);

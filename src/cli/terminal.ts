@@ -1,5 +1,5 @@
-import { spawn } from "node:child_process";
-import { fstatSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import { fstatSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Backend, Prompter } from "../host/backend.js";
@@ -12,7 +12,7 @@ import { type OutputStream, type Style, styleFor } from "./view/style.js";
 
 /** The process around a command. Tests and embedding programs bring their own. */
 export interface Terminal {
-  stdin: NodeJS.ReadableStream & { isTTY?: boolean };
+  stdin: NodeJS.ReadableStream & { isTTY?: boolean; setRawMode?(isRaw: boolean): unknown };
   stdout: OutputStream;
   stderr: OutputStream;
   env: NodeJS.ProcessEnv;
@@ -20,6 +20,8 @@ export interface Terminal {
   onSignal(listener: (signal: string) => void): () => void;
   /** Calls back when the pipe on stdout is closed, though nothing is written to it. The same way to stop. */
   onLostReader?(listener: () => void): () => void;
+  /** False for a shell's background job, which the system would stop if it read the keyboard. */
+  isInForeground?(): boolean;
   exit(code: number): void;
   backends?: readonly Backend[];
 }
@@ -32,6 +34,20 @@ function onLostReader(listener: () => void): () => void {
   const tail = spawn("tail", ["-f", `--pid=${process.pid}`, "/dev/null"], { stdio: ["ignore", "inherit", "ignore"] });
   tail.on("error", () => {}).on("exit", (_code, signal) => signal === "SIGPIPE" && listener());
   return () => void tail.kill();
+}
+
+function isInForeground(): boolean {
+  let own: string | undefined;
+  let foreground: string | undefined;
+  if (process.platform === "linux") {
+    const stat = readFileSync("/proc/self/stat", "utf8");
+    [, , own, , , foreground] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  } else {
+    const { stdout } = spawnSync("ps", ["-o", "pgid=", "-o", "tpgid=", "-p", String(process.pid)]);
+    [own, foreground] = String(stdout).trim().split(/\s+/);
+  }
+  // With no controlling terminal there is no job control.
+  return own === foreground || Number(foreground) <= 0;
 }
 
 export function processTerminal(): Terminal {
@@ -49,6 +65,7 @@ export function processTerminal(): Terminal {
       };
     },
     onLostReader,
+    isInForeground,
     exit: (code) => process.exit(code),
   };
 }

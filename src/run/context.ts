@@ -4,7 +4,7 @@ import type { ApiClient } from "../kube/client.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Prepared } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
-import type { Drains } from "../steps/context.js";
+import type { Choose, Drains } from "../steps/context.js";
 import type { WaitUntil } from "../steps/waiting.js";
 import type { UnfinishedRun } from "../survey/journal.js";
 import type { Settings } from "../survey/settings.js";
@@ -67,6 +67,7 @@ export interface Run extends Control, Prepared {
   watch: NodeWatch;
   results: Results;
   confirm?: (question: string) => Promise<boolean>;
+  choose?: Choose;
   /** Aborted by an interruption or the first failure: nothing new begins, and hosts stop where it is safe. */
   halt: AbortController;
   /** The names of the Nodes that this run has out of service. */

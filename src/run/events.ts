@@ -1,5 +1,5 @@
 import type { LeftBehind, Plan } from "../plan/types.js";
-import type { Backup } from "../steps/context.js";
+import type { Backup, Choose } from "../steps/context.js";
 import type { PutOff } from "../survey/journal-entries.js";
 
 export type StepOutcome = "changed" | "ok" | "skipped" | "failed";
@@ -87,6 +87,8 @@ export interface RunIo {
   emit(event: RunEvent): void;
   /** Absent when nobody can answer. */
   confirm?: (question: string) => Promise<boolean>;
+  /** Offers a way past a stuck drain, while the run goes on. Absent when nobody can answer. */
+  choose?: Choose;
   /** Aborted to stop at the next safe point. */
   stop?: AbortSignal;
 }

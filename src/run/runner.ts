@@ -239,6 +239,7 @@ export async function runPrepared(
     results: new Results(journal),
     watch: new NodeWatch(control, journal, members),
     confirm: io.confirm && holdingTime(site.clock, io.confirm),
+    choose: io.choose,
     halt: new AbortController(),
     takenOut: new Set(),
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),

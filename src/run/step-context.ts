@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Variables } from "../ansible/inventory/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
-import type { HostContext, RunServices, StepContext } from "../steps/context.js";
+import type { Choose, HostContext, RunServices, StepContext } from "../steps/context.js";
 import { noLocalFile, readLocalFile } from "../steps/context.js";
 import type { JournalStore } from "../steps/journal.js";
 import { stepJournal } from "../steps/journal.js";
@@ -11,6 +11,7 @@ import type { Condition } from "../steps/waiting.js";
 import type { Survey } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
+import { maskSecrets } from "../util/mask.js";
 import { attempt } from "../util/reading.js";
 import type { Control, Run, Tools } from "./context.js";
 import { showsOutput } from "./discretion.js";
@@ -106,6 +107,18 @@ function jobRunner(
   };
 }
 
+/** What is chosen goes on record, since it may be to delete a pod. */
+function chooser({ choose, site, emit }: TaskSetting["run"], host: string): Choose | undefined {
+  if (!choose) return undefined;
+  return async (question, choices, withdrawn) => {
+    const { message, lines } = maskSecrets({ message: question, lines: choices }, site.inventory.secrets());
+    const chosen = await choose(message, lines, withdrawn);
+    if (chosen === undefined || withdrawn.aborted) return undefined;
+    emit({ type: "notice", level: "info", host, message: `The operator chose: ${choices[chosen]}` });
+    return chosen;
+  };
+}
+
 function runServices({ run, tools, rollBack, mayPutOff }: TaskSetting, hostName: string): RunServices {
   return {
     id: run.id,
@@ -166,6 +179,7 @@ export async function taskContext(
       tools.waitUntil(task.noLog ? withoutReason(condition) : condition, { timeoutMs, ...options }),
     runJob: jobRunner(setting, workerName, attemptNumber, jobIds),
     confirm: run.confirm,
+    choose: chooser(run, hostName),
     run: runServices(setting, workerName),
   };
   // Best effort: the end of the run removes whatever is left.

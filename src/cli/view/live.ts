@@ -9,6 +9,7 @@ import { splitPlays } from "./fold.js";
 import { dim, type Line, MARKS, type Span, toned, wrap } from "./line.js";
 import { type LiveRun, liveFrame } from "./live-frame.js";
 import { type HostInfo, PlayTasks } from "./live-tasks.js";
+import { type Offer, offerLines } from "./offer.js";
 import type { RunView } from "./outlet.js";
 import { Screen } from "./screen.js";
 import { playLabel, titleOf, withHost } from "./words.js";
@@ -23,17 +24,28 @@ export class LiveView extends Screen implements RunView {
   private wait = "";
   private kept: Line[] = [];
   private questions = 0;
+  private offered: Offer | undefined;
+  private redraw = (): void => {};
   private lastEventAt = 0;
   /** A play's tasks take a moment to end, and the events after that keep their order. */
   private applied: Promise<void> = Promise.resolve();
 
   /** `now` is by the run's clock, which is virtual on the fake. */
   start(now: () => number): this {
-    this.spinner.start(() => {
-      const frame = { width: this.width, height: this.height, now: now(), spinner: this.spinner.fetch() };
-      if (this.questions === 0) this.show(liveFrame(this.run, this.wait, frame));
-    }, FRAME_MS);
+    this.redraw = (): void => {
+      const { width, height, offered } = this;
+      const question = offered ? [[], ...offerLines(offered, width, height - 1)] : [];
+      const frame = { width, height: Math.max(0, height - question.length), now: now(), spinner: this.spinner.fetch() };
+      if (this.questions === 0)
+        this.show([...liveFrame(this.run, this.wait, frame).slice(0, frame.height), ...question]);
+    };
+    this.spinner.start(this.redraw, FRAME_MS);
     return this;
+  }
+
+  offer(offer: Offer | undefined): void {
+    this.offered = offer;
+    this.redraw();
   }
 
   handle(event: RunEvent): void {

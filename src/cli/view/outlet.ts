@@ -1,11 +1,14 @@
 import type { RunEvent } from "../../run/events.js";
 import { printable } from "../../util/text.js";
+import type { Offer } from "./offer.js";
 import type { OutputStream } from "./style.js";
 
 export interface RunView {
   handle(event: RunEvent): void;
   /** Frees the terminal while `work` asks a question. */
   suspend<T>(work: () => Promise<T>): Promise<T>;
+  /** For a view that redraws: keeps a question below it, until it is given none. */
+  offer?(offer: Offer | undefined): void;
   close(): Promise<void>;
 }
 
