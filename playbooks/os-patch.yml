@@ -9,7 +9,7 @@
 - name: Patch the control planes
   hosts: kuberoll_control_planes
   serial: 1
-  tasks: &turn
+  tasks: &tasks
     - cordon:
     - drain:
     - os_patch:
@@ -23,4 +23,4 @@
 - name: Patch the workers
   hosts: kuberoll_workers
   serial: [1, "{{ kuberoll_max_unavailable }}"]
-  tasks: *turn
+  tasks: *tasks

@@ -8,7 +8,7 @@
 - name: Reboot the control planes
   hosts: kuberoll_control_planes
   serial: 1
-  tasks: &turn
+  tasks: &tasks
     - cordon:
     - drain:
     - reboot:
@@ -20,4 +20,4 @@
 - name: Reboot the workers
   hosts: kuberoll_workers
   serial: [1, "{{ kuberoll_max_unavailable }}"]
-  tasks: *turn
+  tasks: *tasks

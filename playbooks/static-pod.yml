@@ -9,7 +9,7 @@
 - name: Static pod on the control planes
   hosts: kuberoll_control_planes
   serial: 1
-  tasks: &turn
+  tasks: &tasks
     - static_pod:
         src: "{{ src | default('') }}"
         name: "{{ name | default('') }}"
@@ -18,4 +18,4 @@
 - name: Static pod on the workers
   hosts: kuberoll_workers
   serial: [1, "{{ kuberoll_max_unavailable }}"]
-  tasks: *turn
+  tasks: *tasks

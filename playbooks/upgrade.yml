@@ -1,5 +1,5 @@
 # The procedure for one minor version. kuberoll runs it once for each version on the path,
-# and gives a host a turn in a play only if it has something to upgrade there.
+# and runs a play on a host only if it has something to upgrade there.
 
 - name: Stage packages and images
   hosts: kuberoll_control_planes:kuberoll_workers
@@ -19,9 +19,9 @@
   serial: 1
   tasks:
     - install_kubeadm:
-    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
+    - restore_edits: kubelet
     - kubeadm_upgrade:
-    - { name: Keep the add-ons' own settings, restore_edits: addons }
+    - restore_edits: addons
 
 - name: Upgrade the control planes' kubelets
   hosts: kuberoll_control_planes
@@ -30,7 +30,7 @@
     - cordon:
     - drain:
     - install_kubelet:
-    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
+    - restore_edits: kubelet
     - restart_kubelet:
     - settle:
     - uncordon:
@@ -45,7 +45,7 @@
     # kubeadm rewrites the kubelet's configuration, and a worker whose drain sticks must go back as it was.
     - kubeadm_upgrade:
     - install_kubelet:
-    - { name: Keep the kubelet's unit files as they were, restore_edits: kubelet }
+    - restore_edits: kubelet
     - restart_kubelet:
     - settle:
     - uncordon:

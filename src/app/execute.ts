@@ -41,7 +41,7 @@ export class PlanBlockedError extends BlockedError {
     const blockers = blockersOf(plan);
     super(`${plural(blockers.length, "blocker")} found, so nothing was changed`, {
       details: blockers.slice(0, 20).map(({ id, subject, message }) => `${id} (${subject}): ${message}`),
-      fix: "Fix each as the plan says, or waive it with --accept where that is offered.",
+      fix: "Fix each as the plan says. Where it offers --accept, it also says what happens then.",
     });
   }
 }

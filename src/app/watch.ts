@@ -63,7 +63,7 @@ export class ClusterWatch {
   private async followRun(stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
       const { value, error } = await attempt(this.readRun);
-      const run = value ? runStatusOf(value) : this.run;
+      const run = value ? runStatusOf(value, this.clock.now()) : this.run;
       if (error !== this.runProblem || JSON.stringify(run) !== JSON.stringify(this.run))
         this.changes.push({ type: "run", ...run, error });
       [this.run, this.runProblem] = [run, error];

@@ -39,6 +39,7 @@ export interface PlanOptions extends AccessOptions {
   plan?: string;
   out?: string;
   writePatches?: string;
+  markdown?: boolean;
 }
 
 export interface RunOptions extends PlanOptions {
@@ -93,7 +94,7 @@ export function withAccessOptions(command: Command): Command {
     .addOption(new Option("--ssh-extra-args <args>").hideHelp())
     .optionsGroup("Output:")
     .option("--json", "print JSON alone on standard output")
-    .option("-v, --verbose", "list every node, step and finding");
+    .option("-v, --verbose", "list every node, step and finding, and a plan's kubeadm and package commands");
 }
 
 export function withPlanOptions(command: Command): Command {
@@ -113,8 +114,12 @@ export function withPlanOptions(command: Command): Command {
     .option("--patches <dir>", "apply these kubeadm patches, and keep them on the hosts");
 }
 
+export function withMarkdownOption(command: Command, description: string): Command {
+  return command.addOption(new Option("--markdown", description).conflicts("json").helpGroup("Output:"));
+}
+
 export function withRunOptions(command: Command): Command {
-  return command
+  return withMarkdownOption(command, "with --dry-run, print the whole plan as Markdown")
     .optionsGroup("Running:")
     .option("-y, --yes", "do not ask before starting")
     .option("--dry-run", "show the plan and change nothing")

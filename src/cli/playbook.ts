@@ -5,7 +5,7 @@ import { savePlan } from "../app/saved-plan.js";
 import { withTarget } from "../app/target.js";
 import { blockersOf } from "../plan/prepare.js";
 import type { Plan } from "../plan/types.js";
-import { ExitCode } from "../util/errors.js";
+import { ExitCode, InputError } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
 import { withSite } from "./access.js";
 import { commandText } from "./command-text.js";
@@ -15,12 +15,13 @@ import { openSavedPlan, optionsOf, planRequestOf } from "./request.js";
 import type { RunCall } from "./run.js";
 import { print, printResult, type Terminal } from "./terminal.js";
 import { formatPlan } from "./view/plan.js";
+import { planMarkdown } from "./view/plan-markdown.js";
 
 async function showPlan({ terminal, site, request, options, checkPlan }: RunCall): Promise<number> {
   const prepared = await planRun(site, request);
   const { plan, survey } = prepared;
   checkPlan(plan);
-  printResult(terminal, options, plan, formatPlan);
+  printResult(terminal, options, plan, options.markdown ? planMarkdown : formatPlan);
   if (options.out !== undefined) {
     savePlan(options.out, prepared, site.inventory, request, options);
     print(terminal.stderr, printable(`Saved the plan as ${options.out}.`));
@@ -35,6 +36,8 @@ async function showPlan({ terminal, site, request, options, checkPlan }: RunCall
 
 /** `plan`, `upgrade` and `run` are one command, with or without the doing. */
 export async function playbookCommand(terminal: Terminal, given: RunOptions, name: string): Promise<number> {
+  if (given.markdown && !given.dryRun && !given.check)
+    throw new InputError("--markdown prints a plan, and not a run", { fix: "Add --dry-run, or leave --markdown out." });
   const saved = given.plan === undefined ? undefined : openSavedPlan(given.plan, given);
   const options = saved ? optionsOf(saved, given) : given;
   const asked = planRequestOf(loadPlaybook(name), options);

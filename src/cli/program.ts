@@ -2,7 +2,14 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { ExitCode, KuberollError } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import { type RunOptions, repeated, withAccessOptions, withPlanOptions, withRunOptions } from "./options.js";
+import {
+  type RunOptions,
+  repeated,
+  withAccessOptions,
+  withMarkdownOption,
+  withPlanOptions,
+  withRunOptions,
+} from "./options.js";
 import { print, processTerminal, type Terminal } from "./terminal.js";
 import { formatError } from "./view/error.js";
 import { styleFor } from "./view/style.js";
@@ -68,11 +75,16 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     .option("--write-patches <dir>", "write the hand edits found as kubeadm patches")
     .addOption(new Option("-y, --yes").hideHelp())
     .addOption(new Option("--dry-run").default(true).hideHelp());
-  add(plan, "show what an upgrade would do and what would go wrong; changes nothing", [
-    "-i inventory.ini --to 1.33",
-    "-i inventory.ini --to 1.33.4 --out plan.json",
-    "-i inventory.ini --to 1.33.4 --write-patches patches",
-  ]);
+  add(
+    withMarkdownOption(plan, "print the whole plan as Markdown, for a ticket or a pull request"),
+    "show what an upgrade would do and what would go wrong; changes nothing",
+    [
+      "-i inventory.ini --to 1.33",
+      "-i inventory.ini --to 1.33.4 --out plan.json",
+      "-i inventory.ini --to 1.33.4 --markdown -v >plan.md",
+      "-i inventory.ini --to 1.33.4 --write-patches patches",
+    ],
+  );
 
   const upgrade = withPlanOptions(program.command("upgrade")).option("--plan <file>", "run a saved plan");
   add(withRunOptions(upgrade), "show the plan, ask, and upgrade; the same command resumes it", [

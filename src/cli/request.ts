@@ -29,7 +29,7 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
   }
   const flags = { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp };
   const edits = { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) };
-  const request = { playbook, to, limit, accept, flags, edits };
+  const request = { playbook, to, limit, accept, flags, edits, withCommands: options.verbose };
   if (to !== undefined) wantedVersion(request);
   return request;
 }

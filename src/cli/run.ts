@@ -14,6 +14,7 @@ import { isApproved, print, type Questions, type Terminal } from "./terminal.js"
 import { errorEvent } from "./view/error.js";
 import { jsonLine } from "./view/outlet.js";
 import { formatPlan } from "./view/plan.js";
+import { formatRecap } from "./view/plan-recap.js";
 import { renderReport } from "./view/report.js";
 import { styleFor } from "./view/style.js";
 import { formatSummary } from "./view/summary.js";
@@ -106,6 +107,11 @@ export async function runAndShow(call: RunCall, command: string): Promise<number
     async approve(plan) {
       const changing = plural(new Set(plan.steps.map(({ host }) => host)).size, "host");
       const question = plan.resumes ? "Go on with that run?" : `Go ahead, on ${changing}?`;
+      const stream = json ? terminal.stderr : terminal.stdout;
+      if (questions && !options.yes)
+        await display.screen.suspend(async () =>
+          print(stream, `${formatRecap(plan, styleFor(stream, terminal.env))}\n`),
+        );
       if (!(await isApproved(options, questions, question))) return false;
       await display.goLive(() => site.clock.now());
       hasBegun = true;

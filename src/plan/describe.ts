@@ -9,13 +9,16 @@ import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/ty
 import { groupBy } from "../util/collections.js";
 import { plural } from "../util/text.js";
 import { imageVersion, isOlder } from "../util/version.js";
-import { estimateSeconds } from "./estimate.js";
+import { bundledChange } from "./bundled-versions.js";
+import { foreseeCommands } from "./commands.js";
+import { estimateSeconds, soakSeconds } from "./estimate.js";
+import type { PlanRequest } from "./request.js";
 import { type HostPlay, hostPlaysOf, type Schedule, willRun, willUpgrade } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
 
 export interface PlanParts {
-  playbook: string;
+  request: PlanRequest;
   survey: Survey;
   scope: Scope;
   path: readonly string[];
@@ -23,32 +26,39 @@ export interface PlanParts {
   findings: Finding[];
 }
 
-const KUBEADMS_CHOICE = "kubeadm's choice";
-
 export function addonVersion(addon: Workload | undefined): string | undefined {
   return imageVersion(addon?.spec.template.spec.containers[0]?.image);
 }
 
-function stepsOf(schedule: Schedule): PlanStep[] {
+function stepsOf({ request, survey, path, schedule, findings }: PlanParts): PlanStep[] {
+  const { withCommands, edits } = request;
+  const commands = withCommands ? foreseeCommands(schedule, { survey, path, findings, edits }) : undefined;
   return schedule.flatMap((play) =>
-    hostPlaysOf(play).flatMap(({ hostName, tasks }) =>
-      tasks
+    hostPlaysOf(play).flatMap((hostPlay) =>
+      hostPlay.tasks
         .filter((planned) => planned.pending)
-        .map(({ step, name, task, hook, description }) => ({
-          host: hostName,
-          step: step.name,
-          name,
-          play: play.name,
-          version: play.version,
-          ...description,
-          when: task.when.length > 0 ? task.when.join(" and ") : undefined,
-          hook,
-        })),
+        .map((planned, at, { length }) => {
+          const { step, name, task, hook, description, seconds } = planned;
+          return {
+            host: hostPlay.hostName,
+            step: step.name,
+            name,
+            play: play.name,
+            version: play.version,
+            ...description,
+            when: task.when.length > 0 ? task.when.join(" and ") : undefined,
+            hook,
+            once: task.runOnce || undefined,
+            estimatedSeconds: Math.round(seconds + (at === length - 1 ? soakSeconds(hostPlay) : 0)),
+            commands: commands?.get(planned),
+          };
+        }),
     ),
   );
 }
 
-function versionsOf(member: Member, target: string | undefined): VersionChange[] {
+function versionsOf(member: Member, { survey, request }: PlanParts, path: readonly string[]): VersionChange[] {
+  const target = path.at(-1);
   const change = (component: string, from: string | undefined): VersionChange => ({
     component,
     from,
@@ -57,15 +67,16 @@ function versionsOf(member: Member, target: string | undefined): VersionChange[]
   if (!member.isControlPlane) return [change("kubelet", member.kubeletVersion)];
   const components = CONTROL_PLANE_COMPONENTS.map((component) => change(component, member.components[component]));
   const { etcd } = member.components;
-  const etcdTo = components.some(({ to }) => to) ? KUBEADMS_CHOICE : undefined;
-  return [
-    change("kubelet", member.kubeletVersion),
-    ...components,
-    ...(etcd ? [{ component: "etcd", from: etcd, to: etcdTo }] : []),
-  ];
+  const ahead = path.filter((version) => components.some(({ from }) => isOlder(from, version)));
+  const etcdChange =
+    ahead.length > 0
+      ? bundledChange("etcd", etcd, { survey, path: ahead, member, edits: request.edits })
+      : { component: "etcd", from: etcd };
+  return [change("kubelet", member.kubeletVersion), ...components, ...(etcd ? [etcdChange] : [])];
 }
 
-function nodesOf({ survey, schedule, path }: PlanParts, hostPlays: readonly HostPlay[]): PlanNode[] {
+function nodesOf(parts: PlanParts, hostPlays: readonly HostPlay[]): PlanNode[] {
+  const { survey, schedule, path } = parts;
   const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(hostPlaysOf);
   const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
   const drained = new Set(hostPlays.filter((hostPlay) => willRun(hostPlay, "drains")).map(({ member }) => member));
@@ -75,12 +86,12 @@ function nodesOf({ survey, schedule, path }: PlanParts, hostPlays: readonly Host
     node: member.nodeName,
     role: member.isControlPlane ? "control-plane" : "worker",
     changes: changing.has(member),
-    versions: versionsOf(member, changing.has(member) ? path.at(-1) : undefined),
+    versions: versionsOf(member, parts, changing.has(member) ? path : []),
     podsToMove: drained.has(member) ? (podsByNode.get(member.nodeName) ?? []).map(keyOf) : [],
   }));
 }
 
-function addonsOf({ survey, path }: PlanParts, hostPlays: readonly HostPlay[]): VersionChange[] {
+function addonsOf({ survey, path, request }: PlanParts, hostPlays: readonly HostPlay[]): VersionChange[] {
   const target = path.at(-1);
   const addons = survey.cluster.value?.addons;
   const upgraded = new Set(
@@ -88,7 +99,8 @@ function addonsOf({ survey, path }: PlanParts, hostPlays: readonly HostPlay[]): 
       .filter((hostPlay) => hostPlay.member?.isControlPlane && willUpgrade(hostPlay, "manifests"))
       .map(({ member }) => member),
   );
-  if (!target || !addons || upgraded.size === 0) return [];
+  const member = [...upgraded].at(-1);
+  if (!target || !addons || !member) return [];
   // kubeadm leaves the add-ons to the last control plane.
   if (
     controlPlanesOf(survey).some(
@@ -99,7 +111,16 @@ function addonsOf({ survey, path }: PlanParts, hostPlays: readonly HostPlay[]): 
   const expected = expectedAddons(survey, path);
   return [
     ...(expected.kubeProxy ? [{ component: "kube-proxy", from: addonVersion(addons.kubeProxy), to: target }] : []),
-    ...(expected.coreDns ? [{ component: "coredns", from: addonVersion(addons.coreDns), to: KUBEADMS_CHOICE }] : []),
+    ...(expected.coreDns
+      ? [
+          bundledChange("coredns", addonVersion(addons.coreDns), {
+            survey,
+            path: [target],
+            member,
+            edits: request.edits,
+          }),
+        ]
+      : []),
   ];
 }
 
@@ -150,7 +171,7 @@ export function describePlan(parts: PlanParts): Plan {
   return {
     format: PLAN_FORMAT,
     createdAt: new Date(survey.takenAt).toISOString(),
-    playbook: parts.playbook,
+    playbook: parts.request.playbook.name,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
     path: [...path],
     nodes: nodesOf(parts, hostPlays),
@@ -165,6 +186,6 @@ export function describePlan(parts: PlanParts): Plan {
       stoppedAt: unfinished.inProgress,
     },
     findings: parts.findings,
-    steps: stepsOf(schedule),
+    steps: stepsOf(parts),
   };
 }

@@ -9,11 +9,20 @@ function parallelism(play: ScheduledPlay, { hostPlays, width }: ScheduledPlay["b
   return Math.min(hostPlays.length, width, ...limits);
 }
 
+export function soakSeconds({ tasks, settings }: HostPlay): number {
+  return tasks.some(({ step }) => disrupts(step)) ? settings.soakMs / 1000 : 0;
+}
+
 export function secondsOf(hostPlay: HostPlay): number {
-  return (
-    hostPlay.tasks.reduce((sum, planned) => (planned.pending ? sum + planned.seconds : sum), 0) +
-    (hostPlay.tasks.some(({ step }) => disrupts(step)) ? hostPlay.settings.soakMs / 1000 : 0)
+  return hostPlay.tasks.reduce(
+    (sum, planned) => (planned.pending ? sum + planned.seconds : sum),
+    soakSeconds(hostPlay),
   );
+}
+
+/** Work that has taken longer than this has outrun its estimate, and nobody knows when it will end. */
+export function overdueAfter(estimatedSeconds: number): number {
+  return 1.5 * estimatedSeconds + 10;
 }
 
 /** Each one's share of the wall time. */

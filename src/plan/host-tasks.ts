@@ -4,7 +4,7 @@ import type { HostOfPlay, LocalFile, PlanContext } from "../steps/context.js";
 import { noLocalFile } from "../steps/context.js";
 import { findStep } from "../steps/index.js";
 import type { Step } from "../steps/step.js";
-import { takesOut } from "../steps/step.js";
+import { defaultName, takesOut } from "../steps/step.js";
 import { doneEntry, type Entries, hostPlayEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
@@ -167,7 +167,9 @@ export function planTasks(
   for (const { planned, context: known } of assessed) {
     if (planned.step.appliesTo) planned.pending &&= planned.step.appliesTo(context);
     if (!planned.pending) continue;
-    planned.name = renderName(planned.task.name, context.vars);
+    const { task, step } = planned;
+    const title = known && !task.noLog && task.name === defaultName(step) ? step.title?.(known.args) : undefined;
+    planned.name = title ?? renderName(task.name, context.vars);
     const description = known && !planned.isSkipped ? planned.step.describe?.(known) : undefined;
     if (description && !planned.task.noLog) planned.description = description;
     if (planned.step.check && !planned.isSkipped)

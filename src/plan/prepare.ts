@@ -164,7 +164,7 @@ export function makePlan(given: PlanInput): Prepared {
   findings.push(...(survey.unfinished || isIdle ? [] : unusedAcceptance(scope.acceptance.unused(findings))));
 
   const plan = describePlan({
-    playbook: playbook.name,
+    request,
     survey,
     scope,
     path,

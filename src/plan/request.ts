@@ -17,6 +17,8 @@ export interface PlanRequest {
   accept?: readonly string[];
   flags?: SettingFlags;
   edits?: EditOptions;
+  /** Gives the plan's steps their `commands`. */
+  withCommands?: boolean;
 }
 
 /** Checks what can be checked before any host is contacted, and returns the version asked for. */

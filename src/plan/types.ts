@@ -18,12 +18,20 @@ export interface PlanStep {
   when?: string;
   /** The variable that a hook comes from, such as `kuberoll_before_drain`. */
   hook?: string;
+  /** Under `run_once`: only the first host of each batch to reach it runs it. */
+  once?: boolean;
+  estimatedSeconds?: number;
+  /** Its kubeadm and package commands, if the request asked for them. */
+  commands?: string[];
 }
 
 export interface VersionChange {
   component: string;
   from?: string;
+  /** `kubeadm's choice` for an etcd or CoreDNS whose version is not known beforehand. */
   to?: string;
+  /** Such as `pinned in kubeadm-config`. */
+  note?: string;
 }
 
 export interface PlanNode {
@@ -32,7 +40,7 @@ export interface PlanNode {
   role: "control-plane" | "worker";
   /** Whether any step touches it. */
   changes: boolean;
-  /** `to` is absent where nothing changes. For etcd it is `kubeadm's choice`. */
+  /** `to` is absent where nothing changes. */
   versions: VersionChange[];
   /** The pods now on it that a drain would move, as `namespace/name`. */
   podsToMove: string[];

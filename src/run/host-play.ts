@@ -160,7 +160,7 @@ export class HostPlayRunner {
     await this.reported(planned, async () => {
       const result = await this.resultOf(planned);
       await this.record(planned, result);
-      return result;
+      return this.once.ranElsewhere(planned) ? SKIPPED : result;
     });
   }
 

@@ -10,6 +10,7 @@ import type { Journal } from "./journal.js";
 export class RunOnce {
   private readonly results = new Map<string, Promise<StepResult>>();
   private hookResults: Map<string, Promise<StepResult>> | undefined;
+  private readonly passedOver = new Set<PlannedTask>();
 
   constructor(
     private readonly journal: Journal,
@@ -20,6 +21,8 @@ export class RunOnce {
     const place = planned.key.slice(hostPlay.key.length);
     const anew = planned.hook && this.hookResults;
     const known = anew ? anew.get(place) : (this.results.get(place) ?? this.earlierResult(place, planned.task));
+    if (known) this.passedOver.add(planned);
+    else this.passedOver.delete(planned);
     const results = anew ?? this.results;
     const result = known ?? perform();
     results.set(place, result);
@@ -30,6 +33,11 @@ export class RunOnce {
   /** A node that is put off has had its closing hooks, so what the opening ones set up is gone. */
   repeatHooks(): void {
     this.hookResults = new Map();
+  }
+
+  /** Whether it ran for another host, and not for this task's. */
+  ranElsewhere(planned: PlannedTask): boolean {
+    return this.passedOver.has(planned);
   }
 
   /** The run being resumed may have done it for another of the batch's hosts. */

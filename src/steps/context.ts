@@ -46,6 +46,16 @@ export interface PlanContext<Args = unknown> extends HostOfPlay {
   localFile: LocalFile;
 }
 
+/** What a step may know when it foresees its jobs. */
+export interface JobsContext extends HostOfPlay {
+  /** The scope of the journal's entries for this play on this host. */
+  playKey: string;
+  findings: readonly Finding[];
+  edits?: EditOptions;
+  /** Those that earlier steps of the plan run on a host. */
+  jobsSoFar(hostName: string): readonly Job[];
+}
+
 /** What a step may know when it looks for hazards. `args` is absent if they are not known until it is reached. */
 export interface CheckContext<Args = unknown> extends PlanContext<Args | undefined> {
   /** The task's host, or the one that it is delegated to. */

@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import type { Draft } from "../checks/findings.js";
+import type { Job } from "../host/types.js";
 import type { Settings } from "../survey/settings.js";
-import type { CheckContext, HostContext, HostOfPlay, PlanContext, StepContext } from "./context.js";
+import type { CheckContext, HostContext, HostOfPlay, JobsContext, PlanContext, StepContext } from "./context.js";
 
 /** What `register` keeps. `failed` fails the task, unless a retry succeeds. */
 export interface StepResult {
@@ -34,10 +35,16 @@ export function takesOut({ effect }: Pick<Step, "effect">): boolean {
   return effect === "cordons" || effect === "drains";
 }
 
+export function defaultName({ summary }: Pick<Step, "summary">): string {
+  return summary.replace(/\.$/, "");
+}
+
 export interface Step<Args = unknown> {
   name: string;
   /** One sentence, for the schema. It also names a task that has no name, in the journal too, so it must not change. */
   summary: string;
+  /** What is shown for a task that has no name, where that can say more than the summary. */
+  title?(args: Args): string | undefined;
   /** Its colour in the report's timeline. Without one, it counts among the hooks and tasks. */
   phase?: "prepare" | "backup" | "kubeadm" | "eviction" | "kubelet" | "health";
   /** Checked after templates are rendered. */
@@ -67,7 +74,7 @@ export interface Step<Args = unknown> {
   /** A file on the admin host, relative to the playbook, that is read for it. */
   localFile?(args: Args): string | undefined;
 
-  // These four are pure: they judge from the survey.
+  // These five are pure: they judge from the survey.
   /** For the plan's estimate. */
   typicalSeconds?(context: PlanContext<Args>): number;
   /** False leaves it out for the host altogether, as a drain on a one-node cluster. */
@@ -76,6 +83,8 @@ export interface Step<Args = unknown> {
   isNeeded?(context: PlanContext<Args>): boolean;
   /** For the plan. Throwing InputError here refuses the playbook before any change. */
   describe?(context: PlanContext<Args>): Description;
+  /** The kubeadm and package jobs that it will run if all goes well, for the plan to show their commands. */
+  jobs?(context: JobsContext): Job[];
 
   /** The plan's findings about doing this on the host. It may read the host, and changes nothing. */
   check?(context: CheckContext<Args>): Draft[] | Promise<Draft[]>;

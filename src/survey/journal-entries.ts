@@ -48,7 +48,8 @@ export const attemptEntry = (taskKey: string): Entry<number> => new Entry(`attem
 export const TOUCHED = new Entry<true>("touched");
 /** When the run was last begun or resumed. */
 export const ATTEMPTED_AT = new Entry<string>("attempted-at");
-export const PROGRESS = new Entry<{ done: number; total: number; secondsLeft: number }>("progress");
+/** `secondsLeft` holds until `dueAt`, by when another host should have ended its play. */
+export const PROGRESS = new Entry<{ done: number; total: number; secondsLeft: number; dueAt?: number }>("progress");
 /** The names of the Nodes that had no network plugin at the start. */
 export const WITHOUT_NETWORK = new Entry<string[]>("without-network");
 export const STORAGE_HEALTH = runEntry<StorageHealth>("storage-health");

@@ -49,7 +49,8 @@ export interface RunStatus {
   run?: Pick<UnfinishedRun, "playbook" | "path" | "startedAt" | "startedBy" | "command" | "inProgress"> & {
     id: string;
     putOff?: PutOff[];
-    progress?: { done: number; total: number; secondsLeft: number };
+    /** `overdue` means that the work under way has outrun its estimate, so `secondsLeft` no longer holds. */
+    progress?: { done: number; total: number; secondsLeft: number; overdue?: boolean };
   };
 }
 
@@ -90,11 +91,16 @@ export function statusOf(survey: Survey): ClusterStatus {
       const other = facts.otherDistribution && `it runs ${facts.otherDistribution}`;
       return { host: host.name, reason: other || (facts.node ? "its kubelet belongs to no Node here" : "no kubelet") };
     }),
-    ...runStatusOf(survey),
+    ...runStatusOf(survey, survey.takenAt),
   };
 }
 
-export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished?: UnfinishedRun }): RunStatus {
+export function runStatusOf(
+  { lock, unfinished }: { lock?: LockState; unfinished?: UnfinishedRun },
+  now: number,
+): RunStatus {
+  const noted = PROGRESS.in(unfinished);
+  const overdue = (lock && now > (noted?.dueAt ?? now)) || undefined;
   return {
     lock: lock && { holder: lock.record.holder, command: lock.record.command, since: lock.record.since },
     run: unfinished && {
@@ -106,7 +112,7 @@ export function runStatusOf({ lock, unfinished }: { lock?: LockState; unfinished
       command: unfinished.command,
       inProgress: unfinished.inProgress,
       putOff: unfinished.putOff,
-      progress: PROGRESS.in(unfinished),
+      progress: noted && { done: noted.done, total: noted.total, secondsLeft: noted.secondsLeft, overdue },
     },
   };
 }

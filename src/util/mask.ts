@@ -8,6 +8,7 @@ const FREE_TEXT = new Set([
   "details",
   "detail",
   "diff",
+  "commands",
   "name",
   "when",
   "reason",

@@ -42,9 +42,7 @@ export function eventLine(event: RunEvent): Line {
     case "waiting":
       return [dim(`  ${waitOf(event)}`)];
     case "waited":
-      return [
-        dim(`  waited ${formatSeconds(event.seconds)}, at most ${Math.round(event.lateSeconds * 1000)}ms too long`),
-      ];
+      return [dim(`  waited ${formatSeconds(event.seconds)} for ${event.reason.replace(/^waiting (for )?/i, "")}`)];
     case "output":
       return [dim("  │ "), event.line];
     case "step-finished": {

@@ -8,8 +8,10 @@ import { namesOf } from "./words.js";
 
 const MOST_OF_A_KIND = 3;
 const MOST_DIFF_LINES = 30;
+/** There is one for each rule that the user wrote, and each is there to be checked. */
+const NEVER_FOLDED: ReadonlySet<string> = new Set(["drain-rule", "drain-rule-unused"]);
 
-const SECTIONS: { title: string; mark: Span; holds(finding: Finding): boolean }[] = [
+export const SECTIONS: { title: string; mark: Span; holds(finding: Finding): boolean }[] = [
   { title: "Good to know", mark: MARKS.info, holds: ({ severity }) => severity === "info" },
   { title: "Warnings", mark: MARKS.warning, holds: ({ severity, accepted }) => severity === "warning" && !accepted },
   { title: "Accepted", mark: MARKS.warning, holds: ({ severity, accepted }) => severity === "warning" && !!accepted },
@@ -27,16 +29,18 @@ export function addFindings(page: Page, findings: readonly Finding[]): void {
 }
 
 function addKind(page: Page, kind: Group<Finding>, mark: Span, top: Finding | undefined): void {
-  const groups = groupsOf(kind, (finding) => (page.verbose ? finding : likeness(finding)));
+  const isWhole = page.verbose || NEVER_FOLDED.has(kind[0].id);
+  const most = isWhole ? Number.POSITIVE_INFINITY : MOST_OF_A_KIND;
+  const groups = groupsOf(kind, (finding) => (isWhole ? finding : likeness(finding)));
   const nameRest = (rest: Finding[][]): string => {
     const subjects = rest.flat().map(({ subject }) => subject);
     return `${subjects.length} more of this kind: ${listOf(subjects, 3)}`;
   };
-  for (const group of page.some(groups, MOST_OF_A_KIND, 4, nameRest)) {
+  for (const group of page.some(groups, most, 4, nameRest)) {
     if (group[0] !== top) page.gap();
     addGroup(page, group, mark);
   }
-  const isFolded = groups.length > page.most(MOST_OF_A_KIND) || groups.some(({ length }) => length > MOST_OF_A_KIND);
+  const isFolded = groups.length > most || groups.some(({ length }) => length > MOST_OF_A_KIND);
   if (isFolded && kind.every(isWaivable))
     page.line("    ", dim(`For all ${kind.length}: `), cyan(`--accept ${quote(kind[0].id)}`));
 }
@@ -54,13 +58,16 @@ function addGroup(page: Page, group: Group<Finding>, mark: Span): void {
   else if (first.fix) page.prose(["    ", dim(first.severity === "info" ? "" : "Fix  ")], first.fix);
   if (!isWaivable(first)) return;
   for (const [at, subject] of subjects.slice(0, MOST_OF_A_KIND).entries()) {
-    const waiver = quote(`${first.id}:${subject}`.replaceAll("\0", ""));
-    page.line("    ", dim(at === 0 ? "Or   " : "     "), cyan(`--accept ${waiver}`));
+    page.line("    ", dim(at === 0 ? "With " : "     "), cyan(acceptFlag({ id: first.id, subject })));
   }
   page.prose(["    ", dim("Then ")], first.ifAccepted ?? "");
 }
 
-function isWaivable({ severity, ifAccepted }: Finding): boolean {
+export function acceptFlag({ id, subject }: Pick<Finding, "id" | "subject">): string {
+  return `--accept ${quote(`${id}:${subject}`.replaceAll("\0", ""))}`;
+}
+
+export function isWaivable({ severity, ifAccepted }: Finding): boolean {
   return severity === "blocker" && ifAccepted !== undefined;
 }
 

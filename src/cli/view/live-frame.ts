@@ -1,3 +1,4 @@
+import { overdueAfter } from "../../plan/estimate.js";
 import { formatDuration, SECOND } from "../../util/duration.js";
 import { plural } from "../../util/text.js";
 import {
@@ -16,7 +17,7 @@ import {
   yellow,
 } from "./line.js";
 import type { HostInfo, HostTask, PlayTasks } from "./live-tasks.js";
-import { formatEstimate, formatSeconds, progressBar, versionLabel } from "./words.js";
+import { formatSeconds, formatTimeLeft, progressBar, versionLabel } from "./words.js";
 
 export interface LiveRun {
   title: string;
@@ -24,6 +25,8 @@ export interface LiveRun {
   progress: { done: number; total: number; secondsLeft: number; time: string };
   hosts: Map<string, HostInfo>;
   play?: PlayTasks;
+  /** When the wait began that holds up the whole run. */
+  waitingSince?: number;
 }
 
 interface Frame {
@@ -58,12 +61,18 @@ export function liveFrame(run: LiveRun | undefined, wait: string, given: Frame):
   return [...top, ...body(rows, { ...frame, height: frame.height - top.length })];
 }
 
-/** Counts down between estimates, but a node that is stuck does not use up the time of those after it. */
-function timeLeft({ progress }: LiveRun, rows: readonly Row[], now: number): string {
+/** Counts down between estimates, and claims nothing while a step or a wait has outrun its own. */
+function timeLeft({ progress, waitingSince }: LiveRun, rows: readonly Row[], now: number): string {
   const { done, total, secondsLeft, time } = progress;
   const begun = rows.filter(isAtWork).reduce((sum, { task }) => sum + (task?.subtasks.length ?? 0), 0);
   const seconds = Math.max(secondsLeft - (now - Date.parse(time)) / SECOND, secondsLeft * (1 - begun / (total - done)));
-  return seconds > 0 ? `${formatEstimate(seconds)} left` : "past the estimate";
+  const isLate = (since: number, estimate: number): boolean => now - since > overdueAfter(estimate) * SECOND;
+  const steps = rows.filter(isAtWork).flatMap(({ step }) => step ?? []);
+  const isStuck =
+    steps.length > 0
+      ? steps.some(({ since, estimatedSeconds }) => isLate(since, estimatedSeconds ?? Number.POSITIVE_INFINITY))
+      : isLate(waitingSince ?? now, 0);
+  return formatTimeLeft({ secondsLeft: seconds, overdue: isStuck || !(seconds > 0) });
 }
 
 function header(run: LiveRun, rows: readonly Row[], { width, height, now, spinner }: Frame): Line[] {

@@ -20,7 +20,7 @@ export interface HostInfo {
   /** The plan's steps for the plays that it has yet to begin. */
   plays: Group<PlanStep>[];
   /** Absent between two steps. */
-  step?: { since: number; evicted: number };
+  step?: { since: number; evicted: number; estimatedSeconds?: number };
   /** Of the plays that it has finished: the time spent in them, and when the last ended. */
   finished?: { seconds: number; at: number };
 }
@@ -85,12 +85,16 @@ async function followHost(info: HostInfo, inbox: Readable, host: TaskWrapper): P
   }
 
   /** The last step lasts until the host has finished. So does one that failed, as the node may yet be put back. */
-  async function followStep(step: TaskWrapper, version: string | undefined, isLast: boolean): Promise<void> {
+  async function followStep(
+    step: TaskWrapper,
+    { version, estimatedSeconds }: Partial<PlanStep>,
+    isLast: boolean,
+  ): Promise<void> {
     info.step = undefined;
     for await (const event of events()) {
       if (event.type === "step-started") {
         step.title = begun = event.hook ? `Hook: ${event.name}` : event.name;
-        info.step = { since: Date.parse(event.time), evicted: 0 };
+        info.step = { since: Date.parse(event.time), evicted: 0, estimatedSeconds };
       } else if (event.type === "pod-evicted" && info.step) info.step.evicted++;
       else if (event.type === "step-finished" && event.outcome !== "failed") {
         if (event.outcome !== "skipped") noteEffect(info, event.step, version);
@@ -111,8 +115,11 @@ async function followHost(info: HostInfo, inbox: Readable, host: TaskWrapper): P
     const at = info.plays.findIndex(([{ play, version }]) => play === event.play && version === event.version);
     planned = info.plays.splice(0, at + 1).at(-1);
     info.isPutOff = false;
-    const steps = (planned ?? [{ name: event.play }]).map(({ name }, index, all): Task => {
-      return { title: name, task: (_, step) => followStep(step, event.version, index === all.length - 1) };
+    const steps = (planned ?? [{ name: event.play }]).map((each, index, all): Task => {
+      return {
+        title: each.name,
+        task: (_, step) => followStep(step, { ...each, version: event.version }, index === all.length - 1),
+      };
     });
     return host.newListr(steps, { concurrent: false, exitOnError: true });
   }

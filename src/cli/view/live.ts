@@ -74,6 +74,7 @@ export class LiveView extends Screen implements RunView {
     const isTaken = host !== undefined && run?.play?.send(host, event);
     if (!isTaken) this.wait = waitOf(event) && withHost(host, waitOf(event));
     else if (event.type === "host-started" || event.type === "step-started") this.wait = "";
+    if (run) run.waitingSince = this.wait ? (run.waitingSince ?? this.lastEventAt) : undefined;
 
     if (event.type === "notice") {
       const text = toned(withHost(host, event.message), event.level === "warning" ? "yellow" : undefined);

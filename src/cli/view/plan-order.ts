@@ -35,8 +35,8 @@ export function addOrder(page: Page, steps: readonly PlanStep[]): void {
   }
 }
 
-function shapeOf({ step, name, hook, when }: PlanStep): string {
-  return `${step} ${name} ${hook} ${when}`;
+export function shapeOf({ step, name, hook, when, once, commands }: PlanStep): string {
+  return JSON.stringify([step, name, hook, when, once, commands]);
 }
 
 function addPlay(page: Page, play: Group<PlanStep>, number: Span): void {
@@ -66,17 +66,21 @@ function addSteps(page: Page, alike: Group<Steps>, indent: number): void {
       page.wrapped([spaces(indent)], step.name);
       if (remarks.length > 0) page.wrapped([spaces(indent + Math.max(column, 2) + 2)], ...remarks);
     }
+    if (page.verbose) for (const command of step.commands ?? []) page.line(spaces(indent + 2), dim("$ "), command);
     addDiffs(page, across, indent + 2);
   }
 }
 
-function remarksOn({ hook, when }: PlanStep, across: readonly PlanStep[]): Span[] {
+function remarksOn({ name, hook, when, once }: PlanStep, across: readonly PlanStep[]): Span[] {
   const described = across.find((step) => step.detail);
   const varies = across.some((step) => step.detail !== described?.detail);
   return [
     ...(hook ? [yellow(`hook ${hook} `)] : []),
     ...(when ? [yellow(`only if ${when} `)] : []),
-    ...(described ? [dim(`${varies ? `e.g. ${described.host}: ` : ""}${described.detail}`)] : []),
+    ...(once ? [yellow("on one host of each batch ")] : []),
+    ...(described && (varies || !name.includes(described.detail ?? ""))
+      ? [dim(`${varies ? `e.g. ${described.host}: ` : ""}${described.detail}`)]
+      : []),
   ];
 }
 

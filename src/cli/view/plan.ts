@@ -1,22 +1,13 @@
 import type { Plan, PlanNode, VersionChange } from "../../plan/types.js";
-import { findStep } from "../../steps/index.js";
 import { listOf, plural } from "../../util/text.js";
 import { addFindings } from "./findings.js";
-import { groupsOf } from "./fold.js";
 import { bold, cyan, dim, green, MARKS, type Span, toWidth, widthOf, yellow } from "./line.js";
 import { Page } from "./page.js";
+import { resumptionOf, verdictOf, versionBlocks } from "./plan-facts.js";
 import { addOrder } from "./plan-order.js";
+import { addWorkloads } from "./plan-workloads.js";
 import type { Style } from "./style.js";
-import {
-  describeLeftBehind,
-  formatEstimate,
-  formatMoment,
-  MOST_NAMES,
-  ROLE_NAMES,
-  stoppedAt,
-  titleOf,
-  versionLabel,
-} from "./words.js";
+import { describeLeftBehind, MOST_NAMES, titleOf, versionLabel } from "./words.js";
 
 const MOST_ROWS = 10;
 const MOST_PODS = 4;
@@ -24,11 +15,12 @@ const MOST_PODS = 4;
 export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: boolean } = {}): string {
   const page = new Page(style, verbose);
   page.heading(titleOf(plan), plan.cluster.endpoint);
-  addResumption(page, plan);
+  if (plan.resumes) page.prose([yellow("↻ ")], resumptionOf(plan.resumes));
   if (plan.steps.length > 0) {
     addVersions(page, plan);
     addOrder(page, plan.steps);
     addPods(page, plan.nodes);
+    addWorkloads(page, plan.workloads ?? []);
     addSentences(page, "Unavailable", plan.unavailable);
   }
   addSentences(page, "Left behind", describeLeftBehind(plan.leftBehind, page.most(MOST_NAMES)));
@@ -38,21 +30,9 @@ export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: bo
   return page.toString();
 }
 
-function addResumption(page: Page, { resumes }: Plan): void {
-  if (!resumes) return;
-  const began = `Resumes the run that ${resumes.startedBy} began at ${formatMoment(resumes.startedAt)}.`;
-  page.prose([yellow("↻ ")], `${began} ${stoppedAt(resumes.stoppedAt)}`);
-}
-
-function addVersions(page: Page, { nodes, addons }: Plan): void {
-  const moves = ({ versions }: PlanNode): boolean => versions.some((change) => change.to !== undefined);
-  if (addons.length === 0 && !nodes.some(moves)) return;
-  const blocks = groupsOf(nodes, (node) => JSON.stringify([node.role, node.versions])).map((group) => ({
-    names: page.hosts(group, "node"),
-    aside: `${ROLE_NAMES[group[0].role]}${group.length > 1 ? "s" : ""}`,
-    changes: group[0].versions,
-  }));
-  if (addons.length > 0) blocks.push({ names: "Add-ons", aside: "", changes: addons });
+function addVersions(page: Page, plan: Plan): void {
+  const blocks = versionBlocks(plan, page.most(MOST_NAMES));
+  if (blocks.length === 0) return;
   const all = blocks.flatMap((block) => block.changes);
   const widest = (text: (change: VersionChange) => string): number =>
     all.reduce((width, change) => Math.max(width, widthOf([text(change)])), 0);
@@ -60,9 +40,15 @@ function addVersions(page: Page, { nodes, addons }: Plan): void {
   page.heading("Versions");
   for (const { names, aside, changes } of blocks) {
     page.wrapped(["  "], cyan(names), dim(`  ${aside}`));
-    for (const { component, from, to } of changes) {
+    for (const { component, from, to, note } of changes) {
       const move: Span[] = to === undefined ? [dim("   stays")] : [dim(" → "), green(versionLabel(to))];
-      page.line("    ", component.padEnd(nameWidth + 2), versionLabel(from).padEnd(fromWidth), ...move);
+      page.line(
+        "    ",
+        component.padEnd(nameWidth + 2),
+        versionLabel(from).padEnd(fromWidth),
+        ...move,
+        dim(note ? `  ${note}` : ""),
+      );
     }
   }
 }
@@ -90,20 +76,6 @@ function addSentences(page: Page, title: string, sentences: readonly string[]): 
 }
 
 function addVerdict(page: Page, plan: Plan): void {
-  const blockers = plan.findings.filter((finding) => finding.severity === "blocker");
-  if (blockers.length > 0) {
-    const kinds = listOf([...new Set(blockers.map((finding) => finding.id))], blockers.length);
-    page.wrapped([MARKS.failed], bold(`Blocked by ${plural(blockers.length, "finding")}`), `: ${kinds}.`);
-  } else if (plan.steps.length === 0) {
-    page.wrapped([MARKS.done], bold("Nothing to do."));
-  } else {
-    const changing = plan.nodes.filter((node) => node.changes).length;
-    const drains = plan.steps.some(({ step }) => findStep(step)?.effect === "drains");
-    const facts = [
-      `${changing} of ${plural(plan.nodes.length, "node")} ${changing === 1 ? "changes" : "change"}`,
-      ...(drains ? [`at most ${plan.maxUnavailable} out at a time`] : []),
-      formatEstimate(plan.estimatedSeconds),
-    ];
-    page.wrapped([], bold(facts.join(" · ")));
-  }
+  const { mark, verdict, detail } = verdictOf(plan);
+  page.wrapped(mark ? [MARKS[mark]] : [], bold(verdict), detail ?? "");
 }

@@ -6,9 +6,10 @@ import type { Backup } from "../../steps/context.js";
 import { listOf, plural } from "../../util/text.js";
 import { foldAlike, groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";
+import { WORKLOAD_COLUMNS, workloadCells } from "./plan-workloads.js";
 import { REPORT_STYLE } from "./report-style.js";
 import { timelineSection } from "./report-timeline.js";
-import { countUpgraded, nodeCells, nodeTone } from "./summary.js";
+import { countMoves, nodeCells, nodeTone } from "./summary.js";
 import {
   describeLeftBehind,
   formatBytes,
@@ -52,6 +53,7 @@ ${summary && putOff(summary)}
 ${timelineSection(events, plan?.nodes.map((node) => node.host) ?? [])}
 ${rehearsal && availability(rehearsal.availability)}
 ${summary && nodes(summary)}
+${tableSection("Workloads, as the plan foresaw them", WORKLOAD_COLUMNS, plan?.workloads?.map(workloadCells) ?? [])}
 ${podsMoved(all("pod-evicted"))}
 ${findings(plan?.findings ?? [])}
 ${backups(summary?.backups ?? all("backup"))}
@@ -61,13 +63,14 @@ ${notices(all("notice"))}
 }
 
 function figures(summary: RunSummary, plan: Plan | undefined): Html {
-  const upgraded = countUpgraded(summary.nodes);
+  const { upgraded, rolledBack } = countMoves(summary.nodes);
   const isKnown = summary.nodes.some((node) => node.ready !== undefined);
   const of = (count: number): string => `${count} of ${summary.nodes.length}`;
   const figure = (name: string, value: string | number): Html => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
   return html`<dl class="figures">${[
     figure("Took", formatSeconds(summary.seconds)),
     (upgraded > 0 || !!plan?.path.length) && figure("Nodes upgraded", of(upgraded)),
+    rolledBack > 0 && figure("Nodes rolled back", of(rolledBack)),
     figure("Nodes Ready at the end", isKnown ? of(summary.nodes.filter((node) => node.ready).length) : "unknown"),
     figure("Pods moved", summary.podsMoved),
     figure("Findings accepted", plan?.findings.filter((finding) => finding.accepted).length ?? 0),

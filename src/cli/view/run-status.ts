@@ -1,6 +1,6 @@
 import type { RunStatus } from "../../survey/status.js";
 import { bold, cyan, dim, type Line, MARKS, wrap, yellow } from "./line.js";
-import { formatEstimate, formatMoment, placesOf, progressBar, putOffWords, titleOf } from "./words.js";
+import { formatMoment, formatTimeLeft, placesOf, progressBar, putOffWords, titleOf } from "./words.js";
 
 /** Who is changing the cluster and how far they are. Without `width` it is two lines, for where rows are scarce. */
 export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
@@ -9,7 +9,7 @@ export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
   const mark = lock ? cyan("▸ ") : MARKS.stopped;
   const title = bold(`${run ? titleOf(run) : who.command} ${lock ? "is under way" : "is unfinished"}`);
   const { progress, inProgress = [], putOff = [] } = run ?? {};
-  const left = progress && progress.done < progress.total ? ` · ${formatEstimate(progress.secondsLeft)} left` : "";
+  const left = progress && progress.done < progress.total ? ` · ${formatTimeLeft(progress)}` : "";
   const bar = progress ? [...progressBar(progress, 20), dim(left)] : [];
   const places = placesOf(inProgress, 3);
   if (width === undefined) {

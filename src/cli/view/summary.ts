@@ -1,6 +1,7 @@
 import type { NodeOutcome, RunSummary } from "../../run/events.js";
 import type { Backup } from "../../steps/context.js";
 import { plural } from "../../util/text.js";
+import { compareVersions } from "../../util/version.js";
 import { addCause } from "./error.js";
 import { foldAlike, foldedName } from "./fold.js";
 import { bold, dim, MARKS, type Span, toned } from "./line.js";
@@ -46,13 +47,22 @@ export function addPutOff(page: Page, summary: RunSummary): void {
   }
 }
 
-export function countUpgraded(nodes: readonly NodeOutcome[]): number {
-  return nodes.filter(({ before, after }) => before && after && before !== after).length;
+/** How many nodes have a newer kubelet than when the command began, and how many an older one. */
+export function countMoves(nodes: readonly NodeOutcome[]): { upgraded: number; rolledBack: number } {
+  const orders = nodes.map(({ before, after }) => (before && after ? compareVersions(after, before) : 0));
+  return {
+    upgraded: orders.filter((order) => order > 0).length,
+    rolledBack: orders.filter((order) => order < 0).length,
+  };
 }
 
 function addOutcome(page: Page, { outcome, seconds, nodes, podsMoved }: RunSummary): void {
-  const upgraded = countUpgraded(nodes);
-  const facts = [upgraded && `${plural(upgraded, "node")} upgraded`, podsMoved && `${plural(podsMoved, "pod")} moved`];
+  const { upgraded, rolledBack } = countMoves(nodes);
+  const facts = [
+    upgraded && `${plural(upgraded, "node")} upgraded`,
+    rolledBack && `${plural(rolledBack, "node")} rolled back`,
+    podsMoved && `${plural(podsMoved, "pod")} moved`,
+  ];
   page.wrapped(
     [MARKS[outcome === "done" || outcome === "failed" ? outcome : "stopped"]],
     bold(`${OUTCOME_NAMES[outcome]} ${outcome === "done" ? "in" : "after"} ${formatSeconds(seconds)}`),

@@ -5,7 +5,7 @@ import { jsonLine } from "./outlet.js";
 import { Screen } from "./screen.js";
 import type { OutputStream, Style } from "./style.js";
 import { nodeWords, watchFrame } from "./watch-frame.js";
-import { formatEstimate, placesOf, putOffWords, titleOf, versionLabel } from "./words.js";
+import { formatTimeLeft, placesOf, putOffWords, titleOf, versionLabel } from "./words.js";
 
 export async function showWatch(
   watch: ClusterWatch,
@@ -53,7 +53,7 @@ function runWords({ lock, run }: RunStatus): string {
   const { progress, inProgress } = run;
   const parts = [
     `${titleOf(run)}, ${lock ? `by ${lock.holder}` : "unfinished"}`,
-    progress && `${progress.done} of ${progress.total} steps, ${formatEstimate(progress.secondsLeft)} left`,
+    progress && `${progress.done} of ${progress.total} steps, ${formatTimeLeft(progress)}`,
     placesOf(inProgress),
     run.putOff && putOffWords(run.putOff),
   ];

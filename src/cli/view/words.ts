@@ -70,6 +70,10 @@ export function formatEstimate(seconds: number): string {
   return `about ${formatDuration(Math.round(ms / step) * step)}`;
 }
 
+export function formatTimeLeft({ secondsLeft, overdue }: { secondsLeft: number; overdue?: boolean }): string {
+  return overdue ? "time left unknown" : `${formatEstimate(secondsLeft)} left`;
+}
+
 export function formatBytes(bytes: number): string {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${["KiB", "MiB", "GiB"][power - 1]}`;

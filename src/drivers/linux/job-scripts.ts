@@ -1,7 +1,6 @@
+import { preflightArguments, releasesUrl, upgradeArguments } from "../../host/job-arguments.js";
 import type { Job } from "../../host/types.js";
 import { parseDocument, toYaml } from "../../kube/yaml.js";
-import { preflightArguments, upgradeArguments } from "./kubeadm.js";
-import { releasesUrl } from "./packages.js";
 import { checked, exportsOf, script } from "./remote.js";
 
 export function jobScript(job: Job): string {

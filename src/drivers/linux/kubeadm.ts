@@ -1,38 +1,8 @@
 import { posix } from "node:path";
 import type { HostFile } from "../../host/facts.js";
-import type { KubeadmChoices, PreflightChoices, RenderRequest } from "../../host/types.js";
+import type { RenderRequest } from "../../host/types.js";
 import { parseDocument, toYaml, valueAt } from "../../kube/yaml.js";
-import { minorOf } from "../../util/version.js";
 import { ask, exportsOf, type Remote, script } from "./remote.js";
-
-const OLD_NODE_PHASES = ["preflight", "control-plane", "kubelet-config"];
-
-function listFlag(flag: string, values: string[]): string[] {
-  return values.length > 0 ? [`${flag}=${values.join(",")}`] : [];
-}
-
-function ignoreFlag({ ignorePreflightErrors: names }: PreflightChoices): string[] {
-  // kubeadm refuses `all` beside any other name.
-  return listFlag("--ignore-preflight-errors", names.some((name) => name.toLowerCase() === "all") ? ["all"] : names);
-}
-
-export function upgradeArguments(action: "apply" | "node", version: string, choices: KubeadmChoices): string[] {
-  const phases = choices.skipPhases.filter((phase) => {
-    if (minorOf(version) < 32) return action === "node" && OLD_NODE_PHASES.includes(phase);
-    return action === "apply" || !/^(upload-config|bootstrap-token|kubeconfig)/.test(phase);
-  });
-  return [
-    ...(action === "apply" ? ["upgrade", "apply", `v${version}`, "--yes"] : ["upgrade", "node"]),
-    ...(choices.upgradeEtcd ? [] : ["--etcd-upgrade=false"]),
-    ...(choices.patchesDir === undefined ? [] : [`--patches=${choices.patchesDir}`]),
-    ...listFlag("--skip-phases", phases),
-    ...ignoreFlag(choices),
-  ];
-}
-
-export function preflightArguments(version: string, choices: PreflightChoices): string[] {
-  return ["upgrade", "apply", "phase", "preflight", `v${version}`, "--yes", ...ignoreFlag(choices)];
-}
 
 export async function renderManifests(remote: Remote, request: RenderRequest): Promise<HostFile[]> {
   const cluster = parseDocument(request.clusterConfiguration, "the ClusterConfiguration");

@@ -1,3 +1,4 @@
+import { releasesUrl } from "../../host/job-arguments.js";
 import type { BinarySource, PatchChoices, ReleaseOffer, Update, Updates } from "../../host/types.js";
 import { MINUTE } from "../../util/duration.js";
 import { compareVersions, minorOf, plainVersion, seriesOf } from "../../util/version.js";
@@ -5,11 +6,6 @@ import { ask, checked, failure, type Remote, script, withoutCredentials } from "
 
 /** pkgs.k8s.io answers 403 for a minor that it does not have. */
 const NO_SUCH_RELEASE = /(?:error:?|code:|\s) 40[34]\b|HTTPS? Error 40[34]|No matching packages/i;
-
-/** The folder that holds `v1.33.4/` and `stable-1.33.txt`, or nothing when the files are pushed. */
-export function releasesUrl(source: BinarySource): string {
-  return source.kind === "pushed" ? "" : `${source.mirror.replace(/(\/release)?\/*$/, "")}/release`;
-}
 
 export async function findRelease(remote: Remote, wanted: string, source: BinarySource): Promise<ReleaseOffer> {
   const what = `look for Kubernetes ${checked("release", wanted)}`;

@@ -1,5 +1,5 @@
 import type { Step } from "../../steps/step.js";
-import { disrupts } from "../../steps/step.js";
+import { defaultName, disrupts } from "../../steps/step.js";
 import { isPlainMap } from "../../util/collections.js";
 import { nearest } from "../../util/nearest.js";
 import { readArguments } from "./arguments.js";
@@ -58,7 +58,7 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
   const become = keywords.become ?? (play.become && delegateTo !== undefined ? undefined : play.become);
 
   return {
-    name: keywords.name || step.summary.replace(/\.$/, ""),
+    name: keywords.name || defaultName(step),
     step: step.name,
     args: readArguments(step, value[key], keywords.args ?? {}, { step: place.at(key), extra: place.at("args") }),
     when,

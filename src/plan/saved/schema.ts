@@ -5,7 +5,8 @@ import { copySchema, versionSchema } from "./copy-schema.js";
 
 const text = z.string();
 const names = z.array(text);
-const change = z.object({ component: text, from: text.optional(), to: text.optional() });
+const change = z.object({ component: text, from: text.optional(), to: text.optional(), note: text.optional() });
+const count = z.number().min(0);
 
 const finding = z.looseObject({
   id: text,
@@ -55,6 +56,18 @@ export const savedPlanSchema = z.object({
     }),
   ),
   addons: z.array(change),
+  workloads: z
+    .array(
+      z.object({
+        workload: text,
+        kind: text,
+        ready: count,
+        podsMoved: count,
+        fewestReady: count,
+        downtime: text.optional(),
+      }),
+    )
+    .optional(),
   unavailable: names,
   maxUnavailable: z.number(),
   estimatedSeconds: z.number(),

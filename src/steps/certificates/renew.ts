@@ -47,6 +47,7 @@ export const renewCertificates = defineStep({
   typicalSeconds: () => 60,
   appliesTo: ({ member }) => member?.isControlPlane === true,
   isNeeded: ({ member }) => member?.isControlPlane === true,
+  jobs: () => [{ kind: "renew-certificates" }],
   describe(context) {
     const { facts } = requireMember(context);
     refuseUnusableAuthority(context.hostName, facts);

@@ -45,6 +45,7 @@ type Args = z.infer<typeof args>;
 export const copy = defineStep({
   name: "copy",
   summary: "Write a file.",
+  title: (args) => `Write ${destinationOf(args)}`,
   args,
   role: "task",
   anyHost: true,

@@ -18,6 +18,10 @@ const args = z
 export const pause = defineStep({
   name: "pause",
   summary: "Pause.",
+  title(args) {
+    const ms = lengthOf(args);
+    return ms === undefined ? "Pause until the operator answers" : `Pause for ${formatDuration(ms)}`;
+  },
   args,
   role: "task",
   anyHost: true,

@@ -24,6 +24,7 @@ const INTERRUPTING = /^(stopped|restarted)$|\{/;
 export const service = defineStep({
   name: "service",
   summary: "Control a service.",
+  title: titleOf,
   args,
   role: "task",
   anyHost: true,
@@ -57,6 +58,12 @@ export const service = defineStep({
     return result;
   },
 });
+
+function titleOf({ name, state, enabled }: Args): string {
+  const verb = state && { started: "Start", stopped: "Stop", restarted: "Restart", reloaded: "Reload" }[state];
+  if (!verb) return `${enabled ? "Enable" : "Disable"} the service ${name} at boot`;
+  return `${verb} the service ${name}${enabled === undefined ? "" : `, and ${enabled ? "enable" : "disable"} it at boot`}`;
+}
 
 function actionsFor({ state, enabled }: Args, now: { active: boolean; enabled: boolean }): ServiceAction[] {
   const actions: ServiceAction[] = [];

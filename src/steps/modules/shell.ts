@@ -24,9 +24,22 @@ const options = {
 };
 type Options = z.infer<z.ZodObject<typeof options>>;
 
+const PREAMBLE = /^\s*(#|set |$)/;
+
+/** Names only the program, since its arguments may be secret. */
+function titleOf(lead: string, line: string = ""): string | undefined {
+  const [, program, more] = line.match(/^\s*([\w./-]+)(?:\s*$|\s+(\S))/) ?? [];
+  return program && `${lead}${program}${more ? " …" : ""}`;
+}
+
 export const shell = defineStep({
   name: "shell",
   summary: "Run a shell script.",
+  title: ({ cmd }) =>
+    titleOf(
+      "Run a shell script: ",
+      cmd.split("\n").find((line) => !PREAMBLE.test(line)),
+    ),
   args: z.strictObject({
     cmd: scalar.refine((cmd) => cmd.trim() !== "", { error: "must not be empty" }).describe("The script."),
     executable: word.optional().describe("The shell. The default is /bin/sh."),
@@ -47,6 +60,7 @@ export const shell = defineStep({
 export const command = defineStep({
   name: "command",
   summary: "Run a program.",
+  title: ({ cmd, argv }) => titleOf("Run ", cmd ?? argv?.join(" ")),
   args: z
     .strictObject({
       cmd: scalar

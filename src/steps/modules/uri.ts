@@ -52,6 +52,7 @@ type Args = z.infer<typeof args>;
 export const uri = defineStep({
   name: "uri",
   summary: "Make an HTTP request.",
+  title: ({ method, url }) => `Send ${method} to ${new URL(url).host}`,
   args,
   role: "task",
   anyHost: true,

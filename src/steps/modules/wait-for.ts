@@ -32,6 +32,7 @@ type Args = z.infer<typeof args>;
 export const waitFor = defineStep({
   name: "wait_for",
   summary: "Wait for a port or a file.",
+  title: (args) => `Wait for ${goalOf(args)}`,
   args,
   role: "task",
   anyHost: true,

@@ -37,6 +37,7 @@ export const osPatch = defineStep({
   effect: "disturbs-node",
   anyHost: true,
   typicalSeconds: () => 120,
+  jobs: () => [{ kind: "patch-os" }],
   check: checkUpdates,
   async apply(context) {
     refuseUnguardedHost(context, "os_patch");

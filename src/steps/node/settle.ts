@@ -99,6 +99,7 @@ export async function awaitSettled(context: StepContext): Promise<void> {
 export const settle = defineStep<NoArgs>({
   name: "settle",
   summary: "Wait until the node has settled",
+  title: () => "Wait until the node is healthy",
   phase: "health",
   args: noArgs,
   role: "support",

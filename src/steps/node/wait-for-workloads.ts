@@ -7,6 +7,7 @@ import { EVICTED, excusedPods, hasOtherNodes, type NoArgs, noArgs } from "./shar
 export const waitForWorkloads = defineStep<NoArgs>({
   name: "wait_for_workloads",
   summary: "Wait for the evicted workloads",
+  title: () => "Wait until the moved pods are ready",
   phase: "health",
   args: noArgs,
   role: "support",

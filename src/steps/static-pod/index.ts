@@ -48,6 +48,10 @@ interface Manifest {
 export const staticPod = defineStep({
   name: "static_pod",
   summary: "Add, change, remove or restart a static pod.",
+  title({ state, name, src }) {
+    const verb = { present: "Install", absent: "Remove", restarted: "Restart" }[state];
+    return name || src ? `${verb} the static pod ${name || `of ${src}`}` : `${verb} a static pod`;
+  },
   args,
   role: "task",
   effect: "restarts-static-pods",

@@ -1,7 +1,8 @@
 import { PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
+import type { Job } from "../../host/types.js";
 import { listOf } from "../../util/text.js";
 import { isOlder } from "../../util/version.js";
-import type { StepContext } from "../context.js";
+import type { JobsContext, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep, type StepResult } from "../step.js";
@@ -11,6 +12,8 @@ import { PREVIOUS_KUBELET, requireLegalSkew } from "./kubelet-skew.js";
 import {
   abortInstall,
   completeJob,
+  holdsEntry,
+  installedAfter,
   installedPackages,
   isKubeletBehind,
   outdatedPackages,
@@ -51,6 +54,18 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
   );
 }
 
+function installJobs(context: JobsContext, among: readonly PackageName[]): Job[] {
+  const [node, version] = [requireMember(context).facts?.node, requireTarget(context)];
+  if (!node) return [];
+  const packages = outdatedPackages(
+    { versions: installedAfter(node, context.jobsSoFar(context.hostName)) },
+    version,
+    among,
+  );
+  const hold = holdsEntry(context.hostName).in(context.survey.unfinished) ?? node.install.held;
+  return packages.length > 0 ? [{ kind: "install", version, packages, hold }] : [];
+}
+
 export const installKubeadm = defineStep<NoArgs>({
   name: "install_kubeadm",
   summary: "Install kubeadm",
@@ -60,6 +75,7 @@ export const installKubeadm = defineStep<NoArgs>({
   typicalSeconds: () => 4,
   isNeeded: (context) =>
     needsKubeadm(context) && isOlder(requireMember(context).facts?.node.versions.kubeadm, requireTarget(context)),
+  jobs: (context) => installJobs(context, ["kubeadm"]),
   apply: (context) => install(context, ["kubeadm"]),
   abort: abortInstall,
 });
@@ -75,6 +91,7 @@ export const installKubelet = defineStep<NoArgs>({
   effect: "disturbs-node",
   typicalSeconds: () => 6,
   isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
+  jobs: (context) => installJobs(context, PACKAGE_NAMES),
   async apply(context) {
     await requireLegalSkew(context);
     return install(context, PACKAGE_NAMES);

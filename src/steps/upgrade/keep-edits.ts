@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { changesBetween, withChanges } from "../../checks/drift/changes.js";
 import { keepersOf, type Review, reviewHost, suppliedTo } from "../../checks/drift/review.js";
+import type { HostPatches } from "../../checks/drift/types.js";
 import { unitEdits } from "../../checks/drift/units.js";
 import { strategicPatchOf } from "../../checks/drift/workload-form.js";
 import {
@@ -17,7 +18,7 @@ import { proxyVariables, sharedProxyVariables } from "../../survey/proxy-variabl
 import type { Member } from "../../survey/types.js";
 import { plural } from "../../util/text.js";
 import { minorOf } from "../../util/version.js";
-import type { StepContext } from "../context.js";
+import type { HostOfPlay, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
@@ -32,7 +33,7 @@ function isEmpty(value: object): boolean {
   return Object.keys(value).length === 0;
 }
 
-function addonPatch(review: Review | undefined, target: PatchTarget, keepEdits: boolean): Doc {
+export function addonPatch(review: Review | undefined, target: PatchTarget, keepEdits: boolean): Doc {
   const found = review?.comparisons.find(({ subject }) => subject.target === target);
   if (!found) return {};
   const { subject, next, lost, stuck } = found;
@@ -84,30 +85,40 @@ async function install({ host, hostName }: StepContext, files: readonly PatchFil
   });
 }
 
+/** The host's hand edits, and the patches that it is to have. */
+export function editsToKeep(
+  context: HostOfPlay,
+  keeping: boolean,
+  supplied: HostPatches | undefined,
+): { review?: Review; files: PatchFile[] } {
+  const { survey } = context;
+  const member = requireMember(context);
+  const drift = survey.drift?.hosts.get(member.name);
+  if (!drift) return { files: suppliedTo(member, supplied) };
+  const review = reviewHost(survey, member, drift, survey.unfinished?.path ?? context.path, supplied);
+  return { review, files: overlay(review.patches, keeping ? keepersOf(review) : []) };
+}
+
 export const keepEdits = defineStep({
   name: "keep_edits",
   summary: "Keep patches and note hand edits",
+  title: () => "Install kubeadm patches, and record hand edits",
   phase: "prepare",
   args: z.strictObject({}),
   role: "support",
   effect: "prepares",
   typicalSeconds: () => 0,
   async apply(context) {
-    const { survey, journal, run } = context;
+    const { journal, run } = context;
     const [member, target] = [requireMember(context), requireTarget(context)];
-    const path = survey.unfinished?.path ?? context.path;
     const keeping = run.edits.keepEdits
       ? await journal.remember(KEEPS_EDITS, () => true as const)
       : journal.get(KEEPS_EDITS) === true;
 
-    const drift = survey.drift?.hosts.get(member.name);
-    const review = drift && reviewHost(survey, member, drift, path, run.edits.patches);
+    const { review, files } = editsToKeep(context, keeping, run.edits.patches);
     if (member.isControlPlane) await recordAddons(context, member, target);
     await recordHost(context, member, keeping, review);
 
-    const files = review
-      ? overlay(review.patches, keeping ? keepersOf(review) : [])
-      : suppliedTo(member, run.edits.patches);
     const written = await install(context, files);
     return { changed: written > 0, msg: `${plural(written, "patch", "patches")} installed` };
   },

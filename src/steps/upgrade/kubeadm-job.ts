@@ -32,18 +32,20 @@ export function followKubeadm(context: StepContext, job: KubeadmJob): Promise<Jo
   );
 }
 
-async function preflight(
-  context: StepContext,
-  { version, ignorePreflightErrors, proxyEnvironment }: KubeadmJob,
-): Promise<JobResult> {
+/** The preflight and the rest as jobs of their own, where this kubeadm can do that. */
+export function withPreflightApart(job: KubeadmJob): [Job, KubeadmJob] | undefined {
+  const { action, version, ignorePreflightErrors, proxyEnvironment } = job;
+  if (action !== "apply" || minorOf(version) < HAS_PHASES) return undefined;
+  return [
+    { kind: "kubeadm-preflight", version, ignorePreflightErrors, proxyEnvironment },
+    { ...job, skipPhases: ["preflight", ...job.skipPhases] },
+  ];
+}
+
+async function preflight(context: StepContext, job: Job): Promise<JobResult> {
   context.emit({ type: "waiting", reason: "kubeadm's preflight checks" });
   for (;;) {
-    const status = await context.runJob({
-      kind: "kubeadm-preflight",
-      version,
-      ignorePreflightErrors,
-      proxyEnvironment,
-    });
+    const status = await context.runJob(job);
     // What an earlier command found says nothing of the cluster as it is now.
     if (!status.isStale) return status;
   }
@@ -88,9 +90,9 @@ export async function followKubeadmPastEtcd(
   facts: NodeFacts,
 ): Promise<JobResult> {
   if (!canStopApiServer(context, facts)) return followKubeadm(context, job);
-  const isApply = job.action === "apply";
-  if (!isApply || minorOf(job.version) < HAS_PHASES) return followWithApiServerStopped(context, job, facts, isApply);
-  const checked = await preflight(context, job);
+  const [checks, rest] = withPreflightApart(job) ?? [];
+  if (!checks || !rest) return followWithApiServerStopped(context, job, facts, job.action === "apply");
+  const checked = await preflight(context, checks);
   if (!hasSucceeded(checked)) return checked;
-  return followWithApiServerStopped(context, { ...job, skipPhases: ["preflight", ...job.skipPhases] }, facts, false);
+  return followWithApiServerStopped(context, rest, facts, false);
 }

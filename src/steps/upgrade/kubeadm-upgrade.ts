@@ -1,7 +1,8 @@
 import { basename } from "node:path/posix";
+import type { Finding } from "../../checks/types.js";
 import type { NodeFacts } from "../../host/facts.js";
 import { hasSucceeded, isUnended } from "../../host/job-status.js";
-import type { JobStatus } from "../../host/types.js";
+import type { Job, JobStatus, KubeadmChoices } from "../../host/types.js";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
 import { componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
@@ -12,7 +13,7 @@ import type { Member } from "../../survey/types.js";
 import { digestOf } from "../../util/digest.js";
 import { HOUR, SECOND } from "../../util/duration.js";
 import { isOlder, minorOf } from "../../util/version.js";
-import type { HostContext, StepContext } from "../context.js";
+import type { HostContext, HostOfPlay, JobsContext, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { explained, jobOutput, kubeletJournal, staticPodLog } from "../evidence.js";
 import { awaitedControlPlane } from "../gates/control-plane.js";
@@ -20,16 +21,22 @@ import { awaitedLeader } from "../gates/leaders.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
-import { kubeadmChoices } from "./edits/choices.js";
+import { foreseenChoices, kubeadmChoices } from "./edits/choices.js";
 import { keepingObjects, putBackObjects } from "./edits/kept-objects.js";
 import { restoreAddons } from "./edits/restore-addons.js";
 import { recordKubeadmsWork } from "./kept-kubelet.js";
-import { followKubeadm, followKubeadmPastEtcd, type KubeadmJob, lastComponentBegun } from "./kubeadm-job.js";
+import {
+  followKubeadm,
+  followKubeadmPastEtcd,
+  type KubeadmJob,
+  lastComponentBegun,
+  withPreflightApart,
+} from "./kubeadm-job.js";
 import { needsKubeadm } from "./kubeadm-need.js";
 import { hasNewManifests, verifyControlPlane } from "./kubeadm-verify.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
-import { FEWEST_CONTROL_PLANES } from "./stop-api-server.js";
+import { FEWEST_CONTROL_PLANES, hasOtherApiServers } from "./stop-api-server.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -50,13 +57,34 @@ async function chooseAction(context: Context, member: Member, target: string): P
   });
 }
 
-async function jobFor(context: Context, action: "apply" | "node", version: string): Promise<KubeadmJob> {
-  const choices = await kubeadmChoices(context);
-  const waived = context.run.findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
+function jobFor(
+  context: HostOfPlay,
+  action: "apply" | "node",
+  choices: KubeadmChoices,
+  findings: readonly Finding[],
+): KubeadmJob {
+  const waived = findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
   const ignorePreflightErrors = [
     ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
   ];
-  return { kind: "kubeadm-upgrade", action, version, ...choices, ignorePreflightErrors };
+  return { kind: "kubeadm-upgrade", action, version: requireTarget(context), ...choices, ignorePreflightErrors };
+}
+
+function foreseeJobs(context: JobsContext): Job[] {
+  const { survey, playKey, jobsSoFar } = context;
+  const [member, target] = [requireMember(context), requireTarget(context)];
+  const hasRunOn = ({ name }: Member): boolean =>
+    jobsSoFar(name).some((job) => job.kind === "kubeadm-upgrade" && job.version === target);
+  const isConfigured =
+    !member.isControlPlane ||
+    !isOlder(survey.cluster.value?.configuredVersion, target) ||
+    controlPlanesOf(survey).some(hasRunOn);
+  const action = ACTION.of(playKey).in(survey.unfinished) ?? (isConfigured ? "node" : "apply");
+  const job = jobFor(context, action, foreseenChoices(context), context.findings);
+  const node = member.facts?.node;
+  const replacesEtcd = job.upgradeEtcd && isOlder(member.components["kube-apiserver"], target);
+  const endpoint = survey.members.find((other) => !other.isControlPlane && other.facts)?.facts?.node.apiServer;
+  return (node && replacesEtcd && hasOtherApiServers(context, node, endpoint) && withPreflightApart(job)) || [job];
 }
 
 async function awaitNoKubeadm(context: HostContext): Promise<NodeFacts> {
@@ -101,7 +129,7 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
   const action = await chooseAction(context, member, target);
   for (let tries = 1; ; tries++) {
     const before = await awaitFitness(context, member);
-    const job = await jobFor(context, action, target);
+    const job = jobFor(context, action, await kubeadmChoices(context), context.run.findings);
     const apiManifest = manifestOf(before.manifests, "kube-apiserver");
     const isApiOld =
       apiManifest !== undefined &&
@@ -147,6 +175,7 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
     );
   },
   isNeeded: needsKubeadm,
+  jobs: foreseeJobs,
   async apply(context) {
     const member = requireMember(context);
     const run = (): Promise<void> => runKubeadm(context, member, requireTarget(context));

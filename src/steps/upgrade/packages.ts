@@ -12,7 +12,7 @@ import { StepError } from "../step-error.js";
 
 const MOST_TRIES = 3;
 
-const holdsEntry = (hostName: string): Entry<PackageName[]> => runEntry(`holds/${hostName}`);
+export const holdsEntry = (hostName: string): Entry<PackageName[]> => runEntry(`holds/${hostName}`);
 
 function noKubelet({ name }: Host): never {
   throw new KuberollError(`${name} no longer has a kubelet`, { fix: "Install it again, then run the same command." });
@@ -78,4 +78,12 @@ export async function completeJob(context: HostContext, job: Job, what: string, 
       },
     );
   }
+}
+
+/** The versions that a host will have once these jobs have run. */
+export function installedAfter({ versions }: Pick<NodeFacts, "versions">, jobs: readonly Job[]): NodeFacts["versions"] {
+  const installs = jobs.flatMap((job) =>
+    job.kind === "install" ? job.packages.map((name) => [name, job.version]) : [],
+  );
+  return { ...versions, ...Object.fromEntries(installs) };
 }

@@ -23,6 +23,10 @@ async function restoreUnitFiles(context: HostContext): Promise<boolean> {
 export const restoreEdits = defineStep({
   name: "restore_edits",
   summary: "Put back hand edits",
+  title: ({ of }) =>
+    of === "kubelet"
+      ? "Put back edits to the kubelet's systemd unit"
+      : "Put back edits to the add-ons, and wait for them",
   phase: "prepare",
   args: z.strictObject({ of: z.enum(["addons", "kubelet"]) }),
   freeForm: "of",

@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { expectedAddons } from "../../checks/drift/addons.js";
+import type { Job } from "../../host/types.js";
 import { clusterConfigurationOf } from "../../kube/kubeadm-config.js";
 import { recordedOn } from "../../survey/journal.js";
 import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
 import { KuberollError } from "../../util/errors.js";
 import { isOlder } from "../../util/version.js";
-import type { StepContext } from "../context.js";
+import type { HostOfPlay, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep } from "../step.js";
@@ -21,6 +22,10 @@ async function pushBinaries(context: StepContext<NoArgs>, version: string): Prom
   const folder = pushedFolder(settings.binaryDir, version, facts.architecture);
   for (const file of PUSHED_FILES)
     await run.persist(() => host.pushBinary(version, file, admin.readFile(join(folder, file))));
+}
+
+function stageJob(context: HostOfPlay): Job {
+  return { kind: "stage", version: requireTarget(context), source: context.settings.binarySource };
 }
 
 export const stage = defineStep<NoArgs>({
@@ -41,20 +46,16 @@ export const stage = defineStep<NoArgs>({
       isUnderWay === true || isKubeletBehind(requireMember(context), requireTarget(context)) || needsKubeadm(context)
     );
   },
+  jobs: (context) => [stageJob(context)],
   async apply(context) {
-    const { survey, settings } = context;
+    const { survey } = context;
     const version = requireTarget(context);
     const member = requireMember(context);
     const configuration = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"]);
     if (!configuration) throw new KuberollError("kubeadm-config could not be read", { fix: "See `kuberoll status`." });
 
     await pushBinaries(context, version);
-    await completeJob(
-      context,
-      { kind: "stage", version, source: settings.binarySource },
-      `the download of ${version}`,
-      "Check its repository or mirror",
-    );
+    await completeJob(context, stageJob(context), `the download of ${version}`, "Check its repository or mirror");
     const addons = expectedAddons(survey, context.path);
     const skip = [
       ...(addons.coreDns ? [] : ["coredns"]),

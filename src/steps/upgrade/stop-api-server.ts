@@ -8,7 +8,7 @@ import type { Component } from "../../survey/types.js";
 import { sleep } from "../../util/clock.js";
 import { MINUTE, SECOND } from "../../util/duration.js";
 import { attempt } from "../../util/reading.js";
-import type { StepContext } from "../context.js";
+import type { HostOfPlay, StepContext } from "../context.js";
 import { requireMember } from "../context.js";
 import { awaitedApiServer, endpointAnswers } from "../gates/control-plane.js";
 import { baselineOf } from "../node/settle.js";
@@ -49,7 +49,7 @@ function apiCommand({ manifests }: NodeFacts): string[] {
 }
 
 /** What other hosts may call this one. */
-function ownNames(context: StepContext, facts: NodeFacts): (string | undefined)[] {
+function ownNames(context: HostOfPlay, facts: NodeFacts): (string | undefined)[] {
   const member = requireMember(context);
   return [flagValue(apiCommand(facts), "advertise-address"), member.nodeName, member.facts?.hostname];
 }
@@ -58,13 +58,19 @@ function isAt(url: string | undefined, names: readonly (string | undefined)[]): 
   return url !== undefined && URL.canParse(url) && names.includes(new URL(url).hostname.replace(/^\[|\]$/g, ""));
 }
 
-/** Whether the clients of this host's API server could go to another. */
-export function canStopApiServer(context: StepContext, facts: NodeFacts): boolean {
+/** Whether the clients of this host's API server, who reach it at `endpoint`, could go to another. */
+export function hasOtherApiServers(context: HostOfPlay, facts: NodeFacts, endpoint: string | undefined): boolean {
   return (
     context.settings.stopApiServer &&
-    context.host.signalContainer !== undefined &&
     controlPlanesOf(context.survey).length >= FEWEST_CONTROL_PLANES &&
-    !isAt(baselineOf(context).witness?.endpoint, ownNames(context, facts))
+    !isAt(endpoint, ownNames(context, facts))
+  );
+}
+
+export function canStopApiServer(context: StepContext, facts: NodeFacts): boolean {
+  return (
+    context.host.signalContainer !== undefined &&
+    hasOtherApiServers(context, facts, baselineOf(context).witness?.endpoint)
   );
 }
 

@@ -118,12 +118,26 @@ test("a wait for a host that has finished is shown", async () => {
   await view.close();
 });
 
-test("a stuck node does not use up the time left", async () => {
+test("no time left is claimed while a step has outrun its estimate", async () => {
   const { view, terminal } = await drainingOn("w2", 5);
   now = START + 9_000_000;
   view.handle(at(9000, { type: "waiting", host: "w2", reason: BUDGET_WAIT }));
   await pass(200);
+  expect(terminal.text).toMatch(/2h 30m · time left unknown/);
+  view.handle(at(9000, { type: "step-finished", host: "w2", step: "drain", name: "Drain", outcome: "ok", seconds: 1 }));
+  view.handle(at(9000, { type: "step-started", host: "w2", step: "install_kubelet", name: "Install" }));
+  await pass(200);
   expect(terminal.text).toMatch(/2h 30m · about 5m left/);
+  await view.close();
+});
+
+test("nor while the whole run waits, with no node at work", async () => {
+  const { view, terminal } = await drainingOn("w2", 5);
+  view.handle(at(700, { type: "host-finished", host: "w2", play: "Upgrade the workers", outcome: "done", seconds: 9 }));
+  view.handle(at(700, { type: "waiting", reason: "room for another node" }));
+  now = START + 760_000;
+  await pass(200);
+  expect(terminal.text).toContain("time left unknown");
   await view.close();
 });
 

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { formatPlan } from "../../../src/cli/view/plan.js";
-import { finding, samplePlan } from "./support/script.js";
+import { formatRecap } from "../../../src/cli/view/plan-recap.js";
+import { renderReport } from "../../../src/cli/view/report.js";
+import { finding, samplePlan, sampleRun } from "./support/script.js";
 import { HOSTILE, hasControlCodes, STYLE, widest } from "./support/terminal.js";
 
 test("shows versions, order, pods, outages and the estimate within 80 columns", () => {
@@ -82,4 +84,72 @@ test("outside text cannot drive the terminal", () => {
   plan.steps.push({ host: HOSTILE, step: "shell", name: HOSTILE, play: HOSTILE, diff: HOSTILE, when: HOSTILE });
   plan.findings = [finding({ subject: HOSTILE, fix: HOSTILE, ifAccepted: HOSTILE })];
   expect(hasControlCodes(formatPlan(plan, STYLE))).toBe(false);
+});
+
+const move = (workload: string, downtime?: string) => ({
+  workload,
+  kind: "Deployment",
+  ready: 3,
+  podsMoved: 4,
+  fewestReady: downtime ? 0 : 2,
+  downtime,
+});
+
+test("says what each workload goes through, in the report too", () => {
+  const plan = { ...samplePlan(), workloads: [move("shop/cart", "until its replacement is ready"), move("shop/web")] };
+  const text = formatPlan(plan, STYLE);
+  expect(text).toMatch(
+    /2, 1 with downtime\n.*FEWEST READY\n +shop.cart +Deployment +4 +0 of 3\n +shop.web +Deployment +4 +2 of 3\n/,
+  );
+  expect(text).toContain("Down shop/cart: until its replacement is ready");
+  expect(renderReport(sampleRun(plan))).toMatch(/shop.cart.*0 of 3.*until its replacement is ready/);
+});
+
+test("thousands of workloads fold, but none that has downtime", () => {
+  const workloads = Array.from({ length: 3000 }, (_, at) => move(`team/app-${at}x`, at % 100 ? undefined : "briefly"));
+  const text = formatPlan({ ...samplePlan(), workloads }, STYLE);
+  expect(text.split("\n").length).toBeLessThan(100);
+  expect(widest(text)).toBeLessThanOrEqual(80);
+  expect(workloads.filter(({ workload, downtime }) => downtime && !text.includes(workload))).toEqual([]);
+  expect(formatPlan({ ...samplePlan(), workloads }, STYLE, { verbose: true }).match(/Deployment/g)).toHaveLength(3000);
+});
+
+test("what each drain rule matches is never folded", () => {
+  const findings = [1, 2, 3, 4, 5, 6].map((rule) =>
+    finding({
+      id: "drain-rule",
+      severity: "info",
+      subject: `rule ${rule}`,
+      message: `rule ${rule} matches a pod.`,
+      fix: "",
+    }),
+  );
+  const text = formatPlan({ ...samplePlan(), findings }, STYLE);
+  for (const { message } of findings) expect(text).toContain(message);
+});
+
+test("--accept is not offered as another fix, and always comes with what then happens", () => {
+  const findings = [finding({ id: "budget-never-met", ifAccepted: "The drain waits, and times out." })];
+  expect(formatPlan({ ...samplePlan(), findings }, STYLE)).toContain(
+    "With --accept budget-never-met:shop/db\n    Then The drain waits, and times out.",
+  );
+});
+
+test("the summary above the question fits 80x24 with it, however much there is to say", () => {
+  const many = (make) => Array.from({ length: 50 }, (_, at) => make(`a-long-namespace/${"name-".repeat(6)}${at}`, at));
+  const plan = {
+    ...samplePlan({ workers: 900, path: ["1.33.4", "1.34.3"] }),
+    workloads: many((name) => move(name, "briefly")),
+    leftBehind: many((host) => ({ host, reason: "outside --limit" })),
+    findings: [
+      ...many((subject) => finding({ id: "job-running", severity: "warning", subject })),
+      ...many((subject, at) => finding({ id: `kind-${at}`, severity: "warning", subject, accepted: at % 2 === 0 })),
+    ],
+  };
+  const text = formatRecap(plan, STYLE);
+  expect(text.split("\n").length).toBeLessThan(22);
+  expect(widest(text)).toBeLessThanOrEqual(80);
+  expect(text).toMatch(
+    /Kubernetes v1.32.3 → v1.34.3.*cp1, cp2, cp3, w1.*Downtime +50 workloads.*Jobs +waits for a-long.*Accepted +kind-0.*Warnings +kind-1.*903 of 903 nodes.*wait for Jobs/s,
+  );
 });

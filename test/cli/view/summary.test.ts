@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { formatError } from "../../../src/cli/view/error.js";
+import { renderReport } from "../../../src/cli/view/report.js";
 import { formatSummary } from "../../../src/cli/view/summary.js";
 import { InputError } from "../../../src/util/errors.js";
 import { samplePlan, sampleRun, summaryOf } from "./support/script.js";
@@ -44,4 +45,11 @@ test("among 1,000 nodes the odd one keeps its own line", () => {
   const text = formatSummary(summary, STYLE);
   expect(text).toContain("w1 +995 more");
   expect(text).toMatch(/w500 .* NotReady, cordoned/);
+});
+
+test("a node that went back is not counted as upgraded, here or in the report", () => {
+  const events = sampleRun(samplePlan({ controlPlanes: 1, workers: 1 }));
+  Object.assign(summaryOf(events).nodes[1], { before: "1.33.4", after: "1.32.3" });
+  expect(formatSummary(summaryOf(events), STYLE)).toContain("· 1 node upgraded · 1 node rolled back ·");
+  expect(renderReport(events)).toMatch(/Nodes upgraded<.dt><dd>1 of 2.*Nodes rolled back<.dt><dd>1 of 2/);
 });

@@ -3,8 +3,8 @@ import { copyFileSync, existsSync } from "node:fs";
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { jobScript } from "../../../src/drivers/linux/job-scripts.js";
-import { upgradeArguments } from "../../../src/drivers/linux/kubeadm.js";
 import { linuxHost } from "../../../src/drivers/linux/linux-host.js";
+import { upgradeArguments } from "../../../src/host/job-arguments.js";
 import type { Host, Job, KubeadmChoices } from "../../../src/host/types.js";
 import { isLinux, sandbox } from "./support.js";
 

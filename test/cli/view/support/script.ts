@@ -34,7 +34,11 @@ export function samplePlan({ controlPlanes = 3, workers = 5, path = ["1.33.4"] }
   ];
   const steps = path.flatMap((version) =>
     plays.flatMap(([play, hosts, kinds]) =>
-      hosts.flatMap((host) => kinds.map((step): PlanStep => ({ host, step, name: STEPS[step][0], play, version }))),
+      hosts.flatMap((host) =>
+        kinds.map(
+          (step): PlanStep => ({ host, step, name: STEPS[step][0], play, version, estimatedSeconds: STEPS[step][1] }),
+        ),
+      ),
     ),
   );
   const change = (component: string) => ({ component, from: "1.32.3", to: path.at(-1) });
