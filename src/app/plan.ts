@@ -6,13 +6,14 @@ import { basisOf, makePlan, membersOf } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import { wantedVersion } from "../plan/request.js";
 import { schedulePlaybook } from "../plan/schedule.js";
-import { hostPlaysOf, willUpgrade } from "../plan/schedule-types.js";
+import { hostPlaysOf, willRun, willUpgrade } from "../plan/schedule-types.js";
 import type { LocalFile } from "../steps/context.js";
 import { readLocalFile } from "../steps/context.js";
 import { stoppedIn } from "../steps/index.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { findMovedAway } from "../survey/moved-manifests.js";
 import { readDrift } from "../survey/read-drift.js";
+import { readPodImages } from "../survey/read-pod-images.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";
 import { surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
@@ -73,13 +74,22 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
   const hostPlays = schedule.flatMap(hostPlaysOf);
   const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
   const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");
-  const [target, drift, movedAway, taskFindings] = await Promise.all([
+  const [target, drift, movedAway, podImages, taskFindings] = await Promise.all([
     path.length > 0 ? readTarget(site, finder, survey, membersOf(hostPlays), path) : undefined,
     toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
     findMovedAway(site, inKubeadm, found.unfinished),
+    readPodImages(site, survey, membersOf(hostPlays.filter((it) => it.settings.drain && willRun(it, "drains")))),
     checkTasks(site, hostPlays),
   ]);
-  return makePlan({ ...basis, survey: { ...survey, drift, movedAway }, path, schedule, altered, target, taskFindings });
+  return makePlan({
+    ...basis,
+    survey: { ...survey, drift, movedAway, podImages },
+    path,
+    schedule,
+    altered,
+    target,
+    taskFindings,
+  });
 }
 
 /** Surveys the cluster and plans. Changes nothing. */

@@ -1,32 +1,33 @@
-import { isServing, keyOf, workloadOf } from "../kube/objects.js";
-import type { Pod } from "../kube/types.js";
+import { allowsNone } from "../kube/drain/holds.js";
+import { isServing, keyOf, ownerSubject, workloadOf } from "../kube/objects.js";
 import { groupBy } from "../util/collections.js";
 import { listOf, plural } from "../util/text.js";
 import type { HostsOf } from "./findings.js";
 import type { Forecast, Obstacle } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
 
-export const WAITS_AND_TIMES_OUT = "The drain waits for the budget, and the run fails if the drain times out.";
+export const WAITS_AND_TIMES_OUT =
+  "That is no way past it: the drain waits until its timeout. A worker is then put off, the others go on, and the run fails if it still sticks.";
 
-/** `namespace/name` of the pod's workload, or of the pod. */
-export function ownerSubject(pod: Pod): string {
-  const workload = workloadOf(pod);
-  return workload ? `${workload.namespace}/${workload.name}` : keyOf(pod);
+export function budgetFindings({ obstacles, overlaps }: Forecast, hostsOf: HostsOf): Finding[] {
+  return [...obstacles.map((it) => obstacleFinding(it, hostsOf)), ...overlapFindings(overlaps, hostsOf)];
 }
 
-export function budgetFindings({ obstacles, overlaps, stranded }: Forecast, hostsOf: HostsOf): Finding[] {
-  return [
-    ...obstacles.map((it) => obstacleFinding(it, hostsOf)),
-    ...overlapFindings(overlaps, hostsOf),
-    ...strandedFindings(stranded),
-  ];
+export function scaleUpFinding(subject: string): Finding {
+  return {
+    id: "temporary-scale-up",
+    severity: "warning",
+    subject,
+    message: `${subject} gets a second replica while its node is drained.`,
+    fix: "Make sure that two replicas can run side by side. It is scaled back afterwards.",
+  };
 }
 
 function obstacleFinding(obstacle: Obstacle, hostsOf: HostsOf): Finding {
   const { cause, guard, pod, nodeName, healthy, reason } = obstacle;
   const subject = keyOf(guard.budget);
   const stuck = `The drain of ${nodeName} would stick at ${keyOf(pod)}: PodDisruptionBudget ${subject}`;
-  const needs = `needs ${plural(guard.desired, "healthy pod")}`;
+  const closed = allowsNone(healthy, guard.desired);
   const blocker = {
     severity: "blocker",
     subject,
@@ -35,12 +36,13 @@ function obstacleFinding(obstacle: Obstacle, hostsOf: HostsOf): Finding {
   } as const;
   switch (cause) {
     case "scaled-up":
+      return scaleUpFinding(ownerSubject(pod));
+    case "comes-back":
       return {
-        id: "temporary-scale-up",
-        severity: "warning",
-        subject: ownerSubject(pod),
-        message: `${ownerSubject(pod)} gets a second replica while its node is drained, as PodDisruptionBudget ${subject} guards its only one.`,
-        fix: "Make sure that two replicas can run side by side. It is scaled back afterwards.",
+        ...blocker,
+        id: "budget-no-room",
+        message: `${stuck} has no room for its restart. It can run nowhere else and comes back despite the cordon, while ${guard.desired} must stay healthy and other nodes have ${healthy}.`,
+        fix: "Let its pods run on other nodes, relax the budget, or give them `action: skip` in kuberoll_drain_rules.",
       };
     case "never-met":
       return { ...blocker, id: "budget-never-met", ...neverMet(obstacle, stuck) };
@@ -49,17 +51,17 @@ function obstacleFinding(obstacle: Obstacle, hostsOf: HostsOf): Finding {
         ...blocker,
         id: "budget-no-room",
         transient: true,
-        message: `${stuck} ${needs} and would have ${healthy}, since an evicted pod cannot run elsewhere: ${reason}.`,
+        message: `${stuck} then ${closed}, since an evicted pod cannot run elsewhere: ${reason}.`,
         fix: "Make room on another node, loosen the pods' placement, or relax the budget.",
       };
     case "unhealthy": {
       const unready = guard.replicas.filter((replica) => !isServing(replica.pod)).map((replica) => keyOf(replica.pod));
-      const why = unready.length > 0 ? `not ready: ${listOf(unready, 3)}` : "some of its pods are missing";
+      const why = unready.length > 0 ? `Not ready: ${listOf(unready, 3)}` : "Some of its pods are missing";
       return {
         ...blocker,
         id: "budget-unhealthy-pod",
         transient: true,
-        message: `${stuck} ${needs} and has ${healthy} (${why}).`,
+        message: `${stuck} ${closed}. ${why}.`,
         fix: isServing(pod)
           ? "Repair the unready pods, or relax the budget."
           : "Repair the unready pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget.",
@@ -75,7 +77,7 @@ function neverMet({ guard, pod, reason }: Obstacle, stuck: string): Pick<Finding
       fix: "Give the budget a whole-number minAvailable.",
     };
   }
-  const message = `${stuck} needs ${guard.desired} of its ${plural(guard.expected, "pod")} healthy, so it never allows an eviction.`;
+  const message = `${stuck} always allows 0 disruptions: ${guard.desired} of its ${plural(guard.expected, "pod")} must stay healthy.`;
   if (reason)
     return { message: `${message} A temporary scale-up would not help: ${reason}.`, fix: "Relax the budget." };
   const couldScale =
@@ -84,7 +86,7 @@ function neverMet({ guard, pod, reason }: Obstacle, stuck: string): Pick<Finding
     message,
     fix: couldScale
       ? `Add a replica or relax the budget. To add one just for the drain, set kuberoll_scale_up: ${ownerSubject(pod)}.`
-      : "Relax the budget, or add a replica if it has a whole-number minAvailable.",
+      : "Relax the budget, add a replica if it has a whole-number minAvailable, or give the pod `action: delete` in kuberoll_drain_rules.",
   };
 }
 
@@ -97,17 +99,8 @@ function overlapFindings(overlaps: Forecast["overlaps"], hostsOf: HostsOf): Find
       hosts: hostsOf(group.map((each) => each.nodeName)),
       message: `The drain of ${nodeName} would stick at ${keyOf(pod)}: PodDisruptionBudgets ${listOf(budgets.map(keyOf))} select it, and the API evicts no pod that has more than one.`,
       fix: "Delete one of the budgets, or narrow its selector.",
-      ifAccepted: "The drain cannot evict the pod, and the run fails there unless a budget has gone by then.",
+      ifAccepted:
+        "That is no way past it: a worker is put off, the others go on, and the run fails if the pod still has two.",
     })),
   );
-}
-
-function strandedFindings(stranded: Forecast["stranded"]): Finding[] {
-  return [...groupBy(stranded, ({ pod }) => ownerSubject(pod))].map(([subject, group]) => ({
-    id: "pod-stranded",
-    severity: "warning",
-    subject,
-    message: `${plural(group.length, "pod")} of ${subject} would find no node even after the drain of ${listOf([...new Set(group.map(({ nodeName }) => nodeName))])} is over.`,
-    fix: "Check the node's cordon, taints and labels against the pods' placement, or make room elsewhere.",
-  }));
 }

@@ -1,46 +1,93 @@
-import { isServing, keyOf, leavesInDrain, workloadKey, workloadOf } from "../kube/objects.js";
+import { isNamedIn, whyNoScaleUp } from "../kube/drain/scale-up.js";
+import type { Surroundings } from "../kube/drain/surroundings.js";
+import { podTrouble } from "../kube/node-health.js";
+import { isServing, keyOf, waitingReason } from "../kube/objects.js";
 import type { ClusterSnapshot } from "../kube/snapshot.js";
 import type { Pod } from "../kube/types.js";
 import { groupBy } from "../util/collections.js";
+import { MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
-import { ownerSubject } from "./drain-budgets.js";
+import { scaleUpFinding } from "./drain-budgets.js";
+import type { HostsOf } from "./findings.js";
+import type { Availability } from "./forecast/availability.js";
 import type { Forecast } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
+import type { Verdicts } from "./verdicts.js";
+
+/** A pod that is younger, and has not failed, may be ready by the time that it matters. */
+const STARTING_MS = 5 * MINUTE;
 
 /** Rook runs each of Ceph's redundant daemons as a Deployment of one. */
 function isCephDaemon({ metadata }: Pod): boolean {
   return metadata.labels?.app?.startsWith("rook-ceph-") ?? false;
 }
 
-/** Workloads that lose all their ready pods in one drain. A guarded one is the budget's to report. */
-export function downtimeFindings(forecast: Forecast, drainedNodes: ReadonlySet<string>): Finding[] {
-  const serving = forecast.model.replicas.map(({ pod }) => pod).filter((pod) => isServing(pod) && leavesInDrain(pod));
-  const held = new Set(forecast.obstacles.map(({ guard }) => guard));
-  const byWorkload = groupBy(serving, (pod) => {
-    const workload = workloadOf(pod);
-    return workload && /^(Deployment|StatefulSet)$/.test(workload.kind) ? workloadKey(workload) : undefined;
-  });
-  return [...byWorkload].flatMap(([name, pods]): Finding[] => {
-    const [pod] = pods;
-    const nodeName = pod?.spec.nodeName ?? "";
-    if (!name || !pod || !drainedNodes.has(nodeName) || isCephDaemon(pod)) return [];
-    if (pods.some(({ spec }) => spec.nodeName !== nodeName)) return [];
-    if (forecast.guardsOf(pod).some((guard) => held.has(guard) || guard.desired > 0)) return [];
-    const subject = ownerSubject(pod);
-    if (pods.length > 1) {
-      const message = `All ${pods.length} ready pods of ${name} are on ${nodeName}, and no budget keeps one of them running.`;
-      const fix = "Spread them over nodes, or give them a PodDisruptionBudget.";
-      return [{ id: "replicas-together", severity: "info", subject, message, fix }];
-    }
-    const message = `${name} has one ready pod, so it is down from the drain of ${nodeName} until its replacement is ready.`;
-    return [{ id: "single-replica", severity: "warning", subject, message, fix: "Add a replica if it must stay up." }];
+/** The drain would wait for another replica to be ready, and none is on its way. */
+function lastReady({ workload: subject, kind, pods, move }: Availability, hostsOf: HostsOf, now: number): Finding[] {
+  const { pod, stop } = move;
+  const others = pods.filter((other) => other !== pod);
+  const isStarting = (other: Pod): boolean =>
+    !/BackOff|Err/.test(waitingReason(other) ?? "") &&
+    now - Date.parse(other.metadata.creationTimestamp ?? "") < STARTING_MS;
+  if (others.some(isStarting)) return [];
+  const why = others[0] ? `${keyOf(others[0])} is ${podTrouble(others[0])}` : "its other pods are missing";
+  return [
+    {
+      id: "last-ready-replica",
+      severity: "blocker",
+      subject,
+      hosts: hostsOf([stop.nodeName]),
+      transient: true,
+      message: `The drain of ${stop.nodeName} would stick at ${keyOf(pod)}, the last ready pod of ${kind} ${subject}: ${why}.`,
+      fix: "Repair the other replicas, or scale it down to one.",
+      ifAccepted: "The pod is evicted, and the workload is down until a replacement is ready.",
+    },
+  ];
+}
+
+function together({ workload: subject, kind, ready, pods, move: { stop }, downtime }: Availability): Finding[] {
+  const isSoNow = pods.filter(isServing).every(({ spec }) => spec.nodeName === stop.nodeName);
+  if (!isSoNow && !downtime) return [];
+  const outcome = downtime ? `It is down ${downtime}` : "The last leaves only once another is ready";
+  const message = `All ${ready} ready pods of ${kind} ${subject} ${isSoNow ? "are" : "will be"} on ${stop.nodeName}. ${outcome}.`;
+  const fix = downtime ? "Let them run on another node too." : "Spread them, so that one node's loss is not theirs.";
+  return [{ id: "replicas-together", severity: downtime ? "warning" : "info", subject, message, fix }];
+}
+
+function single({ workload: subject, kind, pods, move, downtime }: Availability, around: Surroundings): Finding {
+  const { pod, stop, unplaced } = move;
+  const refusal = isNamedIn(stop.scaleUp, pod) && whyNoScaleUp(stop.scaleUp, pod, around);
+  const couldScale = pods.length === 1 && !unplaced && !whyNoScaleUp([subject], pod, around);
+  return {
+    id: "single-replica",
+    severity: "warning",
+    subject,
+    message: `${kind} ${subject} has one ready pod, so it is down from the drain of ${stop.nodeName} ${downtime}.${refusal ? ` It is not scaled up: ${refusal}.` : ""}`,
+    fix: `Add a replica if it must stay up${couldScale ? `, or one for the drain alone with --scale-up ${subject}` : ""}.`,
+  };
+}
+
+/** Workloads that have all their ready pods in one drain. A guarded one is the PodDisruptionBudget's to report. */
+export function downtimeFindings(
+  availability: readonly Availability[],
+  { around, byPod }: Verdicts,
+  hostsOf: HostsOf,
+  now: number,
+): Finding[] {
+  return availability.flatMap((it) => {
+    const { pod, guard } = it.move;
+    if (!/^(Deployment|StatefulSet)$/.test(it.kind) || isCephDaemon(pod) || guard?.desired) return [];
+    if (it.isScaledUp) return scaleUpFinding(it.workload);
+    if (it.ready > 1) return together(it);
+    if (it.downtime) return single(it, around);
+    return it.keepsOne && byPod.get(pod)?.action !== "delete" ? lastReady(it, hostsOf, now) : [];
   });
 }
 
 export function webhookFindings(
   { model }: Forecast,
   { webhooks, services }: ClusterSnapshot,
-  drainedNodes: ReadonlySet<string>,
+  isEvicted: (pod: Pod) => boolean,
 ): Finding[] {
   const strict = webhooks.flatMap((each) => each.webhooks ?? []).filter((hook) => hook.failurePolicy !== "Ignore");
   const byService = groupBy(strict, ({ clientConfig: { service } }) => `${service?.namespace}/${service?.name}`);
@@ -51,7 +98,7 @@ export function webhookFindings(
       .select(service.metadata.namespace, { matchLabels: service.spec.selector })
       .map((replica) => replica.pod)
       .filter(isServing);
-    if (!pod || second || !leavesInDrain(pod) || !drainedNodes.has(pod.spec.nodeName ?? "")) return [];
+    if (!pod || second || !isEvicted(pod)) return [];
     return [
       {
         id: "webhook-single-pod",

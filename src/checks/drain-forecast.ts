@@ -1,16 +1,26 @@
-import { isOurCordon } from "../kube/marks.js";
-import type { Node } from "../kube/types.js";
+import type { Hazard } from "../kube/drain/hazards.js";
+import { isMoved } from "../kube/drain/verdict.js";
+import { isCordonedByOthers, isOurCordon } from "../kube/marks.js";
+import { ownerSubject } from "../kube/objects.js";
+import type { Node, Pod } from "../kube/types.js";
 import { hasNoNetworkPlugin } from "../survey/health.js";
 import { budgetFindings } from "./drain-budgets.js";
 import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
 import { operatorFindings, operatorOf } from "./drain-operators.js";
+import { jobFindings, ruleFindings } from "./drain-rules.js";
+import { evictionFindings } from "./evictions.js";
 import { hostNamesIn } from "./findings.js";
+import { availabilityOf, type WorkloadMove } from "./forecast/availability.js";
 import { forecastDrains } from "./forecast/forecast.js";
 import { drained } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
+import { verdictsOf } from "./verdicts.js";
 
-export function isCordonedByOthers(node: Node | undefined): boolean {
-  return node?.spec.unschedulable === true && !isOurCordon(node);
+export interface Foreseen {
+  findings: Finding[];
+  /** Those with downtime first. */
+  workloads: WorkloadMove[];
+  podsToMove: Pod[];
 }
 
 /** A run has what an earlier one left cordoned healthy and in service again before it takes out another node. */
@@ -21,25 +31,45 @@ function givenBack(node: Node): Node {
   return { ...node, spec: { ...node.spec, unschedulable: false, taints }, status };
 }
 
-export function checkDrains(input: CheckInput): Finding[] {
-  const cluster = input.survey.cluster.value;
+function strandedHazard(pod: Pod): Hazard & { pod: Pod } {
+  const reason = "would find no node with room for it, even after the drain";
+  return { id: "pod-stranded", subject: ownerSubject(pod), reason, pod };
+}
+
+export function foreseeDrains(input: CheckInput): Foreseen {
+  const { survey, maxUnavailable = 1 } = input;
+  const cluster = survey.cluster.value;
   const members = drained(input);
-  if (!cluster || members.length === 0 || hasNoNetworkPlugin(input.survey)) return [];
-  const stops = members.map((member) => ({
+  if (!cluster || members.length === 0) return { findings: [], workloads: [], podsToMove: [] };
+  const verdicts = verdictsOf(input, cluster);
+  const { around, byPod } = verdicts;
+  // Without a network plugin no node is Ready, so no pod could be placed.
+  const stops = (hasNoNetworkPlugin(survey) ? [] : members).map((member) => ({
+    ...input.settingsOf(member),
     nodeName: member.nodeName,
     staysCordoned: isCordonedByOthers(member.node),
-    scaleUp: input.settingsOf(member).scaleUp,
   }));
   const forecast = forecastDrains({ ...cluster, nodes: cluster.nodes.map(givenBack) }, stops, {
+    around,
     isManaged: (budget) => operatorOf(budget) !== undefined,
     retryPending: cluster.nodes.some(isOurCordon),
   });
-  const drainedNodes = new Set(stops.map(({ nodeName }) => nodeName));
-  const hostsOf = hostNamesIn(input.survey);
-  return [
-    ...budgetFindings(forecast, hostsOf),
-    ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, drainedNodes, hostsOf),
-    ...webhookFindings(forecast, cluster, drainedNodes),
-    ...downtimeFindings(forecast, drainedNodes),
-  ];
+  const availability = availabilityOf(forecast, around, maxUnavailable);
+  const hostsOf = hostNamesIn(survey);
+  const isEvicted = (pod: Pod): boolean => stops.length > 0 && byPod.get(pod)?.action === "evict";
+  return {
+    findings: [
+      ...budgetFindings(forecast, hostsOf),
+      ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, isEvicted, hostsOf),
+      ...webhookFindings(forecast, cluster, isEvicted),
+      ...downtimeFindings(availability, verdicts, hostsOf, survey.takenAt),
+      ...evictionFindings(verdicts, forecast.stranded.map(strandedHazard), hostsOf, survey.takenAt),
+      ...jobFindings(verdicts, survey.takenAt),
+      ...ruleFindings(verdicts),
+    ],
+    workloads: availability
+      .map(({ pods: _pods, move: _move, keepsOne: _keepsOne, isScaledUp: _isScaledUp, ...shown }) => shown)
+      .sort((a, b) => a.fewestReady / a.ready - b.fewestReady / b.ready || (a.workload < b.workload ? -1 : 1)),
+    podsToMove: [...byPod].flatMap(([pod, verdict]) => (isMoved(verdict) ? pod : [])),
+  };
 }

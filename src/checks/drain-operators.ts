@@ -46,7 +46,7 @@ export function operatorFindings(
   { model }: Forecast,
   budgets: readonly Budget[],
   operators: OperatorResources | undefined,
-  drainedNodes: ReadonlySet<string>,
+  isEvicted: (pod: Pod) => boolean,
   hostsOf: HostsOf,
 ): Finding[] {
   const podsOf = (namespace: string | undefined, selector: Budget["spec"]["selector"]): Pod[] =>
@@ -54,9 +54,7 @@ export function operatorFindings(
   const held = budgets.flatMap((budget): Held[] => {
     const operator = operatorOf(budget);
     if (!operator) return [];
-    const pods = podsOf(budget.metadata.namespace, budget.spec.selector).filter(({ spec }) =>
-      drainedNodes.has(spec.nodeName ?? ""),
-    );
+    const pods = podsOf(budget.metadata.namespace, budget.spec.selector).filter(isEvicted);
     return pods.length > 0 ? [{ operator, budget, pods }] : [];
   });
   const lastReplicas = operators && lastLonghornReplicas(operators);

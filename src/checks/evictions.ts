@@ -1,60 +1,67 @@
-import { consentNeeded, dataVolumes } from "../kube/consent.js";
-import { isTerminating, keyOf, leavesInDrain } from "../kube/objects.js";
+import { DEFAULT_GRACE_SECONDS } from "../kube/drain/eviction.js";
+import type { Hazard } from "../kube/drain/hazards.js";
+import { isMoved } from "../kube/drain/verdict.js";
+import { isTerminating, keyOf, ownerSubject } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { groupBy } from "../util/collections.js";
 import { formatDuration, MINUTE } from "../util/duration.js";
 import { listOf } from "../util/text.js";
-import { ownerSubject } from "./drain-budgets.js";
-import { type HostsOf, hostNamesIn } from "./findings.js";
-import { drained } from "./situation.js";
-import type { CheckInput, Finding } from "./types.js";
+import type { HostsOf } from "./findings.js";
+import type { Finding } from "./types.js";
+import type { Verdicts } from "./verdicts.js";
 
-const DEFAULT_GRACE_SECONDS = 30;
 const OVERDUE_MS = MINUTE;
+const MARK_SAFE = 'annotate the pods cluster-autoscaler.kubernetes.io/safe-to-evict: "true"';
 
-/** What the evictions themselves destroy or wait for, wherever the pods then go. */
-export function checkEvictions(input: CheckInput): Finding[] {
-  const graceByNode = new Map(
-    drained(input).map((member) => [member.nodeName, input.settingsOf(member).maxGraceSeconds]),
-  );
-  const pods = (input.survey.cluster.value?.pods ?? []).filter(
-    (pod) => graceByNode.has(pod.spec.nodeName ?? "") && leavesInDrain(pod),
-  );
+const ADVICE: Record<Hazard["id"], Required<Pick<Finding, "fix" | "ifAccepted">>> = {
+  "unmanaged-pod": {
+    fix: "Delete it, give it a controller, or have it waited for by kuberoll_drain_rules.",
+    ifAccepted: "The pod is evicted and is not recreated.",
+  },
+  "emptydir-data": {
+    fix: `If it is scratch, ${MARK_SAFE}.`,
+    ifAccepted: "The pods are evicted and their emptyDir data is lost.",
+  },
+  "hostpath-data": {
+    fix: `Tie it to its node with a nodeSelector. If every node has that folder or it is scratch, ${MARK_SAFE}.`,
+    ifAccepted: "The pods are evicted, and may start on another node without their data.",
+  },
+  "do-not-disrupt": {
+    fix: "Ask its owner, and say what to do with it in kuberoll_drain_rules: wait, evict or skip.",
+    ifAccepted: "The pods are evicted like any other.",
+  },
+  "pod-stranded": {
+    fix: "Check the nodes' cordons, taints and labels against the pods' placement, or make room.",
+    ifAccepted: "The pods are evicted and stay Pending.",
+  },
+  "image-only-on-node": {
+    fix: "Push the image to a registry, load it on every node that the pods may use, or tie them to their node.",
+    ifAccepted: "The pods are evicted, and may not start where they land.",
+  },
+};
+
+/** What the evictions themselves destroy or wait for. `foreseen` are the hazards that only the forecast shows. */
+export function evictionFindings(
+  { byPod, settings }: Verdicts,
+  foreseen: readonly (Hazard & { pod: Pod })[],
+  hostsOf: HostsOf,
+  now: number,
+): Finding[] {
+  const hazards = [...byPod].flatMap(([pod, { hazards }]) => hazards.map((hazard) => ({ ...hazard, pod })));
+  const pods = [...byPod].flatMap(([pod, verdict]) => (isMoved(verdict) ? pod : []));
   return [
-    ...consentFindings(pods, hostNamesIn(input.survey)),
-    ...pods.filter(isTerminating).flatMap((pod) => stuckTerminating(pod, input.survey.takenAt)),
-    ...graceFindings(pods, (pod) => graceByNode.get(pod.spec.nodeName ?? "")),
+    ...hazardFindings([...hazards, ...foreseen], hostsOf),
+    ...pods.filter(isTerminating).flatMap((pod) => stuckTerminating(pod, now)),
+    ...graceFindings(pods, (pod) => settings.get(pod.spec.nodeName)?.maxGraceSeconds),
   ];
 }
 
-function consentFindings(pods: readonly Pod[], hostsOf: HostsOf): Finding[] {
-  const needs = pods.flatMap((pod) => consentNeeded(pod).map((consent) => ({ ...consent, pod })));
-  return [...groupBy(needs, ({ id, subject }) => `${id}:${subject}`)].flatMap(([waiver, group]) =>
-    group.slice(0, 1).map(({ id, subject, pod }): Finding => {
-      const nodeNames = [...new Set(group.map((each) => each.pod.spec.nodeName ?? ""))];
-      const [nodes, hosts] = [listOf(nodeNames, 3), hostsOf(nodeNames)];
-      const consent = `pass --accept ${waiver}, or list that in kuberoll_accept`;
-      if (id === "unmanaged-pod") {
-        return {
-          id,
-          severity: "blocker",
-          subject,
-          hosts,
-          message: `Pod ${subject} on ${nodes} has no controller, so nothing brings it back after a drain.`,
-          fix: `Delete it or give it a controller. To let it go, ${consent}.`,
-          ifAccepted: "The pod is evicted and is not recreated.",
-        };
-      }
-      const volumes = listOf(dataVolumes(pod).map(({ name }) => name));
-      return {
-        id,
-        severity: "blocker",
-        subject,
-        hosts,
-        message: `${subject} keeps data in emptyDir ${volumes}, which is lost in the drain of ${nodes}.`,
-        fix: `If it is scratch, annotate the pods cluster-autoscaler.kubernetes.io/safe-to-evict: "true", ${consent}.`,
-        ifAccepted: "The pods are evicted and their emptyDir data is lost.",
-      };
+function hazardFindings(hazards: readonly (Hazard & { pod: Pod })[], hostsOf: HostsOf): Finding[] {
+  return [...groupBy(hazards, ({ id, subject }) => `${id}:${subject}`).values()].flatMap((group) =>
+    group.slice(0, 1).map(({ id, subject, reason }): Finding => {
+      const nodeNames = [...new Set(group.map(({ pod }) => pod.spec.nodeName ?? ""))];
+      const message = `${subject} on ${listOf(nodeNames, 3)} ${reason}.`;
+      return { id, severity: "blocker", subject, hosts: hostsOf(nodeNames), message, ...ADVICE[id] };
     }),
   );
 }

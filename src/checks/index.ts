@@ -4,10 +4,9 @@ import { listOf } from "../util/text.js";
 import { checkCertificates } from "./certificates.js";
 import { checkClocks } from "./clocks.js";
 import { checkDiskSpace } from "./disk-space.js";
-import { checkDrains } from "./drain-forecast.js";
+import { type Foreseen, foreseeDrains } from "./drain-forecast.js";
 import { checkEtcdHealth } from "./etcd-health.js";
 import { checkEtcdVersion } from "./etcd-version.js";
-import { checkEvictions } from "./evictions.js";
 import { CLUSTER, skipped, unchecked } from "./findings.js";
 import { checkHostActivity } from "./host-activity.js";
 import { checkHostRequirements } from "./host-requirements.js";
@@ -34,8 +33,6 @@ const FOR_EVERY_RUN: Record<string, Check> = {
   "etcd's health": checkEtcdHealth,
   "other work on the hosts": checkHostActivity,
   "the clocks": checkClocks,
-  "the drains": checkDrains,
-  "the pods to evict": checkEvictions,
   storage: checkStorage,
   "which nodes are not drained": checkUndrained,
 };
@@ -59,10 +56,18 @@ const NEEDS_THE_API = "nodes, static pods, drains, version skew or the settings 
 const SEVERITIES: readonly Severity[] = ["blocker", "warning", "info"];
 const MOST_OF_A_KIND = 25;
 
-/** Blockers come first. There are none when nothing changes. */
-export function runChecks(input: CheckInput): Finding[] {
+/** Blockers come first. There are none when nothing changes. What the drains will move is learnt on the way. */
+export function runChecks(input: CheckInput): Foreseen {
   const { survey, path, changing, otherHosts = [] } = input;
-  const checks = path.length > 0 && changing.length > 0 ? { ...FOR_EVERY_RUN, ...FOR_UPGRADES } : FOR_EVERY_RUN;
+  let drains: Foreseen = { findings: [], workloads: [], podsToMove: [] };
+  const checks: Record<string, Check> = {
+    ...FOR_EVERY_RUN,
+    "the drains": () => {
+      drains = foreseeDrains(input);
+      return drains.findings;
+    },
+    ...(path.length > 0 && changing.length > 0 && FOR_UPGRADES),
+  };
   const found = Object.entries(checks).flatMap(([name, check]) => {
     try {
       return check(input);
@@ -75,10 +80,11 @@ export function runChecks(input: CheckInput): Finding[] {
     changing.length + otherHosts.length > 0 ? found : found.map(asWarning),
     ({ severity }) => severity,
   );
-  return SEVERITIES.flatMap((severity) => {
-    const findings = bySeverity.get(severity) ?? [];
-    return severity === "blocker" ? findings : [...groupBy(findings, ({ id }) => id).values()].flatMap(abridge);
+  const findings = SEVERITIES.flatMap((severity) => {
+    const alike = bySeverity.get(severity) ?? [];
+    return severity === "blocker" ? alike : [...groupBy(alike, ({ id }) => id).values()].flatMap(abridge);
   });
+  return { ...drains, findings };
 }
 
 function asWarning(finding: Finding): Finding {

@@ -1,8 +1,8 @@
+import { isCordonedByOthers } from "../kube/marks.js";
 import { lacksNetworkPlugin, pressuresOn, readyCondition } from "../kube/objects.js";
 import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
 import type { Member } from "../survey/types.js";
 import { plural } from "../util/text.js";
-import { isCordonedByOthers } from "./drain-forecast.js";
 import { CLUSTER, type Draft, perMember } from "./findings.js";
 import { hasExpiredCertificate, isInProgress } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";

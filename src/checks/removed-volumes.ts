@@ -1,6 +1,5 @@
-import { hasFinished } from "../kube/objects.js";
+import { hasFinished, ownerSubject } from "../kube/objects.js";
 import { RELEASES } from "../kube/releases/releases.js";
-import { ownerSubject } from "./drain-budgets.js";
 import { enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 

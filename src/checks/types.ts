@@ -41,6 +41,8 @@ export interface CheckInput {
   otherHosts?: readonly string[];
   /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
+  /** How many nodes may be out at once. */
+  maxUnavailable?: number;
   settingsOf(member: Member): Settings;
 }
 

@@ -10,6 +10,8 @@ export const OUR_CORDON = "kuberoll.io/cordoned";
 const KEPT_BASELINE = "kuberoll.io/baseline";
 const OUR_SCALE_DOWN_BAN = "kuberoll.io/scale-down-disabled";
 const SCALE_DOWN_BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+const OUR_EXCLUSION = "kuberoll.io/excluded-from-load-balancers";
+const EXCLUSION = "node.kubernetes.io/exclude-from-external-load-balancers";
 const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
 
 function has(node: Node, annotation: string): boolean {
@@ -20,12 +22,16 @@ export function isOurCordon(node: Node): boolean {
   return node.spec.unschedulable === true && has(node, OUR_CORDON);
 }
 
+export function isCordonedByOthers(node: Node | undefined): boolean {
+  return node?.spec.unschedulable === true && !isOurCordon(node);
+}
+
 export function isSteered(node: Node): boolean {
   return node.spec.taints?.some((taint) => taint.key === STEERING_TAINT) ?? false;
 }
 
 export function isTakenOut(node: Node): boolean {
-  return has(node, OUR_CORDON) || has(node, OUR_SCALE_DOWN_BAN);
+  return has(node, OUR_CORDON) || has(node, OUR_SCALE_DOWN_BAN) || has(node, OUR_EXCLUSION);
 }
 
 function nodePath(name: string): string {
@@ -52,6 +58,18 @@ export function cordonNode(api: ApiClient, name: string, run: string): Promise<N
       ? { metadata: { annotations }, spec: { unschedulable: true } }
       : undefined;
   });
+}
+
+export function isExcluded(node: Node): boolean {
+  return node.metadata.labels?.[EXCLUSION] !== undefined;
+}
+
+/** Someone else's label, such as kubeadm's on a control plane, is left unmarked, and so stays. */
+export function excludeFromLoadBalancers(api: ApiClient, name: string, run: string): Promise<Node | undefined> {
+  const annotations = { [OUR_EXCLUSION]: JSON.stringify({ format: MARK_FORMAT, run }) };
+  return api.update<Node>(nodePath(name), (node) =>
+    isExcluded(node) ? undefined : { metadata: { annotations, labels: { [EXCLUSION]: "true" } } },
+  );
 }
 
 /** Anyone may have written over a mark. */
@@ -85,7 +103,10 @@ export function releaseNode(api: ApiClient, name: string): Promise<Node | undefi
     if (!isTakenOut(node) && !isSteered(node)) return undefined;
     const ban = has(node, OUR_SCALE_DOWN_BAN) ? { [OUR_SCALE_DOWN_BAN]: null, [SCALE_DOWN_BAN]: formerBan(node) } : {};
     return {
-      metadata: { annotations: { [OUR_CORDON]: null, [KEPT_BASELINE]: null, ...ban } },
+      metadata: {
+        annotations: { [OUR_CORDON]: null, [KEPT_BASELINE]: null, [OUR_EXCLUSION]: null, ...ban },
+        ...(has(node, OUR_EXCLUSION) && { labels: { [EXCLUSION]: null } }),
+      },
       spec: { ...(has(node, OUR_CORDON) ? { unschedulable: null } : {}), ...withoutSteering(node) },
     };
   });

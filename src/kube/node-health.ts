@@ -10,6 +10,7 @@ import {
   kubeletVersionOf,
   lacksNetworkPlugin,
   pressuresOn,
+  waitingReason,
 } from "./objects.js";
 import { parseQuantity } from "./quantity.js";
 import type { Node, Pod } from "./types.js";
@@ -91,8 +92,7 @@ export function podTrouble(pod: Pod | undefined): string {
   if (pod.metadata.deletionTimestamp) return "terminating";
   const unscheduled = pod.status.conditions?.find(({ type }) => type === "PodScheduled");
   if (unscheduled?.status === "False") return `unschedulable: ${unscheduled.message ?? unscheduled.reason}`;
-  const waiting = pod.status.containerStatuses?.find((status) => status.state?.waiting)?.state?.waiting?.reason;
-  return waiting ?? (pod.status.phase === "Running" || hasFinished(pod) ? "not ready" : "pending");
+  return waitingReason(pod) ?? (pod.status.phase === "Running" || hasFinished(pod) ? "not ready" : "pending");
 }
 
 export function awaitedReadiness(cluster: ClusterView, nodeName: string, node: Node | undefined): string | undefined {

@@ -61,7 +61,7 @@ export function isTestPod({ metadata }: Pod): boolean {
   return metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.[TEST_POD_LABEL] !== undefined;
 }
 
-/** Whether a drain evicts it. Finished pods are left: they hold nothing but their logs. */
+/** Whether a drain has any business with it. Finished pods hold nothing but their logs. */
 export function leavesInDrain(pod: Pod): boolean {
   return !isMirror(pod) && !isDaemon(pod) && !hasFinished(pod) && !isTestPod(pod);
 }
@@ -82,6 +82,31 @@ export function workloadOf(pod: Pod): WorkloadRef | undefined {
     return { kind: "Deployment", namespace, name: owner.name.slice(0, -hash.length - 1) };
   }
   return { kind: owner.kind, namespace, name: owner.name };
+}
+
+/** Whether its controller is sure to replace a pod. Of an operator's own kinds that is not known. */
+export function isReplicated(workload: WorkloadRef | undefined): boolean {
+  return /^(Deployment|StatefulSet|ReplicaSet|ReplicationController)$/.test(workload?.kind ?? "");
+}
+
+/** `namespace/name` of the pod's workload, or of the pod. */
+export function ownerSubject(pod: Pod): string {
+  const workload = workloadOf(pod);
+  return workload ? `${workload.namespace}/${workload.name}` : keyOf(pod);
+}
+
+/** It ends by itself, and starts over or fails if it is evicted: a Job's pod, an Argo Workflow's, or a Tekton TaskRun's. */
+export function runsToCompletion(pod: Pod): boolean {
+  return /^(Job|Workflow|TaskRun)$/.test(controllerOf(pod)?.kind ?? "");
+}
+
+export function isUnschedulable(pod: Pod): boolean {
+  return pod.status.conditions?.some(({ type, status }) => type === "PodScheduled" && status === "False") ?? false;
+}
+
+/** Such as `ImagePullBackOff`. */
+export function waitingReason(pod: Pod): string | undefined {
+  return pod.status.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
 }
 
 /** Such as `Deployment shop/web`. */

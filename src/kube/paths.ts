@@ -11,6 +11,7 @@ export const Collection = {
   deployments: "/apis/apps/v1/deployments",
   statefulSets: "/apis/apps/v1/statefulsets",
   daemonSets: "/apis/apps/v1/daemonsets",
+  jobs: "/apis/batch/v1/jobs",
   leases: "/apis/coordination.k8s.io/v1/leases",
   csiNodes: "/apis/storage.k8s.io/v1/csinodes",
   attachments: "/apis/storage.k8s.io/v1/volumeattachments",

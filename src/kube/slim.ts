@@ -1,9 +1,20 @@
-import type { Container, KubeObject, Labels, Metadata, Node, Pod, PodSpec, Volume, Workload } from "./types.js";
+import type {
+  BatchJob,
+  Container,
+  KubeObject,
+  Labels,
+  Metadata,
+  Node,
+  Pod,
+  PodSpec,
+  Volume,
+  Workload,
+} from "./types.js";
 
 /** Objects are cut down as they arrive: it bounds memory, and drops the environments and commands that hold secrets. */
 
 const KEPT_ANNOTATIONS =
-  /^(kubernetes\.io\/config\.(hash|mirror)|cluster-autoscaler\.kubernetes\.io\/|kuberoll\.io\/|kubeadm\.)/;
+  /^(kubernetes\.io\/config\.(hash|mirror)|cluster-autoscaler\.kubernetes\.io\/|karpenter\.sh\/do-not-|kuberoll\.io\/|kubeadm\.)/;
 
 function slimAnnotations(annotations: Labels | undefined): Labels | undefined {
   const kept = annotations && Object.entries(annotations).filter(([key]) => KEPT_ANNOTATIONS.test(key));
@@ -27,12 +38,25 @@ function slimMetadata(metadata: Metadata): Metadata {
   };
 }
 
-function slimContainer({ name, image, restartPolicy, resources, ports }: Container): Container {
-  return { name, image, restartPolicy, resources, ports: ports?.filter((port) => port.hostPort) };
+function slimContainer(container: Container, volumes: readonly Volume[] = []): Container {
+  const { name, image, imagePullPolicy, restartPolicy, resources, ports } = container;
+  const mounts = container.volumeMounts
+    ?.filter((mount) => volumes.some((it) => it.name === mount.name && (it.hostPath || it.persistentVolumeClaim)))
+    .map(({ name, mountPath, readOnly }) => ({ name, mountPath, readOnly }));
+  return {
+    name,
+    image,
+    imagePullPolicy,
+    restartPolicy,
+    resources,
+    ports: ports?.filter((port) => port.hostPort),
+    volumeMounts: mounts?.length ? mounts : undefined,
+  };
 }
 
-function slimVolume({ name, emptyDir, persistentVolumeClaim, gitRepo, flexVolume }: Volume): Volume[] {
+function slimVolume({ name, emptyDir, hostPath, persistentVolumeClaim, gitRepo, flexVolume }: Volume): Volume[] {
   if (emptyDir) return [{ name, emptyDir }];
+  if (hostPath) return [{ name, hostPath }];
   if (persistentVolumeClaim) return [{ name, persistentVolumeClaim }];
   if (gitRepo) return [{ name, gitRepo: {} }];
   return flexVolume ? [{ name, flexVolume: {} }] : [];
@@ -44,9 +68,11 @@ function slimSpec(spec: PodSpec): PodSpec {
     schedulerName: spec.schedulerName,
     hostNetwork: spec.hostNetwork,
     priority: spec.priority,
+    restartPolicy: spec.restartPolicy,
+    imagePullSecrets: spec.imagePullSecrets,
     terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
-    containers: spec.containers.map(slimContainer),
-    initContainers: spec.initContainers?.map(slimContainer),
+    containers: spec.containers.map((container) => slimContainer(container, spec.volumes)),
+    initContainers: spec.initContainers?.map((container) => slimContainer(container, spec.volumes)),
     volumes: spec.volumes?.flatMap(slimVolume),
     nodeSelector: spec.nodeSelector,
     tolerations: spec.tolerations,
@@ -82,22 +108,31 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
 
 export function slimNode({ metadata, spec, status }: Node): Node {
   const { conditions, addresses, allocatable, nodeInfo } = status;
+  const images = status.images?.map(({ names }) => ({ names }));
   return {
     kind: "Node",
     metadata: slimMetadata(metadata),
     spec,
-    status: { conditions, addresses, allocatable, nodeInfo },
+    status: { conditions, addresses, allocatable, nodeInfo, images },
   };
 }
 
 export function slimWorkload(kind: string, { metadata, spec, status }: Workload): Workload {
-  const template = { metadata: { labels: spec.template.metadata?.labels }, spec: slimSpec(spec.template.spec) };
+  const { labels, annotations } = spec.template.metadata ?? {};
+  const template = {
+    metadata: { labels, annotations: slimAnnotations(annotations) },
+    spec: slimSpec(spec.template.spec),
+  };
   return {
     kind,
     metadata: slimMetadata(metadata),
-    spec: { replicas: spec.replicas, selector: spec.selector, template },
+    spec: { replicas: spec.replicas, selector: spec.selector, strategy: spec.strategy, template },
     status,
   };
+}
+
+export function slimJob({ metadata, spec }: BatchJob): BatchJob {
+  return { kind: "Job", metadata: slimMetadata(metadata), spec: { podFailurePolicy: spec.podFailurePolicy } };
 }
 
 export function slimObject<T extends KubeObject>(object: T): T {

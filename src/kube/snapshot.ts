@@ -1,5 +1,6 @@
 import type { Reading } from "../util/reading.js";
 import type {
+  BatchJob,
   Budget,
   ConfigMap,
   CustomResource,
@@ -27,6 +28,8 @@ export interface ClusterSnapshot {
   pods: Pod[];
   budgets: Budget[];
   workloads: Workload[];
+  /** Those that have a pod failure policy. */
+  jobs?: BatchJob[];
   claims: VolumeClaim[];
   volumes: PersistentVolume[];
   services: Service[];

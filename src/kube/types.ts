@@ -90,15 +90,23 @@ export interface Node extends KubeObject {
 export interface Container {
   name: string;
   image?: string;
+  imagePullPolicy?: string;
   restartPolicy?: string;
+  volumeMounts?: { name: string; mountPath?: string; readOnly?: boolean }[];
   resources?: { requests?: Labels; limits?: Labels };
   ports?: { containerPort?: number; hostPort?: number; protocol?: string }[];
+}
+
+export interface HostPath {
+  path: string;
+  type?: string;
 }
 
 export interface Volume {
   name: string;
   emptyDir?: { medium?: string };
-  persistentVolumeClaim?: { claimName: string };
+  hostPath?: HostPath;
+  persistentVolumeClaim?: { claimName: string; readOnly?: boolean };
   gitRepo?: object;
   flexVolume?: object;
 }
@@ -115,6 +123,8 @@ export interface PodSpec {
   schedulerName?: string;
   hostNetwork?: boolean;
   priority?: number;
+  restartPolicy?: string;
+  imagePullSecrets?: object[];
   terminationGracePeriodSeconds?: number;
   containers: Container[];
   initContainers?: Container[];
@@ -170,7 +180,12 @@ export interface Budget extends KubeObject {
 
 /** A Deployment, StatefulSet or DaemonSet. */
 export interface Workload extends KubeObject {
-  spec: { replicas?: number; selector?: LabelSelector; template: { metadata?: Partial<Metadata>; spec: PodSpec } };
+  spec: {
+    replicas?: number;
+    selector?: LabelSelector;
+    strategy?: { type?: string };
+    template: { metadata?: Partial<Metadata>; spec: PodSpec };
+  };
   status?: {
     observedGeneration?: number;
     replicas?: number;
@@ -182,6 +197,16 @@ export interface Workload extends KubeObject {
   };
 }
 
+export interface PodFailureRule {
+  action: string;
+  onExitCodes?: { operator: string; values: number[] };
+  onPodConditions?: { type: string; status?: string }[];
+}
+
+export interface BatchJob extends KubeObject {
+  spec: { podFailurePolicy?: { rules?: PodFailureRule[] } };
+}
+
 export interface Lease extends KubeObject {
   spec: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
@@ -191,15 +216,15 @@ export interface ConfigMap extends KubeObject {
 }
 
 export interface Service extends KubeObject {
-  spec: { selector?: Labels };
+  spec: { selector?: Labels; type?: string; externalTrafficPolicy?: string };
 }
 
 export interface VolumeClaim extends KubeObject {
-  spec: { volumeName?: string };
+  spec: { volumeName?: string; accessModes?: string[] };
 }
 
 export interface PersistentVolume extends KubeObject {
-  spec: { nodeAffinity?: { required?: NodeSelector } };
+  spec: { nodeAffinity?: { required?: NodeSelector }; hostPath?: HostPath };
 }
 
 export interface VolumeAttachment extends KubeObject {

@@ -1,7 +1,7 @@
+import type { Foreseen } from "../checks/drain-forecast.js";
 import { expectedAddons } from "../checks/drift/addons.js";
-import type { Finding } from "../checks/types.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
-import { keyOf, leavesInDrain } from "../kube/objects.js";
+import { keyOf } from "../kube/objects.js";
 import type { Workload } from "../kube/types.js";
 import { disrupts } from "../steps/step.js";
 import { controlPlanesOf } from "../survey/members.js";
@@ -17,13 +17,12 @@ import { type HostPlay, hostPlaysOf, type Schedule, willRun, willUpgrade } from 
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
 
-export interface PlanParts {
+export interface PlanParts extends Foreseen {
   request: PlanRequest;
   survey: Survey;
   scope: Scope;
   path: readonly string[];
   schedule: Schedule;
-  findings: Finding[];
 }
 
 export function addonVersion(addon: Workload | undefined): string | undefined {
@@ -75,19 +74,18 @@ function versionsOf(member: Member, { survey, request }: PlanParts, path: readon
   return [change("kubelet", member.kubeletVersion), ...components, ...(etcd ? [etcdChange] : [])];
 }
 
-function nodesOf(parts: PlanParts, hostPlays: readonly HostPlay[]): PlanNode[] {
-  const { survey, schedule, path } = parts;
+function nodesOf(parts: PlanParts): PlanNode[] {
+  const { survey, schedule, path, podsToMove } = parts;
   const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(hostPlaysOf);
   const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
-  const drained = new Set(hostPlays.filter((hostPlay) => willRun(hostPlay, "drains")).map(({ member }) => member));
-  const podsByNode = groupBy(survey.cluster.value?.pods.filter(leavesInDrain) ?? [], (pod) => pod.spec.nodeName);
+  const podsByNode = groupBy(podsToMove, (pod) => pod.spec.nodeName);
   return [...new Set([...changing, ...survey.members])].map((member) => ({
     host: member.name,
     node: member.nodeName,
     role: member.isControlPlane ? "control-plane" : "worker",
     changes: changing.has(member),
     versions: versionsOf(member, parts, changing.has(member) ? path : []),
-    podsToMove: drained.has(member) ? (podsByNode.get(member.nodeName) ?? []).map(keyOf) : [],
+    podsToMove: (podsByNode.get(member.nodeName) ?? []).map(keyOf),
   }));
 }
 
@@ -174,8 +172,9 @@ export function describePlan(parts: PlanParts): Plan {
     playbook: parts.request.playbook.name,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
     path: [...path],
-    nodes: nodesOf(parts, hostPlays),
+    nodes: nodesOf(parts),
     addons: addonsOf(parts, hostPlays),
+    workloads: parts.workloads,
     unavailable: unavailabilityOf(parts, hostPlays),
     maxUnavailable: scope.maxUnavailable,
     estimatedSeconds: estimateSeconds(schedule),

@@ -1,6 +1,6 @@
 import { isInProgress } from "../checks/situation.js";
 import type { Finding } from "../checks/types.js";
-import { guards, keyOf, workloadKey, workloadOf } from "../kube/objects.js";
+import { guards, keyOf, ownerSubject, workloadKey, workloadOf } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { EVICTED } from "../steps/node/shared.js";
 import { recordedOn } from "../survey/journal.js";
@@ -27,7 +27,12 @@ export function ownDoing(survey: Survey): (finding: Finding) => boolean {
   const etcdOnly = [...(etcdHosts?.keys() ?? [])].filter(
     (name) => isInProgress(survey, { name }) && !underWay.some((it) => it.name === name),
   );
-  const subjects = new Set([...disturbed.map(({ name }) => name), ...etcdOnly, ...budgets.map(keyOf)]);
+  const subjects = new Set([
+    ...disturbed.map(({ name }) => name),
+    ...etcdOnly,
+    ...budgets.map(keyOf),
+    ...pods.map(ownerSubject),
+  ]);
   // Before each drain the run waits for storage to be as healthy as it recorded at its start.
   const watchesStorage = STORAGE_HEALTH.in(unfinished) !== undefined;
   return ({ id, subject }) =>

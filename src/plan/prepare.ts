@@ -120,6 +120,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
       .flatMap((play) => (play.disruptive ? hostPlaysOf(play) : []))
       .flatMap(({ member, hostName }) => (member ? [] : hostName)),
     settingsOf: (member) => settings.get(member) ?? scope.settingsOfMember(member),
+    maxUnavailable: scope.maxUnavailable,
     worksOffline: worksOffline(request.playbook),
   };
 }
@@ -138,6 +139,7 @@ export function makePlan(given: PlanInput): Prepared {
     inventory.hosts.filter(({ name }) => involved.has(name)),
   );
   const keepEdits = request.edits?.keepEdits || KEEPS_EDITS.in(survey.unfinished) === true;
+  const checked = isHopeless ? undefined : runChecks(input);
   const findings = [
     ...given.membership,
     ...checkVariableNames(inventory, playbook),
@@ -154,7 +156,7 @@ export function makePlan(given: PlanInput): Prepared {
     ),
     ...(isIdle ? explainSeries(wanted, path) : []),
     ...idleHealth,
-    ...(isHopeless ? [] : runChecks(input)).filter(
+    ...(checked?.findings ?? []).filter(
       (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),
     ),
     ...(survey.drift ? checkDrift(input, { ...request.edits, keepEdits }) : []),
@@ -169,6 +171,8 @@ export function makePlan(given: PlanInput): Prepared {
     scope,
     path,
     schedule,
+    workloads: checked?.workloads ?? [],
+    podsToMove: checked?.podsToMove ?? [],
     findings: scope.acceptance.apply(findings, ownDoing(survey)),
   });
   return { plan: maskSecrets(plan, inventory.secrets()), survey, scope, schedule, outline };

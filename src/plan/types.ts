@@ -1,3 +1,4 @@
+import type { WorkloadMove } from "../checks/forecast/availability.js";
 import type { Finding } from "../checks/types.js";
 
 export const PLAN_FORMAT = 1;
@@ -46,20 +47,6 @@ export interface PlanNode {
   podsToMove: string[];
 }
 
-/** What the drains do to one workload, by the forecast. */
-export interface WorkloadMove {
-  /** `namespace/name`. */
-  workload: string;
-  /** `Pod` for one that has no controller. */
-  kind: string;
-  /** How many of its pods are ready now. */
-  ready: number;
-  podsMoved: number;
-  fewestReady: number;
-  /** When and why none is ready, such as "until its replacement is ready". */
-  downtime?: string;
-}
-
 export interface LeftBehind {
   host: string;
   version?: string;
@@ -92,3 +79,5 @@ export interface Plan {
   findings: Finding[];
   steps: PlanStep[];
 }
+
+export type { WorkloadMove };

@@ -10,6 +10,7 @@ const FOR_A_PLAY = [
   "kuberoll_before_uncordon",
   "kuberoll_download_concurrency",
   "kuberoll_drain",
+  "kuberoll_drain_rules",
   "kuberoll_drain_timeout",
   "kuberoll_nudge",
   "kuberoll_ready_timeout",

@@ -1,7 +1,9 @@
+import { needsDraining } from "../kube/drain/holds.js";
+import type { DrainRule } from "../kube/drain/rules.js";
+import { verdictOn } from "../kube/drain/verdict.js";
 import { cordonNode } from "../kube/marks.js";
-import { keyOf, leavesInDrain } from "../kube/objects.js";
+import { keyOf } from "../kube/objects.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
-import { heedsCordon } from "../steps/node/drain.js";
 import { StepError } from "../steps/step-error.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
@@ -25,6 +27,7 @@ export async function keepDrained(
   run: Run,
   { api, waitUntil }: Tools,
   { name, nodeName, isControlPlane }: Member,
+  rules: readonly DrainRule[],
   isChanged: boolean,
   drain: (() => Promise<void>) | undefined,
 ): Promise<void> {
@@ -35,7 +38,9 @@ export async function keepDrained(
     if (cluster.problem && isControlPlane && isChanged) return;
     if (cluster.problem) await waitUntil(() => undefined);
     const isCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
-    const pods = cluster.podsOn(nodeName).filter((pod) => leavesInDrain(pod) && heedsCordon(pod));
+    const pods = cluster
+      .podsOn(nodeName)
+      .filter((pod) => needsDraining(cluster, pod, verdictOn(pod, rules, run.drains.around), isChanged));
     // Pods that are back although the cordon has held name their node themselves, and cannot be kept off it.
     if (isCordoned && (pods.length === 0 || drains > 0 || !drain)) return;
     if (drains === MOST_DRAINS) {

@@ -1,7 +1,8 @@
+import { isReplicated } from "../kube/objects.js";
 import { stepOf } from "../plan/host-tasks.js";
 import { hostPlaysOf } from "../plan/schedule-types.js";
 import { healthyMembers } from "../steps/gates/control-plane.js";
-import { type Evicted, isReplicated, workloadsReady } from "../steps/gates/workloads.js";
+import { type Evicted, workloadsReady } from "../steps/gates/workloads.js";
 import { EVICTED, excusedPods } from "../steps/node/shared.js";
 import { StepError } from "../steps/step-error.js";
 import { PUT_OFF } from "../survey/journal-entries.js";

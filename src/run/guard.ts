@@ -119,6 +119,7 @@ export class Guard {
         run,
         work.tools,
         hostPlay.member,
+        hostPlay.settings.drainRules,
         this.isChanged,
         reliance.step.effect === "drains" ? drain : undefined,
       );

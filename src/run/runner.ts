@@ -1,3 +1,4 @@
+import { Surroundings } from "../kube/drain/surroundings.js";
 import { isOurCordon, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
 import { OUTLINE } from "../plan/outline.js";
@@ -243,7 +244,14 @@ export async function runPrepared(
     halt: new AbortController(),
     takenOut: new Set(),
     givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
-    drains: { displaced: new Map(), budgetQueues: new Queues(), awaitedFinishedNode: () => run.watch.awaitedLatest() },
+    drains: {
+      displaced: new Map(),
+      budgetQueues: new Queues(),
+      queued: new Set(),
+      evicting: new Set(),
+      around: new Surroundings(control.cluster, prepared.survey.cluster.value, prepared.survey.podImages),
+      awaitedFinishedNode: () => run.watch.awaitedLatest(),
+    },
     looseEnds: [],
     used: new Set(),
   };

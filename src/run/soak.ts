@@ -1,5 +1,6 @@
+import { isReplicated } from "../kube/objects.js";
 import type { HostPlay } from "../plan/schedule-types.js";
-import { isReplicated, workloadsReady } from "../steps/gates/workloads.js";
+import { workloadsReady } from "../steps/gates/workloads.js";
 import { EVICTED, excusedPods } from "../steps/node/shared.js";
 import type { Member } from "../survey/types.js";
 import { sleep } from "../util/clock.js";

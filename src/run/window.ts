@@ -1,6 +1,15 @@
-import { allocatable, mayRunOn, podRequests, type Resources } from "../checks/forecast/fit.js";
+import { allocatable, mayRunOn, podRequests, type Resources } from "../kube/fit.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
-import { hasFinished, keyOf, leavesInDrain, zoneOf } from "../kube/objects.js";
+import {
+  hasFinished,
+  isReplicated,
+  isServing,
+  keyOf,
+  leavesInDrain,
+  workloadKey,
+  workloadOf,
+  zoneOf,
+} from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
 import { type HostPlay, willRun } from "../plan/schedule-types.js";
 
@@ -20,6 +29,8 @@ interface Occupant {
   /** The pods that it had to move when it was let in. */
   pods: Pod[];
   budgets: Map<string, Claim>;
+  /** The keys of its pods' workloads that have no PodDisruptionBudget. */
+  unguarded: Set<string>;
 }
 
 const knownRequests = new WeakMap<Pod, Resources>();
@@ -121,7 +132,11 @@ export class Window {
       const key = keyOf(budget);
       budgets.set(key, { pods: (budgets.get(key)?.pods ?? 0) + 1, room: this.atMost(key, room) });
     }
-    return { hostPlay, zone: node && zoneOf(node), pods, budgets };
+    const unguarded = pods.flatMap((pod) => {
+      const workload = this.cluster.budgetsOf(pod).length === 0 ? workloadOf(pod) : undefined;
+      return workload && isReplicated(workload) ? workloadKey(workload) : [];
+    });
+    return { hostPlay, zone: node && zoneOf(node), pods, budgets, unguarded: new Set(unguarded) };
   }
 
   private mayJoin(candidate: Occupant): boolean {
@@ -133,7 +148,11 @@ export class Window {
       const claimed = this.claimed.get(key)?.pods ?? 0;
       if (claimed > 0 && claimed + pods > room) return false;
     }
-    return this.canAbsorb(everyone);
+    const out = new Set(everyone.map(({ hostPlay }) => hostPlay.member?.nodeName));
+    const isUpElsewhere = (key: string): boolean =>
+      this.cluster.podsOf(key).some((pod) => isServing(pod) && !out.has(pod.spec.nodeName));
+    const shared = [...candidate.unguarded].filter((key) => present.some(({ unguarded }) => unguarded.has(key)));
+    return shared.every(isUpElsewhere) && this.canAbsorb(everyone);
   }
 
   /** First fit, by requests, of the pods that have yet to move onto the nodes that stay. */

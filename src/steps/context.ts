@@ -5,6 +5,7 @@ import type { Finding } from "../checks/types.js";
 import type { AdminHost } from "../host/backend.js";
 import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
+import type { Surroundings } from "../kube/drain/surroundings.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -120,6 +121,10 @@ export interface Drains {
   /** For each node that is out, how many pods of each workload it has evicted. */
   readonly displaced: Map<string, Record<string, number>>;
   readonly budgetQueues: Queues;
+  /** By UID: the pods that a drain is about to evict, and those whose eviction has been sent. */
+  readonly queued: Set<string | undefined>;
+  readonly evicting: Set<string | undefined>;
+  readonly around: Surroundings;
   /** What is wrong with a node that the run has finished, where evicted pods are likeliest to land. */
   awaitedFinishedNode(): Promise<string | undefined>;
 }

@@ -1,7 +1,7 @@
 import type { ApiReader } from "../kube/client.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { Collection, inNamespace, SYSTEM_NAMESPACE, systemPath } from "../kube/paths.js";
-import { slimNode, slimObject, slimPod, slimWorkload } from "../kube/slim.js";
+import { slimJob, slimNode, slimObject, slimPod, slimWorkload } from "../kube/slim.js";
 import type { ClusterSnapshot, OperatorResources } from "../kube/snapshot.js";
 import type * as Kube from "../kube/types.js";
 import { attempt } from "../util/reading.js";
@@ -55,7 +55,7 @@ export async function readCluster(api: ApiReader, depth: Depth): Promise<Cluster
   const workloadsOf = (kind: string, path: string): Promise<Kube.Workload[]> =>
     deep<Kube.Workload>(path, (item) => slimWorkload(kind, item));
 
-  const [nodes, pods, budgets, workloads, claims, volumes, services, webhooks, operators, maps, addons] =
+  const [nodes, pods, budgets, workloads, jobs, claims, volumes, services, webhooks, operators, maps, addons] =
     await Promise.all([
       listOf(api, Collection.nodes, slimNode),
       listOf(api, depth === "system" ? inNamespace(Collection.pods, SYSTEM_NAMESPACE) : Collection.pods, slimPod),
@@ -65,6 +65,7 @@ export async function readCluster(api: ApiReader, depth: Depth): Promise<Cluster
         workloadsOf("StatefulSet", Collection.statefulSets),
         workloadsOf("DaemonSet", Collection.daemonSets),
       ]),
+      deep<Kube.BatchJob>(Collection.jobs, slimJob),
       deep<Kube.VolumeClaim>(Collection.claims),
       deep<Kube.PersistentVolume>(Collection.volumes),
       deep<Kube.Service>(Collection.services),
@@ -83,6 +84,7 @@ export async function readCluster(api: ApiReader, depth: Depth): Promise<Cluster
     pods,
     budgets,
     workloads: workloads.flat(),
+    jobs: jobs.filter(({ spec }) => spec.podFailurePolicy),
     claims,
     volumes,
     services,

@@ -1,6 +1,8 @@
 import type { Variables } from "../ansible/inventory/types.js";
 import type { BinarySource } from "../host/types.js";
+import type { DrainRule } from "../kube/drain/rules.js";
 import { MINUTE, SECOND } from "../util/duration.js";
+import { readDrainRules } from "./drain-rules.js";
 import { count, duration, integer, type Kind, readVariable, share, text, words, yesOrNo } from "./variable-kinds.js";
 
 /** A host's `kuberoll_*` variables, with flags applied over them. */
@@ -8,6 +10,7 @@ export interface Settings {
   drain: boolean;
   /** Kubespray's `upgrade_node_confirm`: the operator is asked before the host is disturbed. */
   confirm: boolean;
+  drainRules: readonly DrainRule[];
   drainTimeoutMs: number;
   /** Kubespray's `drain_grace_period`: the most that any pod is given to stop. */
   maxGraceSeconds?: number;
@@ -59,6 +62,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
   return {
     drain: read("kuberoll_drain", yesOrNo) ?? read("drain_nodes", yesOrNo) ?? true,
     confirm: read("upgrade_node_confirm", yesOrNo) ?? false,
+    drainRules: readDrainRules(vars),
     drainTimeoutMs: timeLimit(drainTimeoutMs ?? 5 * MINUTE),
     maxGraceSeconds: grace !== undefined && grace >= 0 ? grace : undefined,
     readyTimeoutMs: timeLimit(read("kuberoll_ready_timeout", duration) ?? 5 * MINUTE),

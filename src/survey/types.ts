@@ -1,6 +1,7 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { HostFacts, HostFile, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
+import type { ImageStates } from "../kube/images.js";
 import type { PatchFile } from "../kube/patches.js";
 import type { ClusterSnapshot, DeprecatedApiUse } from "../kube/snapshot.js";
 import type { Node } from "../kube/types.js";
@@ -60,6 +61,8 @@ export interface Survey {
   /** A lock that is neither released nor expired. */
   lock?: LockState;
   unfinished?: UnfinishedRun;
+  /** What their registries say of the images of the pods that drains move. */
+  podImages?: ImageStates;
   /** It may hold secrets. */
   drift?: DriftReading;
   /** The highest that the lock has had. It rises with every run. */
@@ -73,7 +76,7 @@ export interface TargetReadings {
   /** By member, then version. Hosts with the same repository share one answer. `value` is whether it is on offer. */
   packages: Map<string, Map<string, Reading<{ offered: boolean; source: string }>>>;
   /** By image, as one control plane sees them. */
-  images: Reading<Record<string, "present" | "available" | "missing" | "unknown">>;
+  images: Reading<ImageStates>;
   /** By control plane. */
   deprecatedApis: Map<string, Reading<DeprecatedApiUse[]>>;
 }

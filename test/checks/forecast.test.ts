@@ -32,7 +32,19 @@ describe("what sticks a drain, and its near miss", () => {
     ["maxUnavailable 0", (s) => s.app("db", ["w1", "w2"], { maxUnavailable: 0 }), NEVER],
     ["minAvailable 51% of 2", (s) => s.app("db", ["w1", "w2"], { minAvailable: "51%" }), NEVER],
     ["maxUnavailable 1% of 2", (s) => s.app("db", ["w1", "w2"], { maxUnavailable: "1%" }), []],
-    ["a share of a Job", (s) => s.app("db", ["w1", "w2"], { maxUnavailable: 1 }, { owner: "Job" }), NEVER],
+    [
+      "a share of a Job, which is waited for",
+      (s) => s.app("db", ["w1", "w2"], { maxUnavailable: 1 }, { owner: "Job" }),
+      [],
+    ],
+    [
+      "a share of a Job that a rule evicts",
+      (s) => [
+        s.app("db", ["w1", "w2"], { maxUnavailable: 1 }, { owner: "Job" }),
+        Object.assign(s.settings, { drainRules: [{ action: "evict" }] }),
+      ],
+      NEVER,
+    ],
     ["a budget on DaemonSet pods", (s) => s.app("db", ["w1"], ONE, { owner: "DaemonSet" }), []],
     ["a closed budget on a node that is left out", (s) => [s.app("db", ["w1"], ONE), s.leaveOut("w1")], []],
     ["an unready pod that uses the slack", (s) => spoil(s.app("db", ["w1", "w2"], ONE)[0]), UNHEALTHY],
@@ -83,7 +95,7 @@ describe("what sticks a drain, and its near miss", () => {
             topologySpreadConstraints: [{ ...term("db"), maxSkew: 1, whenUnsatisfiable: "DoNotSchedule" }],
           },
         ),
-      NO_ROOM,
+      [...NO_ROOM, "pod-stranded shop/db"],
     ],
     [
       "too little CPU",
@@ -107,7 +119,7 @@ describe("what sticks a drain, and its near miss", () => {
         s.app("db", ["w1", "w1"], ONE, { containers });
         s.app("x", ["w2"], undefined, { containers, owner: "DaemonSet" });
       },
-      NO_ROOM,
+      [...NO_ROOM, "pod-stranded shop/db"],
     ],
     [
       "a cordon on the other node",
@@ -141,12 +153,12 @@ describe("what sticks a drain, and its near miss", () => {
     expect(scene.of("blocker")).toEqual([]);
   });
 
-  it("warns of a pod that cannot return to a node that stays cordoned", () => {
+  it("blocks on a pod that cannot return to a node that stays cordoned", () => {
     const scene = new Scene();
     pin(scene, scene.app("db", ["w1", "w2"]));
-    expect(scene.of("warning")).toEqual([]);
+    expect(scene.of("blocker")).toEqual([]);
     scene.hosts.w1.node.spec.unschedulable = true;
-    expect(scene.of("warning")).toEqual(["pod-stranded shop/db"]);
+    expect(scene.of("blocker")).toEqual(["pod-stranded shop/db"]);
   });
 
   it("finds the one node with room in a full cluster", () => {

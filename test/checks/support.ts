@@ -144,11 +144,23 @@ export class Scene {
   }
 
   findings() {
-    const { members, etcd, unfinished, path, target, changing } = this;
+    return this.checked().findings;
+  }
+
+  checked() {
+    const { members, etcd, unfinished, path, target, changing, podImages, maxUnavailable } = this;
     const cluster = this.apiError ? { error: this.apiError } : { value: this.cluster };
     const settings = { ...DEFAULTS, ...this.settings };
-    const survey = { takenAt: NOW, contacts: [], members, cluster, etcd, unfinished };
-    return runChecks({ survey, path, target, changing, draining: changing, settingsOf: () => settings });
+    const survey = { takenAt: NOW, contacts: [], members, cluster, etcd, unfinished, podImages };
+    return runChecks({
+      survey,
+      path,
+      target,
+      changing,
+      draining: changing,
+      maxUnavailable,
+      settingsOf: () => settings,
+    });
   }
 
   /** Each as `id subject`. */

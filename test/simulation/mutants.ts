@@ -45,14 +45,14 @@ export const MUTANTS: Mutant[] = [
     "this.size === 0 || !it.hostPlay.member?.isControlPlane",
   ]),
   mutant("eviction-only", "pods get one second to stop", [
-    "src/kube/eviction.ts",
+    "src/kube/drain/eviction.ts",
     "gracePeriodSeconds: this.shortenedGrace(pod)",
     "gracePeriodSeconds: 1",
   ]),
   mutant("consent", "no pod needs consent", [
-    "src/kube/consent.ts",
-    "if (!leavesInDrain(pod) || pod.metadata.deletionTimestamp) return [];",
-    "return [];",
+    "src/kube/drain/verdict.ts",
+    "if (!isMoved(verdict) || isTerminating(pod)) return verdict;",
+    "return verdict;",
   ]),
   mutant("kubeadm-once", "kubeadm is started under two names", [
     "src/run/step-context.ts",

@@ -1,4 +1,8 @@
-import { controllerOf, leavesInDrain, workloadOf } from "../../kube/objects.js";
+import type { DrainRule } from "../../kube/drain/rules.js";
+import { isNamedIn, whyNoScaleUp } from "../../kube/drain/scale-up.js";
+import type { Surroundings } from "../../kube/drain/surroundings.js";
+import { isMoved, verdictOn } from "../../kube/drain/verdict.js";
+import { controllerOf } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
 import { getOrSet } from "../../util/collections.js";
 import { desiredHealthy, Guard } from "./guard.js";
@@ -14,10 +18,21 @@ export interface Stop {
   staysCordoned: boolean;
   /** Workloads as `namespace/name`, or `all`. */
   scaleUp: readonly string[];
+  drainRules: readonly DrainRule[];
+}
+
+/** A working pod's eviction. */
+export interface Move {
+  pod: Pod;
+  stop: Stop;
+  /** Its PodDisruptionBudget, if it waits for that. */
+  guard?: Guard;
+  /** Why its replacement runs on no other node meanwhile. */
+  unplaced?: string;
 }
 
 export interface Obstacle {
-  cause: "never-met" | "unhealthy" | "no-room" | "scaled-up";
+  cause: "never-met" | "unhealthy" | "no-room" | "comes-back" | "scaled-up";
   guard: Guard;
   pod: Pod;
   nodeName: string;
@@ -33,11 +48,12 @@ export interface Forecast {
   obstacles: Obstacle[];
   overlaps: { pod: Pod; nodeName: string; budgets: Budget[] }[];
   /** Pods that have no node even after theirs is back. */
-  stranded: { pod: Pod; nodeName: string }[];
-  guardsOf(pod: Pod): readonly Guard[];
+  stranded: Pod[];
+  moves: Move[];
 }
 
 export interface ForecastOptions {
+  around: Surroundings;
   /** Budgets that an operator adjusts during a drain, whose present numbers say nothing. */
   isManaged(budget: Budget): boolean;
   /** Pods that are Pending now may be waiting for a node that an unfinished run has cordoned. */
@@ -53,7 +69,7 @@ export function forecastDrains(snapshot: Snapshot, stops: readonly Stop[], optio
     obstacles: [...run.obstacles.values()],
     overlaps: run.overlaps,
     stranded: run.stranded,
-    guardsOf: (pod) => run.guardsOf(pod),
+    moves: run.moves,
   };
 }
 
@@ -62,6 +78,8 @@ class Simulation {
   readonly obstacles = new Map<Guard, Obstacle>();
   readonly overlaps: Forecast["overlaps"] = [];
   readonly stranded: Forecast["stranded"] = [];
+  readonly moves: Move[] = [];
+  private readonly around: Surroundings;
   private readonly scheduler: Scheduler;
   private readonly guards = new Map<Pod, Guard[]>();
   private readonly managed = new Set<Guard>();
@@ -69,7 +87,8 @@ class Simulation {
   private readonly displaced = new Map<Replica, NodeInfo>();
   private waiting: Replica[] = [];
 
-  constructor(snapshot: Snapshot, { isManaged, retryPending }: ForecastOptions) {
+  constructor(snapshot: Snapshot, { around, isManaged, retryPending }: ForecastOptions) {
+    this.around = around;
     this.model = new ClusterModel(snapshot);
     this.scheduler = new Scheduler(this.model);
     for (const budget of snapshot.budgets) {
@@ -81,7 +100,7 @@ class Simulation {
     for (const replica of this.waiting) replica.works = true;
   }
 
-  guardsOf(pod: Pod): readonly Guard[] {
+  private guardsOf(pod: Pod): readonly Guard[] {
     return this.guards.get(pod) ?? [];
   }
 
@@ -90,26 +109,56 @@ class Simulation {
     if (!nodeInfo) return;
     nodeInfo.cordoned = true;
     const homeless: Replica[] = [];
+    const verdicts = new Map([...nodeInfo.replicas].map((it) => [it, verdictOn(it.pod, stop.drainRules, this.around)]));
+    for (const [replica, { action }] of verdicts) if (action === "wait") this.scheduler.remove(replica);
     // Unready pods go first: once a healthy one has left, their budget may no longer release them.
-    let remaining = [...nodeInfo.replicas]
-      .filter(({ pod }) => leavesInDrain(pod))
-      .sort((a, b) => Number(a.works) - Number(b.works));
+    const leaving = [...verdicts]
+      .filter(([, verdict]) => isMoved(verdict))
+      .sort(([a, first], [b, second]) => first.order - second.order || Number(a.works) - Number(b.works))
+      .map(([replica]) => replica);
+    const isDeleted = (replica: Replica): boolean => verdicts.get(replica)?.action === "delete";
+    let remaining = leaving;
     for (let before = Number.POSITIVE_INFINITY; remaining.length + homeless.length < before; ) {
       before = remaining.length + homeless.length;
       const retried = homeless.splice(0).filter((replica) => !this.settle(replica, homeless));
       homeless.push(...retried);
       const held = remaining.length;
-      remaining = remaining.filter((replica) => !this.evict(replica, nodeInfo, homeless));
+      remaining = remaining.filter((replica) => !this.evict(replica, nodeInfo, homeless, isDeleted(replica)));
       if (remaining.length === 0) break;
       if (remaining.length < held) before = Number.POSITIVE_INFINITY;
     }
     for (const replica of remaining) this.noteObstacle(replica, nodeInfo, stop);
+    for (const replica of leaving.filter(({ works }) => works)) {
+      const [guard] = isDeleted(replica) ? [] : this.guardsOf(replica.pod);
+      const move: Move = { pod: replica.pod, stop, guard };
+      if (!remaining.includes(replica) && (replica.nodeInfo ?? nodeInfo) === nodeInfo)
+        this.noteUnplaced(move, replica, nodeInfo);
+      this.moves.push(move);
+    }
     this.reopen(nodeInfo, stop, homeless);
   }
 
-  private evict(replica: Replica, nodeInfo: NodeInfo, homeless: Replica[]): boolean {
+  /** One that tolerates the cordon is taken to come back only if it must: the scheduler is asked to prefer other nodes. */
+  private noteUnplaced(move: Move, replica: Replica, nodeInfo: NodeInfo): void {
+    const { pod, guard, stop } = move;
+    if (replica.nodeInfo && this.around.otherNodeFor({ ...pod, spec: { ...pod.spec, nodeName: stop.nodeName } }))
+      return;
+    move.unplaced = this.whyAway(replica, nodeInfo);
+    if (!replica.nodeInfo || !guard || this.managed.has(guard) || this.obstacles.has(guard)) return;
+    const healthy = guard.replicas.filter((it) => it.works && it.nodeInfo && it.nodeInfo !== nodeInfo).length;
+    if (healthy < guard.desired)
+      this.obstacles.set(guard, { cause: "comes-back", guard, pod, nodeName: stop.nodeName, healthy });
+  }
+
+  private whyAway(replica: Replica, from: NodeInfo): string {
+    if (!controllerOf(replica.pod)) return "it has no controller to replace it";
+    const isPinned = this.model.workloadOf(replica.pod)?.spec.template.spec.nodeName;
+    return isPinned ? "its template names its node" : this.scheduler.explain(replica, from);
+  }
+
+  private evict(replica: Replica, nodeInfo: NodeInfo, homeless: Replica[], isDeleted: boolean): boolean {
     const { pod } = replica;
-    const guards = pod.status.phase === "Pending" && !replica.works ? [] : this.guardsOf(pod);
+    const guards = isDeleted || (pod.status.phase === "Pending" && !replica.works) ? [] : this.guardsOf(pod);
     if (guards.length > 1 || guards.some((guard) => !this.managed.has(guard) && !guard.releases(replica))) return false;
     // A template that names its node bypasses the scheduler, and so the cordon.
     if (this.model.workloadOf(pod)?.spec.template.spec.nodeName) return true;
@@ -155,7 +204,7 @@ class Simulation {
     const stranded = unplaced.filter((replica) => !this.settle(replica, []));
     for (const replica of stranded) {
       const wasEvicted = this.displaced.get(replica) === nodeInfo;
-      if (replica.works && wasEvicted) this.stranded.push({ pod: replica.pod, nodeName: stop.nodeName });
+      if (replica.works && wasEvicted) this.stranded.push(replica.pod);
     }
     this.waiting = [...earlier, ...stranded].slice(-RETRIED);
   }
@@ -182,10 +231,7 @@ class Simulation {
     const away = guard.replicas.filter((other) => other.works && this.displaced.has(other));
     const [first] = away;
     if (!first || guard.healthy + away.length <= guard.desired) return { cause: "unhealthy" };
-    const reason = controllerOf(first.pod)
-      ? this.scheduler.explain(first, this.displaced.get(first) ?? nodeInfo)
-      : "it has no controller to replace it";
-    return { cause: "no-room", reason };
+    return { cause: "no-room", reason: this.whyAway(first, this.displaced.get(first) ?? nodeInfo) };
   }
 
   private withScaleUp(
@@ -194,12 +240,10 @@ class Simulation {
     nodeInfo: NodeInfo,
     { scaleUp }: Stop,
   ): Pick<Obstacle, "cause" | "reason"> | undefined {
-    const owner = workloadOf(replica.pod);
-    if (!owner || !scaleUp.some((name) => name === "all" || name === `${owner.namespace}/${owner.name}`))
-      return undefined;
-    if (this.model.workloadOf(replica.pod)?.spec.replicas !== 1) return undefined;
+    if (!isNamedIn(scaleUp, replica.pod) || this.model.workloadOf(replica.pod)?.spec.replicas !== 1) return undefined;
     const refuse = (reason: string): Pick<Obstacle, "cause" | "reason"> => ({ cause: "never-met", reason });
-    if (owner.kind !== "Deployment") return refuse("only a Deployment is scaled up");
+    const unfit = whyNoScaleUp(scaleUp, replica.pod, this.around);
+    if (unfit) return refuse(unfit);
     if (desiredHealthy(guard.budget, guard.expected + 1) > guard.healthy) return refuse("the budget would need it too");
     return this.scheduler.find(replica) ? { cause: "scaled-up" } : refuse(this.scheduler.explain(replica, nodeInfo));
   }

@@ -1,9 +1,9 @@
+import { allocatable, podRequest, podRequests, type Resources } from "../../kube/fit.js";
 import { hasFinished, isReady, isTerminating, keyOf, workloadKey, workloadOf } from "../../kube/objects.js";
 import { parseQuantity } from "../../kube/quantity.js";
 import type { ClusterSnapshot } from "../../kube/snapshot.js";
 import type { LabelSelector, Node, NodeSelector, Pod, Workload } from "../../kube/types.js";
 import { groupBy } from "../../util/collections.js";
-import { allocatable, podRequest, podRequests, type Resources } from "./fit.js";
 import { LabelIndex } from "./label-index.js";
 
 export type Snapshot = Pick<ClusterSnapshot, "nodes" | "pods" | "budgets" | "workloads" | "claims" | "volumes">;

@@ -1,6 +1,6 @@
+import { matchesNodeSelector, selectsNode, toleratesNode } from "../../kube/fit.js";
 import type { NodeSelector, Pod } from "../../kube/types.js";
 import { getOrSet } from "../../util/collections.js";
-import { matchesNodeSelector, selectsNode, toleratesNode } from "./fit.js";
 import type { ClusterModel, NodeInfo } from "./model.js";
 
 /** The nodes that some pods may use, whatever else runs there. */

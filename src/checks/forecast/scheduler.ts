@@ -1,7 +1,7 @@
+import { heedsCordon } from "../../kube/fit.js";
 import { leavesInDrain } from "../../kube/objects.js";
 import type { Pod } from "../../kube/types.js";
 import { listOf } from "../../util/text.js";
-import { tolerates, UNSCHEDULABLE_TAINT } from "./fit.js";
 import type { ClusterModel, Demand, NodeInfo, Replica } from "./model.js";
 import { type Pool, Pools } from "./pools.js";
 import { Topology } from "./topology.js";
@@ -111,7 +111,7 @@ export class Scheduler {
 
   private admission(pod: Pod): Fits {
     const rules = this.topology.rulesFor(pod);
-    const ignoresCordons = tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
+    const ignoresCordons = !heedsCordon(pod);
     return (nodeInfo) =>
       nodeInfo.ready && (!nodeInfo.cordoned || ignoresCordons) && rules.every((rule) => rule.allows(nodeInfo));
   }

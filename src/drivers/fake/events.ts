@@ -1,7 +1,7 @@
 import { reconcileBudget } from "./cluster/budgets.js";
 import { elect, isMet, refreshControlPlane, renewLeases } from "./cluster/control-plane.js";
 import { evictFromLostNode, kubeletReports, nodeGoesStale, pluginsRegister, taintNode } from "./cluster/nodes.js";
-import { detachVolume, podStarts, podStops, schedulePending } from "./cluster/pods.js";
+import { detachVolume, podFinishes, podStarts, podStops, schedulePending } from "./cluster/pods.js";
 import { reconcileWorkload, replacePod } from "./cluster/workloads.js";
 import { stepJob } from "./machine/jobs.js";
 import { certificatesExpire } from "./machine/kubelet.js";
@@ -50,6 +50,7 @@ const HANDLERS = {
   "plugins-register": [inSameRun(pluginsRegister), "api"],
   "pod-starts": [podStarts, "api"],
   "pod-stops": [podStops, "api"],
+  "pod-finishes": [podFinishes, "api"],
   "reconcile-postgres": [reconcilePostgres, "api"],
   "reconcile-longhorn": [reconcileLonghorn, "api"],
   "longhorn-rebuilt": [onSubject(longhornRebuilt), "api"],

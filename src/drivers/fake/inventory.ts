@@ -54,6 +54,10 @@ const workload = z.strictObject({
   startSeconds: count.optional(),
   stopSeconds: count.optional(),
   neverReady: flag.optional(),
+  runSeconds: count.optional(),
+  ignoresDisruptions: flag.optional(),
+  annotations: labels.optional(),
+  hostPath: z.string().startsWith("/").optional(),
 });
 
 const operators = z

@@ -31,6 +31,8 @@ export interface HostSpec {
   /** Over the default of 8 CPUs, 32Gi and 110 pods. Names with a slash are devices. */
   allocatable?: Labels;
   csiDrivers?: string[];
+  /** Full names of the images that were loaded on it by hand. */
+  images?: string[];
   install?: InstallFacts["kind"];
   /** The default is all three with apt, and none otherwise. */
   held?: PackageName[];
@@ -78,6 +80,14 @@ export interface WorkloadSpec {
   startSeconds?: number;
   stopSeconds?: number;
   neverReady?: boolean;
+  /** After this long its pods have finished. Without it, a Job ends a minute after its node's cordon. */
+  runSeconds?: number;
+  /** A Job's pod failure policy does not count an eviction. */
+  ignoresDisruptions?: boolean;
+  /** On its pods. */
+  annotations?: Labels;
+  /** A folder of the node that its pods write to. */
+  hostPath?: string;
   /** Laid over the generated pod spec. */
   podSpec?: Partial<PodSpec>;
 }

@@ -121,6 +121,7 @@ export interface Machine {
 export interface Behaviour {
   startMs?: number;
   stopMs?: number;
+  runMs?: number;
   neverReady?: boolean;
 }
 

@@ -17,6 +17,7 @@ const snapshot = z.looseObject({
   pods: z.array(object.extend({ spec: podSpec, status: z.looseObject({}) })),
   budgets: z.array(withSpec),
   workloads: z.array(workload),
+  jobs: z.array(withSpec).optional(),
   claims: z.array(withSpec),
   volumes: z.array(withSpec),
   operators: z.union([
@@ -56,7 +57,7 @@ const host = z.object({
   install: z.enum(["apt", "dnf", "yum", "binary"]).optional(),
   builder: z.enum(["kubeadm", "kubespray", "kind"]).optional(),
   /** Inventory variables, with the flags applied. */
-  settings: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), names])),
+  settings: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), names, z.array(z.looseObject({}))])),
   /** Hosts with the same `group` share the limit. */
   groupLimit: z.object({ most: z.number() }).optional(),
   hooks: z.array(hookTask),

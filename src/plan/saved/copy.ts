@@ -15,6 +15,7 @@ function variablesFor(settings: Settings): HostCopy["settings"] {
   const seconds = (ms: number): string => `${Math.ceil((Number.isFinite(ms) ? ms : ENDLESS_DRAIN_MS) / SECOND)}s`;
   return {
     kuberoll_drain: settings.drain,
+    kuberoll_drain_rules: settings.drainRules.map((rule) => ({ ...rule })),
     kuberoll_drain_timeout: seconds(settings.drainTimeoutMs),
     kuberoll_ready_timeout: seconds(settings.readyTimeoutMs),
     kuberoll_reconnect_timeout: seconds(settings.reconnectTimeoutMs),

@@ -1,7 +1,15 @@
 import type { ApiReader } from "../../kube/client.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
 import { podTrouble } from "../../kube/node-health.js";
-import { hasFinished, isServing, keyOf, type WorkloadRef, workloadKey, workloadOf } from "../../kube/objects.js";
+import {
+  hasFinished,
+  isReplicated,
+  isServing,
+  keyOf,
+  type WorkloadRef,
+  workloadKey,
+  workloadOf,
+} from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import type { Pod, Workload } from "../../kube/types.js";
 import type { Clock } from "../../util/clock.js";
@@ -21,11 +29,6 @@ const SCALABLE: Partial<Record<string, string>> = {
 };
 
 const RECHECK_MS = 10 * SECOND;
-
-/** Whether its controller is sure to replace a pod. Of an operator's own kinds that is not known. */
-export function isReplicated({ kind }: WorkloadRef): boolean {
-  return SCALABLE[kind] !== undefined;
-}
 
 /** Jobs and bare pods are never waited for, nor an operator's pods unless a budget says that they matter. */
 export function workloadsToAwait(cluster: LiveCluster, pods: readonly Pod[]): Record<string, Evicted> {
@@ -49,19 +52,23 @@ export interface WorkloadWait {
   excused(key: string, pods: readonly Pod[]): number;
 }
 
-/** Holds once each workload is as ready as it was, or as it now wants to be if it has been scaled down or deleted. */
-export function workloadsReady({ cluster, api, clock, workloads, excused }: WorkloadWait): Condition {
+/** Reads how many replicas a workload wants, at most every few seconds. An operator's own kind does not say. */
+export function replicaCounter(api: ApiReader, clock: Clock): (workload: WorkloadRef) => Promise<number | undefined> {
   const wanted = new Map<string, { replicas: number; readAt: number }>();
-  async function replicasOf(workload: Evicted, key: string): Promise<number> {
+  return async (workload) => {
     const collection = SCALABLE[workload.kind];
-    const known = wanted.get(key);
-    if (!collection || (known && clock.now() - known.readAt < RECHECK_MS)) return known?.replicas ?? workload.ready;
+    const known = wanted.get(workloadKey(workload));
+    if (!collection || (known && clock.now() - known.readAt < RECHECK_MS)) return known?.replicas;
     const current = await api.find<Workload>(objectPath(collection, workload));
     const replicas = current ? (current.spec.replicas ?? 1) : 0;
-    wanted.set(key, { replicas, readAt: clock.now() });
+    wanted.set(workloadKey(workload), { replicas, readAt: clock.now() });
     return replicas;
-  }
+  };
+}
 
+/** Holds once each workload is as ready as it was, or as it now wants to be if it has been scaled down or deleted. */
+export function workloadsReady({ cluster, api, clock, workloads, excused }: WorkloadWait): Condition {
+  const replicasOf = replicaCounter(api, clock);
   let remaining = [...workloads];
   return async () => {
     for (let workload = remaining[0]; workload; workload = remaining[0]) {
@@ -69,7 +76,7 @@ export function workloadsReady({ cluster, api, clock, workloads, excused }: Work
       const pods = cluster.podsOf(key);
       const ready = pods.filter(isServing).length;
       const counted = ready + excused(key, pods);
-      const needed = counted < workload.ready ? Math.min(workload.ready, await replicasOf(workload, key)) : 0;
+      const needed = counted < workload.ready ? Math.min(workload.ready, (await replicasOf(workload)) ?? Infinity) : 0;
       if (counted < needed) {
         const laggard = pods.find((pod) => !isServing(pod) && !pod.metadata.deletionTimestamp && !hasFinished(pod));
         return `${key} to be ready again (${ready} of ${needed}${laggard ? `; ${keyOf(laggard)} is ${podTrouble(laggard)}` : ""})`;

@@ -3,6 +3,7 @@ import { KuberollError } from "../../util/errors.js";
 import type { StepContext } from "../context.js";
 import { requireMember } from "../context.js";
 import { defineStep, type StepResult } from "../step.js";
+import { leaveLoadBalancers } from "./load-balancers.js";
 import { hasOtherNodes, type NoArgs, noArgs, returnToService } from "./shared.js";
 
 export async function ensureCordoned(context: StepContext): Promise<StepResult> {
@@ -27,7 +28,11 @@ export const cordon = defineStep<NoArgs>({
   effect: "cordons",
   appliesTo: hasOtherNodes,
   typicalSeconds: () => 1,
-  apply: ensureCordoned,
+  async apply(context) {
+    const result = await ensureCordoned(context);
+    if (!context.settings.drain) await leaveLoadBalancers(context, requireMember(context).nodeName);
+    return result;
+  },
 });
 
 export const uncordon = defineStep<NoArgs>({

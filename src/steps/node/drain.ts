@@ -1,48 +1,47 @@
-import { tolerates, UNSCHEDULABLE_TAINT } from "../../checks/forecast/fit.js";
-import { consentNeeded } from "../../kube/consent.js";
-import { Eviction, UnevictableError } from "../../kube/eviction.js";
-import { isServing, isTerminating, keyOf, leavesInDrain, workloadKey, workloadOf } from "../../kube/objects.js";
+import { isMoved, verdictOn } from "../../kube/drain/verdict.js";
+import { heedsCordon } from "../../kube/fit.js";
+import { isTerminating, leavesInDrain } from "../../kube/objects.js";
 import { Collection } from "../../kube/paths.js";
 import { slimPod } from "../../kube/slim.js";
 import type { Pod } from "../../kube/types.js";
-import { formatDuration } from "../../util/duration.js";
-import type { StepContext } from "../context.js";
-import { requireMember } from "../context.js";
-import { awaitedLeader } from "../gates/leaders.js";
+import { mapLimited } from "../../util/collections.js";
+import { requireMember, type StepContext } from "../context.js";
 import { workloadsToAwait } from "../gates/workloads.js";
 import { defineStep } from "../step.js";
-import { StepError, StuckError } from "../step-error.js";
+import { StuckError } from "../step-error.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
-import { scaleUpGuardedSingles, undoScaleUps } from "./scale-up.js";
+import { awaitInPlace, evictAll, type Judged } from "./evict.js";
+import { leaveLoadBalancers } from "./load-balancers.js";
+import { scaleUpSingles, undoScaleUps } from "./scale-up.js";
 import { EVICTED, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
 
 type Context = StepContext<NoArgs>;
 
-/** The scheduler may bind a pod just as the cordon lands, so the node is looked at again once it seems empty. */
+/** The scheduler may bind a pod just as the cordon lands, but one that names its node comes back for ever. */
 const MOST_PASSES = 3;
+const READS_AT_ONCE = 10;
 
-/** A pod that tolerates the cordon may come straight back, and is not chased. */
-export function heedsCordon(pod: Pod): boolean {
-  return !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
-}
-
-async function podsToMove({ api }: Context, nodeName: string): Promise<Pod[]> {
+async function judgePods({ api, settings, run }: Context, nodeName: string): Promise<Judged[]> {
+  const { around } = run.drains;
   const selector = encodeURIComponent(`spec.nodeName=${nodeName}`);
-  return (await api.list<Pod>(`${Collection.pods}?fieldSelector=${selector}`, slimPod)).items.filter(leavesInDrain);
+  const { items } = await api.list<Pod>(`${Collection.pods}?fieldSelector=${selector}`, slimPod);
+  const pods = items.filter(leavesInDrain);
+  await mapLimited(pods, READS_AT_ONCE, (pod) => around.learnOf(api, pod));
+  return pods
+    .map((pod) => ({ pod, verdict: verdictOn(pod, settings.drainRules, around) }))
+    .filter(({ verdict }) => verdict.action !== "skip");
 }
 
-function requireConsent({ run, hostName }: Context, pods: readonly Pod[]): void {
-  const lacking = new Set(
-    pods
-      .flatMap(consentNeeded)
-      .filter((consent) => !run.acceptance.covers({ ...consent, hosts: [hostName] }))
-      .map(({ id, subject }) => `${id}:${subject}`),
-  );
-  if (lacking.size === 0) return;
-  throw new StepError(`${hostName}: draining it would lose pods or data that the plan did not know of`, {
-    details: [...lacking].map((entry) => `${entry} has not been accepted.`),
-    fix: `Move those pods yourself, or run the same command with ${[...lacking].map((entry) => `--accept ${entry}`).join(" ")}.`,
+function requireConsent({ run, hostName }: Context, judged: readonly Judged[]): void {
+  const lacking = judged
+    .flatMap(({ verdict }) => verdict.hazards)
+    .filter((hazard) => !run.acceptance.covers({ ...hazard, hosts: [hostName] }));
+  if (lacking.length === 0) return;
+  const flags = new Set(lacking.map(({ id, subject }) => `--accept ${id}:${subject}`));
+  throw new StuckError(`${hostName}: draining it would lose pods or data, and that has not been accepted`, {
+    details: [...new Set(lacking.map(({ subject, reason }) => `${subject} ${reason}.`))],
+    fix: `Move those pods yourself, or run the same command with ${[...flags].join(" ")}.`,
   });
 }
 
@@ -52,73 +51,39 @@ async function recordWorkloads({ cluster, journal }: Context, pods: readonly Pod
   if (Object.keys(found).some((key) => !known[key])) await journal.set(EVICTED, { ...found, ...known });
 }
 
-function wayOut(reason: string | undefined): string {
-  return reason?.includes("PodDisruptionBudget")
-    ? "Add a replica or relax the budget"
-    : "Find out what holds the pod, or raise --drain-timeout";
+/** Pods go by their order, and of one order those that are waited for go first. */
+function stageOf({ verdict }: Judged): number {
+  return verdict.order + (isMoved(verdict) ? 0.5 : 0);
 }
 
-async function evictAll(context: Context, nodeName: string, pods: readonly Pod[]): Promise<void> {
-  const { api, cluster, clock, survey, settings, hostName, emit, run } = context;
-  const displaced = run.drains.displaced.get(nodeName) ?? {};
-  run.drains.displaced.set(nodeName, displaced);
-  function onEvicted(pod: Pod): void {
-    const ref = workloadOf(pod);
-    const workload = ref && workloadKey(ref);
-    if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
-    emit({ type: "pod-evicted", pod: keyOf(pod), workload });
-  }
-  const mayEvict = (): boolean => awaitedLeader(cluster, survey, clock) === undefined;
-  const eviction = new Eviction(pods, {
-    api,
-    cluster,
-    clock,
-    budgetQueues: run.drains.budgetQueues,
-    maxGraceSeconds: settings.maxGraceSeconds,
-    mayEvict,
-    onEvicted,
-  });
-
-  await context.waitUntil(
-    async () => {
-      eviction.update();
-      const sick = eviction.hasPodsToEvict ? await run.drains.awaitedFinishedNode() : undefined;
-      const awaited = sick ?? (eviction.hasPodsToEvict ? awaitedLeader(cluster, survey, clock) : undefined);
-      if (!awaited) await eviction.evictDue();
-      if (eviction.isDone) return undefined;
-      const reasons = awaited ? [`Waiting for ${awaited}`] : eviction.reasons();
-      if (eviction.stuckMs >= settings.drainTimeoutMs) {
-        throw new StuckError(`${hostName}: drain gave up after ${formatDuration(settings.drainTimeoutMs)}`, {
-          details: reasons.slice(0, 10).map((reason) => `${reason}.`),
-          fix: `${sick ? "Fix that node" : wayOut(reasons[0])}, then run the same command again.`,
-        });
-      }
-      return awaited ?? `${reasons.length === 1 ? "1 pod" : `${reasons.length} pods`} to leave: ${reasons[0]}`;
-    },
-    { timeoutMs: Number.POSITIVE_INFINITY },
-  );
-}
-
+/** Returns the pods that have left. One that tolerates the cordon and comes back is not chased. */
 async function emptyNode(context: Context, nodeName: string): Promise<Pod[]> {
-  const moved: Pod[] = [];
-  for (let pass = 1; pass <= MOST_PASSES; pass++) {
-    const isWanted = (pod: Pod): boolean => pass === 1 || isTerminating(pod) || heedsCordon(pod);
+  const left: Pod[] = [];
+  const passes = new Map<number, number>();
+  let original: Set<string | undefined> | undefined;
+  for (;;) {
     if (!context.cluster.node(nodeName)?.spec.unschedulable) await ensureCordoned(context);
-    const pods = (await podsToMove(context, nodeName)).filter(isWanted);
-    if (pods.length === 0) break;
-    requireConsent(context, pods);
-    await recordWorkloads(context, pods);
-    await scaleUpGuardedSingles(context, nodeName, pods);
-    await evictAll(context, nodeName, pods).catch((error: unknown) => {
-      if (!(error instanceof UnevictableError)) throw error;
-      throw new StepError(`${context.hostName}: drain cannot finish`, {
-        details: [error.message],
-        fix: "Leave the pod one budget, then run the same command again.",
-      });
-    });
-    moved.push(...pods);
+    const judged = await judgePods(context, nodeName);
+    original ??= new Set(judged.map(({ pod }) => pod.metadata.uid));
+    const due = judged
+      .filter(({ pod }) => original?.has(pod.metadata.uid) || isTerminating(pod) || heedsCordon(pod))
+      .filter((it) => (passes.get(stageOf(it)) ?? 0) < MOST_PASSES);
+    if (due.length === 0) return awaitInPlace(context, nodeName, judged).then(() => left);
+    requireConsent(context, due);
+
+    const stage = Math.min(...due.map(stageOf));
+    const group = due.filter((it) => stageOf(it) === stage);
+    const pods = group.map(({ pod }) => pod);
+    passes.set(stage, (passes.get(stage) ?? 0) + 1);
+    if (group.some(({ verdict }) => isMoved(verdict))) {
+      await recordWorkloads(context, pods);
+      await scaleUpSingles(context, nodeName, pods);
+      await evictAll(context, nodeName, group);
+    } else {
+      await awaitInPlace(context, nodeName, group);
+    }
+    left.push(...pods);
   }
-  return moved;
 }
 
 export const drain = defineStep<NoArgs>({
@@ -134,6 +99,7 @@ export const drain = defineStep<NoArgs>({
     const { nodeName } = requireMember(context);
     const moved = await emptyNode(context, nodeName);
     await undoScaleUps(context, nodeName);
+    await leaveLoadBalancers(context, nodeName);
     await awaitDetach(context, nodeName, moved);
     return { changed: moved.length > 0 };
   },

@@ -1,6 +1,6 @@
 import type { ApiClient } from "../../kube/client.js";
-import type { LiveCluster } from "../../kube/live-cluster.js";
-import { type WorkloadRef, workloadOf } from "../../kube/objects.js";
+import { isNamedIn, whyNoScaleUp } from "../../kube/drain/scale-up.js";
+import { isServing, ownerSubject, type WorkloadRef, workloadOf } from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import type { Pod, Workload } from "../../kube/types.js";
 import { runEntry } from "../../survey/journal-entries.js";
@@ -14,32 +14,23 @@ interface ScaleUp extends WorkloadRef {
   node: string;
 }
 
-/** A budget's `expectedPods` also counts a replica that is still stopping, after the last node's scale-up. */
-function isHeldByBudget(cluster: LiveCluster, pod: Pod): boolean {
-  return cluster.budgetsOf(pod).some(({ status }) => status?.desiredHealthy === 1 && status.currentHealthy <= 1);
-}
-
 function setReplicas(api: ApiClient, workload: WorkloadRef, from: number, to: number): Promise<unknown> {
   return api.update<Workload>(objectPath(Collection.deployments, workload), ({ spec }) =>
     spec.replicas === from ? { spec: { replicas: to } } : undefined,
   );
 }
 
-/** Gives a second replica to each Deployment, of those that the user named, whose only one is held by its budget. */
-export async function scaleUpGuardedSingles(
-  { api, cluster, settings, journal, notice }: StepContext,
+/** Gives a second replica to each Deployment, of those that the user named, that has only one. */
+export async function scaleUpSingles(
+  { api, settings: { scaleUp }, journal, notice, run }: StepContext,
   node: string,
   pods: readonly Pod[],
 ): Promise<void> {
-  for (const pod of pods) {
+  const { around } = run.drains;
+  for (const pod of pods.filter((it) => isNamedIn(scaleUp, it) && isServing(it))) {
     const workload = workloadOf(pod);
-    const name = `${workload?.namespace}/${workload?.name}`;
-    if (
-      workload?.kind !== "Deployment" ||
-      !settings.scaleUp.some((entry) => entry === "all" || entry === name) ||
-      !isHeldByBudget(cluster, pod)
-    )
-      continue;
+    const name = ownerSubject(pod);
+    if (!workload || whyNoScaleUp(scaleUp, pod, around) || !around.otherNodeFor(pod)) continue;
     if ((await api.find<Workload>(objectPath(Collection.deployments, workload)))?.spec.replicas !== 1) continue;
     await journal.set(SCALED_UP, { ...journal.get(SCALED_UP), [name]: { ...workload, node } });
     await setReplicas(api, workload, 1, 2);

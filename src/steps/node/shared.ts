@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { LiveCluster } from "../../kube/live-cluster.js";
 import { releaseNode } from "../../kube/marks.js";
+import { isUnschedulable } from "../../kube/objects.js";
 import type { Pod } from "../../kube/types.js";
 import { playEntry } from "../../survey/journal-entries.js";
 import type { Member } from "../../survey/types.js";
@@ -26,10 +27,6 @@ export async function returnToService(
   const node = await releaseNode(context.api, nodeName);
   if (node) context.cluster.observeNode(node);
   await undoScaleUps(context, nodeName);
-}
-
-function isUnschedulable(pod: Pod): boolean {
-  return pod.status.conditions?.some(({ type, status }) => type === "PodScheduled" && status === "False") ?? false;
 }
 
 /** The missing pods that need not be waited for on a node's account: other nodes' and, if it stays cordoned, those that need it. */

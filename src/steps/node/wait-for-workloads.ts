@@ -1,5 +1,6 @@
+import { isReplicated } from "../../kube/objects.js";
 import { requireMember } from "../context.js";
-import { type Evicted, isReplicated, workloadsReady } from "../gates/workloads.js";
+import { type Evicted, workloadsReady } from "../gates/workloads.js";
 import { defineStep } from "../step.js";
 import { WaitTimeoutError } from "../step-error.js";
 import { EVICTED, excusedPods, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";

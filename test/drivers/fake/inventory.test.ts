@@ -43,7 +43,7 @@ test.for([
   const target = await readTarget(site, finder, survey, members, [TARGET]);
   const settingsOf = () => readSettings((site.inventory.hosts[0] as InventoryHost).vars);
   const input = { survey, target, path: [TARGET], changing: members, draining: members, settingsOf };
-  const findings = [...runChecks(input), ...checkDrift(input, { keepEdits: false })];
+  const findings = [...runChecks(input).findings, ...checkDrift(input, { keepEdits: false })];
   expect(findings.filter(({ severity }) => severity !== "info")).toEqual([]);
 });
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { parseFacts } from "../../../src/drivers/linux/facts/index.js";
 import { argsFromUnit } from "../../../src/drivers/linux/facts/kubelet.js";
 import { keyringExpiry } from "../../../src/drivers/linux/facts/openpgp.js";
-import { parseImage } from "../../../src/drivers/linux/images.js";
+import { parseImage } from "../../../src/kube/images.js";
 
 function factsFrom(...sections: [name: string, body?: string, subject?: string][]) {
   return parseFacts(sections.map(([name, body = "", subject = ""]) => `\0${name}\0${subject}\0${body}`).join(""), 0, 0);

@@ -62,7 +62,7 @@ it("retries a refusal, within the budget, and says which pod and budget hold it"
   });
   const command = (await s.drain()).exits(0);
   expect(command.waits("w1").join("\n")).toMatch(
-    /shop\/db-\d cannot be evicted: PodDisruptionBudget shop\/db needs 2 healthy pods and has 2/,
+    /shop\/db-\d cannot be evicted: PodDisruptionBudget shop\/db allows 0 disruptions \(2 pods are healthy, and 2 must stay so\)/,
   );
   expect([fewest, s.truth.readyPods("StatefulSet shop/db")]).toEqual([2, 3]);
 });
@@ -86,7 +86,9 @@ it.each([
   const { summary } = (await s.drain("--drain-timeout 90s", tighten)).exits(1);
   expect(summary.failure).toMatchObject({
     message: "w1: drain gave up after 1m 30s",
-    details: ["shop/db-0 cannot be evicted: PodDisruptionBudget shop/db needs 3 healthy pods and has 3."],
+    details: [
+      "shop/db-0 cannot be evicted: PodDisruptionBudget shop/db allows 0 disruptions (3 pods are healthy, and 3 must stay so).",
+    ],
   });
   expect([s.cordoned(), s.marks()]).toEqual([left, []]);
 
@@ -96,7 +98,7 @@ it.each([
   expect(s.truth.podsOn("w1").map(({ metadata }) => metadata.name)).not.toContain("db-0");
 });
 
-it("gives up at once on a pod with two budgets", async () => {
+it("gives each of its two tries up at once on a pod with two budgets", async () => {
   const s = draining([db]);
   const body = {
     kind: "PodDisruptionBudget",
@@ -109,7 +111,7 @@ it("gives up at once on a pod with two budgets", async () => {
   expect((await s.drain("", add)).exits(1).summary.failure.details[0]).toMatch(
     /shop\/db-0 .*shop\/db and shop\/second/,
   );
-  expect([s.evictions().length, s.cordoned()]).toEqual([1, []]);
+  expect([s.evictions().length, s.cordoned()]).toEqual([2, []]);
 });
 
 describe("consent", () => {

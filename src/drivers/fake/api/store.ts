@@ -15,6 +15,7 @@ interface Shapes {
   deployments: Kube.Workload;
   statefulSets: Kube.Workload;
   daemonSets: Kube.Workload;
+  jobs: Kube.BatchJob;
   leases: Kube.Lease;
   csiNodes: Kube.CsiNode;
   attachments: Kube.VolumeAttachment;

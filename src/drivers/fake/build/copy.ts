@@ -64,6 +64,7 @@ export function copyObjects(model: Model, objects: Objects): void {
   const { tables, state } = model;
   for (const claim of objects.claims ?? []) tables.claims.put(claim);
   for (const volume of objects.volumes ?? []) tables.volumes.put(volume);
+  for (const job of objects.jobs ?? []) tables.jobs.put(job);
   for (const service of objects.services ?? []) tables.services.put(service);
   for (const budget of objects.budgets ?? []) tables.budgets.put(budget);
   for (const hook of objects.webhooks ?? [])

@@ -165,6 +165,12 @@ function nodeFor(model: Model, machine: Machine, host: HostSpec, allocatable: La
     kind: "Node",
     metadata: { name, labels },
     spec: { taints: taints.length ? taints : undefined, unschedulable: host.cordoned || undefined },
-    status: { conditions: conditionsFor(model, readiness), addresses, allocatable, nodeInfo },
+    status: {
+      conditions: conditionsFor(model, readiness),
+      addresses,
+      allocatable,
+      nodeInfo,
+      images: host.images?.map((name) => ({ names: [name] })),
+    },
   });
 }

@@ -2,7 +2,7 @@ import { hasControlPlaneRole } from "../../../kube/objects.js";
 import type { Pod, PodSpec, Workload } from "../../../kube/types.js";
 import { SECOND } from "../../../util/duration.js";
 import { HOSTNAME } from "../cluster/fit.js";
-import { attachVolumes, finalStage, statusAt, unschedulableStatus } from "../cluster/pods.js";
+import { attachVolumes, finalStage, finishSoon, statusAt, unschedulableStatus } from "../cluster/pods.js";
 import { ownerKeyOf, podFrom, statefulPod, tableFor, templateHash, wantsDaemon } from "../cluster/workloads.js";
 import type { Model } from "../model.js";
 import { installLonghorn } from "../operators/longhorn.js";
@@ -39,7 +39,9 @@ function settle(model: Model, pod: Omit<Pod, "status">, on?: string, volume?: Wo
   const stage = model.machineOf(nodeName)?.power === "dead" ? "unready" : finalStage(model, pending);
   const status = (stage === "ready" && statuses.get(containers)) || statusAt(stage, containers, model.timestamp());
   if (stage === "ready") statuses.set(containers, status);
-  attachVolumes(model, model.tables.pods.put({ kind, metadata, spec: { ...spec, nodeName }, status }));
+  const settled = model.tables.pods.put({ kind, metadata, spec: { ...spec, nodeName }, status });
+  attachVolumes(model, settled);
+  if (stage === "ready") finishSoon(model, settled);
 }
 
 function provision({ tables }: Model, { metadata: { namespace }, spec }: Pod, localTo: string | undefined): void {
@@ -76,6 +78,7 @@ function podSpecOf(spec: WorkloadSpec, name: string, matchLabels: Record<string,
   const { image = `registry.example.com/${spec.name}:1`, requests, nodeSelector, kind, stopSeconds = 0 } = spec;
   const volumes = [
     ...(spec.emptyDir ? [{ name: "work", emptyDir: {} }] : []),
+    ...(spec.hostPath ? [{ name: "host", hostPath: { path: spec.hostPath } }] : []),
     ...(spec.volume && kind !== "StatefulSet" ? [{ name: "data", persistentVolumeClaim: { claimName: name } }] : []),
   ];
   const apart = [{ labelSelector: { matchLabels }, topologyKey: HOSTNAME }];
@@ -98,7 +101,7 @@ export function addWorkload(model: Model, spec: WorkloadSpec): void {
   const [namespace, name = ""] = spec.name.includes("/") ? spec.name.split("/") : ["default", spec.name];
   const { kind = "Deployment", labels = { app: name }, startSeconds, stopSeconds, neverReady, budget } = spec;
   const replicas = kind === "DaemonSet" ? undefined : (spec.replicas ?? 1);
-  const template = { metadata: { labels }, spec: podSpecOf(spec, name, labels) };
+  const template = { metadata: { labels, annotations: spec.annotations }, spec: podSpecOf(spec, name, labels) };
   const selector = { matchLabels: labels };
   const workload = {
     apiVersion: "apps/v1",
@@ -108,7 +111,12 @@ export function addWorkload(model: Model, spec: WorkloadSpec): void {
   };
   const owner = ownerKeyOf(workload);
   const inMs = (seconds: number | undefined): number | undefined => seconds && seconds * SECOND;
-  model.state.behaviours[owner] = { startMs: inMs(startSeconds), stopMs: inMs(stopSeconds), neverReady };
+  model.state.behaviours[owner] = {
+    startMs: inMs(startSeconds),
+    stopMs: inMs(stopSeconds),
+    runMs: inMs(spec.runSeconds),
+    neverReady,
+  };
   if (kind === "StatefulSet" && spec.volume) model.state.claimTemplates[owner] = ["data"];
   if (budget)
     model.tables.budgets.put({
@@ -121,12 +129,21 @@ export function addWorkload(model: Model, spec: WorkloadSpec): void {
     populate(model, workload, spec);
     return;
   }
+  if (kind === "Job") {
+    const rules = [{ action: "Ignore", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }];
+    const podFailurePolicy = spec.ignoresDisruptions ? { rules } : undefined;
+    model.tables.jobs.put({ apiVersion: "batch/v1", kind, metadata: { namespace, name }, spec: { podFailurePolicy } });
+  }
   const ownerReferences = kind === "Job" ? [{ apiVersion: "batch/v1", kind, name, controller: true }] : undefined;
   for (let at = 0; at < (replicas ?? 1); at++) {
     const podName = kind === "Pod" && at === 0 ? name : `${name}-${model.uniqueId()}`;
     settle(
       model,
-      { kind: "Pod", metadata: { namespace, name: podName, labels, ownerReferences }, spec: template.spec },
+      {
+        kind: "Pod",
+        metadata: { ...template.metadata, namespace, name: podName, ownerReferences },
+        spec: template.spec,
+      },
       spec.nodes?.[at],
       spec.volume,
     );

@@ -1,4 +1,13 @@
-import { hasFinished, isReady, isTerminating, keyOf } from "../../../kube/objects.js";
+import { cachedNames } from "../../../kube/images.js";
+import {
+  controllerOf,
+  hasFinished,
+  isReady,
+  isServing,
+  isTerminating,
+  keyOf,
+  runsToCompletion,
+} from "../../../kube/objects.js";
 import type { Container, ContainerStatus, Pod } from "../../../kube/types.js";
 import { SECOND } from "../../../util/duration.js";
 import { type Model, timestampOf } from "../model.js";
@@ -8,6 +17,7 @@ import { ownerKey } from "./indexes.js";
 const START_MS = 5 * SECOND;
 const PAUSE_START_MS = SECOND;
 const STOP_MS = 5 * SECOND;
+const JOB_ENDS_MS = 60 * SECOND;
 const DETACH_MS = 6 * SECOND;
 const DEFAULT_GRACE_SECONDS = 30;
 
@@ -50,11 +60,17 @@ export function setStage(model: Model, pod: Pod, stage: Stage, restarts = 0): Po
   });
 }
 
+function lacksImage({ tables }: Model, pod: Pod): boolean {
+  const unpulled = pod.spec.containers.filter(({ imagePullPolicy }) => imagePullPolicy === "Never");
+  const node = unpulled.length > 0 && !isPause(pod) ? tables.nodes.get(pod.spec.nodeName ?? "") : undefined;
+  return node !== undefined && unpulled.some(({ image = "" }) => !cachedNames(node, image));
+}
+
 /** Where a pod ends up once its kubelet has done what it can. */
 export function finalStage(model: Model, pod: Pod): Stage {
   const hasNetwork = !model.state.noNetworkPlugin && !model.machineOf(pod.spec.nodeName)?.sickness;
   if (!hasNetwork && !pod.spec.hostNetwork) return "creating";
-  if (hasBrokenImage(pod.spec.containers)) return "no-image";
+  if (hasBrokenImage(pod.spec.containers) || lacksImage(model, pod)) return "no-image";
   return behaviourOf(model, pod).neverReady ? "crashing" : "ready";
 }
 
@@ -107,7 +123,32 @@ function tendedPod(model: Model, { subject, token }: WorldEvent): Pod | undefine
 
 export function podStarts(model: Model, event: WorldEvent): void {
   const pod = tendedPod(model, event);
-  if (pod && !isTerminating(pod) && !isReady(pod)) setStage(model, pod, finalStage(model, pod));
+  if (!pod || isTerminating(pod) || isReady(pod) || hasFinished(pod)) return;
+  const started = setStage(model, pod, finalStage(model, pod));
+  if (isReady(started)) finishSoon(model, started);
+}
+
+/** Nobody knows when a copied Job will end, so one that is given no time ends a minute into its node's drain. */
+export function finishSoon(model: Model, pod: Pod): void {
+  const ends =
+    runsToCompletion(pod) || (!controllerOf(pod) && /^(Never|OnFailure)$/.test(pod.spec.restartPolicy ?? ""));
+  const isCordoned = ends && model.tables.nodes.get(pod.spec.nodeName ?? "")?.spec.unschedulable;
+  const ms = behaviourOf(model, pod).runMs ?? (isCordoned ? JOB_ENDS_MS : undefined);
+  if (ms !== undefined) model.later(ms, { type: "pod-finishes", subject: keyOf(pod), token: pod.metadata.uid });
+}
+
+export function podFinishes(model: Model, event: WorldEvent): void {
+  const pod = tendedPod(model, event);
+  if (!pod || !isServing(pod)) return;
+  const state = { terminated: { reason: "Completed", exitCode: 0 } };
+  const { conditions, containerStatuses } = statusAt("unready", pod.spec.containers, model.timestamp());
+  const status = {
+    phase: "Succeeded",
+    conditions,
+    containerStatuses: containerStatuses?.map((it) => ({ ...it, state })),
+  };
+  model.tables.pods.put({ ...pod, status });
+  for (const { name } of attachmentsOf(model, pod)) model.later(DETACH_MS, { type: "detach-volume", subject: name });
 }
 
 export function podStops(model: Model, event: WorldEvent): void {
@@ -153,6 +194,8 @@ export function attachVolumes(model: Model, pod: Pod): void {
 
 export function detachVolume(model: Model, { subject }: WorldEvent): void {
   const pods = model.index.podsOn(model.tables.attachments.get(subject)?.spec.nodeName ?? "");
-  const isInUse = pods.some((pod) => attachmentsOf(model, pod).some(({ name }) => name === subject));
+  const isInUse = pods.some(
+    (pod) => !hasFinished(pod) && attachmentsOf(model, pod).some(({ name }) => name === subject),
+  );
   if (!isInUse) model.tables.attachments.remove(subject);
 }

@@ -5,6 +5,7 @@ import type { Model } from "../model.js";
 import { rememberManager } from "../operators/longhorn.js";
 import { alertOperators, INSTANCE_MANAGER } from "../operators/triggers.js";
 import { ownerKey } from "./indexes.js";
+import { finishSoon } from "./pods.js";
 import { findWorkload, ownerKeyOf, placeDaemon, templateHash, WORKLOAD_TABLES } from "./workloads.js";
 
 const REACTION_MS = 50;
@@ -52,6 +53,7 @@ function onNode(model: Model, { before, after }: Change<Node>): void {
   model.once(REACTION_MS, "taint-node", after.metadata.name);
   if (model.placement.pending.size > 0) model.once(REACTION_MS, "schedule");
   if (before?.spec.unschedulable !== after.spec.unschedulable) alertOperators(model);
+  if (after.spec.unschedulable) for (const pod of model.index.podsOn(after.metadata.name)) finishSoon(model, pod);
 }
 
 function onWorkload(model: Model, { before, after }: Change<Workload>): void {

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { allocatable, mayRunOn, podRequests } from "../../../src/checks/forecast/fit.js";
-import { node, pod } from "../support.js";
+import { allocatable, mayRunOn, podRequests } from "../../src/kube/fit.js";
+import { node, pod } from "../checks/support.js";
 
 it("counts sidecars beside the init containers that follow them", () => {
   const container = (cpu, restartPolicy) => ({ restartPolicy, resources: { requests: { cpu } } });

@@ -1,6 +1,6 @@
-import { meets } from "../../kube/objects.js";
-import { parseQuantity } from "../../kube/quantity.js";
-import type { Container, Node, NodeSelector, Pod, Taint, Toleration } from "../../kube/types.js";
+import { meets } from "./objects.js";
+import { parseQuantity } from "./quantity.js";
+import type { Container, Node, NodeSelector, Pod, Taint, Toleration } from "./types.js";
 
 /** CPU is in thousandths of a core and memory in bytes, so sums are exact. */
 export interface Resources {
@@ -67,6 +67,11 @@ function covers({ key, operator, value = "", effect }: Toleration, taint: Taint)
 
 export function tolerates(pod: Pod, taint: Taint): boolean {
   return pod.spec.tolerations?.some((toleration) => covers(toleration, taint)) ?? false;
+}
+
+/** A pod that tolerates the cordon may come straight back. */
+export function heedsCordon(pod: Pod): boolean {
+  return !tolerates(pod, { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
 }
 
 /** The hard taints, other than a cordon's. */
