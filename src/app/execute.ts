@@ -10,7 +10,7 @@ import type { RunIo, RunSummary } from "../run/events.js";
 import { outwaitLock } from "../run/lock.js";
 import { refuseQuestions } from "../run/questions.js";
 import { needsRecovery, recover } from "../run/recover.js";
-import { runPrepared } from "../run/runner.js";
+import { reportEarlyFailure, runPrepared } from "../run/runner.js";
 import { isControlPlane } from "../survey/contact.js";
 import { reachedControlPlanes, surveyWithJournal } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
@@ -130,6 +130,9 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
       io.onReplan?.(prepared.plan);
     }
     return await runPrepared(control, prepared, request, command, io);
+  } catch (error) {
+    await reportEarlyFailure(control, prepared, request, error);
+    throw error;
   } finally {
     await control.release();
   }

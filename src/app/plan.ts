@@ -50,16 +50,18 @@ async function scheduleWithFiles(
   { admin }: Site,
   basis: Basis,
   path: string[],
-): Promise<Pick<PlanInput, "schedule" | "altered">> {
+): Promise<Pick<PlanInput, "schedule" | "onFailure" | "altered">> {
   const { playbook } = basis.request;
   const files = new Map<string, LocalFile | undefined>();
   for (;;) {
     const altered: AlteredTask[] = [];
     const onAltered = (host: string, task: string): void => void altered.push({ host, task });
     const fileAt = (name: string): LocalFile | undefined => getOrSet(files, name, () => undefined);
-    const schedule = basis.isHopeless ? [] : schedulePlaybook({ ...basis, playbook, path, fileAt, onAltered });
+    const scheduled = basis.isHopeless
+      ? { schedule: [] }
+      : schedulePlaybook({ ...basis, playbook, path, fileAt, onAltered });
     const unread = [...files.keys()].filter((name) => !files.get(name));
-    if (unread.length === 0) return { schedule, altered };
+    if (unread.length === 0) return { ...scheduled, altered };
     for (const name of unread) files.set(name, await readLocalFile(admin, resolve(playbook.directory, name)));
   }
 }
@@ -70,8 +72,8 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
   const { survey } = basis;
   const finder = new ReleaseFinder(site, basis.scope.settingsOfMember);
   const path = await choosePath(basis, finder);
-  const { schedule, altered } = await scheduleWithFiles(site, basis, path);
-  const hostPlays = schedule.flatMap(hostPlaysOf);
+  const scheduled = await scheduleWithFiles(site, basis, path);
+  const hostPlays = scheduled.schedule.flatMap(hostPlaysOf);
   const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
   const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");
   const [target, drift, movedAway, podImages, taskFindings] = await Promise.all([
@@ -85,8 +87,7 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
     ...basis,
     survey: { ...survey, drift, movedAway, podImages },
     path,
-    schedule,
-    altered,
+    ...scheduled,
     target,
     taskFindings,
   });

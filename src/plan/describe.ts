@@ -13,7 +13,14 @@ import { bundledChange } from "./bundled-versions.js";
 import { foreseeCommands } from "./commands.js";
 import { estimateSeconds, soakSeconds } from "./estimate.js";
 import type { PlanRequest } from "./request.js";
-import { type HostPlay, hostPlaysOf, type Schedule, willRun, willUpgrade } from "./schedule-types.js";
+import {
+  type HostPlay,
+  hostPlaysOf,
+  type Schedule,
+  type ScheduledPlay,
+  willRun,
+  willUpgrade,
+} from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
 
@@ -23,6 +30,7 @@ export interface PlanParts extends Foreseen {
   scope: Scope;
   path: readonly string[];
   schedule: Schedule;
+  onFailure?: ScheduledPlay;
 }
 
 export function addonVersion(addon: Workload | undefined): string | undefined {
@@ -186,5 +194,6 @@ export function describePlan(parts: PlanParts): Plan {
     },
     findings: parts.findings,
     steps: stepsOf(parts),
+    onFailure: parts.onFailure && stepsOf({ ...parts, schedule: [parts.onFailure] }),
   };
 }

@@ -40,16 +40,31 @@ export function hookTasks(vars: Variables, hook: HookName): Placed[] {
   return [...readHook(vars, hook), ...kubesprayPauses(vars, hook)].map((task) => ({ task, hook }));
 }
 
-/** `before_drain` goes before the cordon, so that a hook that waits does not keep the node out meanwhile. */
-export function withHooks(tasks: readonly Task[], vars: Variables): Placed[] {
-  const effects = tasks.map((task) => stepOf(task).effect);
+export function runsKubeadm({ upgrades }: Step): boolean {
+  return upgrades === "manifests";
+}
+
+/**
+ * `before_drain` goes before the cordon, so that a hook that waits does not keep the node out meanwhile. Likewise
+ * `after_control_plane` follows the steps that put back what kubeadm has overwritten.
+ */
+export function withHooks(tasks: readonly Task[], vars: Variables, isControlPlane: boolean): Placed[] {
+  const steps = tasks.map(stepOf);
+  const effects = steps.map(({ effect }) => effect);
+  const isFollowUp = (step: Step | undefined): boolean => step?.role === "support" && step.effect === undefined;
+  let isInKubeadm = false;
   return tasks.flatMap((task, at) => {
     const [before, effect, after] = [effects[at - 1], effects[at], effects[at + 1]];
     const opensDrain = effect === "cordons" ? after === "drains" : effect === "drains" && before !== "cordons";
+    const opensKubeadm = isControlPlane && runsKubeadm(stepOf(task));
+    const closesKubeadm = (isInKubeadm || opensKubeadm) && !isFollowUp(steps[at + 1]);
+    isInKubeadm = (isInKubeadm || opensKubeadm) && !closesKubeadm;
     return [
+      ...(opensKubeadm ? hookTasks(vars, "kuberoll_before_control_plane") : []),
       ...(opensDrain ? hookTasks(vars, "kuberoll_before_drain") : []),
       ...(effect === "uncordons" ? hookTasks(vars, "kuberoll_before_uncordon") : []),
       { task },
+      ...(closesKubeadm ? hookTasks(vars, "kuberoll_after_control_plane") : []),
       ...(effect === "drains" ? hookTasks(vars, "kuberoll_after_drain") : []),
       ...(effect === "uncordons" ? hookTasks(vars, "kuberoll_after_uncordon") : []),
     ];
@@ -96,6 +111,22 @@ function repeatSupport(tasks: PlannedTask[], isInService: boolean): void {
     else if (effect === "settles") planned.pending ||= uncordonAhead;
     else if (planned.hook?.endsWith("_drain")) planned.pending ||= workAhead && isNewDrain;
     else if (role !== "support" && !planned.hook) workAhead ||= planned.pending;
+  }
+}
+
+/** The hooks around kubeadm run whenever it does, but for opening ones that are still in force. */
+function followKubeadm(
+  tasks: readonly PlannedTask[],
+  isBegun: boolean,
+  isDone: (planned: PlannedTask) => boolean,
+): void {
+  const isDue = tasks.some(({ pending, step }) => pending && runsKubeadm(step));
+  const hooks = tasks.filter(({ hook }) => hook?.endsWith("_control_plane"));
+  const wasClosed = hooks.some((planned) => planned.hook === "kuberoll_after_control_plane" && isDone(planned));
+  for (const planned of hooks) {
+    if (!isBegun) planned.pending = isDue;
+    else if (isDue) planned.pending ||= wasClosed;
+    else planned.pending &&= planned.hook === "kuberoll_after_control_plane";
   }
 }
 
@@ -163,6 +194,7 @@ export function planTasks(
     else planned.pending = isNeeded || planned.step.role === "support";
   }
   if (state === "begun") repeatSupport(tasks, isInService(context));
+  followKubeadm(tasks, state === "begun", ({ key }) => doneEntry(key).in(unfinished) !== undefined);
 
   for (const { planned, context: known } of assessed) {
     if (planned.step.appliesTo) planned.pending &&= planned.step.appliesTo(context);

@@ -28,7 +28,14 @@ import { ownDoing } from "./own-doing.js";
 import type { PlanRequest } from "./request.js";
 import { wantedVersion } from "./request.js";
 import { worksOffline } from "./schedule.js";
-import { type HostPlay, hostPlaysOf, type Schedule, willRun, willUpgrade } from "./schedule-types.js";
+import {
+  type HostPlay,
+  hostPlaysOf,
+  type Schedule,
+  type ScheduledPlay,
+  willRun,
+  willUpgrade,
+} from "./schedule-types.js";
 import { type Scope, scopeOf } from "./scope.js";
 import type { Plan } from "./types.js";
 
@@ -39,6 +46,8 @@ export interface Prepared {
   survey: Survey;
   scope: Scope;
   schedule: Schedule;
+  /** `kuberoll_on_failure`, for each host that has it. */
+  onFailure?: ScheduledPlay;
   outline: Outline;
 }
 
@@ -97,6 +106,7 @@ export function basisOf(request: PlanRequest, inventory: Inventory, found: Surve
 export interface PlanInput extends Basis {
   path: string[];
   schedule: Schedule;
+  onFailure?: ScheduledPlay;
   altered: AlteredTask[];
   target?: TargetReadings;
   /** What the steps' own checks found. */
@@ -127,7 +137,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
 
 /** Runs every check on what has been read and scheduled. */
 export function makePlan(given: PlanInput): Prepared {
-  const { request, inventory, survey, scope, wanted, isHopeless, path, schedule } = given;
+  const { request, inventory, survey, scope, wanted, isHopeless, path, schedule, onFailure } = given;
   const { playbook } = request;
   const input = checkInputOf(given);
   const hostPlays = schedule.flatMap(hostPlaysOf);
@@ -171,9 +181,10 @@ export function makePlan(given: PlanInput): Prepared {
     scope,
     path,
     schedule,
+    onFailure,
     workloads: checked?.workloads ?? [],
     podsToMove: checked?.podsToMove ?? [],
     findings: scope.acceptance.apply(findings, ownDoing(survey)),
   });
-  return { plan: maskSecrets(plan, inventory.secrets()), survey, scope, schedule, outline };
+  return { plan: maskSecrets(plan, inventory.secrets()), survey, scope, schedule, onFailure, outline };
 }

@@ -20,6 +20,7 @@ import type { HookName, Play, Playbook } from "./playbook/types.js";
 import { type HostPlay, hostPlaysOf, type Schedule, type ScheduledPlay } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { renderName } from "./task-values.js";
+import { FAILURE_VARIABLES } from "./variable-names.js";
 
 export interface ScheduleInput {
   playbook: Playbook;
@@ -101,6 +102,24 @@ interface Draft {
   placed: Placed[];
 }
 
+/** It runs outside the runner's guard, and maybe with nobody there. What it will be told is not known yet. */
+function asFailureHook(draft: Draft): Draft {
+  for (const { task } of draft.placed) {
+    const step = stepOf(task);
+    if (step.anyHost && !disrupts(step) && !step.asks?.(task.args)) continue;
+    throw new InputError(
+      `${task.source}: this hook can neither disturb a node nor ask a question, as ${step.name} would`,
+      {
+        fix: "Keep it to tasks that tell someone, such as uri or shell.",
+      },
+    );
+  }
+  return {
+    ...draft,
+    vars: draft.vars.withFacts(Object.fromEntries(FAILURE_VARIABLES.map((name) => [name, NOT_YET_KNOWN]))),
+  };
+}
+
 class Scheduler {
   /** By play, every host: also those that are finished or have nothing to do. */
   readonly everyHostPlay = new Map<string, HostPlay[]>();
@@ -126,7 +145,11 @@ class Scheduler {
       this.members.has(name) || !vars.hasHost(name) || (suitsAnyHost && this.nonNodes.has(name));
     const drafts = hostsOfPlay(play, inventory, survey)
       .filter(takesPart)
-      .map((host) => this.draft(host, play.vars, version, (vars) => withHooks(play.tasks, vars)));
+      .map((host) =>
+        this.draft(host, play.vars, version, (vars) =>
+          withHooks(play.tasks, vars, this.members.get(host.name)?.isControlPlane === true),
+        ),
+      );
     const hostPlays = this.hostPlays(key, drafts, play.vars, version);
     const disruptive = isDisruptive(play);
     const sizes = hostPlays[0] ? batchSizes(play, hostPlays[0].vars, hostPlays.length) : [];
@@ -164,7 +187,8 @@ class Scheduler {
   private hookDrafts(hook: HookName): Draft[] {
     return this.input.inventory.hosts
       .filter(({ name, vars }) => (this.members.has(name) || this.nonNodes.has(name)) && vars.has(hook))
-      .map((host) => this.draft(host, {}, this.input.path.at(-1), (vars) => hookTasks(vars, hook)));
+      .map((host) => this.draft(host, {}, this.input.path.at(-1), (vars) => hookTasks(vars, hook)))
+      .map((draft) => (hook === "kuberoll_on_failure" ? asFailureHook(draft) : draft));
   }
 
   private draft(
@@ -219,7 +243,7 @@ class Scheduler {
 }
 
 /** Expands the playbook, once for each version on the path, into what each host has still to do. */
-export function schedulePlaybook(input: ScheduleInput): Schedule {
+export function schedulePlaybook(input: ScheduleInput): { schedule: Schedule; onFailure?: ScheduledPlay } {
   const scheduler = new Scheduler(input);
   scheduler.expectResultsOf("kuberoll_before_run");
   const plays: Schedule = [];
@@ -235,8 +259,12 @@ export function schedulePlaybook(input: ScheduleInput): Schedule {
     ...plays,
     scheduler.hookPlay("kuberoll_after_run", "After the run", changing),
   ];
-  return [
-    ...playsForLostResults(schedule, scheduler.everyHostPlay, input.survey),
-    ...schedule.filter((play) => play.batches.length > 0),
-  ];
+  // A failure that belongs to no host needs one for its variables, also when only localhost has work.
+  const first = input.scope.eligible.slice(0, 1).map(({ name }) => name);
+  const onFailure = scheduler.hookPlay("kuberoll_on_failure", "On failure", new Set([...changing, ...first]));
+  const lostResults = playsForLostResults([...schedule, onFailure], scheduler.everyHostPlay, input.survey);
+  return {
+    schedule: [...lostResults, ...schedule.filter((play) => play.batches.length > 0)],
+    onFailure: onFailure.batches.length > 0 ? onFailure : undefined,
+  };
 }

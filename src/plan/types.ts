@@ -78,6 +78,8 @@ export interface Plan {
   resumes?: { startedAt: string; startedBy: string; stoppedAt: { host: string; step: string }[] };
   findings: Finding[];
   steps: PlanStep[];
+  /** The tasks of `kuberoll_on_failure`, for each host that has it. */
+  onFailure?: PlanStep[];
 }
 
 export type { WorkloadMove };

@@ -4,8 +4,10 @@ import { isConnectionVariable } from "../ansible/inventory/host.js";
 
 /** Read for each host in each play, so a play's `vars` may set them. */
 const FOR_A_PLAY = [
+  "kuberoll_after_control_plane",
   "kuberoll_after_drain",
   "kuberoll_after_uncordon",
+  "kuberoll_before_control_plane",
   "kuberoll_before_drain",
   "kuberoll_before_uncordon",
   "kuberoll_download_concurrency",
@@ -29,6 +31,7 @@ const FOR_THE_RUN = [
   "kuberoll_group_max_unavailable",
   "kuberoll_ignore_preflight_errors",
   "kuberoll_max_unavailable",
+  "kuberoll_on_failure",
   "kuberoll_patches_dir",
   "kuberoll_scale_up",
   "kuberoll_test_pod",
@@ -36,8 +39,21 @@ const FOR_THE_RUN = [
 
 export const OWN_VARIABLES: readonly string[] = [...FOR_A_PLAY, ...FOR_THE_RUN];
 
+/** Given to the templates of `kuberoll_on_failure`. */
+export const FAILURE_VARIABLES = [
+  "kuberoll_failure_kind",
+  "kuberoll_failure_host",
+  "kuberoll_failure_step",
+  "kuberoll_failure_reason",
+] as const;
+
 /** Given to templates. */
-export const SUPPLIED_VARIABLES: readonly string[] = ["kuberoll_node", "kuberoll_role", "kuberoll_version"];
+export const SUPPLIED_VARIABLES: readonly string[] = [
+  "kuberoll_node",
+  "kuberoll_role",
+  "kuberoll_version",
+  ...FAILURE_VARIABLES,
+];
 
 export const KUBESPRAY_VARIABLES: readonly string[] = [
   "drain_grace_period",

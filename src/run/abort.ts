@@ -75,7 +75,10 @@ function leftovers({ members, unfinished }: Survey): string[] {
     .map(({ name }) => name);
   const underWay = new Set(unfinished?.inProgress.map(({ host }) => host));
   const midHooks = members
-    .filter(({ name, host }) => underWay.has(name) && HOOK_NAMES.some((hook) => host?.vars.has(hook)))
+    .filter(
+      ({ name, host }) =>
+        underWay.has(name) && HOOK_NAMES.some((hook) => hook !== "kuberoll_on_failure" && host?.vars.has(hook)),
+    )
     .map(({ name }) => name);
   return [
     ...(unrestarted.length > 0

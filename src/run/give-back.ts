@@ -1,4 +1,5 @@
 import { cordonNode, isTakenOut } from "../kube/marks.js";
+import { runsKubeadm } from "../plan/host-tasks.js";
 import type { HookName } from "../plan/playbook/types.js";
 import { type HostPlay, type PlannedTask, willRun } from "../plan/schedule-types.js";
 import { stepJournal } from "../steps/journal.js";
@@ -14,7 +15,12 @@ import { LockLostError } from "./lock.js";
 
 /** What becomes of a node whose play stops early. Opening hooks set something up, such as Ceph's `noout`; closing ones undo it. */
 
-const OPENING: readonly (HookName | undefined)[] = ["kuberoll_before_drain", "kuberoll_after_drain"];
+const OPENING: readonly (HookName | undefined)[] = [
+  "kuberoll_before_drain",
+  "kuberoll_after_drain",
+  "kuberoll_before_control_plane",
+];
+const AROUND_KUBEADM: typeof OPENING = ["kuberoll_before_control_plane", "kuberoll_after_control_plane"];
 /** How long a run that is stopping waits for the API. */
 const STOPPING_TIMEOUTS = { readyTimeoutMs: 60 * SECOND, reconnectTimeoutMs: 60 * SECOND };
 
@@ -32,24 +38,45 @@ function stretchAround({ tasks }: HostPlay, planned: PlannedTask): PlannedTask[]
 }
 
 /**
- * Returns the closing hooks to run now, under names of their own: the play's real uncordon is still to come.
- * That is recorded first, so that whatever becomes of them, a new drain begins with the opening hooks.
+ * Returns the closing hooks to run now, under names of their own: the play's real ones are still to come.
+ * That is recorded first, so that whatever becomes of them, the next attempt begins with the opening hooks.
  */
-async function closingHooks(
+async function closingAmong(
   { journal }: Run,
+  hostPlay: HostPlay,
+  hooks: readonly PlannedTask[],
+): Promise<PlannedTask[]> {
+  const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(journal) !== undefined;
+  const round = (givenBackEntry(hostPlay.key).in(journal) ?? 0) + 1;
+  const closing = hooks.filter((it) => !OPENING.includes(it.hook) && !isDone(it));
+  await journal.update(...forgotten(journal, hooks.filter(isDone)), givenBackEntry(hostPlay.key).to(round));
+  return closing.map((it) => ({ ...it, key: `${it.key}/given-back-${round}` }));
+}
+
+async function closingDrainHooks(
+  run: Run,
   hostPlay: HostPlay,
   stoppedAt: PlannedTask,
   isOut: boolean,
 ): Promise<PlannedTask[]> {
   const stretch = stretchAround(hostPlay, stoppedAt);
-  const hooks = stretch.filter(({ hook }) => hook);
-  const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(journal) !== undefined;
+  const hooks = stretch.filter(({ hook }) => hook && !AROUND_KUBEADM.includes(hook));
+  const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(run.journal) !== undefined;
   const isOpen = (isOut || hooks.some(isDone)) && !stretch.some((it) => it.step.effect === "uncordons" && isDone(it));
   if (!isOpen || hooks.length === 0) return [];
-  const round = (givenBackEntry(hostPlay.key).in(journal) ?? 0) + 1;
-  const closing = hooks.filter((it) => !OPENING.includes(it.hook) && !isDone(it));
-  await journal.update(...forgotten(journal, hooks.filter(isDone)), givenBackEntry(hostPlay.key).to(round));
-  return closing.map((it) => ({ ...it, key: `${it.key}/given-back-${round}` }));
+  return closingAmong(run, hostPlay, hooks);
+}
+
+/** For a control plane that stops after an opening hook, and before its kubeadm. */
+async function closingKubeadmHooks(run: Run, hostPlay: HostPlay): Promise<PlannedTask[]> {
+  const done = hostPlay.tasks.filter(({ key }) => doneEntry(key).in(run.journal) !== undefined);
+  if (!done.some(({ hook }) => hook === "kuberoll_before_control_plane") || done.some(({ step }) => runsKubeadm(step)))
+    return [];
+  return closingAmong(
+    run,
+    hostPlay,
+    hostPlay.tasks.filter(({ hook }) => AROUND_KUBEADM.includes(hook)),
+  );
 }
 
 /** Where a play stopped, and whether its node was out of service already when it began. */
@@ -81,10 +108,7 @@ export async function giveBack(
   stop: Stop,
   runHook: (planned: PlannedTask) => Promise<void>,
 ): Promise<boolean> {
-  // A resumed run may pass through earlier plays, such as the downloads, while a later one still has the node out.
-  if (stop.wasOut && !willRun(hostPlay, "uncordons")) return false;
-  const isOut = run.takenOut.has(member.nodeName);
-  const closing = stop.at ? await closingHooks(run, hostPlay, stop.at, isOut) : [];
+  const closing = await closingKubeadmHooks(run, hostPlay);
   let isWhole = true;
   async function runAll(hook: HookName, mayFail: (error: unknown) => boolean): Promise<void> {
     for (const planned of closing.filter((it) => it.hook === hook)) {
@@ -95,6 +119,12 @@ export async function giveBack(
       });
     }
   }
+  const isOwnFailure = (error: unknown): boolean => !(error instanceof LockLostError);
+  await runAll("kuberoll_after_control_plane", isOwnFailure);
+  // A resumed run may pass through earlier plays, such as the downloads, while a later one still has the node out.
+  if (stop.wasOut && !willRun(hostPlay, "uncordons")) return false;
+  const isOut = run.takenOut.has(member.nodeName);
+  if (stop.at) closing.push(...(await closingDrainHooks(run, hostPlay, stop.at, isOut)));
   // A template fails if it needs the result of an opening hook that was never reached, and then has nothing to undo.
   await runAll("kuberoll_before_uncordon", (error) => error instanceof InputError);
   if (isOut) await requireHealth(run, hostPlay, member, stop);
@@ -104,7 +134,7 @@ export async function giveBack(
       member,
     );
   run.takenOut.delete(member.nodeName);
-  await runAll("kuberoll_after_uncordon", (error) => !(error instanceof LockLostError));
+  await runAll("kuberoll_after_uncordon", isOwnFailure);
   return isWhole;
 }
 
@@ -114,7 +144,15 @@ export function reportLooseEnd(run: Run, { name }: Member, what: string): void {
 }
 
 /** For a node that is not. Something else may have uncordoned it meanwhile. */
-export async function keepOut(run: Run, member: Member): Promise<void> {
+export async function keepOut(run: Run, { tasks }: HostPlay, member: Member): Promise<void> {
+  const isOwed = ({ pending, hook, key }: PlannedTask): boolean =>
+    pending && hook === "kuberoll_after_control_plane" && !doneEntry(key).in(run.journal);
+  if (tasks.some(isOwed))
+    reportLooseEnd(
+      run,
+      member,
+      "kuberoll_after_control_plane was not done. The same command runs it, once kubeadm has finished.",
+    );
   const node = run.cluster.node(member.nodeName);
   if (!node || !isTakenOut(node) || node.spec.unschedulable) return;
   const cordoned = await cordonNode(partingApi(run, member), member.nodeName, run.id);

@@ -24,6 +24,7 @@ import type { StepOutcome } from "./events.js";
 import { giveBack, keepOut, reportLooseEnd } from "./give-back.js";
 import { Guard } from "./guard.js";
 import { HostError, PutOffError } from "./host-error.js";
+import { awaitControlPlanes } from "./invariants.js";
 import { LockLostError } from "./lock.js";
 import { NODE_STATES, stateAfter } from "./node-state.js";
 import type { RunOnce } from "./run-once.js";
@@ -144,9 +145,11 @@ export class HostPlayRunner {
     run.emit({ type: "host-started", host: hostPlay.hostName, play: play.name, version: play.version });
     if (!this.isJournaled) return;
     // A play that is done over starts from nothing, but for its own tasks, which never run twice.
-    const stale = hostPlay.begun
-      ? hostPlay.tasks.filter(({ pending, hook, key }) => pending && hook && doneEntry(key).in(run.journal))
-      : hostPlay.tasks.filter(({ step }) => step.role !== "task" && hostPlayEntry(hostPlay.key).in(run.journal));
+    const isOver = !hostPlay.begun && hostPlayEntry(hostPlay.key).in(run.journal);
+    const stale = hostPlay.tasks.filter(
+      ({ pending, hook, key, step }) =>
+        (pending && hook && doneEntry(key).in(run.journal)) || (isOver && step.role !== "task"),
+    );
     await run.journal.update(
       ...forgotten(run.journal, stale),
       TOUCHED.to(true),
@@ -188,6 +191,9 @@ export class HostPlayRunner {
   private async resultOf(planned: PlannedTask): Promise<StepResult> {
     const { tools, hostPlay } = this;
     if (!this.applies(planned)) return SKIPPED;
+    // The hook may take it out of a load balancer, which only the other control planes can make up for.
+    if (planned.hook === "kuberoll_before_control_plane" && hostPlay.member)
+      await awaitControlPlanes(this.run, tools, hostPlay.member, this.guard.state === "changed");
     await this.guard.beforeTask(planned);
     const perform = (): Promise<StepResult> => this.runTask(planned, tools);
     return planned.task.runOnce ? this.once.resultFor(hostPlay, planned, perform) : perform();
@@ -267,7 +273,7 @@ export class HostPlayRunner {
     const isChanged = NODE_STATES[this.guard.state].whenStopped === "keep-out";
     try {
       if (!isChanged) return await giveBack(run, hostPlay, member, { at: this.current, wasOut: this.wasOut }, runHook);
-      await keepOut(run, member);
+      await keepOut(run, hostPlay, member);
     } catch (error) {
       reportLooseEnd(
         run,

@@ -6,6 +6,7 @@ import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { mapLimited } from "../util/collections.js";
 import { InterruptedError } from "../util/errors.js";
 import type { Run } from "./context.js";
+import { runFailureHook } from "./failure-hook.js";
 import { HostError, PutOffError } from "./host-error.js";
 import { HostPlayRunner, isWorkOnHost } from "./host-play.js";
 import { unavailableNodes } from "./invariants.js";
@@ -127,8 +128,11 @@ async function runSliding(
     } catch (error) {
       if (!(error instanceof PutOffError)) throw error;
       const oneTooMany = putOffs.add(hostPlay, once, error);
+      const steering = run.halt.signal.aborted ? undefined : steerAway(run, [hostPlay]);
+      const telling = runFailureHook(run, hostPlay.isPutOff ? "failed" : "put-off", error);
+      await Promise.allSettled([steering, telling]);
+      await steering;
       if (oneTooMany) throw oneTooMany;
-      if (!run.halt.signal.aborted) await steerAway(run, [hostPlay]);
       const next = substitute?.();
       if (next) queue.push(next);
     }

@@ -17,8 +17,9 @@ import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
 import type { Control, Run, RunRequest, Tools } from "./context.js";
 import { BACKUPS } from "./entries.js";
 import type { RunEventBody, RunIo, RunSummary } from "./events.js";
+import { type FailureKind, runFailureHook } from "./failure-hook.js";
 import { finalCheck } from "./final-check.js";
-import { HostError, type PutOffError } from "./host-error.js";
+import { HostError, PutOffError } from "./host-error.js";
 import { recordStorageHealth } from "./invariants.js";
 import { findUnfit } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
@@ -165,6 +166,11 @@ async function windDown(run: Run): Promise<void> {
   }
 }
 
+function kindOf(error: unknown): Exclude<FailureKind, "put-off"> {
+  const cause = error instanceof HostError ? error.cause : error;
+  return cause instanceof PausedError ? "paused" : cause instanceof InterruptedError ? "interrupted" : "failed";
+}
+
 function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" | "podsMoved">): RunSummary {
   const { survey, cluster, plan } = run;
   const nodes = nodeOutcomes(survey.members, cluster);
@@ -199,14 +205,59 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
   const giveUp = "To give the run up, run `kuberoll abort`.";
   const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`;
   if (cause instanceof InterruptedError) {
-    const outcome = cause instanceof PausedError ? "paused" : "interrupted";
-    return { outcome, exitCode: ExitCode.interrupted, ...undone, notes: [`${cause.message}.`, ...state, goOn] };
+    return {
+      outcome: kindOf(error),
+      exitCode: ExitCode.interrupted,
+      ...undone,
+      notes: [`${cause.message}.`, ...state, goOn],
+    };
   }
   const wasTakenOver = cause instanceof LockLostError && run.lock.isLost;
   const exitCode = wasTakenOver ? ExitCode.locked : ExitCode.failed;
   const failure = failureOf(error);
   const notes = wasTakenOver ? [] : [...state, failure.fix?.includes("same command") ? giveUp : goOn];
   return { outcome: "failed", exitCode, ...undone, failure, notes };
+}
+
+function openRun(control: Control, prepared: Prepared, request: RunRequest, io: RunIo): Run {
+  const journal = control.openJournal(prepared.survey.unfinished);
+  const members = prepared.survey.members.filter((member) => !prepared.scope.givenUp.includes(member));
+  const watch = new NodeWatch(control, journal, members);
+  return {
+    ...control,
+    ...prepared,
+    id: journal.run,
+    request,
+    journal,
+    results: new Results(journal),
+    watch,
+    confirm: io.confirm && holdingTime(control.site.clock, io.confirm),
+    choose: io.choose,
+    halt: new AbortController(),
+    takenOut: new Set(),
+    givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
+    drains: {
+      displaced: new Map(),
+      budgetQueues: new Queues(),
+      queued: new Set(),
+      evicting: new Set(),
+      around: new Surroundings(control.cluster, prepared.survey.cluster.value, prepared.survey.podImages),
+      awaitedFinishedNode: () => watch.awaitedLatest(),
+    },
+    looseEnds: [],
+    used: new Set(),
+  };
+}
+
+/** For trouble under the lock but before the run, as in recovery. No step's event may come before `run-started`. */
+export async function reportEarlyFailure(
+  control: Control,
+  prepared: Prepared,
+  request: RunRequest,
+  error: unknown,
+): Promise<void> {
+  const emit = (event: RunEventBody): void => void (event.type === "notice" && control.emit(event));
+  await runFailureHook({ ...openRun(control, prepared, request, { emit() {} }), emit }, kindOf(error), error);
 }
 
 /** Carries out a plan under a held lock. A failure or an interruption is reported in the summary, not thrown. */
@@ -218,57 +269,35 @@ export async function runPrepared(
   io: RunIo,
 ): Promise<RunSummary> {
   const { site } = control;
-  const { unfinished } = prepared.survey;
-  const journal = control.openJournal(unfinished);
-  const id = journal.run;
-  const nodeEvents = nodeEventWriter({ ...control, ...prepared, id });
   let podsMoved = 0;
   function emit(event: RunEventBody): void {
     if (event.type === "pod-evicted") podsMoved++;
     nodeEvents.observe(event);
     control.emit(event);
   }
-  const members = prepared.survey.members.filter((member) => !prepared.scope.givenUp.includes(member));
   control.cluster.withoutNetwork = nodesWithoutNetwork(prepared.survey);
-  const run: Run = {
-    ...control,
-    ...prepared,
-    id,
-    request,
-    emit,
-    journal,
-    results: new Results(journal),
-    watch: new NodeWatch(control, journal, members),
-    confirm: io.confirm && holdingTime(site.clock, io.confirm),
-    choose: io.choose,
-    halt: new AbortController(),
-    takenOut: new Set(),
-    givenUp: new Set(prepared.scope.givenUp.map(({ nodeName }) => nodeName)),
-    drains: {
-      displaced: new Map(),
-      budgetQueues: new Queues(),
-      queued: new Set(),
-      evicting: new Set(),
-      around: new Surroundings(control.cluster, prepared.survey.cluster.value, prepared.survey.podImages),
-      awaitedFinishedNode: () => run.watch.awaitedLatest(),
-    },
-    looseEnds: [],
-    used: new Set(),
-  };
+  const run: Run = { ...openRun(control, prepared, request, io), emit };
+  const nodeEvents = nodeEventWriter(run);
   const halt = (): void => run.halt.abort();
   io.stop?.addEventListener("abort", halt);
   if (io.stop?.aborted) halt();
 
   const startedAt = site.clock.now();
-  emit({ type: "run-started", run: id, plan: prepared.plan });
+  emit({ type: "run-started", run: run.id, plan: prepared.plan });
   const error = await carryOut(run, command).then(
     () => undefined,
     (thrown: unknown) => thrown ?? new Error("unknown failure"),
   );
   io.stop?.removeEventListener("abort", halt);
-  if (error !== undefined && !run.lock.isLost) await windDown(run);
+  // A node that stuck again was reported as it did.
+  const isNews = error !== undefined && !(error instanceof PutOffError);
+  const [unsent] = await Promise.all([
+    isNews ? runFailureHook(run, kindOf(error), error) : [],
+    error !== undefined && !run.lock.isLost && windDown(run),
+  ]);
   await nodeEvents.flush();
   const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });
+  summary.notes.unshift(...unsent);
   emit({ type: "run-finished", summary });
   return maskSecrets(summary, site.inventory.secrets());
 }

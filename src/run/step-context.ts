@@ -23,7 +23,7 @@ import { persist } from "./reliable-host.js";
 /** What steps are given to act with. */
 
 export interface TaskSetting extends Pick<RunServices, "rollBack" | "mayPutOff"> {
-  run: Run;
+  run: Omit<Run, "journal" | "lock"> & { journal: JournalStore; lock: Pick<Run["lock"], "confirm"> };
   tools: Tools;
   hostPlay: HostPlay;
   planned: PlannedTask;
@@ -35,7 +35,11 @@ export interface TaskSetting extends Pick<RunServices, "rollBack" | "mayPutOff">
 
 type Common = Pick<HostContext, "api" | "cluster" | "clock" | "notice" | "emit">;
 
-function commonContext({ site, cluster, emit }: Control, { api }: Tools, host: string): Common {
+function commonContext(
+  { site, cluster, emit }: Pick<Control, "site" | "cluster" | "emit">,
+  { api }: Tools,
+  host: string,
+): Common {
   return {
     api,
     cluster,

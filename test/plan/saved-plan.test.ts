@@ -170,6 +170,12 @@ describe("is refused after", () => {
       "hooks differ",
     ],
     [
+      "a new hook for failures",
+      [],
+      ({ setInventory }) => setInventory({ ...HOOKS, kuberoll_on_failure: [{ shell: "x" }] }),
+      "hooks differ",
+    ],
+    [
       "a hook's new command",
       [],
       ({ setInventory }) => setInventory({ kuberoll_before_drain: [{ name: "Tell", shell: "reboot" }] }),

@@ -72,7 +72,8 @@ export class LiveView extends Screen implements RunView {
     const host = hostOf(event);
     this.lastEventAt = Date.parse(event.time);
     const isTaken = host !== undefined && run?.play?.send(host, event);
-    if (!isTaken) this.wait = waitOf(event) && withHost(host, waitOf(event));
+    if (!isTaken && event.type === "step-started") this.wait = withHost(host, `Hook: ${event.name}`);
+    else if (!isTaken) this.wait = waitOf(event) && withHost(host, waitOf(event));
     else if (event.type === "host-started" || event.type === "step-started") this.wait = "";
     if (run) run.waitingSince = this.wait ? (run.waitingSince ?? this.lastEventAt) : undefined;
 

@@ -68,6 +68,7 @@ function work(plan: Plan): string[] {
     ...section("Workloads that will move", textTable(WORKLOAD_COLUMNS, plan.workloads?.map(workloadCells) ?? [])),
     ...section("Pods that will move", textTable(["Node", "Pods"], pods)),
     ...section("Order", plays.join("\n\n")),
+    ...section("Only on trouble", ...splitPlays(plan.onFailure ?? []).flatMap(playBlocks)),
   ];
 }
 

@@ -35,6 +35,12 @@ export function addOrder(page: Page, steps: readonly PlanStep[]): void {
   }
 }
 
+export function addOnFailure(page: Page, [first, ...others]: readonly PlanStep[]): void {
+  if (!first) return;
+  page.heading("Only on trouble");
+  addPlay(page, [first, ...others], "  ");
+}
+
 export function shapeOf({ step, name, hook, when, once, commands }: PlanStep): string {
   return JSON.stringify([step, name, hook, when, once, commands]);
 }

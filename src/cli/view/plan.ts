@@ -4,7 +4,7 @@ import { addFindings } from "./findings.js";
 import { bold, cyan, dim, green, MARKS, type Span, toWidth, widthOf, yellow } from "./line.js";
 import { Page } from "./page.js";
 import { resumptionOf, verdictOf, versionBlocks } from "./plan-facts.js";
-import { addOrder } from "./plan-order.js";
+import { addOnFailure, addOrder } from "./plan-order.js";
 import { addWorkloads } from "./plan-workloads.js";
 import type { Style } from "./style.js";
 import { describeLeftBehind, MOST_NAMES, titleOf, versionLabel } from "./words.js";
@@ -19,6 +19,7 @@ export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: bo
   if (plan.steps.length > 0) {
     addVersions(page, plan);
     addOrder(page, plan.steps);
+    addOnFailure(page, plan.onFailure ?? []);
     addPods(page, plan.nodes);
     addWorkloads(page, plan.workloads ?? []);
     addSentences(page, "Unavailable", plan.unavailable);

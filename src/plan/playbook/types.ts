@@ -45,7 +45,8 @@ export interface Playbook {
   plays: Play[];
 }
 
-export const HOOK_NAMES = [
+/** The hooks of 0.1.0, in the order in which saved plans digest them. */
+export const FIRST_HOOK_NAMES = [
   "kuberoll_before_run",
   "kuberoll_before_drain",
   "kuberoll_after_drain",
@@ -53,4 +54,10 @@ export const HOOK_NAMES = [
   "kuberoll_after_uncordon",
   "kuberoll_after_run",
 ] as const;
+export const LATER_HOOK_NAMES = [
+  "kuberoll_before_control_plane",
+  "kuberoll_after_control_plane",
+  "kuberoll_on_failure",
+] as const;
+export const HOOK_NAMES = [...FIRST_HOOK_NAMES, ...LATER_HOOK_NAMES] as const;
 export type HookName = (typeof HOOK_NAMES)[number];

@@ -6,7 +6,7 @@ import { groupBy } from "../../util/collections.js";
 import { digestOf } from "../../util/digest.js";
 import { listOf } from "../../util/text.js";
 import { readHook } from "../playbook/hooks.js";
-import { HOOK_NAMES } from "../playbook/types.js";
+import { FIRST_HOOK_NAMES, type HookName, LATER_HOOK_NAMES } from "../playbook/types.js";
 import { reviewedValues } from "../reviewed-values.js";
 import type { Plan, PlanNode, PlanStep } from "../types.js";
 import type { Choices } from "./schema.js";
@@ -29,7 +29,7 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
     .map(({ name, vars }) => {
       const { drain, maxUnavailable, groupLimit, accept, scaleUp, maxGraceSeconds, ignorePreflightErrors } =
         readSettings(vars, flags);
-      const tasks = HOOK_NAMES.map((hook) =>
+      const tasksOf = (hook: HookName): unknown[] =>
         readHook(vars, hook).map((task) => [
           task.name,
           task.step,
@@ -39,8 +39,8 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
           task.environment,
           task.delegateTo,
           task.runOnce,
-        ]),
-      );
+        ]);
+      const later = LATER_HOOK_NAMES.map((hook) => [hook, ...tasksOf(hook)]).filter(({ length }) => length > 1);
       return {
         host: name,
         settings: savedDigest([
@@ -52,7 +52,7 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
           maxGraceSeconds,
           ignorePreflightErrors,
         ]),
-        hooks: savedDigest(tasks),
+        hooks: savedDigest([...FIRST_HOOK_NAMES.map(tasksOf), ...later]),
       };
     });
 }
