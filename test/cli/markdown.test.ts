@@ -1,5 +1,6 @@
 import { marked } from "marked";
 import { describe, expect, it } from "vitest";
+import { readSavedPlan } from "../../src/app/saved-plan-file.js";
 import { planMarkdown } from "../../src/cli/view/plan-markdown.js";
 import { NEW, scenario } from "../support/scenario.js";
 import { finding, samplePlan } from "./view/support/script.js";
@@ -84,4 +85,14 @@ it.each([
   expect(tags(html)).toEqual(tags(render(planMarkdown(harmless))));
   expect(shown(html).split(words).length - 1).toBe(10);
   expect(shown(html.replace(/<code.*?<\/code>/gs, ""))).not.toMatch(/@|#\d|:tada:/);
+});
+
+it("a plan's workloads are saved with it, and shown in Markdown", async () => {
+  const s = scenario({ workloads: [{ name: "shop/admin", nodes: ["w1"] }] });
+  const file = `${s.directory}/plan.json`;
+  const { workloads } = (await s.plan(`--out ${file}`)).exits(0).json;
+  expect(workloads[0]).toMatchObject({ workload: "shop/admin", fewestReady: 0, downtime: expect.any(String) });
+  expect(readSavedPlan(file).plan.workloads).toEqual(workloads);
+  const { stdout } = await s.run(`upgrade --plan ${file} --dry-run --markdown`);
+  expect(stdout).toMatch(/\| shop.admin \| Deployment \| \d \| 0 of 1 \| until/);
 });

@@ -7,6 +7,7 @@ import type { Page } from "./page.js";
 import { namesOf } from "./words.js";
 
 const MOST_OF_A_KIND = 3;
+const MOST_JOBS = 10;
 const MOST_DIFF_LINES = 30;
 /** There is one for each rule that the user wrote, and each is there to be checked. */
 const NEVER_FOLDED: ReadonlySet<string> = new Set(["drain-rule", "drain-rule-unused"]);
@@ -30,7 +31,7 @@ export function addFindings(page: Page, findings: readonly Finding[]): void {
 
 function addKind(page: Page, kind: Group<Finding>, mark: Span, top: Finding | undefined): void {
   const isWhole = page.verbose || NEVER_FOLDED.has(kind[0].id);
-  const most = isWhole ? Number.POSITIVE_INFINITY : MOST_OF_A_KIND;
+  const most = isWhole ? Number.POSITIVE_INFINITY : kind[0].id === "job-running" ? MOST_JOBS : MOST_OF_A_KIND;
   const groups = groupsOf(kind, (finding) => (isWhole ? finding : likeness(finding)));
   const nameRest = (rest: Finding[][]): string => {
     const subjects = rest.flat().map(({ subject }) => subject);

@@ -19,6 +19,8 @@ const REBUILT_AT_START: readonly { image: RegExp; volume: RegExp }[] = [
   { image: /\/fluxcd\/[a-z-]+-controller[:@]/, volume: /./ },
   { image: /\/istio[\w-]*\/(pilot|proxyv2)[:@]/, volume: /^local-certs$/ },
   { image: /\/prometheus-config-reloader[:@]/, volume: /^config-out$/ },
+  { image: /\/dexidp\/dex[:@]/, volume: /^(static-files|dexconfig)$/ },
+  { image: /\/grafana\/grafana[:@]/, volume: /^(search|sc-[a-z]+-volume)$/ },
   { image: /\/bitnami(legacy)?\//, volume: /^empty-dir$/ },
   { image: /\/velero\/velero[:@]/, volume: /^plugins$/ },
 ];
