@@ -233,8 +233,7 @@ export class HostPlayRunner {
     try {
       await work();
     } catch (error) {
-      // A finished node that has fallen sick holds up every drain, and is a failure of its own.
-      const isStuck = error instanceof StuckError && this.canBePutOff() && !(await this.run.watch.awaitedLatest());
+      const isStuck = error instanceof StuckError && this.canBePutOff();
       if (!isStuck) this.run.halt.abort();
       const isBack = !(error instanceof LockLostError) && (await this.leave());
       if (isStuck && isBack) throw this.putOff(new PutOffError(this.hostPlay.hostName, step, error));

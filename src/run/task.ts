@@ -1,7 +1,7 @@
 import type { Variables } from "../ansible/inventory/types.js";
 import { allHold, renderNumber } from "../plan/task-values.js";
 import type { StepResult } from "../steps/step.js";
-import { StepError } from "../steps/step-error.js";
+import { GivenUpError, StepError } from "../steps/step-error.js";
 import { attemptEntry } from "../survey/journal-entries.js";
 import { sleep } from "../util/clock.js";
 import { SECOND } from "../util/duration.js";
@@ -69,7 +69,8 @@ async function runWithRetries(setting: TaskSetting): Promise<StepResult> {
     } catch (error) {
       // Any other error leaves the attempt's fate unknown, and a later run must pick it up.
       if (error instanceof StepError) await attempt(strikeOff);
-      if (!(error instanceof StepError) || (tries > retries && !task.failedWhen)) throw error;
+      if (!(error instanceof StepError) || error instanceof GivenUpError || (tries > retries && !task.failedWhen))
+        throw error;
       result = { changed: false, failed: true, msg: error.message };
     }
     result = judged(setting, result);

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { execute, loadInventory, loadPlaybook, openSite } from "../../src/index.js";
 import { atStep, isStep, KILLED, NEW, OLD, type ScenarioSpec, scenario } from "../support/scenario.js";
 
 const STUCK = "--accept budget-never-met --drain-timeout 60s";
@@ -252,6 +253,20 @@ it.each([{ retries: 1 }, { no_log: true }, { run_once: true }])("puts off a drai
   const s = stuckOn("w1");
   const command = await s.run(s.play(workers([{ drain: null, ...keywords }, { uncordon: null }])));
   expect(endings(command).slice(0, 3)).toEqual(["w1 stopped put-off", "w2 done", "w3 done"]);
+});
+
+it("does not retry a drain that the operator has put off, and records the choice", async () => {
+  const s = stuckOn("w1");
+  const playbook = loadPlaybook(s.write("own.yml", [workers([{ drain: null, retries: 5 }, { uncordon: null }])]));
+  const site = await openSite(await loadInventory({ sources: [`${s.directory}/hosts.yml`] }), {
+    backends: [s.world.backend()],
+  });
+  const [offered, events] = [[], []];
+  const choose = async (_question: string, choices: string[]) => offered.push(choices[1]) && 1;
+  const request = { playbook, accept: ["budget-never-met"], backupDir: "/b" };
+  await execute(site, request, { emit: (event) => events.push(event), choose }).finally(() => site.close());
+  expect(offered).toEqual(["Put w1 off until the other nodes are done", "Give up on w1"]);
+  expect(events.map(({ message }) => message)).toContain("The operator chose: Give up on w1");
 });
 
 it("repeats a run_once hook that was closed, and no run_once task", async () => {

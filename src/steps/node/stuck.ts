@@ -3,7 +3,7 @@ import { keyOf } from "../../kube/objects.js";
 import type { Pod } from "../../kube/types.js";
 import { formatDuration, MINUTE, SECOND } from "../../util/duration.js";
 import type { StepContext } from "../context.js";
-import { StuckError } from "../step-error.js";
+import { GivenUpError, StuckError } from "../step-error.js";
 
 const ASK_AFTER_MS = 30 * SECOND;
 const ASK_AGAIN_AFTER_MS = 5 * MINUTE;
@@ -49,8 +49,8 @@ export class StuckDrain {
     this.question = undefined;
   }
 
-  private stuck(what: string, holdups: readonly Holdup[]): StuckError {
-    return new StuckError(`${this.context.hostName}: ${what}`, {
+  private stuck(what: string, holdups: readonly Holdup[], Kind: typeof StuckError = StuckError): StuckError {
+    return new Kind(`${this.context.hostName}: ${what}`, {
       details: holdups.slice(0, 10).map((holdup) => `${sentenceOf(holdup)}.`),
       fix: `${holdups[0]?.fix}, then run the same command again.`,
     });
@@ -69,7 +69,7 @@ export class StuckDrain {
     if (answer === undefined) return eviction.stuckMs >= this.front.askAtMs ? this.ask(holdup) : undefined;
     this.withdraw();
     this.front.askAtMs = eviction.stuckMs + ASK_AGAIN_AFTER_MS;
-    if (answer === PUT_OFF) throw this.stuck("drain given up, as asked", holdups);
+    if (answer === PUT_OFF) throw this.stuck("drain given up, as asked", holdups, GivenUpError);
     if (answer === WAIT) this.hasLimit = false;
     else await eviction.delete(holdup.pod);
   }
