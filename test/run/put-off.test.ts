@@ -102,7 +102,7 @@ it("steers pods away from it meanwhile, and opens its hooks again but repeats no
 });
 
 it("makes the next worker the canary, alone, and then opens the window", async () => {
-  const s = stuckOn("w1", { hosts: "cp1 w1 w2 w3 w4 w5" });
+  const s = stuckOn("w1", { hosts: "cp1 w1 w2 w3 w4 w5", removedAddons: ["coredns"] });
   const { events } = (await s.upgrade(`${STUCK} --max-unavailable 3`)).exits(1);
   const order = events.filter((it) => it.type.startsWith("host-") && it.play === "Upgrade the workers");
   expect(

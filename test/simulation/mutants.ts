@@ -99,8 +99,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("undrained", "the drain moves nothing", [
     "src/steps/node/drain.ts",
-    "if (pods.length === 0) break;",
-    "break;",
+    "if (due.length === 0) return awaitInPlace(context, nodeName, judged).then(() => left);",
+    "return left;",
   ]),
   mutant("undrained", "a drain is believed for good", [
     "src/run/drained.ts",
