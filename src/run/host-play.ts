@@ -67,8 +67,8 @@ export class HostPlayRunner {
     private readonly play: ScheduledPlay,
     readonly hostPlay: HostPlay,
     private readonly once: RunOnce,
-    /** Whether the run would go on, were this host put off now. */
-    private readonly wouldGoOn: () => boolean = () => false,
+    /** Whether the host would get a second try, were it put off now. */
+    private readonly wouldTryAgain: () => boolean = () => false,
   ) {
     this.isJournaled = isJournaled(hostPlay);
     this.wasOut = hostPlay.member !== undefined && run.takenOut.has(hostPlay.member.nodeName);
@@ -208,7 +208,7 @@ export class HostPlayRunner {
       vars: this.variables(),
       version: this.play.version,
       onceRecorded: (cleanUp) => this.onceRecorded.push(cleanUp),
-      mayPutOff: () => this.canBePutOff() && this.wouldGoOn(),
+      mayPutOff: () => this.canBePutOff() && this.wouldTryAgain(),
       rollBack: (undo) => this.guard.rollBack(undo),
     });
   }

@@ -122,7 +122,7 @@ async function runSliding(
     (!window.isFull && new Set([...unavailableNodes(run), ...window.nodeNames()]).size < run.scope.maxUnavailable);
   async function workOn(hostPlay: HostPlay): Promise<void> {
     try {
-      await new HostPlayRunner(run, play, hostPlay, once, () => putOffs.wouldGoOn(hostPlay)).runAll();
+      await new HostPlayRunner(run, play, hostPlay, once, () => putOffs.wouldTryAgain(hostPlay)).runAll();
       putOffs.noteFinished();
       onDone(hostPlay);
     } catch (error) {

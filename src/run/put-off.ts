@@ -20,8 +20,8 @@ export class PutOffs {
 
   constructor(private readonly run: Run) {}
 
-  wouldGoOn({ isPutOff }: HostPlay): boolean {
-    return isPutOff ? this.waiting.length > 0 : this.inARow + 1 < MOST_IN_A_ROW;
+  wouldTryAgain({ isPutOff }: HostPlay): boolean {
+    return !isPutOff && this.inARow + 1 < MOST_IN_A_ROW;
   }
 
   noteFinished(): void {

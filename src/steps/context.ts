@@ -136,7 +136,7 @@ export interface RunServices {
   readonly acceptance: Acceptance;
   readonly edits: EditOptions;
   readonly drains: Drains;
-  /** Whether a StuckError puts the host off until the others are done, or else ends the run. */
+  /** Whether a StuckError puts the host off until the others are done, or else is its last try. */
   mayPutOff(): boolean;
   /** On the admin host. */
   readonly backupDir: string;
