@@ -25,8 +25,8 @@ const UNFOLLOWED: Unfollowed[] = [
     name: "drain_pod_selector",
     bearsOn: drains,
     asksForMore: (vars, name) => Boolean(readVariable(vars, name, text)),
-    instead: "A drain evicts every pod, whatever its labels.",
-    fix: "Guard the pods that must stay with a PodDisruptionBudget, or set kuberoll_drain: false for their nodes.",
+    instead: "A drain goes by kuberoll_drain_rules alone.",
+    fix: "Give the pods that must stay `action: skip` in kuberoll_drain_rules, and pass -e drain_pod_selector=.",
   },
   {
     name: "system_upgrade",
@@ -39,19 +39,19 @@ const UNFOLLOWED: Unfollowed[] = [
     ...CAREFUL,
     name: "drain_fallback_enabled",
     asksForMore: isOn,
-    instead: "No pod is deleted past its PodDisruptionBudget.",
+    instead: "Only kuberoll_drain_rules can have a pod deleted past its PodDisruptionBudget.",
   },
   {
     ...CAREFUL,
     name: "drain_retries",
     asksForMore: (vars, name) => (readVariable(vars, name, integer) ?? 0) > 0,
-    instead: "A drain keeps trying until its timeout, and then stops the run.",
+    instead: "A drain keeps trying until its timeout, and a worker gets one more try at the end.",
   },
   {
     ...CAREFUL,
     name: "upgrade_node_fail_if_drain_fails",
     asksForMore: isOff,
-    instead: "A drain that fails stops the run.",
+    instead: "A node whose drain fails is not changed, and the run fails in the end.",
   },
   {
     ...CAREFUL,

@@ -22,7 +22,7 @@ const single = { replicas: 1, budget: { minAvailable: 1 } };
 
 async function expectAgreement(spec, blocker, flags = []) {
   const { blockers, rehearse } = cluster({ hosts, ...spec });
-  expect(await blockers(...flags)).toEqual(blocker ? [blocker] : []);
+  expect(await blockers(...flags)).toEqual([blocker ?? []].flat());
   const { last, stderr } = await rehearse(...flags);
   expect([last.outcome, last.stuck?.step], stderr).toEqual(blocker ? ["failed", "drain"] : ["done", undefined]);
 }
@@ -95,7 +95,7 @@ describe("the forecast and a rehearsal agree on", () => {
             budget: { maxUnavailable: 1 },
           }),
         ],
-        "budget-no-room",
+        ["budget-no-room", "pod-stranded"],
       ],
       [
         "one that honours taints",
