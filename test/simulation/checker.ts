@@ -1,8 +1,9 @@
 import type { Happening, HostTruth, Interception, Truth } from "../../src/drivers/fake/index.js";
 import { annotated, isNewer, isReady, minorOf, type NodeObject, podsToDrain } from "./ground.js";
+import { PodChecker } from "./pod-checker.js";
 import { type Scenario, SECRET } from "./scenario.js";
 
-/** This file, ground.ts and outcome.ts import no code from src: they judge by the fake's ground truth alone. */
+/** This file, ground.ts, pod-checker.ts and outcome.ts import no code from src: they judge by the fake's ground truth alone. */
 
 export type Rule =
   | "skew"
@@ -12,6 +13,10 @@ export type Rule =
   | "window"
   | "eviction-only"
   | "consent"
+  | "job-kept"
+  | "last-ready"
+  | "drain-rules"
+  | "put-off"
   | "kubeadm-once"
   | "one-run"
   | "left-as-found"
@@ -61,6 +66,7 @@ function isEnd(lines: readonly string[]): boolean {
 
 export class Checker {
   violation: Violation | undefined;
+  readonly pods: PodChecker;
   /** Sessions that may change nothing. */
   readonly readers = new Set<object>();
   /** The findings that the operator has waived so far. */
@@ -97,6 +103,7 @@ export class Checker {
     private readonly isCalm: () => boolean,
   ) {
     const { hosts } = scenario.world;
+    this.pods = new PodChecker(truth, now, scenario, BLIND_MS, (rule, message) => this.fail(rule, message));
     this.controlPlanes = hosts.filter(({ role }) => role === "control-plane").map(({ name }) => name);
     const share = scenario.maxUnavailable ?? "1";
     const workers = hosts.length - this.controlPlanes.length;
@@ -228,6 +235,7 @@ export class Checker {
     const { harms } = this.truth;
     for (; this.harmsSeen < harms.length; this.harmsSeen++) {
       const { kind, subject } = harms[this.harmsSeen] as Truth["harms"][number];
+      if (kind === "pod-deleted" && this.pods.actionFor(subject) === "delete") continue;
       if (kind !== "eviction-without-leader") this.fail(HARM_RULES[kind] as Rule, `${kind}: ${subject}`);
       else if (this.isKnown("leaderless")) this.fail("leaderless-eviction", `${subject} was evicted with no leader`);
     }
@@ -295,6 +303,7 @@ export class Checker {
   /** Looks at how things stand before a write, and returns the judgement to pass if it happens. */
   private expect({ method, args, host: name, request }: Interception): (() => void) | undefined {
     if (request?.path.endsWith("/eviction")) return this.expectEviction(request.path);
+    if (request?.method === "DELETE" && request.path.includes("/pods/")) return this.expectEviction(request.path);
     const host = this.hosts.get(name);
     if (!host) return undefined;
     if (
@@ -329,7 +338,9 @@ export class Checker {
     const needed = this.scenario.consents.find((consent) =>
       `${namespace}/${name}`.startsWith(consent.split(":")[1] ?? ""),
     );
+    const judge = this.pods.expectRemoval(namespace, name);
     return () => {
+      judge();
       if (needed && !this.consents.includes(needed)) this.fail("consent", `${namespace}/${name} was evicted unasked`);
     };
   }
@@ -338,7 +349,7 @@ export class Checker {
     const { name } = host;
     if (needsDrain && risksEtcd) this.restarted.add(name);
     if (host.role === "worker") {
-      const left = podsToDrain(this.truth, name);
+      const left = podsToDrain(this.truth, name).filter((pod) => this.pods.actionFor(pod) !== "skip");
       if (needsDrain && this.scenario.hooked.includes(name) && !this.opened.has(name))
         this.fail("hooks", `${what} on ${name}, whose opening hooks have not run since it was last in service`);
       // No pod can be moved off a node whose kubelet is down.

@@ -3,6 +3,7 @@ import type { Truth } from "../../src/drivers/fake/index.js";
 /** The checker's own reading of versions and objects, so that a mistake in the engine's cannot hide itself. */
 
 export type NodeObject = ReturnType<Truth["nodes"]>[number];
+export type PodObject = ReturnType<Truth["pods"]>[number];
 
 export function minorOf(version: string): number {
   return Number(version.split(".")[1]);
@@ -21,9 +22,19 @@ export function annotated(node: NodeObject): boolean {
   return Object.keys(node.metadata.annotations ?? {}).some((key) => /kuberoll|scale-down-disabled/.test(key));
 }
 
+export function hasEnded({ status }: PodObject): boolean {
+  return status.phase === "Succeeded" || status.phase === "Failed";
+}
+
+export function isServing({ metadata, status }: PodObject): boolean {
+  const isReady = status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+  return isReady && !metadata.deletionTimestamp;
+}
+
 export function podsToDrain(truth: Truth, nodeName: string): string[] {
   return truth
     .podsOn(nodeName)
+    .filter((pod) => !hasEnded(pod))
     .filter(({ metadata }) => !metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node"))
     .filter(({ metadata }) => !metadata.annotations?.["kubernetes.io/config.mirror"])
     .filter(({ metadata }) => !metadata.name.startsWith("kuberoll-test-"))

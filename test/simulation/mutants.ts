@@ -54,6 +54,32 @@ export const MUTANTS: Mutant[] = [
     "if (!isMoved(verdict) || isTerminating(pod)) return verdict;",
     "return verdict;",
   ]),
+  mutant("eviction-only", "a stuck pod is deleted with no rule", [
+    "src/steps/node/stuck.ts",
+    'action !== "delete" || isTerminating',
+    "isTerminating",
+  ]),
+  mutant("job-kept", "Jobs are evicted like any pod", [
+    "src/kube/drain/verdict.ts",
+    "if (!runsToCompletion(pod))",
+    "if (true)",
+  ]),
+  mutant("last-ready", "the last ready replica is not held", [
+    "src/steps/node/evict.ts",
+    "lastReady.holdOf(it.pod)",
+    "undefined",
+  ]),
+  mutant("drain-rules", "every rule evicts", ["src/kube/drain/verdict.ts", "action: rule.action,", 'action: "evict",']),
+  mutant("put-off", "a stuck worker stops the run", [
+    "src/run/host-play.ts",
+    "error instanceof StuckError && this.canBePutOff()",
+    "false",
+  ]),
+  mutant("put-off", "a stuck worker stays cordoned", [
+    "src/run/host-play.ts",
+    "(await this.leave());",
+    "(isStuck || (await this.leave()));",
+  ]),
   mutant("kubeadm-once", "kubeadm is started under two names", [
     "src/run/step-context.ts",
     "run.used.add(hostName);",

@@ -1,6 +1,7 @@
 import type { HostTruth, Truth } from "../../src/drivers/fake/index.js";
 import type { Checker } from "./checker.js";
-import { annotated, isReady } from "./ground.js";
+import { STUCK } from "./drain-scenario.js";
+import { annotated, isReady, minorOf } from "./ground.js";
 import { HAND_EDIT, KUBELET_CONFIG, NODE_HOOKS, type Scenario } from "./scenario.js";
 
 /** What must hold when a command has exited 0. */
@@ -41,6 +42,39 @@ export class Outcome {
       if (host.sickness && !hasAborted) checker.fail("exit-0", `${name} cannot start a pod`);
     }
     if (to && truth.configuredVersion !== to) checker.fail("exit-0", `kubeadm-config is at ${truth.configuredVersion}`);
+  }
+
+  /** After a command that no fault troubled, and that failed while pods were stuck. */
+  checkPutOff(selected: readonly string[], before: readonly HostTruth[]): void {
+    const { truth } = this;
+    const { to, world } = this.scenario;
+    const fail = (message: string): void => this.checker.fail("put-off", message);
+    const workers = this.found.filter(
+      ({ name, role, power }) => role === "worker" && power !== "dead" && selected.includes(name),
+    );
+    const stuck = workers.filter(({ name }) => truth.podsOn(name).some(({ metadata }) => metadata.namespace === STUCK));
+    if (stuck.length === 0) fail("the command failed, though no selected worker was stuck");
+    // No later minor begins while a worker is stuck.
+    const stuckMinor = Math.min(...stuck.map(({ name }) => minorOf(truth.host(name).kubelet ?? "")));
+    for (const worker of workers) {
+      const { name } = worker;
+      const [host, node] = [truth.host(name), truth.node(name)];
+      const isOut = node?.spec.unschedulable && !world.hosts.some((it) => it.name === name && it.cordoned);
+      if (isOut || (node && annotated(node)) || node?.spec.taints?.some(({ key }) => key.includes("kuberoll")))
+        fail(`${name} is not back in service`);
+      const isAhead = host.kubelet === to || minorOf(host.kubelet ?? "") > stuckMinor;
+      const isThrough = to ? isAhead : host.bootId !== worker.bootId;
+      if (!isThrough && !stuck.includes(worker) && stuck.length < 3)
+        fail(`${name} was left undone, for another's stuck pod`);
+      const was = before.find((it) => it.name === name);
+      const newJobs = host.jobs.filter(({ id }) => !was?.jobs.some((it) => it.id === id));
+      if (
+        host.kubelet !== to &&
+        host.kubelet === was?.kubelet &&
+        newJobs.some(({ job }) => job.kind === "kubeadm-upgrade")
+      )
+        fail(`${name} is not as it was: kubeadm has run on it`);
+    }
   }
 
   checkEdits(): void {

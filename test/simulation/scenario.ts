@@ -1,4 +1,5 @@
 import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/drivers/fake/index.js";
+import { type DrainRule, makeDrainTrials } from "./drain-scenario.js";
 import type { Random } from "./random.js";
 
 export const SECRET = "hunter2-never-shown";
@@ -25,6 +26,7 @@ export interface Scenario {
   scaleUp: string[];
   /** Findings that the operator waives only after being refused once. */
   consents: string[];
+  drainRules?: DrainRule[];
 }
 
 const NEWEST_PATCH: Record<number, number> = { 29: 15, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3, 35: 2 };
@@ -89,7 +91,10 @@ function chooseVersions(random: Random, hosts: HostSpec[]): { version: string; t
   return { version: from, to };
 }
 
-function makeWorkloads(random: Random, hosts: HostSpec[]): Pick<Scenario, "scaleUp" | "consents"> & Scenario["world"] {
+function makeWorkloads(
+  random: Random,
+  hosts: HostSpec[],
+): Pick<Scenario, "scaleUp" | "consents" | "drainRules"> & Scenario["world"] {
   const homes = hosts
     .filter((it) => it.role === "worker" && !it.cordoned && !it.taints && !it.dead)
     .map((it) => it.name);
@@ -128,14 +133,19 @@ function makeWorkloads(random: Random, hosts: HostSpec[]): Pick<Scenario, "scale
     workloads.push(isBare ? { name: "lab/bare", kind: "Pod" } : { name: "lab/cache", emptyDir: true });
     consents.push(isBare ? "unmanaged-pod:lab/bare" : "emptydir-data:lab/cache");
   }
-  return { hosts, workloads, scaleUp, consents };
+  const trials = makeDrainTrials(
+    random,
+    hosts.filter(({ name }) => homes.includes(name)),
+    pace,
+  );
+  return { hosts, workloads: [...workloads, ...trials.workloads], scaleUp, consents, drainRules: trials.drainRules };
 }
 
 export function makeScenario(random: Random): Scenario {
   const hosts = makeHosts(random);
   const playbook = random.chance(0.2) ? "reboot" : "upgrade";
   const versions = playbook === "upgrade" ? chooseVersions(random, hosts) : undefined;
-  const { workloads, scaleUp, consents } = makeWorkloads(random, hosts);
+  const { workloads, scaleUp, consents, drainRules } = makeWorkloads(random, hosts);
   const names = (isWanted: (host: HostSpec) => boolean): string[] => hosts.filter(isWanted).map(({ name }) => name);
   const firstWindow = names(({ role }) => role === "control-plane" || random.chance(0.3));
   const rest = names(({ name }) => !firstWindow.includes(name));
@@ -154,6 +164,7 @@ export function makeScenario(random: Random): Scenario {
     hooked: random.chance(0.35) ? names(() => random.chance(0.6)) : [],
     scaleUp,
     consents,
+    drainRules,
     storageLimit: random.pick(["group", "lines", "own"] as const),
     hasOldBackups: random.chance(0.5),
   };
@@ -166,6 +177,7 @@ export function inventoryText({
   storageLimit = "group",
   hooked,
   maxUnavailable = "1",
+  drainRules = [],
 }: Scenario): string {
   const environment = '"environment": {"TOKEN": "{{ ansible_become_password }}"}';
   const hook = (name: string): string =>
@@ -182,6 +194,10 @@ export function inventoryText({
     ...["before_run", ...NODE_HOOKS, "after_run"].map(hook),
     "[all:vars]",
     "ansible_connection=fake",
+    `kuberoll_drain_rules=${JSON.stringify(drainRules)}`,
+    world.workloads.some(({ budget, replicas = 1, runSeconds }) => runSeconds || (budget && replicas === 1))
+      ? "kuberoll_drain_timeout=2m"
+      : "",
     storageLimit === "own" ? `kuberoll_max_unavailable=${maxUnavailable}` : "",
     `ansible_become_password=${SECRET}`,
     "",

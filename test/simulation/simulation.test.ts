@@ -71,7 +71,7 @@ it("does not send an eviction that an outage held up before the controllers are 
 });
 
 it("has a checker that imports no code from src", () => {
-  for (const file of ["checker.ts", "ground.ts", "outcome.ts", "scenario.ts"])
+  for (const file of ["checker.ts", "pod-checker.ts", "drain-scenario.ts", "ground.ts", "outcome.ts", "scenario.ts"])
     expect(readFileSync(join(ROOT, "test/simulation", file), "utf8")).not.toMatch(/^import (?!type ).*\/src\//m);
 });
 

@@ -11,7 +11,9 @@ import type { RunRequest } from "../../src/run/context.js";
 import type { RunIo } from "../../src/run/events.js";
 import { KuberollError } from "../../src/util/errors.js";
 import { Checker, type Violation } from "./checker.js";
+import { STUCK } from "./drain-scenario.js";
 import { type Fault, Injector, makeFaults } from "./faults.js";
+import { hasEnded } from "./ground.js";
 import { Meddler } from "./meddler.js";
 import { Outcome } from "./outcome.js";
 import { Random } from "./random.js";
@@ -107,6 +109,7 @@ export class Simulation {
           `  ${happening.subject} ${happening.effect.method} ${JSON.stringify(happening.effect.args).slice(0, 200)}`,
         );
     });
+    world.observePods((pod) => this.checker.pods.changed(pod));
     world.intercept = (call) => {
       this.checker.called(call);
       if (world.now - this.startedAt > HANG_MS) this.checker.fail("convergence", "a command never ends");
@@ -157,13 +160,34 @@ export class Simulation {
       if (this.random.chance(0.5)) await this.betweenRuns(false);
       // As abort says to, once the node that it had to leave cordoned is mended.
       if (this.hasLeftSickNode) await this.abort().then(() => world.advance(RECOVERY_MS));
-      ending = await this.runCommand();
+      ending = await this.runPastStuckPods();
     }
     if (ending.code !== 0)
       checker.fail("convergence", `with no more faults, a rerun gave ${ending.code}: ${ending.why}`);
     this.outcome.checkNothingLeft();
     this.outcome.checkEdits();
     if (!this.hasAborted) this.outcome.checkHooks(this.selected);
+  }
+
+  /** The operator lets a long Job end, sees the run do all else, and only then frees the stuck pods. */
+  private async runPastStuckPods(): Promise<Ending> {
+    const { world } = this;
+    const { truth } = world;
+    while (truth.pods().some((pod) => pod.metadata.name.startsWith("long-") && !hasEnded(pod))) {
+      if (world.now - this.startedAt > HANG_MS) break;
+      await world.advance(60_000);
+    }
+    const before = truth.hosts();
+    const ending = await this.runCommand();
+    const budgets = truth.budgets().filter(({ metadata, spec }) => metadata.namespace === STUCK && spec.minAvailable);
+    if (ending.code !== 1 || budgets.length === 0) return ending;
+    this.outcome.checkPutOff(this.selected, before);
+    for (const { metadata } of budgets) {
+      const path = `/apis/policy/v1/namespaces/${STUCK}/poddisruptionbudgets/${metadata.name}`;
+      world.request({ method: "PATCH", path, body: { spec: { minAvailable: 0 } } });
+    }
+    await world.advance(5000);
+    return this.runCommand();
   }
 
   private async betweenRuns(mayMeddle: boolean): Promise<void> {
@@ -221,6 +245,7 @@ export class Simulation {
       limit: this.limit?.join(","),
       accept: [
         ...this.checker.consents,
+        ...world.workloads.flatMap(({ name }) => (name.startsWith(`${STUCK}/`) ? `budget-never-met:${name}` : [])),
         ...dead.flatMap((name) => [`dead-worker:${name}`, `host-unreachable:${name}`]),
       ],
       flags: { maxUnavailable: storageLimit === "own" ? undefined : maxUnavailable, scaleUp },
