@@ -7,7 +7,7 @@ import type { Forecast, Obstacle } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
 
 export const WAITS_AND_TIMES_OUT =
-  "That is no way past it: the drain waits until its timeout. A worker is then put off, the others go on, and the run fails if it still sticks.";
+  "The drain still waits, until its timeout: accepting is no way past it. A worker is then put off, the others go on, and the run fails if it still sticks.";
 
 export function budgetFindings({ obstacles, overlaps }: Forecast, hostsOf: HostsOf): Finding[] {
   return [...obstacles.map((it) => obstacleFinding(it, hostsOf)), ...overlapFindings(overlaps, hostsOf)];
@@ -100,7 +100,7 @@ function overlapFindings(overlaps: Forecast["overlaps"], hostsOf: HostsOf): Find
       message: `The drain of ${nodeName} would stick at ${keyOf(pod)}: PodDisruptionBudgets ${listOf(budgets.map(keyOf))} select it, and the API evicts no pod that has more than one.`,
       fix: "Delete one of the budgets, or narrow its selector.",
       ifAccepted:
-        "That is no way past it: a worker is put off, the others go on, and the run fails if the pod still has two.",
+        "The pod still cannot be evicted. A worker is put off, the others go on, and the run fails if the pod still has two.",
     })),
   );
 }

@@ -12,7 +12,6 @@ import type { HostsOf } from "./findings.js";
 import type { Availability } from "./forecast/availability.js";
 import type { Forecast } from "./forecast/forecast.js";
 import type { Finding } from "./types.js";
-import type { Verdicts } from "./verdicts.js";
 
 /** A pod that is younger, and has not failed, may be ready by the time that it matters. */
 const STARTING_MS = 5 * MINUTE;
@@ -45,9 +44,16 @@ function lastReady({ workload: subject, kind, pods, move }: Availability, hostsO
   ];
 }
 
-function together({ workload: subject, kind, ready, pods, move: { stop }, downtime }: Availability): Finding[] {
+function together({
+  workload: subject,
+  kind,
+  ready,
+  pods,
+  move: { stop, unplaced },
+  downtime,
+}: Availability): Finding[] {
   const isSoNow = pods.filter(isServing).every(({ spec }) => spec.nodeName === stop.nodeName);
-  if (!isSoNow && !downtime) return [];
+  if (!isSoNow && (!downtime || !unplaced)) return [];
   const outcome = downtime ? `It is down ${downtime}` : "The last leaves only once another is ready";
   const message = `All ${ready} ready pods of ${kind} ${subject} ${isSoNow ? "are" : "will be"} on ${stop.nodeName}. ${outcome}.`;
   const fix = downtime ? "Let them run on another node too." : "Spread them, so that one node's loss is not theirs.";
@@ -70,17 +76,16 @@ function single({ workload: subject, kind, pods, move, downtime }: Availability,
 /** Workloads that have all their ready pods in one drain. A guarded one is the PodDisruptionBudget's to report. */
 export function downtimeFindings(
   availability: readonly Availability[],
-  { around, byPod }: Verdicts,
+  around: Surroundings,
   hostsOf: HostsOf,
   now: number,
 ): Finding[] {
   return availability.flatMap((it) => {
-    const { pod, guard } = it.move;
-    if (!/^(Deployment|StatefulSet)$/.test(it.kind) || isCephDaemon(pod) || guard?.desired) return [];
+    if (!/^(Deployment|StatefulSet)$/.test(it.kind) || isCephDaemon(it.move.pod) || it.isGuarded) return [];
     if (it.isScaledUp) return scaleUpFinding(it.workload);
     if (it.ready > 1) return together(it);
     if (it.downtime) return single(it, around);
-    return it.keepsOne && byPod.get(pod)?.action !== "delete" ? lastReady(it, hostsOf, now) : [];
+    return it.keepsOne ? lastReady(it, hostsOf, now) : [];
   });
 }
 

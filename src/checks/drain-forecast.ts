@@ -4,6 +4,7 @@ import { isCordonedByOthers, isOurCordon } from "../kube/marks.js";
 import { ownerSubject } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
 import { hasNoNetworkPlugin } from "../survey/health.js";
+import type { Member } from "../survey/types.js";
 import { budgetFindings } from "./drain-budgets.js";
 import { downtimeFindings, webhookFindings } from "./drain-downtime.js";
 import { operatorFindings, operatorOf } from "./drain-operators.js";
@@ -43,8 +44,10 @@ export function foreseeDrains(input: CheckInput): Foreseen {
   if (!cluster || members.length === 0) return { findings: [], workloads: [], podsToMove: [] };
   const verdicts = verdictsOf(input, cluster);
   const { around, byPod } = verdicts;
+  const isDrained = new Set(members);
+  const isStop = (member: Member): boolean => isDrained.has(member) || !input.settingsOf(member).drain;
   // Without a network plugin no node is Ready, so no pod could be placed.
-  const stops = (hasNoNetworkPlugin(survey) ? [] : members).map((member) => ({
+  const stops = (hasNoNetworkPlugin(survey) ? [] : (input.disturbed ?? members).filter(isStop)).map((member) => ({
     ...input.settingsOf(member),
     nodeName: member.nodeName,
     staysCordoned: isCordonedByOthers(member.node),
@@ -62,13 +65,20 @@ export function foreseeDrains(input: CheckInput): Foreseen {
       ...budgetFindings(forecast, hostsOf),
       ...operatorFindings(forecast, cluster.budgets, cluster.operators.value, isEvicted, hostsOf),
       ...webhookFindings(forecast, cluster, isEvicted),
-      ...downtimeFindings(availability, verdicts, hostsOf, survey.takenAt),
+      ...downtimeFindings(availability, around, hostsOf, survey.takenAt),
       ...evictionFindings(verdicts, forecast.stranded.map(strandedHazard), hostsOf, survey.takenAt),
       ...jobFindings(verdicts, survey.takenAt),
       ...ruleFindings(verdicts),
     ],
     workloads: availability
-      .map(({ pods: _pods, move: _move, keepsOne: _keepsOne, isScaledUp: _isScaledUp, ...shown }) => shown)
+      .map(({ workload, kind, ready, podsMoved, fewestReady, downtime }) => ({
+        workload,
+        kind,
+        ready,
+        podsMoved,
+        fewestReady,
+        downtime,
+      }))
       .sort((a, b) => a.fewestReady / a.ready - b.fewestReady / b.ready || (a.workload < b.workload ? -1 : 1)),
     podsToMove: [...byPod].flatMap(([pod, verdict]) => (isMoved(verdict) ? pod : [])),
   };

@@ -16,7 +16,7 @@ export interface Verdicts {
 }
 
 export function verdictsOf(input: CheckInput, cluster: ClusterSnapshot): Verdicts {
-  const around = new Surroundings(asSurveyed(cluster), cluster, input.survey.podImages);
+  const around = new Surroundings(asSurveyed(cluster), () => input.survey.takenAt, cluster, input.survey.podImages);
   const settings = new Map<string | undefined, Settings>(
     drained(input).map((it) => [it.nodeName, input.settingsOf(it)]),
   );

@@ -1,5 +1,5 @@
 import { memoize } from "../util/memoize.js";
-import type { Node, Pod } from "./types.js";
+import type { Node } from "./types.js";
 
 /** By image. `present` is on the host that was asked, which says nothing of the registry. */
 export type ImageStates = Record<string, "present" | "available" | "missing" | "unknown">;
@@ -17,10 +17,6 @@ export function parseImage(image: string): { fullName: string; registry: string;
     registry,
     manifestUrl: `https://${server}/v2/${name}/manifests/${digest ?? tag}`,
   };
-}
-
-export function imagesOf({ spec }: Pod): string[] {
-  return [...spec.containers, ...(spec.initContainers ?? [])].flatMap(({ image }) => image ?? []);
 }
 
 const fullNameOf = memoize((image) => parseImage(image).fullName);

@@ -3,6 +3,8 @@ import { SYSTEM_NAMESPACE } from "./paths.js";
 import type {
   Budget,
   Condition,
+  Container,
+  ContainerStatus,
   KubeObject,
   LabelSelector,
   Labels,
@@ -104,9 +106,16 @@ export function isUnschedulable(pod: Pod): boolean {
   return pod.status.conditions?.some(({ type, status }) => type === "PodScheduled" && status === "False") ?? false;
 }
 
+/** The first of its containers that waits. While an init container has not ended, the others all do. */
+export function waitingContainer({ status }: Pod): ContainerStatus | undefined {
+  return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].find(
+    ({ state }) => state?.waiting,
+  );
+}
+
 /** Such as `ImagePullBackOff`. */
 export function waitingReason(pod: Pod): string | undefined {
-  return pod.status.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
+  return waitingContainer(pod)?.state?.waiting?.reason;
 }
 
 /** Such as `Deployment shop/web`. */
@@ -171,4 +180,8 @@ export function selects(selector: LabelSelector | null | undefined, labels: Labe
 
 export function guards(budget: Budget, pod: Pod): boolean {
   return budget.metadata.namespace === pod.metadata.namespace && selects(budget.spec.selector, pod.metadata.labels);
+}
+
+export function containersOf({ spec }: Pod): Container[] {
+  return [...spec.containers, ...(spec.initContainers ?? [])];
 }

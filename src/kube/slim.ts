@@ -1,6 +1,7 @@
 import type {
   BatchJob,
   Container,
+  ContainerStatus,
   KubeObject,
   Labels,
   Metadata,
@@ -81,6 +82,11 @@ function slimSpec(spec: PodSpec): PodSpec {
   };
 }
 
+function slimStatus({ name, image, ready, restartCount, state }: ContainerStatus): ContainerStatus {
+  const { reason, exitCode } = state?.terminated ?? {};
+  return { name, image, ready, restartCount, state: state?.terminated ? { terminated: { reason, exitCode } } : state };
+}
+
 export function slimPod({ metadata, spec, status }: Pod): Pod {
   return {
     kind: "Pod",
@@ -93,15 +99,8 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
       conditions: status.conditions?.filter(
         ({ type, status }) => type === "Ready" || (type === "PodScheduled" && status !== "True"),
       ),
-      containerStatuses: status.containerStatuses?.map(({ name, image, ready, restartCount, state }) => ({
-        name,
-        image,
-        ready,
-        restartCount,
-        state: state?.terminated
-          ? { terminated: { reason: state.terminated.reason, exitCode: state.terminated.exitCode } }
-          : state,
-      })),
+      containerStatuses: status.containerStatuses?.map(slimStatus),
+      initContainerStatuses: status.initContainerStatuses?.map(slimStatus),
     },
   };
 }

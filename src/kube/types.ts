@@ -165,6 +165,7 @@ export interface Pod extends KubeObject {
     podIP?: string;
     conditions?: Condition[];
     containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
   };
 }
 

@@ -1,9 +1,11 @@
-import { needsDraining } from "../kube/drain/holds.js";
+import { heldInPlace, needsDraining } from "../kube/drain/holds.js";
 import type { DrainRule } from "../kube/drain/rules.js";
-import { verdictOn } from "../kube/drain/verdict.js";
+import { type Verdict, verdictOn } from "../kube/drain/verdict.js";
 import { cordonNode } from "../kube/marks.js";
 import { keyOf } from "../kube/objects.js";
+import type { Pod } from "../kube/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
+import { keepsComingBack } from "../steps/node/stuck.js";
 import { StepError } from "../steps/step-error.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
@@ -33,16 +35,17 @@ export async function keepDrained(
 ): Promise<void> {
   const { cluster } = run;
   if (run.survey.members.length === 1) return;
+  const verdictOf = (pod: Pod): Verdict => verdictOn(pod, rules, run.drains.around);
   for (let drains = 0; ; drains++) {
     // The API may be away because of this very node, and then needs its next step.
     if (cluster.problem && isControlPlane && isChanged) return;
     if (cluster.problem) await waitUntil(() => undefined);
     const isCordoned = cluster.node(nodeName)?.spec.unschedulable === true;
-    const pods = cluster
-      .podsOn(nodeName)
-      .filter((pod) => needsDraining(cluster, pod, verdictOn(pod, rules, run.drains.around), isChanged));
+    const pods = cluster.podsOn(nodeName).filter((pod) => needsDraining(cluster, pod, verdictOf(pod), isChanged));
     // Pods that are back although the cordon has held name their node themselves, and cannot be kept off it.
-    if (isCordoned && (pods.length === 0 || drains > 0 || !drain)) return;
+    const held = isChanged ? [] : pods.filter((pod) => heldInPlace(cluster, pod, verdictOf(pod)));
+    if (isCordoned && ((drains > 0 ? held : pods).length === 0 || !drain)) return;
+    if (isCordoned && drains === MOST_DRAINS) throw keepsComingBack(name, held);
     if (drains === MOST_DRAINS) {
       throw new StepError(`${name}: something else keeps uncordoning it`, {
         fix: "Pause whatever does, such as kured or an upgrade controller, then run the same command again.",

@@ -163,10 +163,11 @@ async function runSliding(
 }
 
 function isSteerable(hostPlay: HostPlay): boolean {
-  return hostPlay.member?.isControlPlane === false && hostPlay.settings.steer && willRun(hostPlay, "drains");
+  const goesOut = willRun(hostPlay, "drains") || willRun(hostPlay, "cordons");
+  return hostPlay.member?.isControlPlane === false && hostPlay.settings.steer && goesOut;
 }
 
-/** Marks workers that have yet to be drained, so that evicted pods prefer those that are done. */
+/** Marks workers that have yet to be taken out, so that evicted pods prefer those that are done. */
 async function steerAway(run: Run, hostPlays: readonly HostPlay[]): Promise<void> {
   const { api } = run.tools({ settings: run.settings, mustStop: () => run.halt.signal.aborted });
   const errors: unknown[] = [];

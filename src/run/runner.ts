@@ -5,7 +5,7 @@ import { OUTLINE } from "../plan/outline.js";
 import type { Prepared } from "../plan/prepare.js";
 import { isDisruptive, worksOffline } from "../plan/schedule.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
-import { StepError } from "../steps/step-error.js";
+import { StepError, StuckError } from "../steps/step-error.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
 import { ATTEMPTED_AT, WITHOUT_NETWORK } from "../survey/journal-entries.js";
 import { holdingTime } from "../util/clock.js";
@@ -198,6 +198,9 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
   const undone = { ...common, ...(putOff.length > 0 && { putOff }) };
   const state = [
     ...describePutOff(putOff, error),
+    ...(cause instanceof StuckError && /\s--plan\b/.test(run.request.command ?? "")
+      ? ["A saved plan runs only as it was reviewed: to change a setting, leave --plan out."]
+      : []),
     ...run.looseEnds,
     ...describeCordons(survey.members, cluster),
     ...(plan.path.length > 0 ? [describeMix(nodes)] : []),
@@ -241,7 +244,12 @@ function openRun(control: Control, prepared: Prepared, request: RunRequest, io: 
       budgetQueues: new Queues(),
       queued: new Set(),
       evicting: new Set(),
-      around: new Surroundings(control.cluster, prepared.survey.cluster.value, prepared.survey.podImages),
+      around: new Surroundings(
+        control.cluster,
+        () => control.site.clock.now(),
+        prepared.survey.cluster.value,
+        prepared.survey.podImages,
+      ),
       awaitedFinishedNode: () => watch.awaitedLatest(),
     },
     looseEnds: [],

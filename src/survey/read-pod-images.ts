@@ -1,6 +1,6 @@
 import type { Site } from "../host/backend.js";
-import { cachedNames, type ImageStates, imagesOf } from "../kube/images.js";
-import { isServing, leavesInDrain } from "../kube/objects.js";
+import { cachedNames, type ImageStates } from "../kube/images.js";
+import { containersOf, isServing, leavesInDrain } from "../kube/objects.js";
 import { groupBy } from "../util/collections.js";
 import { attempt } from "../util/reading.js";
 import type { Member, Survey } from "./types.js";
@@ -16,8 +16,9 @@ export async function readPodImages(site: Site, survey: Survey, drained: readonl
   const pods = (survey.cluster.value?.pods ?? []).filter(
     (pod) => nodeNames.has(pod.spec.nodeName ?? "") && leavesInDrain(pod) && isServing(pod),
   );
+  const pulled = pods.flatMap(containersOf).flatMap((it) => (it.imagePullPolicy === "Never" ? [] : (it.image ?? [])));
   // The fewer pods have an image, the fewer nodes do.
-  const uses = [...groupBy(pods.flatMap(imagesOf), (image) => image)].sort(([, a], [, b]) => a.length - b.length);
+  const uses = [...groupBy(pulled, (image) => image)].sort(([, a], [, b]) => a.length - b.length);
   const images = uses.slice(0, MOST_IMAGES).map(([image]) => image);
   const askers = groupBy(images, (image) =>
     survey.members.find(({ facts, node }) => facts && node && !cachedNames(node, image)),

@@ -1,8 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { inventoryFromText } from "../../src/ansible/inventory/load.js";
 import { openSite } from "../../src/app/site.js";
-import { imagesOf } from "../../src/kube/images.js";
-import { isServing } from "../../src/kube/objects.js";
+import { containersOf, isServing } from "../../src/kube/objects.js";
 import { surveyCluster } from "../../src/survey/survey.js";
 import * as addOns from "../support/add-ons.js";
 import { scenario } from "../support/scenario.js";
@@ -47,7 +46,7 @@ async function cluster(name: string) {
   // Each Node lists only what its own pods have pulled.
   for (const { metadata, status } of objects.nodes) {
     const own = objects.pods.filter(({ spec }) => spec.nodeName === metadata.name);
-    status.images = [...new Set(own.flatMap(imagesOf))].map(addOns.pulled);
+    status.images = [...new Set(own.flatMap(containersOf).map(({ image }) => image))].map(addOns.pulled);
   }
   const s = scenario({ hosts, objects });
   expect(s.truth.nodes().map(({ status }) => status.images)).toEqual(objects.nodes.map(({ status }) => status.images));

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { slimPod } from "../../src/kube/slim.js";
 import { NOW, pod, ready, Scene } from "./support.js";
 
 const HOSTNAME = "kubernetes.io/hostname";
@@ -59,12 +60,18 @@ describe("hostPath data", () => {
   const mounted = (...readOnly) =>
     readOnly.map((it, n) => ({ name: `c${n}`, volumeMounts: [{ name: "v", readOnly: it }] }));
 
-  it.each(["/data", "/srv/catalog", "/var/lib/mysql", "/opt/blog/", "/etc/../home/db", "/libraries"])(
-    "blocks on %s",
-    (path) => {
-      expect(blockersAfter((s) => db(s, at(path)))).toEqual(["hostpath-data"]);
-    },
-  );
+  it.each([
+    "/data",
+    "/srv/catalog",
+    "/var/lib/mysql",
+    "/opt/blog/",
+    "/etc/../home/db",
+    "/data/kafka-logs",
+    "/usr/local/mysql/data",
+    "/libraries",
+  ])("blocks on %s", (path) => {
+    expect(blockersAfter((s) => db(s, at(path)))).toEqual(["hostpath-data"]);
+  });
 
   it.each([
     "/",
@@ -148,6 +155,11 @@ describe("an image that is only in its node's cache", () => {
   });
 });
 
+it("takes an image to be on a node that runs it, though its list is cut short", () => {
+  const containers = [{ name: "main", image: "app:1", imagePullPolicy: "Never" }];
+  expect(blockersAfter((s) => s.app("db", ["w1", "w2"], undefined, { containers }))).toEqual([]);
+});
+
 it("blocks on a guarded pod that can only come back to its node", () => {
   const sticky = { tolerations: [{ operator: "Exists" }] };
   const arrange = (options) => (s) => s.app("db", ["w1", "w1"], { minAvailable: 1 }, options);
@@ -199,14 +211,19 @@ describe("Jobs", () => {
   });
 
   it.each([
-    ["ContainerCreating", true],
-    ["ImagePullBackOff", false],
-  ])("whose pod is in %s", (reason, isAwaited) => {
+    ["ContainerCreating", "containerStatuses", 10, true],
+    ["ContainerCreating", "containerStatuses", 61, false],
+    ["PodInitializing", "containerStatuses", 600, true],
+    ["ImagePullBackOff", "containerStatuses", 0, false],
+    ["ImagePullBackOff", "initContainerStatuses", 0, false],
+  ])("whose pod has %s in %s after %d minutes", (reason, field, minutes, isAwaited) => {
     const scene = new Scene();
-    db(scene, { owner: "Job" })[0].status = {
-      phase: "Pending",
-      containerStatuses: [{ state: { waiting: { reason } } }],
-    };
+    const [pending] = db(scene, { owner: "Job" });
+    pending.metadata.creationTimestamp = new Date(NOW - minutes * 60_000).toISOString();
+    pending.status = slimPod({
+      ...pending,
+      status: { phase: "Pending", [field]: [{ state: { waiting: { reason } } }] },
+    }).status;
     expect(scene.find("job-running") !== undefined).toBe(isAwaited);
   });
 });

@@ -125,7 +125,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("undrained", "the drain moves nothing", [
     "src/steps/node/drain.ts",
-    "if (due.length === 0) return awaitInPlace(context, nodeName, judged).then(() => left);",
+    "if (due.length === 0) return left;",
     "return left;",
   ]),
   mutant("undrained", "a drain is believed for good", [

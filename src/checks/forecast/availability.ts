@@ -23,6 +23,7 @@ export interface Availability extends WorkloadMove {
   pods: Pod[];
   /** The eviction that takes it down, or else its first. */
   move: Move;
+  isGuarded: boolean;
   /** One pod is held until another is ready, by kuberoll and not by a PodDisruptionBudget. */
   keepsOne: boolean;
   isScaledUp: boolean;
@@ -36,6 +37,7 @@ function ownerKey(pod: Pod): string {
 /** For each workload that loses a working pod, with up to `atOnce` nodes out together. */
 export function availabilityOf(forecast: Forecast, around: Surroundings, atOnce: number): Availability[] {
   const families = groupBy(forecast.model.replicas, ({ pod }) => ownerKey(pod));
+  const staying = groupBy(forecast.stays, ({ pod }) => ownerKey(pod));
   return [...groupBy(forecast.moves, ({ pod }) => ownerKey(pod))].map(([key, moves]) => {
     const family = families.get(key) ?? [];
     const ready = family.filter((it) => it.works && it.pod.spec.nodeName).length;
@@ -52,20 +54,25 @@ export function availabilityOf(forecast: Forecast, around: Surroundings, atOnce:
     const claim = around.exclusiveClaimOf(pod);
     const isScaledUp =
       replicas === 1 && hasRoom && isNamedIn(stop.scaleUp, pod) && !whyNoScaleUp(stop.scaleUp, pod, around);
-    const keepsOne =
-      isReplicated(workloadOf(pod)) && !guard?.desired && !claim && hasRoom && (replicas > 1 || isScaledUp);
     // A PodDisruptionBudget may count other workloads' pods too.
     const guarded = guard ? guard.desired - (guard.replicas.filter(({ works }) => works).length - ready) : 0;
-    const fewestReady = Math.min(ready, Math.max(ready - mostAway, guarded, Number(keepsOne)));
+    const hasAnother = isScaledUp || (replicas > 1 && (ready > 1 || !move.isDeleted));
+    const keepsOne = isReplicated(workloadOf(pod)) && guarded < 1 && !claim && hasRoom && hasAnother;
+    const [left = []] = [...groupBy(staying.get(key) ?? [], (it) => it.stop).values()].sort(
+      (a, b) => b.length - a.length,
+    );
+    const fewestReady = Math.min(ready - left.length, Math.max(ready - mostAway, guarded, Number(keepsOne)));
+    const inPlace = left.length === ready && `if it restarts with ${left[0]?.stop.nodeName}, where it is not evicted`;
     return {
       workload: ownerSubject(pod),
       kind: workloadOf(pod)?.kind ?? "Pod",
       ready,
       podsMoved: new Set(moves.map((it) => it.pod)).size,
       fewestReady,
-      downtime: fewestReady > 0 ? undefined : downtimeOf(move, claim, forecast),
+      downtime: fewestReady > 0 ? undefined : inPlace || downtimeOf(move, claim, forecast),
       pods: family.map((it) => it.pod),
       move,
+      isGuarded: guarded > 0,
       keepsOne,
       isScaledUp,
     };

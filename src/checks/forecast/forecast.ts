@@ -2,7 +2,7 @@ import type { DrainRule } from "../../kube/drain/rules.js";
 import { isNamedIn, whyNoScaleUp } from "../../kube/drain/scale-up.js";
 import type { Surroundings } from "../../kube/drain/surroundings.js";
 import { isMoved, verdictOn } from "../../kube/drain/verdict.js";
-import { controllerOf } from "../../kube/objects.js";
+import { controllerOf, leavesInDrain } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
 import { getOrSet } from "../../util/collections.js";
 import { desiredHealthy, Guard } from "./guard.js";
@@ -18,6 +18,7 @@ export interface Stop {
   staysCordoned: boolean;
   /** Workloads as `namespace/name`, or `all`. */
   scaleUp: readonly string[];
+  drain: boolean;
   drainRules: readonly DrainRule[];
 }
 
@@ -27,6 +28,7 @@ export interface Move {
   stop: Stop;
   /** Its PodDisruptionBudget, if it waits for that. */
   guard?: Guard;
+  isDeleted: boolean;
   /** Why its replacement runs on no other node meanwhile. */
   unplaced?: string;
 }
@@ -50,6 +52,8 @@ export interface Forecast {
   /** Pods that have no node even after theirs is back. */
   stranded: Pod[];
   moves: Move[];
+  /** Working pods that are left on a node while it is worked on, by a rule or since it is not drained. */
+  stays: { pod: Pod; stop: Stop }[];
 }
 
 export interface ForecastOptions {
@@ -70,6 +74,7 @@ export function forecastDrains(snapshot: Snapshot, stops: readonly Stop[], optio
     overlaps: run.overlaps,
     stranded: run.stranded,
     moves: run.moves,
+    stays: run.stays,
   };
 }
 
@@ -79,6 +84,7 @@ class Simulation {
   readonly overlaps: Forecast["overlaps"] = [];
   readonly stranded: Forecast["stranded"] = [];
   readonly moves: Move[] = [];
+  readonly stays: Forecast["stays"] = [];
   private readonly around: Surroundings;
   private readonly scheduler: Scheduler;
   private readonly guards = new Map<Pod, Guard[]>();
@@ -109,8 +115,12 @@ class Simulation {
     if (!nodeInfo) return;
     nodeInfo.cordoned = true;
     const homeless: Replica[] = [];
-    const verdicts = new Map([...nodeInfo.replicas].map((it) => [it, verdictOn(it.pod, stop.drainRules, this.around)]));
-    for (const [replica, { action }] of verdicts) if (action === "wait") this.scheduler.remove(replica);
+    const rules = stop.drain ? stop.drainRules : [{ action: "skip" } as const];
+    const verdicts = new Map([...nodeInfo.replicas].map((it) => [it, verdictOn(it.pod, rules, this.around)]));
+    for (const [replica, { action }] of verdicts) {
+      if (action === "wait") this.scheduler.remove(replica);
+      if (action === "skip" && replica.works && leavesInDrain(replica.pod)) this.stays.push({ pod: replica.pod, stop });
+    }
     // Unready pods go first: once a healthy one has left, their budget may no longer release them.
     const leaving = [...verdicts]
       .filter(([, verdict]) => isMoved(verdict))
@@ -130,7 +140,7 @@ class Simulation {
     for (const replica of remaining) this.noteObstacle(replica, nodeInfo, stop);
     for (const replica of leaving.filter(({ works }) => works)) {
       const [guard] = isDeleted(replica) ? [] : this.guardsOf(replica.pod);
-      const move: Move = { pod: replica.pod, stop, guard };
+      const move: Move = { pod: replica.pod, stop, guard, isDeleted: isDeleted(replica) };
       if (!remaining.includes(replica) && (replica.nodeInfo ?? nodeInfo) === nodeInfo)
         this.noteUnplaced(move, replica, nodeInfo);
       this.moves.push(move);

@@ -142,11 +142,11 @@ export class Eviction {
     return [...held, ...stopping];
   }
 
-  /** Past its PodDisruptionBudget and any other hold, but with its grace period. */
-  async delete(pod: Pod): Promise<void> {
+  /** Past its PodDisruptionBudget, but with its grace period. */
+  async delete(pod: Pod, despiteHold: boolean): Promise<void> {
     const { api, evicting, onEvicted } = this.options;
     const leaver = this.leavers.find((it) => it.pod === pod && it.dueAt === undefined);
-    if (!leaver) return;
+    if (!leaver || (leaver.hold() && !despiteHold)) return;
     const path = objectPath(Collection.pods, pod.metadata);
     const request: ApiRequest = { method: "DELETE", path, body: this.deleteOptions(pod) };
     evicting.add(pod.metadata.uid);

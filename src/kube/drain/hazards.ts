@@ -2,7 +2,7 @@ import { listOf } from "../../util/text.js";
 import { heedsCordon } from "../fit.js";
 import { cachedNames, parseImage } from "../images.js";
 import { isCordonedByOthers } from "../marks.js";
-import { controllerOf, isReady, keyOf, ownerSubject } from "../objects.js";
+import { containersOf, controllerOf, isReady, keyOf, ownerSubject } from "../objects.js";
 import { SYSTEM_NAMESPACE } from "../paths.js";
 import type { Container, Node, Pod } from "../types.js";
 import { emptyDirData, hostPathData, SAFE_TO_EVICT } from "./local-data.js";
@@ -84,14 +84,16 @@ function whyUnpullable(pod: Pod, { image = "", imagePullPolicy }: Container, aro
 
 function imageStaysBehind(pod: Pod, around: Surroundings): Reason {
   if (!controllerOf(pod) || !isReady(pod)) return undefined;
-  for (const container of [...pod.spec.containers, ...(pod.spec.initContainers ?? [])]) {
+  for (const container of containersOf(pod)) {
     const { image = "", imagePullPolicy } = container;
     const why = whyUnpullable(pod, container, around);
     if (!why) continue;
     const isGuess = why === SIDE_LOADED;
     if (imagePullPolicy === "Always" && !isGuess) return `pulls ${image} at every start, and ${why}`;
     const lacks = (node: Node): boolean =>
-      !cachedNames(node, image) && !(isGuess && (node.status.images?.length ?? 0) >= LISTED_IMAGES);
+      !cachedNames(node, image) &&
+      !around.hasRun(image, node) &&
+      !(isGuess && (node.status.images?.length ?? 0) >= LISTED_IMAGES);
     const other = imagePullPolicy === "Always" ? undefined : around.otherNodeFor(pod, lacks);
     if (other) return `runs ${image} from its node's cache, and ${other.metadata.name} does not list that: ${why}`;
   }

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { containersOf } from "../objects.js";
 import type { Pod, Volume } from "../types.js";
 import type { Surroundings } from "./surroundings.js";
 
@@ -27,8 +28,8 @@ const REBUILT_AT_START: readonly { image: RegExp; volume: RegExp }[] = [
 
 /** The node's own folders, and those of the storage operators that manage their pods' placement themselves. */
 const SYSTEM_PATH =
-  /^\/(|(bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|tmp|usr|opt\/cni|var\/(cache|crash|lock|log|run|tmp)|var\/lib\/(kubelet|docker|containerd|containers|crio|cni|calico|cilium|rook|longhorn|longhorn-setting|iscsi))(\/.*)?)$/;
-const LOG_OR_SOCKET = /(^|[/._-])(logs?|sock|sockets?)($|[/._-])/;
+  /^\/(|(bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|tmp|usr\/?$|usr(\/local)?\/(bin|include|lib|lib64|libexec|sbin|share|src)|opt\/cni|var\/(cache|crash|lock|log|run|tmp)|var\/lib\/(kubelet|docker|containerd|containers|crio|cni|calico|cilium|rook|longhorn|longhorn-setting|iscsi))(\/.*)?)$/;
+const LOG_OR_SOCKET = /\/(logs?|sockets?)($|\/)|\.(log|sock|socket)$/;
 
 /** The pod's owner may have told the cluster autoscaler which of its local volumes can go. */
 function unmarkedVolumes({ metadata: { annotations = {} }, spec }: Pod): Volume[] {
@@ -54,8 +55,8 @@ export function hostPathData(pod: Pod, around: Surroundings): string[] {
   });
 }
 
-function isWritable({ spec }: Pod, { name, persistentVolumeClaim }: Volume): boolean {
-  const mounts = [...spec.containers, ...(spec.initContainers ?? [])].flatMap(({ volumeMounts = [] }) =>
+function isWritable(pod: Pod, { name, persistentVolumeClaim }: Volume): boolean {
+  const mounts = containersOf(pod).flatMap(({ volumeMounts = [] }) =>
     volumeMounts.filter((mount) => mount.name === name),
   );
   return !persistentVolumeClaim?.readOnly && !(mounts.length > 0 && mounts.every(({ readOnly }) => readOnly));

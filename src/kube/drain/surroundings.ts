@@ -2,7 +2,17 @@ import { groupBy } from "../../util/collections.js";
 import type { ApiReader } from "../client.js";
 import { matchesNodeSelector, selectsNode, tolerates } from "../fit.js";
 import type { ImageStates } from "../images.js";
-import { controllerOf, guards, keyOf, workloadKey, workloadOf } from "../objects.js";
+import {
+  containersOf,
+  controllerOf,
+  guards,
+  isReady,
+  keyOf,
+  waitingContainer,
+  waitingReason,
+  workloadKey,
+  workloadOf,
+} from "../objects.js";
 import { Collection, objectPath } from "../paths.js";
 import { slimJob, slimObject, slimWorkload } from "../slim.js";
 import type { ClusterSnapshot } from "../snapshot.js";
@@ -47,12 +57,14 @@ export class Surroundings {
   private readonly jobs: Map<string, BatchJob | undefined>;
   private readonly claims: Map<string, VolumeClaim | undefined>;
   private readonly volumes: Map<string, PersistentVolume | undefined>;
+  private running: Set<string> | undefined;
   /** By image, a pod that could not pull it at the time of the survey. */
   readonly failedPulls = new Map<string, Pod>();
 
   constructor(
     readonly cluster: CurrentCluster,
-    snapshot: Partial<ClusterSnapshot> = {},
+    readonly now: () => number,
+    private readonly snapshot: Partial<ClusterSnapshot> = {},
     readonly images: ImageStates = {},
   ) {
     this.workloads = new Map(snapshot.workloads?.map((workload) => [`${workload.kind} ${keyOf(workload)}`, workload]));
@@ -60,8 +72,8 @@ export class Surroundings {
     this.claims = byKey(snapshot.claims);
     this.volumes = byKey(snapshot.volumes);
     for (const pod of snapshot.pods ?? []) {
-      const failed = pod.status.containerStatuses?.find(({ state }) => PULL_FAILED.test(state?.waiting?.reason ?? ""));
-      const image = failed && pod.spec.containers.find(({ name }) => name === failed.name)?.image;
+      const failed = PULL_FAILED.test(waitingReason(pod) ?? "") ? waitingContainer(pod) : undefined;
+      const image = failed && containersOf(pod).find(({ name }) => name === failed.name)?.image;
       if (image) this.failedPulls.set(image, pod);
     }
   }
@@ -92,6 +104,16 @@ export class Surroundings {
       const name = (await learn(this.claims, `${namespace}/${claimName}`, path, slimObject))?.spec.volumeName;
       if (name) await learn(this.volumes, name, objectPath(Collection.volumes, { name }), slimObject);
     }
+  }
+
+  /** Whether a pod ran that image there at the time of the survey. */
+  hasRun(image: string, { metadata }: Node): boolean {
+    this.running ??= new Set(
+      this.snapshot.pods
+        ?.filter(isReady)
+        .flatMap((pod) => containersOf(pod).map((it) => `${pod.spec.nodeName} ${it.image}`)),
+    );
+    return this.running.has(`${metadata.name} ${image}`);
   }
 
   workloadOf(pod: Pod): Workload | undefined {

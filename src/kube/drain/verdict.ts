@@ -1,3 +1,4 @@
+import { HOUR } from "../../util/duration.js";
 import { controllerOf, isTerminating, leavesInDrain, runsToCompletion, waitingReason } from "../objects.js";
 import type { BatchJob, Pod, PodFailureRule } from "../types.js";
 import { type Hazard, hazardsOf } from "./hazards.js";
@@ -15,11 +16,18 @@ export interface Verdict {
   hazards: Hazard[];
 }
 
+export interface Judged {
+  pod: Pod;
+  verdict: Verdict;
+}
+
 type Decision = Pick<Verdict, "action" | "reason" | "rule"> & Partial<Pick<Verdict, "order">>;
 
 /** What SIGKILL and SIGTERM make of a container's exit code. */
 const KILLED = [137, 143];
 const CANNOT_START = /^(ErrImage|ImagePullBackOff|InvalidImageName|CreateContainerConfigError)/;
+/** After this long, a pod that is still being created lacks a volume or a secret. */
+const CREATING_MS = HOUR;
 
 function catchesEviction({ onExitCodes, onPodConditions = [] }: PodFailureRule): boolean {
   return (
@@ -36,6 +44,12 @@ function ignoresDisruptions(job: BatchJob | undefined): boolean {
   return ignoring >= 0 && rules.slice(0, ignoring + 1).every(({ action }) => action === "Ignore");
 }
 
+function cannotStart(pod: Pod, now: number): boolean {
+  const reason = pod.status.phase === "Pending" ? (waitingReason(pod) ?? "") : "";
+  const age = now - Date.parse(pod.metadata.creationTimestamp ?? "");
+  return CANNOT_START.test(reason) || (reason === "ContainerCreating" && age > CREATING_MS);
+}
+
 function decide(pod: Pod, rules: readonly DrainRule[], around: Surroundings): Decision {
   if (!leavesInDrain(pod)) return { action: "skip", reason: "it belongs to its node, or has finished" };
   const at = rules.findIndex((rule) => matches(rule, pod));
@@ -44,10 +58,8 @@ function decide(pod: Pod, rules: readonly DrainRule[], around: Surroundings): De
   if (isTerminating(pod)) return { action: "evict", reason: "it is stopping already" };
   if (!runsToCompletion(pod)) return { action: "evict", reason: "nothing keeps it" };
   if (ignoresDisruptions(around.jobOf(pod))) return { action: "evict", reason: "its Job ignores disruptions" };
-  const hasBegun = pod.status.phase !== "Pending" || !CANNOT_START.test(waitingReason(pod) ?? "");
-  return hasBegun
-    ? { action: "wait", reason: `${controllerOf(pod)?.kind} ${controllerOf(pod)?.name} is running` }
-    : { action: "evict", reason: "it has not been able to start" };
+  if (cannotStart(pod, around.now())) return { action: "evict", reason: "it has not been able to start" };
+  return { action: "wait", reason: `${controllerOf(pod)?.kind} ${controllerOf(pod)?.name} is running` };
 }
 
 export function isMoved({ action }: Verdict): boolean {

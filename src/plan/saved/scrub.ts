@@ -27,6 +27,7 @@ function only<T extends KubeObject>(objects: readonly T[], shape: Record<string,
 function scrubPod(pod: Pod): Pod {
   const status = keep(pod.status, {
     phase: true,
+    initContainerStatuses: { name: true, ready: true, state: { waiting: { reason: true } } },
     conditions: { type: true, status: true, reason: true, lastTransitionTime: true },
     containerStatuses: {
       name: true,

@@ -25,22 +25,27 @@ export async function awaitDetach(
   nodeName: string,
   moved: readonly Pod[],
 ): Promise<void> {
-  const freed = claimsOf(moved);
-  for (const claim of claimsOf(cluster.podsOn(nodeName).filter((pod) => !hasFinished(pod)))) freed.delete(claim);
-  if (freed.size === 0) return;
-  const volumes = new Set(
-    survey.cluster.value?.claims.filter((claim) => freed.has(keyOf(claim))).map(({ spec }) => spec.volumeName),
+  const claims = claimsOf(moved);
+  if (claims.size === 0) return;
+  const claimOf = new Map(
+    survey.cluster.value?.claims
+      .filter((claim) => claims.has(keyOf(claim)))
+      .map((it) => [it.spec.volumeName, keyOf(it)]),
   );
+  // A pod that tolerates the cordon may come back for its volume.
+  function isFreed({ spec }: VolumeAttachment): boolean {
+    const claim = claimOf.get(spec.source.persistentVolumeName);
+    return claim !== undefined && !claimsOf(cluster.podsOn(nodeName).filter((pod) => !hasFinished(pod))).has(claim);
+  }
   const { items } = await api.list<VolumeAttachment>(Collection.attachments, slimObject);
-  const attached = items.filter(
-    ({ spec }) => spec.nodeName === nodeName && volumes.has(spec.source.persistentVolumeName),
-  );
+  const attached = items.filter((it) => it.spec.nodeName === nodeName && isFreed(it));
   try {
     await waitUntil(
       async () => {
         for (let next = attached.at(-1); next; next = attached.at(-1)) {
           const current = await api.find<VolumeAttachment>(objectPath(Collection.attachments, next.metadata));
-          if (current?.status?.attached) return `volume ${next.spec.source.persistentVolumeName} to detach`;
+          if (current?.status?.attached && isFreed(next))
+            return `volume ${next.spec.source.persistentVolumeName} to detach`;
           attached.pop();
         }
         return undefined;

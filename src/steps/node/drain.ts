@@ -1,25 +1,30 @@
-import { isMoved, verdictOn } from "../../kube/drain/verdict.js";
+import { heldInPlace } from "../../kube/drain/holds.js";
+import { isMoved, type Judged, verdictOn } from "../../kube/drain/verdict.js";
 import { heedsCordon } from "../../kube/fit.js";
 import { isTerminating, leavesInDrain } from "../../kube/objects.js";
 import { Collection } from "../../kube/paths.js";
 import { slimPod } from "../../kube/slim.js";
 import type { Pod } from "../../kube/types.js";
 import { mapLimited } from "../../util/collections.js";
+import { SECOND } from "../../util/duration.js";
 import { requireMember, type StepContext } from "../context.js";
 import { workloadsToAwait } from "../gates/workloads.js";
 import { defineStep } from "../step.js";
 import { StuckError } from "../step-error.js";
+import { letTimePass } from "../waiting.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
-import { awaitInPlace, evictAll, type Judged } from "./evict.js";
+import { awaitInPlace, evictAll } from "./evict.js";
 import { leaveLoadBalancers } from "./load-balancers.js";
 import { scaleUpSingles, undoScaleUps } from "./scale-up.js";
 import { EVICTED, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
+import { keepsComingBack } from "./stuck.js";
 
 type Context = StepContext<NoArgs>;
 
 /** The scheduler may bind a pod just as the cordon lands, but one that names its node comes back for ever. */
 const MOST_PASSES = 3;
+const RETURN_MS = 3 * SECOND;
 const READS_AT_ONCE = 10;
 
 async function judgePods({ api, settings, run }: Context, nodeName: string): Promise<Judged[]> {
@@ -68,7 +73,7 @@ async function emptyNode(context: Context, nodeName: string): Promise<Pod[]> {
     const due = judged
       .filter(({ pod }) => original?.has(pod.metadata.uid) || isTerminating(pod) || heedsCordon(pod))
       .filter((it) => (passes.get(stageOf(it)) ?? 0) < MOST_PASSES);
-    if (due.length === 0) return awaitInPlace(context, nodeName, judged).then(() => left);
+    if (due.length === 0) return left;
     requireConsent(context, due);
 
     const stage = Math.min(...due.map(stageOf));
@@ -86,6 +91,25 @@ async function emptyNode(context: Context, nodeName: string): Promise<Pod[]> {
   }
 }
 
+/** Pods that tolerate the cordon, or name their node, may be followed by others a moment after they have left. */
+async function awaitReturned(context: Context, nodeName: string, left: readonly Pod[]): Promise<void> {
+  const { cluster, run } = context;
+  const staysAway = (pod: Pod): boolean =>
+    heedsCordon(pod) && !run.drains.around.workloadOf(pod)?.spec.template.spec.nodeName;
+  if ([...left, ...cluster.podsOn(nodeName).filter(leavesInDrain)].every(staysAway)) return;
+  for (let pass = 0; ; pass++) {
+    await letTimePass(context, RETURN_MS, "pods that may come back despite the cordon");
+    const held = (await judgePods(context, nodeName)).filter((it) => heldInPlace(cluster, it.pod, it.verdict));
+    if (held.length === 0) return;
+    if (pass === MOST_PASSES)
+      throw keepsComingBack(
+        context.hostName,
+        held.map(({ pod }) => pod),
+      );
+    await awaitInPlace(context, nodeName, held);
+  }
+}
+
 export const drain = defineStep<NoArgs>({
   name: "drain",
   summary: "Drain",
@@ -98,6 +122,7 @@ export const drain = defineStep<NoArgs>({
   async apply(context) {
     const { nodeName } = requireMember(context);
     const moved = await emptyNode(context, nodeName);
+    await awaitReturned(context, nodeName, moved);
     await undoScaleUps(context, nodeName);
     await leaveLoadBalancers(context, nodeName);
     await awaitDetach(context, nodeName, moved);

@@ -1,7 +1,7 @@
 import { operatorOf } from "../../checks/drain-operators.js";
 import { Eviction, type Leaver, UnevictableError } from "../../kube/drain/eviction.js";
-import { heldInPlace } from "../../kube/drain/holds.js";
-import type { Verdict } from "../../kube/drain/verdict.js";
+import { type Hold, heldInPlace } from "../../kube/drain/holds.js";
+import { type Judged, verdictOn } from "../../kube/drain/verdict.js";
 import { isReplicated, isServing, keyOf, workloadKey, workloadOf } from "../../kube/objects.js";
 import type { Budget, Pod } from "../../kube/types.js";
 import { getOrSet, groupBy } from "../../util/collections.js";
@@ -12,11 +12,6 @@ import { awaitedLeader } from "../gates/leaders.js";
 import { StepError, StuckError } from "../step-error.js";
 import { LastReady } from "./last-ready.js";
 import { StuckDrain, sentenceOf } from "./stuck.js";
-
-export interface Judged {
-  pod: Pod;
-  verdict: Verdict;
-}
 
 const RANKS = { refusedNow: 0, mayStick: 1, other: 2 };
 
@@ -99,23 +94,21 @@ async function seeOff(
   }
 }
 
-/** For pods that are not evicted: until each has finished, or may go down with the node. */
+/** For pods that are not evicted: until each has finished, turns out unable to start, or may go down with the node. */
 export async function awaitInPlace(context: StepContext, nodeName: string, group: readonly Judged[]): Promise<void> {
-  const leavers = group.map(
-    ({ pod, verdict }): Leaver => ({
-      pod,
-      action: "wait",
-      rank: 0,
-      hold: () => heldInPlace(context.cluster, pod, verdict),
-    }),
-  );
-  if (leavers.length > 0) await seeOff(context, nodeName, leavers);
+  const { cluster, settings, run } = context;
+  function holdOf({ pod, verdict }: Judged): Hold | undefined {
+    const now = verdictOn(cluster.pod(keyOf(pod)) ?? pod, settings.drainRules, run.drains.around);
+    return now.action === verdict.action ? heldInPlace(cluster, pod, verdict) : undefined;
+  }
+  const leavers = group.map((it): Leaver => ({ pod: it.pod, action: "wait", rank: 0, hold: () => holdOf(it) }));
+  await seeOff(context, nodeName, leavers);
 }
 
 export async function evictAll(context: StepContext, nodeName: string, group: readonly Judged[]): Promise<void> {
   const { queued } = context.run.drains;
   const pods = group.map(({ pod }) => pod);
-  const lastReady = new LastReady(context, pods);
+  const lastReady = new LastReady(context, group);
   for (const { metadata } of pods) queued.add(metadata.uid);
   try {
     await lastReady.refresh();

@@ -1,4 +1,6 @@
 import type { Hold } from "../../kube/drain/holds.js";
+import type { Judged } from "../../kube/drain/verdict.js";
+import type { LiveCluster } from "../../kube/live-cluster.js";
 import { isOurCordon } from "../../kube/marks.js";
 import { podTrouble } from "../../kube/node-health.js";
 import {
@@ -22,6 +24,16 @@ const ENDPOINT_MS = 3 * SECOND;
 /** A pod can be unschedulable just until its predecessor, or one that it preempts, has gone. */
 const UNPLACED_MS = 15 * SECOND;
 
+/** One that also counts other workloads' pods may be content with those. */
+function isKeptByBudget(cluster: LiveCluster, pod: Pod): boolean {
+  const workload = workloadOf(pod);
+  return cluster.budgetsOf(pod).some(({ status }) => {
+    if (!status || !workload) return false;
+    const own = cluster.podsOf(workloadKey(workload)).filter((it) => !hasFinished(it)).length;
+    return status.desiredHealthy > Math.max(0, status.expectedPods - own);
+  });
+}
+
 /** Stands in for the PodDisruptionBudget that a workload with several replicas lacks: one of them stays ready. */
 export class LastReady {
   /** The pods that it looks after, with their workloads' keys. */
@@ -34,15 +46,15 @@ export class LastReady {
 
   constructor(
     private readonly context: StepContext,
-    pods: readonly Pod[],
+    group: readonly Judged[],
   ) {
     const { api, clock, cluster, run, hostName } = context;
     this.replicasOf = replicaCounter(api, clock);
     this.kept = new Map(
-      pods.flatMap((pod) => {
+      group.flatMap(({ pod, verdict }) => {
         const workload = workloadOf(pod);
         const isExempt =
-          cluster.budgetsOf(pod).some(({ status }) => status?.desiredHealthy) ||
+          (verdict.action !== "delete" && isKeptByBudget(cluster, pod)) ||
           run.drains.around.exclusiveClaimOf(pod) !== undefined ||
           run.acceptance.covers({ id: "last-ready-replica", subject: ownerSubject(pod), hosts: [hostName] });
         return workload && isReplicated(workload) && !isExempt ? [[pod, workloadKey(workload)]] : [];
@@ -67,8 +79,8 @@ export class LastReady {
   holdOf(pod: Pod): Hold | undefined {
     const { cluster, clock } = this.context;
     const key = this.kept.get(pod);
-    const current = cluster.pod(keyOf(pod)) ?? pod;
-    const isAtStake = current.metadata.uid === pod.metadata.uid && isServing(current);
+    const current = cluster.pod(keyOf(pod));
+    const isAtStake = current !== undefined && current.metadata.uid === pod.metadata.uid && isServing(current);
     if (!key || !isAtStake || (this.replicas.get(key) ?? 2) < 2) return undefined;
     const held = (why: string): Hold => ({
       reason: `is the last ready pod of ${key}, and ${why}`,
@@ -116,9 +128,11 @@ export class LastReady {
     const { clock, settings, run } = this.context;
     const { nodeName } = pod.spec;
     const isComingBack = ({ metadata: { name } }: Node): boolean => name !== nodeName && run.drains.displaced.has(name);
+    const { around } = run.drains;
     const isUnplaced = (other: Pod): boolean =>
-      other.spec.nodeName === nodeName ||
-      (isUnschedulable(other) && !run.drains.around.otherNodeFor(other, isComingBack));
+      other.spec.nodeName === nodeName
+        ? !around.otherNodeFor(other)
+        : isUnschedulable(other) && !around.otherNodeFor(other, isComingBack);
     const since = this.unplacedSince.get(pod) ?? clock.now();
     if (others.length > 0 && others.every(isUnplaced)) this.unplacedSince.set(pod, since);
     else this.unplacedSince.delete(pod);

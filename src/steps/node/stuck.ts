@@ -18,9 +18,17 @@ export function sentenceOf({ pod, reason }: Holdup): string {
   return `${keyOf(pod)} ${reason}`;
 }
 
+export function keepsComingBack(hostName: string, pods: readonly Pod[]): StuckError {
+  return new StuckError(`${hostName}: pods keep starting on it despite the cordon`, {
+    details: pods.map((pod) => `${keyOf(pod)} must not go down with it.`),
+    fix: "Pause what starts them, or give them `action: skip` in kuberoll_drain_rules, then run the same command again.",
+  });
+}
+
 /** Decides what becomes of a drain that does not move: by its timeout, the drain rules, and the operator's choice. */
 export class StuckDrain {
   private hasLimit = true;
+  private isDeleting = false;
   /** The pod in front, and the stuck time at which the operator is asked about it. */
   private front: { pod: Pod; askAtMs: number } | undefined;
   private question: Question | undefined;
@@ -34,10 +42,13 @@ export class StuckDrain {
     const { eviction } = this;
     const { drainTimeoutMs } = this.context.settings;
     const others = holdups.filter(({ action, isTerminating }) => action !== "delete" || isTerminating);
-    if (eviction.stuckMs >= drainTimeoutMs && others.length === 0) {
-      for (const { pod } of holdups) await eviction.delete(pod);
-      eviction.stuckMs = 0;
-    } else if (eviction.stuckMs >= drainTimeoutMs && this.hasLimit) {
+    const isLate = eviction.stuckMs >= drainTimeoutMs;
+    if (others.length === 0 && (isLate || this.isDeleting)) {
+      // A workload's last ready pod gets a second timeout, for another to be ready.
+      for (const { pod } of holdups) await eviction.delete(pod, isLate && this.isDeleting);
+      if (isLate) eviction.stuckMs = 0;
+      this.isDeleting = true;
+    } else if (isLate && this.hasLimit) {
       throw this.stuck(`drain gave up after ${formatDuration(drainTimeoutMs)}`, others);
     } else {
       await this.consult(others);
@@ -71,7 +82,7 @@ export class StuckDrain {
     this.front.askAtMs = eviction.stuckMs + ASK_AGAIN_AFTER_MS;
     if (answer === PUT_OFF) throw this.stuck("drain given up, as asked", holdups, GivenUpError);
     if (answer === WAIT) this.hasLimit = false;
-    else await eviction.delete(holdup.pod);
+    else await eviction.delete(holdup.pod, true);
   }
 
   private ask(holdup: Holdup): void {

@@ -3,6 +3,7 @@ import { atStep, scenario } from "../../support/scenario.js";
 
 const EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers";
 const ON_W1 = { "kubernetes.io/hostname": "w1" };
+const ANY_TAINT = [{ operator: "Exists" }];
 const job = { name: "batch/report", kind: "Job", nodes: ["w1"] };
 const cart = { name: "shop/cart", replicas: 2, nodes: ["w1", "w1"], startSeconds: 20 };
 const closed = { name: "shop/db", kind: "StatefulSet", replicas: 2, nodes: ["w1", "w2"], budget: { minAvailable: 2 } };
@@ -77,7 +78,55 @@ describe("a Job", () => {
   });
 });
 
+describe("a Job that came after the plan", () => {
+  function start(s, name, image, tolerations?) {
+    const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: "late", controller: true }];
+    const spec = { nodeName: "w1", tolerations, containers: [{ name: "a", image }] };
+    const body = { kind: "Pod", metadata: { name, ownerReferences }, spec };
+    s.world.request({ method: "POST", path: "/api/v1/namespaces/batch/pods", body });
+  }
+
+  it("keeps its node from a reboot while it starts pod after pod there", async () => {
+    const s = rebooting([]);
+    let count = 0;
+    const next = () => start(s, `late-${++count}`, "a", ANY_TAINT);
+    const ended = new Set();
+    s.world.observePods(({ metadata, status }) => {
+      if (status.phase === "Succeeded" && ended.size < ended.add(metadata.name).size) queueMicrotask(next);
+    });
+    const { summary } = (await s.reboot(undefined, atStep("w1", "cordon", next))).exits(1);
+    expect(summary.failure.message).toBe("w1: pods keep starting on it despite the cordon");
+  });
+
+  it("is not waited for once it turns out unable to start", async () => {
+    const s = rebooting([]);
+    const add = atStep("w1", "drain", () => start(s, "late-1", "broken"));
+    const command = (await s.reboot(undefined, add)).exits(0);
+    expect([evicted(command), command.summary.seconds < 200]).toEqual([["batch/late"], true]);
+  });
+});
+
 describe("replicas with no PodDisruptionBudget", () => {
+  it("of their own keep one ready, though one that they share would let all go", async () => {
+    const labels = { team: "x" };
+    const other = { name: "shop/till", replicas: 3, nodes: ["w2", "w2", "w2"], labels, budget: { minAvailable: 1 } };
+    const s = rebooting([{ ...cart, labels }, other]);
+    const command = (await s.reboot()).exits(0);
+    expect([s.fewest["shop/cart"], foreseen(command)["shop/cart"].fewestReady]).toEqual([1, 1]);
+  });
+
+  it("do not hold a drain for a pod that someone has deleted", async () => {
+    const s = rebooting([{ ...cart, startSeconds: 250 }]);
+    const path = (pod) => `/api/v1/namespaces/shop/pods/${pod.metadata.name}?gracePeriodSeconds=0`;
+    const left = () => s.truth.podsOn("w1").filter(({ metadata }) => metadata.namespace === "shop");
+    s.when(
+      () => left().length === 1,
+      () => s.world.request({ method: "DELETE", path: path(left()[0]) }),
+    );
+    const { events } = (await s.reboot("--limit w1 --drain-timeout 60s")).exits(0);
+    expect(events.filter(({ outcome }) => outcome === "failed")).toEqual([]);
+  });
+
   it.each(["Deployment", "StatefulSet"])("of a %s keep one ready, as the plan says", async (kind) => {
     const s = rebooting([{ ...cart, kind, replicas: 3, nodes: ["w1", "w1", "w1"] }]);
     const command = (await s.reboot()).exits(0);
@@ -200,6 +249,14 @@ describe("drain rules", () => {
     expect(events.find((it) => it.type === "step-finished" && it.step === "drain").seconds).toBeGreaterThan(100);
   });
 
+  it("delete replicas one after the other, so that one stays ready", async () => {
+    const s = ruled([{ ...cart, budget: { minAvailable: 2 } }], { namespace: "shop", action: "delete" });
+    const command = (await s.reboot()).exits(0);
+    expect([s.fewest["shop/cart"], foreseen(command)["shop/cart"].fewestReady, s.truth.harms.length]).toEqual([
+      1, 1, 2,
+    ]);
+  });
+
   it("delete nothing on a node that another pod keeps anyway", async () => {
     const s = ruled([closed, { ...closed, name: "other/db" }], { namespace: "shop", action: "delete" });
     (await s.reboot("--limit w1 --accept budget-never-met")).exits(1);
@@ -222,6 +279,31 @@ it("does not reboot a guarded pod that came back, while its PodDisruptionBudget 
     expect.stringContaining("came back despite the cordon"),
     1,
   ]);
+});
+
+it("keeps a PodDisruptionBudget whose pods come back a moment after the drain", async () => {
+  const db = { ...closed, nodes: ["w5", "w5"], budget: { maxUnavailable: 1 }, startSeconds: 20, volume: "csi" };
+  const other = { ...cart, nodes: ["w3", "w4"], startSeconds: 60, budget: { maxUnavailable: 1 } };
+  const s = rebooting([other, { ...db, podSpec: { tolerations: ANY_TAINT } }], { hosts: "cp1 w1 w2 w3 w4 w5" });
+  const command = await s.reboot("--max-unavailable 2");
+  expect([s.fewest["shop/db"], command.text.includes("to detach. No pod")]).toEqual([1, false]);
+});
+
+it("foresees that pods restart on a node that is not drained", async () => {
+  const groups = { g: { hosts: "w2", vars: { kuberoll_drain: false } } };
+  const s = rebooting([{ ...cart, budget: { minAvailable: 1 } }], { groups });
+  const command = (await s.reboot("")).exits(0);
+  expect([s.fewest["shop/cart"], foreseen(command)["shop/cart"].downtime]).toEqual([
+    0,
+    "if it restarts with w2, where it is not evicted",
+  ]);
+});
+
+it("says how to change a setting when a saved plan's drain sticks", async () => {
+  const s = rebooting([{ ...job, runSeconds: 36_000 }]);
+  (await s.plan(`--out ${s.directory}/plan.json`)).exits(0);
+  const { summary } = (await s.run(`upgrade --plan ${s.directory}/plan.json --yes --json`)).exits(1);
+  expect(summary.notes.join()).toContain("leave --plan out");
 });
 
 describe("load balancers", () => {
