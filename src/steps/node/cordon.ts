@@ -1,10 +1,14 @@
+import { verdictOn } from "../../kube/drain/verdict.js";
 import { cordonNode } from "../../kube/marks.js";
+import { leavesInDrain } from "../../kube/objects.js";
+import type { Pod } from "../../kube/types.js";
 import { KuberollError } from "../../util/errors.js";
 import type { StepContext } from "../context.js";
 import { requireMember } from "../context.js";
 import { defineStep, type StepResult } from "../step.js";
 import { leaveLoadBalancers } from "./load-balancers.js";
 import { hasOtherNodes, type NoArgs, noArgs, returnToService } from "./shared.js";
+import { awaitWorkloads, recordWorkloads } from "./wait-for-workloads.js";
 
 export async function ensureCordoned(context: StepContext): Promise<StepResult> {
   const { api, cluster, run } = context;
@@ -29,8 +33,14 @@ export const cordon = defineStep<NoArgs>({
   appliesTo: hasOtherNodes,
   typicalSeconds: () => 1,
   async apply(context) {
+    const { cluster, settings, run } = context;
+    const { nodeName } = requireMember(context);
     const result = await ensureCordoned(context);
-    if (!context.settings.drain) await leaveLoadBalancers(context, requireMember(context).nodeName);
+    // Pods that stay may restart with the node, so they too must be ready again before the next one goes.
+    const stays = (pod: Pod): boolean =>
+      !settings.drain || verdictOn(pod, settings.drainRules, run.drains.around).action === "skip";
+    await recordWorkloads(context, cluster.podsOn(nodeName).filter(leavesInDrain).filter(stays));
+    if (!settings.drain) await leaveLoadBalancers(context, nodeName);
     return result;
   },
 });
@@ -51,4 +61,6 @@ export const uncordon = defineStep<NoArgs>({
     if (staysCordoned) context.notice("info", "It stays cordoned: that cordon is someone else's.");
     return { changed: !staysCordoned };
   },
+  // A node that is not drained has no wait_for_workloads.
+  verify: async (context) => (context.settings.drain ? undefined : awaitWorkloads(context)),
 });

@@ -8,7 +8,6 @@ import type { Pod } from "../../kube/types.js";
 import { mapLimited } from "../../util/collections.js";
 import { SECOND } from "../../util/duration.js";
 import { requireMember, type StepContext } from "../context.js";
-import { workloadsToAwait } from "../gates/workloads.js";
 import { defineStep } from "../step.js";
 import { StuckError } from "../step-error.js";
 import { letTimePass } from "../waiting.js";
@@ -17,8 +16,9 @@ import { awaitDetach } from "./detach.js";
 import { awaitInPlace, evictAll } from "./evict.js";
 import { leaveLoadBalancers } from "./load-balancers.js";
 import { scaleUpSingles, undoScaleUps } from "./scale-up.js";
-import { EVICTED, hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
+import { hasOtherNodes, type NoArgs, noArgs } from "./shared.js";
 import { keepsComingBack } from "./stuck.js";
+import { recordWorkloads } from "./wait-for-workloads.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -48,12 +48,6 @@ function requireConsent({ run, hostName }: Context, judged: readonly Judged[]): 
     details: [...new Set(lacking.map(({ subject, reason }) => `${subject} ${reason}.`))],
     fix: `Move those pods yourself, or run the same command with ${[...flags].join(" ")}.`,
   });
-}
-
-async function recordWorkloads({ cluster, journal }: Context, pods: readonly Pod[]): Promise<void> {
-  const known = journal.get(EVICTED) ?? {};
-  const found = workloadsToAwait(cluster, pods);
-  if (Object.keys(found).some((key) => !known[key])) await journal.set(EVICTED, { ...found, ...known });
 }
 
 /** Pods go by their order, and of one order those that are waited for go first. */

@@ -12,7 +12,7 @@ import { undoScaleUps } from "./scale-up.js";
 export const noArgs = z.strictObject({});
 export type NoArgs = z.infer<typeof noArgs>;
 
-/** By key. The drain records them before it evicts. */
+/** By key: the workloads whose pods are evicted from the node, or may restart on it. Recorded beforehand. */
 export const EVICTED = playEntry<Record<string, Evicted>>("evicted");
 
 /** On a cluster of one node the pods have nowhere to go. */

@@ -289,6 +289,15 @@ it("keeps a PodDisruptionBudget whose pods come back a moment after the drain", 
   expect([s.fewest["shop/db"], command.text.includes("to detach. No pod")]).toEqual([1, false]);
 });
 
+it.each([{ kuberoll_drain: false }, { kuberoll_drain_rules: [{ action: "skip" }] }])(
+  "waits for pods that restart in place before the next node, with %j",
+  async (vars) => {
+    const s = rebooting([{ ...cart, nodes: ["w1", "w2"], startSeconds: 120 }], { vars });
+    (await s.reboot("")).exits(0);
+    expect(s.fewest["shop/cart"]).toBe(1);
+  },
+);
+
 it("foresees that pods restart on a node that is not drained", async () => {
   const groups = { g: { hosts: "w2", vars: { kuberoll_drain: false } } };
   const s = rebooting([{ ...cart, budget: { minAvailable: 1 } }], { groups });
