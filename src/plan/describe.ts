@@ -14,11 +14,11 @@ import { foreseeCommands } from "./commands.js";
 import { estimateSeconds, soakSeconds } from "./estimate.js";
 import type { PlanRequest } from "./request.js";
 import {
+  goesOut,
   type HostPlay,
   hostPlaysOf,
   type Schedule,
   type ScheduledPlay,
-  willRun,
   willUpgrade,
 } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
@@ -145,7 +145,7 @@ function unavailabilityOf({ survey, scope }: PlanParts, hostPlays: readonly Host
       `One of the ${controlPlanes} control planes is away at a time. Requests that are under way on it may fail.`,
     );
   }
-  if (hostPlays.some((hostPlay) => willRun(hostPlay, "cordons") || willRun(hostPlay, "drains"))) {
+  if (hostPlays.some(goesOut)) {
     sentences.push(
       `${scope.maxUnavailable === 1 ? "One node" : `Up to ${plural(scope.maxUnavailable, "worker")}`} at a time will be cordoned.`,
     );

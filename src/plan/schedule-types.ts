@@ -71,3 +71,8 @@ export function willUpgrade(hostPlay: HostPlay, part: Step["upgrades"]): boolean
 export function pendingAfter({ tasks }: HostPlay, planned: PlannedTask): PlannedTask | undefined {
   return tasks.slice(tasks.indexOf(planned) + 1).find(({ pending }) => pending);
 }
+
+/** Whether its node is taken out of service, with a drain or without. */
+export function goesOut(hostPlay: HostPlay): boolean {
+  return willRun(hostPlay, "cordons") || willRun(hostPlay, "drains");
+}

@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
 import { steerAwayFrom } from "../kube/marks.js";
 import { tasksLeft } from "../plan/host-tasks.js";
-import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
+import { goesOut, type HostPlay, hostPlaysOf, type ScheduledPlay } from "../plan/schedule-types.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { mapLimited } from "../util/collections.js";
 import { InterruptedError } from "../util/errors.js";
@@ -163,8 +163,7 @@ async function runSliding(
 }
 
 function isSteerable(hostPlay: HostPlay): boolean {
-  const goesOut = willRun(hostPlay, "drains") || willRun(hostPlay, "cordons");
-  return hostPlay.member?.isControlPlane === false && hostPlay.settings.steer && goesOut;
+  return hostPlay.member?.isControlPlane === false && hostPlay.settings.steer && goesOut(hostPlay);
 }
 
 /** Marks workers that have yet to be taken out, so that evicted pods prefer those that are done. */

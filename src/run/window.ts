@@ -11,7 +11,7 @@ import {
   zoneOf,
 } from "../kube/objects.js";
 import type { Node, Pod } from "../kube/types.js";
-import { type HostPlay, willRun } from "../plan/schedule-types.js";
+import { goesOut, type HostPlay } from "../plan/schedule-types.js";
 
 /** How far down the queue to look for a node that goes well with those that are out. */
 const LOOKAHEAD = 64;
@@ -26,7 +26,7 @@ interface Claim {
 interface Occupant {
   hostPlay: HostPlay;
   zone?: string;
-  /** The pods that it had to move when it was let in. */
+  /** The pods that had to move, or might restart, when it was let in. */
   pods: Pod[];
   budgets: Map<string, Claim>;
   /** The keys of its pods' workloads that have no PodDisruptionBudget. */
@@ -125,7 +125,7 @@ export class Window {
   private describe(hostPlay: HostPlay): Occupant {
     const nodeName = hostPlay.member?.nodeName ?? "";
     const node = this.cluster.node(nodeName);
-    const pods = willRun(hostPlay, "drains") ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
+    const pods = goesOut(hostPlay) ? this.cluster.podsOn(nodeName).filter(leavesInDrain) : [];
     const budgets: Occupant["budgets"] = new Map();
     for (const budget of pods.flatMap((pod) => this.cluster.budgetsOf(pod))) {
       const room = budget.status ? budget.status.expectedPods - budget.status.desiredHealthy : 0;

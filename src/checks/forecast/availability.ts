@@ -42,7 +42,9 @@ export function availabilityOf(forecast: Forecast, around: Surroundings, atOnce:
     const family = families.get(key) ?? [];
     const ready = family.filter((it) => it.works && it.pod.spec.nodeName).length;
     const drains = [...groupBy(moves, ({ stop }) => stop).values()];
-    const counts = drains.map(({ length }) => length).sort((a, b) => b - a);
+    const stays = [...groupBy(staying.get(key) ?? [], ({ stop }) => stop).values()].sort((a, b) => b.length - a.length);
+    const [left = []] = stays;
+    const counts = [...drains, ...stays].map(({ length }) => length).sort((a, b) => b - a);
     const mostAway = counts.slice(0, atOnce).reduce((sum, count) => sum + count, 0);
     const homeless = drains.find((drain) => drain.length >= ready && drain.every(({ unplaced }) => unplaced))?.[0];
     const move = homeless ?? (moves[0] as Move);
@@ -58,9 +60,6 @@ export function availabilityOf(forecast: Forecast, around: Surroundings, atOnce:
     const guarded = guard ? guard.desired - (guard.replicas.filter(({ works }) => works).length - ready) : 0;
     const hasAnother = isScaledUp || (replicas > 1 && (ready > 1 || !move.isDeleted));
     const keepsOne = isReplicated(workloadOf(pod)) && guarded < 1 && !claim && hasRoom && hasAnother;
-    const [left = []] = [...groupBy(staying.get(key) ?? [], (it) => it.stop).values()].sort(
-      (a, b) => b.length - a.length,
-    );
     const fewestReady = Math.min(ready - left.length, Math.max(ready - mostAway, guarded, Number(keepsOne)));
     const inPlace = left.length === ready && `if it restarts with ${left[0]?.stop.nodeName}, where it is not evicted`;
     return {
