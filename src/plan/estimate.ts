@@ -22,7 +22,7 @@ export function secondsOf(hostPlay: HostPlay): number {
 
 /** Work that has taken longer than this has outrun its estimate, and nobody knows when it will end. */
 export function overdueAfter(estimatedSeconds: number): number {
-  return 1.5 * estimatedSeconds + 10;
+  return estimatedSeconds + Math.max(10, estimatedSeconds / 2);
 }
 
 /** Each one's share of the wall time. */

@@ -72,7 +72,7 @@ export type RunEventBody =
       seconds: number;
       putOff?: PutOff;
     }
-  | { type: "pod-evicted"; host: string; pod: string; workload?: string }
+  | { type: "pod-evicted"; host: string; pod: string; workload?: string; deleted?: true }
   | ({ type: "backup" } & Backup)
   /** Of the plan's steps. Sent as each host ends a play. */
   | { type: "progress"; done: number; total: number; secondsLeft: number }

@@ -84,7 +84,11 @@ export interface HostContext extends HostOfPlay {
   /** Runs a job on `host` to its end, whatever its code, or picks up the one that this task had already started. */
   runJob(job: Job, onLine?: (line: string) => void): Promise<JobResult>;
   notice(level: "info" | "warning", message: string): void;
-  emit(event: { type: "waiting"; reason: string } | { type: "pod-evicted"; pod: string; workload?: string }): void;
+  emit(
+    event:
+      | { type: "waiting"; reason: string }
+      | { type: "pod-evicted"; pod: string; workload?: string; deleted?: true },
+  ): void;
 }
 
 /** Offers choices while the work goes on. Gives the index of the one chosen, or undefined once `withdrawn` aborts. */

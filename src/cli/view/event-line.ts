@@ -57,7 +57,7 @@ export function eventLine(event: RunEvent): Line {
         formatSeconds(event.seconds),
       ];
     case "pod-evicted":
-      return [dim(`  evicted ${event.pod}`)];
+      return [dim(`  ${event.deleted ? "deleted" : "evicted"} ${event.pod}`)];
     case "backup":
       return [`  ${event.kind} backup: ${event.path}`, dim(` (${formatBytes(event.bytes)})`)];
     case "progress": {

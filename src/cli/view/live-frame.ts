@@ -61,7 +61,7 @@ export function liveFrame(run: LiveRun | undefined, wait: string, given: Frame):
   return [...top, ...body(rows, { ...frame, height: frame.height - top.length })];
 }
 
-/** Counts down between estimates, and claims nothing while a step or a wait has outrun its own. */
+/** Counts down between estimates, and claims nothing while a step or a wait has outrun its own, or a node is put off. */
 function timeLeft({ progress, waitingSince }: LiveRun, rows: readonly Row[], now: number): string {
   const { done, total, secondsLeft, time } = progress;
   const begun = rows.filter(isAtWork).reduce((sum, { task }) => sum + (task?.subtasks.length ?? 0), 0);
@@ -72,7 +72,10 @@ function timeLeft({ progress, waitingSince }: LiveRun, rows: readonly Row[], now
     steps.length > 0
       ? steps.some(({ since, estimatedSeconds }) => isLate(since, estimatedSeconds ?? Number.POSITIVE_INFINITY))
       : isLate(waitingSince ?? now, 0);
-  return formatTimeLeft({ secondsLeft: seconds, overdue: isStuck || !(seconds > 0) });
+  return formatTimeLeft({
+    secondsLeft: seconds,
+    overdue: isStuck || rows.some(({ isPutOff }) => isPutOff) || !(seconds > 0),
+  });
 }
 
 function header(run: LiveRun, rows: readonly Row[], { width, height, now, spinner }: Frame): Line[] {

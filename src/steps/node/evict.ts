@@ -48,8 +48,8 @@ async function seeOff(
     const ref = workloadOf(pod);
     const workload = ref && workloadKey(ref);
     if (workload && isServing(pod)) displaced[workload] = (displaced[workload] ?? 0) + 1;
-    if (wasDeleted) notice("warning", `${keyOf(pod)} was deleted, as asked.`);
-    emit({ type: "pod-evicted", pod: keyOf(pod), workload });
+    if (wasDeleted) notice("warning", `${keyOf(pod)} is deleted and not evicted, as asked.`);
+    emit({ type: "pod-evicted", pod: keyOf(pod), workload, deleted: wasDeleted || undefined });
   }
   const eviction = new Eviction(leavers, {
     ...run.drains,

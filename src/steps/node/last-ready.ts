@@ -98,7 +98,8 @@ export class LastReady {
       return undefined;
     }
     const other = others.find((it) => !isServing(it));
-    return held(other ? `${keyOf(other)} is ${podTrouble(other)}` : "no other is ready on a node that stays");
+    if (other) return held(`${keyOf(other)} is ${podTrouble(other)}`);
+    return held(others.length > 0 ? "no other is ready on a node that stays" : "no other has been created yet");
   }
 
   private othersOf(pod: Pod, key: string): Pod[] {

@@ -131,6 +131,15 @@ test("no time left is claimed while a step has outrun its estimate", async () =>
   await view.close();
 });
 
+test("nor while a node is put off", async () => {
+  const { view, terminal } = await drainingOn("w2", 5);
+  const about = { host: "w2", play: "Upgrade the workers", seconds: 9 };
+  view.handle(at(700, { type: "host-finished", ...about, outcome: "failed", putOff: true }));
+  await pass(200);
+  expect(terminal.text).toContain("time left unknown");
+  await view.close();
+});
+
 test("nor while the whole run waits, with no node at work", async () => {
   const { view, terminal } = await drainingOn("w2", 5);
   view.handle(at(700, { type: "host-finished", host: "w2", play: "Upgrade the workers", outcome: "done", seconds: 9 }));

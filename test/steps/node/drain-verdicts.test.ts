@@ -246,6 +246,7 @@ describe("drain rules", () => {
     const s = ruled([closed, { ...cart, budget: { minAvailable: 1 } }], { namespace: "shop", action: "delete" });
     const { events } = (await s.reboot("--limit w1 --drain-timeout 100s")).exits(0);
     expect(s.truth.harms.map(({ kind, subject }) => `${kind} ${subject}`)).toEqual(["pod-deleted shop/db-0"]);
+    expect(events.filter(({ deleted }) => deleted).map(({ pod }) => pod)).toEqual(["shop/db-0"]);
     expect(events.find((it) => it.type === "step-finished" && it.step === "drain").seconds).toBeGreaterThan(100);
   });
 
