@@ -16,6 +16,8 @@ export {
 export type { AdminHost, Backend, BackendContext, BackendSession, Site } from "./host/backend.js";
 export type { HostFacts } from "./host/facts.js";
 export type { Host, HostReader, Job, JobStatus } from "./host/types.js";
+export { loadReleases } from "./kube/releases/load.js";
+export type { ReleaseData } from "./kube/releases/schema.js";
 export type { Playbook } from "./plan/playbook/types.js";
 export type { PlanRequest } from "./plan/request.js";
 export type { Plan, PlanStep } from "./plan/types.js";

@@ -2,6 +2,8 @@ import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import { systemAdminHost } from "../drivers/admin/admin.js";
 import type { Backend, BackendSession, Prompter, Site } from "../host/backend.js";
 import type { Host } from "../host/types.js";
+import { builtInReleases } from "../kube/releases/load.js";
+import type { ReleaseData } from "../kube/releases/schema.js";
 import { systemClock } from "../util/clock.js";
 import { groupBy } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
@@ -13,6 +15,8 @@ export interface SiteOptions {
   prompter?: Prompter;
   /** For `status --watch`. */
   isWatching?: boolean;
+  /** From `loadReleases`, in place of the built-in data. */
+  releases?: ReleaseData;
 }
 
 function connectionOf(host: InventoryHost): string {
@@ -28,7 +32,10 @@ async function builtInBackend(connection: string): Promise<Backend | undefined> 
 }
 
 /** Chooses a backend for each host. Nothing is connected to until a host is used. */
-export async function openSite(inventory: Inventory, { backends = [], ...context }: SiteOptions = {}): Promise<Site> {
+export async function openSite(
+  inventory: Inventory,
+  { backends = [], releases = builtInReleases(), ...context }: SiteOptions = {},
+): Promise<Site> {
   const hostsByConnection = groupBy(inventory.hosts, connectionOf);
   const sessions = new Map<Backend, BackendSession>();
   const sessionByConnection = new Map<string, BackendSession>();
@@ -70,5 +77,5 @@ export async function openSite(inventory: Inventory, { backends = [], ...context
     return found;
   }
   const { clock = systemClock, admin = systemAdminHost } = simulated ?? {};
-  return { inventory, clock, admin, host, close };
+  return { inventory, clock, admin, releases, host, close };
 }

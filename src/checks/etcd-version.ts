@@ -1,7 +1,6 @@
-import { RELEASES } from "../kube/releases/releases.js";
 import { valueAt } from "../kube/yaml.js";
 import { clusterConfiguration } from "../survey/configuration.js";
-import { isOlder, oldest, seriesOf } from "../util/version.js";
+import { isOlder, minorOf, oldest, seriesOf } from "../util/version.js";
 import { CLUSTER } from "./findings.js";
 import { controlPlaneEnters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
@@ -11,8 +10,10 @@ export function checkEtcdVersion(input: CheckInput): Finding[] {
   const { survey } = input;
   const current = oldest(survey.members.map(({ components }) => components.etcd));
   if (!current || valueAt(clusterConfiguration(survey), "etcd", "local", "imageTag")) return [];
-  return RELEASES.flatMap(({ minor, etcd }): Finding[] => {
-    if (!etcd || !controlPlaneEnters(input, minor) || !isOlder(current, `${etcd.series}.0`)) return [];
+  return survey.releases.etcd.flatMap((etcd): Finding[] => {
+    const first = survey.releases.bundled.find((each) => seriesOf(each.etcd) === etcd.series)?.first;
+    const minor = first && minorOf(first);
+    if (!minor || !controlPlaneEnters(input, minor) || !isOlder(current, `${etcd.series}.0`)) return [];
     if (!isOlder(current, etcd.comingFrom)) return [];
     const before = controlPlaneEnters(input, minor - 1)
       ? `whichever release 1.${minor - 1} brings (now ${current})`

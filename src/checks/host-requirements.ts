@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import { RELEASES } from "../kube/releases/releases.js";
-import type { Release } from "../kube/releases/types.js";
+import type { Release } from "../kube/releases/schema.js";
 import { documentIn, valueAt } from "../kube/yaml.js";
 import { sharedKubeletConfiguration } from "../survey/configuration.js";
 import { isOlder, plainVersion } from "../util/version.js";
@@ -12,11 +11,13 @@ export function checkHostRequirements({ survey, changing, path, settingsOf }: Ch
   const shared = sharedKubeletConfiguration(survey);
   return perHost(changing, (_, member) => {
     const isWaived = settingsOf(member).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
-    return RELEASES.filter(({ minor }) => enters(path, member.kubeletVersion, minor)).flatMap((release) => [
-      ...oldContainerd(release, member),
-      ...oldKernel(release, member, isWaived),
-      ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared) : []),
-    ]);
+    return survey.releases.minors
+      .filter(({ minor }) => enters(path, member.kubeletVersion, minor))
+      .flatMap((release) => [
+        ...oldContainerd(release, member),
+        ...oldKernel(release, member, isWaived),
+        ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared) : []),
+      ]);
   });
 }
 

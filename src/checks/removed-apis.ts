@@ -1,4 +1,4 @@
-import { RELEASES } from "../kube/releases/releases.js";
+import { apiRemovedIn } from "../kube/releases/lookup.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { minorOf } from "../util/version.js";
@@ -14,7 +14,7 @@ export function checkRemovedApis(input: CheckInput): Finding[] {
   const uses = readings.flatMap(([host, { value = [] }]) =>
     value.flatMap(({ group, version, resource, removedIn }) => {
       const api = `${group}/${version}`.replace(/^\//, "");
-      const known = RELEASES.find(({ apis }) => apis?.[api]?.includes(resource))?.minor;
+      const known = apiRemovedIn(input.survey.releases, api, resource);
       const minor = removedIn ? minorOf(removedIn) : known;
       return minor && controlPlaneEnters(input, minor) ? [{ host, minor, name: `${api}/${resource}` }] : [];
     }),

@@ -1,6 +1,5 @@
-import { REMOVED_GATES } from "../kube/releases/feature-gates.js";
-import { RELEASES } from "../kube/releases/releases.js";
-import type { Program, Release } from "../kube/releases/types.js";
+import { hasFlag } from "../kube/releases/lookup.js";
+import type { Program, Release } from "../kube/releases/schema.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { oldest } from "../util/version.js";
@@ -26,7 +25,7 @@ function versionOf(program: Program, member: Member): string | undefined {
 
 export function checkRemovedSettings({ survey, changing, path }: CheckInput): Finding[] {
   const crossed = (version: string | undefined): Release[] =>
-    RELEASES.filter(({ minor }) => enters(path, version, minor));
+    survey.releases.minors.filter(({ minor }) => enters(path, version, minor));
   const reported = new Set<string>();
   const shared = clusterPlaces(survey).flatMap((place) => {
     const users = changing.filter((member) =>
@@ -52,26 +51,24 @@ export function checkRemovedSettings({ survey, changing, path }: CheckInput): Fi
   return [...shared, ...local];
 }
 
-function matches(patterns: readonly string[] | undefined, flag: string): boolean {
-  return patterns?.some((each) => (each.endsWith("*") ? flag.startsWith(each.slice(0, -1)) : each === flag)) ?? false;
-}
-
 function removalsIn(place: Place, releases: readonly Release[]): Removal[] {
   const { program, isGenerated } = place;
-  return releases.flatMap(({ minor, flags, flagsKubeadmDrops, admissionPlugins, kubeadmGates }) => {
-    const gates = program === "kubeadm" ? kubeadmGates : program === "etcd" ? [] : REMOVED_GATES[minor];
-    return [
-      ...place.flags
-        .filter((flag) => matches(flags?.[program], flag) && !(isGenerated && matches(flagsKubeadmDrops, flag)))
-        .map((flag): Removal => ({ id: "removed-flag", setting: `--${flag}`, minor })),
-      ...place.gates
-        .filter((gate) => gates?.includes(gate))
-        .map((gate): Removal => ({ id: "removed-feature-gate", setting: `feature gate ${gate}`, minor })),
-      ...place.admissionPlugins
-        .filter((plugin) => admissionPlugins?.includes(plugin))
-        .map((plugin): Removal => ({ id: "removed-admission-plugin", setting: `admission plugin ${plugin}`, minor })),
-    ];
-  });
+  return releases.flatMap(
+    ({ minor, removedFlags, flagsKubeadmDrops, removedAdmissionPlugins, removedKubeadmGates, removedGates }) => {
+      const gates = program === "kubeadm" ? removedKubeadmGates : program === "etcd" ? [] : removedGates;
+      return [
+        ...place.flags
+          .filter((flag) => hasFlag(removedFlags[program], flag) && !(isGenerated && hasFlag(flagsKubeadmDrops, flag)))
+          .map((flag): Removal => ({ id: "removed-flag", setting: `--${flag}`, minor })),
+        ...place.gates
+          .filter((gate) => gates.includes(gate))
+          .map((gate): Removal => ({ id: "removed-feature-gate", setting: `feature gate ${gate}`, minor })),
+        ...place.admissionPlugins
+          .filter((plugin) => removedAdmissionPlugins.includes(plugin))
+          .map((plugin): Removal => ({ id: "removed-admission-plugin", setting: `admission plugin ${plugin}`, minor })),
+      ];
+    },
+  );
 }
 
 function draftsFor({ program, where }: Place, removals: readonly Removal[]): Draft[] {

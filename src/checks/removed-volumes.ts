@@ -1,14 +1,13 @@
 import { hasFinished, ownerSubject } from "../kube/objects.js";
-import { RELEASES } from "../kube/releases/releases.js";
 import { enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 export function checkRemovedVolumes({ survey, changing, path }: CheckInput): Finding[] {
-  return RELEASES.flatMap(({ minor, volumeTypes = [] }) =>
+  return survey.releases.minors.flatMap(({ minor, volumeTypes }) =>
     volumeTypes.flatMap(({ type, consequence }) => {
       if (!changing.some(({ kubeletVersion }) => enters(path, kubeletVersion, minor))) return [];
       const pods = (survey.cluster.value?.pods ?? []).filter(
-        (pod) => !hasFinished(pod) && pod.spec.volumes?.some((volume) => volume[type]),
+        (pod) => !hasFinished(pod) && pod.spec.volumes?.some((volume) => type in volume),
       );
       return [...new Set(pods.map(ownerSubject))].map(
         (subject): Finding => ({

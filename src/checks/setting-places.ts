@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { HostFile, NodeFacts } from "../host/facts.js";
 import { extraArgList, SECTIONS } from "../kube/kubeadm-config.js";
-import type { Program } from "../kube/releases/types.js";
+import type { Program } from "../kube/releases/schema.js";
 import { documentIn, mapAt, mapsAt } from "../kube/yaml.js";
 import { COMPONENTS } from "../survey/components.js";
 import { clusterConfiguration, sharedKubeletConfiguration } from "../survey/configuration.js";

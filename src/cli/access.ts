@@ -2,6 +2,8 @@ import { loadInventory } from "../ansible/inventory/load.js";
 import type { Inventory } from "../ansible/inventory/types.js";
 import { openSite } from "../app/site.js";
 import type { Site } from "../host/backend.js";
+import { builtInReleases, loadReleases } from "../kube/releases/load.js";
+import type { ReleaseData } from "../kube/releases/schema.js";
 import { InputError } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
 import { readText } from "../util/read-text.js";
@@ -47,14 +49,24 @@ export async function withInventory<T>(
   return maskingErrors(inventory, () => work(inventory, questions));
 }
 
+export function releasesOf({ releaseData }: AccessOptions): ReleaseData {
+  return releaseData === undefined ? builtInReleases() : loadReleases(releaseData);
+}
+
 /** Opens the inventory's hosts for the length of `work`. */
-export function withSite<T>(
+export async function withSite<T>(
   terminal: Terminal,
   options: AccessOptions,
   work: (site: Site, questions: Questions | undefined) => Promise<T>,
 ): Promise<T> {
+  const releases = releasesOf(options);
   return withInventory(terminal, options, async (inventory, prompter) => {
-    const site = await openSite(inventory, { backends: terminal.backends, prompter, isWatching: options.watch });
+    const site = await openSite(inventory, {
+      backends: terminal.backends,
+      prompter,
+      isWatching: options.watch,
+      releases,
+    });
     if (prompter) prompter.holdTime = site.clock.hold?.bind(site.clock);
     return work(site, prompter).finally(() => site.close());
   });

@@ -54,6 +54,7 @@ export function commandText(playbook: string, options: RunOptions): string {
     "--scale-up": texts(options.scaleUp?.join(",")),
     "--accept": texts(options.accept?.filter((entry) => !/^run-(altered|stale)\b/.test(entry))),
     "--patches": paths(options.patches),
+    "--release-data": paths(options.releaseData),
     "-u": texts(options.user),
     "--private-key": paths(options.privateKey ?? options.keyFile),
     "--ssh-common-args": hidden(options.sshCommonArgs, "SSH_COMMON_ARGS"),

@@ -22,6 +22,7 @@ export interface AccessOptions {
   vaultId?: string[];
   askVaultPass?: boolean;
   watch?: boolean;
+  releaseData?: string;
   /** No flag: it follows from the playbook. */
   playbookDir?: string;
 }
@@ -97,8 +98,12 @@ export function withAccessOptions(command: Command): Command {
     .option("-v, --verbose", "list every node, step and finding, and a plan's kubeadm and package commands");
 }
 
+export function withReleaseDataOption(command: Command): Command {
+  return command.option("--release-data <file>", "facts about Kubernetes releases, in place of the built-in ones");
+}
+
 export function withPlanOptions(command: Command): Command {
-  return command
+  command
     .optionsGroup("What to do:")
     .option("--to <version>", "1.33.4, or 1.33 for its newest patch (default: kube_version)")
     .option("--max-unavailable <n>", "workers out at once, N or N% (default: 1)", share)
@@ -112,6 +117,7 @@ export function withPlanOptions(command: Command): Command {
     )
     .option("--keep-edits", "carry hand edits through the upgrade, as kubeadm patches")
     .option("--patches <dir>", "apply these kubeadm patches, and keep them on the hosts");
+  return withReleaseDataOption(command);
 }
 
 export function withMarkdownOption(command: Command, description: string): Command {

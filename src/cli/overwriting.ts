@@ -15,7 +15,7 @@ function identityOf(path: string): string | undefined {
 /** Refuses an `--out` or `--report` that names one of the command's own inputs. */
 export function refuseOverwriting(options: RunOptions, read: readonly string[]): void {
   const { out, report, plan, privateKey, keyFile, connectionPasswordFile, becomePasswordFile } = options;
-  const inputs = [...read, plan, privateKey, keyFile, connectionPasswordFile, becomePasswordFile];
+  const inputs = [...read, plan, options.releaseData, privateKey, keyFile, connectionPasswordFile, becomePasswordFile];
   for (const [flag, path] of Object.entries({ out, report })) {
     const identity = path && identityOf(path);
     if (!identity || !inputs.some((input) => input && identityOf(input) === identity)) continue;

@@ -8,6 +8,7 @@ import {
   withAccessOptions,
   withMarkdownOption,
   withPlanOptions,
+  withReleaseDataOption,
   withRunOptions,
 } from "./options.js";
 import { print, processTerminal, type Terminal } from "./terminal.js";
@@ -65,7 +66,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
   ]);
 
   const status = program.command("status").option("-w, --watch", "follow nodes, pods and any run as they change");
-  add(status, "show nodes, versions, static pods and any run under way", [
+  add(withReleaseDataOption(status), "show nodes, versions, static pods and any run under way", [
     "-i inventory.ini",
     "-i inventory.ini --watch",
   ]);

@@ -4,7 +4,7 @@ import { type RehearsalInput, readRehearsalInput, rehearse } from "../app/rehear
 import { blockersOf } from "../plan/prepare.js";
 import { ExitCode } from "../util/errors.js";
 import { printable } from "../util/text.js";
-import { withSite } from "./access.js";
+import { releasesOf, withSite } from "./access.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
 import { openSavedPlan, planRequestOf } from "./request.js";
@@ -23,7 +23,7 @@ async function whatToRehearse(terminal: Terminal, options: RunOptions): Promise<
   if (options.plan !== undefined) {
     refuseOverwriting(options, options.inventory ?? []);
     const { plan, copy, choices } = openSavedPlan(options.plan, options).saved;
-    return { plan, copy, keepEdits: choices.keepEdits };
+    return { plan, copy, releases: releasesOf(options), keepEdits: choices.keepEdits };
   }
   const request = planRequestOf(loadPlaybook("upgrade"), options);
   return withSite(terminal, options, (site) => readRehearsalInput(site, request));

@@ -1,4 +1,5 @@
 import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
+import type { ReleaseData } from "../kube/releases/schema.js";
 import type { Clock } from "../util/clock.js";
 import type { Host, HttpRequest, HttpResponse } from "./types.js";
 
@@ -54,11 +55,12 @@ export interface Backend {
   open(context: BackendContext): Promise<BackendSession>;
 }
 
-/** Everything outside the engine: the hosts of one inventory, the admin host and the time. */
+/** Everything outside the engine: the hosts of one inventory, the admin host, the time and the release data. */
 export interface Site {
   readonly inventory: Inventory;
   readonly clock: Clock;
   readonly admin: AdminHost;
+  readonly releases: ReleaseData;
   /** The same Host for the same name. */
   host(name: string): Host;
   close(): Promise<void>;

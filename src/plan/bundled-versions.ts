@@ -1,7 +1,7 @@
 import { suppliedTo } from "../checks/drift/review.js";
 import type { EditOptions } from "../checks/drift/types.js";
 import { asPatches, overlay, patchesFor } from "../kube/patches.js";
-import { bundledWith } from "../kube/releases/bundled.js";
+import { bundledWith } from "../kube/releases/lookup.js";
 import { textAt } from "../kube/yaml.js";
 import { clusterConfiguration } from "../survey/configuration.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -44,7 +44,7 @@ export function bundledChange(
     const pinned = plainVersion(tag);
     return { component, from, to: pinned ? ifNewer(pinned) : tag, note: "pinned in kubeadm-config" };
   }
-  const releases = path.map(bundledWith);
+  const releases = path.map((version) => bundledWith(survey.releases, version));
   const last = releases.at(-1);
   if (!last) return { component, from, to: KUBEADMS_CHOICE };
   if (last.asOf) return { component, from, to: KUBEADMS_CHOICE, note: `v${last[field]} as of v${last.asOf}` };

@@ -1,6 +1,7 @@
 import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import type { AdminHost } from "../host/backend.js";
 import type { FactsOptions, HostReader } from "../host/types.js";
+import type { ReleaseData } from "../kube/releases/schema.js";
 import type { Clock } from "../util/clock.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError, messageOf, PortClosedError } from "../util/errors.js";
@@ -14,6 +15,7 @@ const CONTROL_PLANE_NAME = /control|master|(^|[^a-z])cp([^a-z]|$)/i;
 export interface ReadOnlySite {
   readonly inventory: Inventory;
   readonly clock: Clock;
+  readonly releases: ReleaseData;
   readonly admin: Pick<AdminHost, "canConnect" | "exists">;
   host(name: string): HostReader;
 }

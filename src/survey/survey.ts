@@ -49,7 +49,7 @@ export async function surveyCluster(
   site: ReadOnlySite,
   { limit, depth = "everything", glance }: SurveyOptions = {},
 ): Promise<Survey> {
-  const { inventory, clock } = site;
+  const { inventory, clock, releases } = site;
   const selected = new Set(selectHosts(inventory, limit).map((host) => host.name));
   const reached = new Map<InventoryHost, Contact>();
   const contactsSoFar = (): Contact[] => inventory.hosts.flatMap((host) => reached.get(host) ?? []);
@@ -110,6 +110,7 @@ export async function surveyCluster(
   const outsideLimit = new Set(inventory.hosts.map(({ name }) => name).filter((name) => !selected.has(name)));
   return {
     takenAt: clock.now(),
+    releases,
     clusterId: id,
     outsideLimit,
     contacts: contactsSoFar(),

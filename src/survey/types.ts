@@ -3,6 +3,7 @@ import type { HostFacts, HostFile, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
 import type { ImageStates } from "../kube/images.js";
 import type { PatchFile } from "../kube/patches.js";
+import type { ReleaseData } from "../kube/releases/schema.js";
 import type { ClusterSnapshot, DeprecatedApiUse } from "../kube/snapshot.js";
 import type { Node } from "../kube/types.js";
 import type { KuberollError } from "../util/errors.js";
@@ -43,6 +44,7 @@ export interface Member {
 /** The read-only picture of hosts and cluster. */
 export interface Survey {
   takenAt: number;
+  releases: ReleaseData;
   clusterId?: string;
   contacts: Contact[];
   /** The inventory's hosts that `--limit` leaves out. */

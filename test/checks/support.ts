@@ -1,4 +1,5 @@
 import { runChecks } from "../../src/checks/index.js";
+import { builtInReleases } from "../../src/kube/releases/load.js";
 import { readSettings } from "../../src/survey/settings.js";
 
 export const NOW = Date.parse("2026-01-01T00:00:00Z");
@@ -151,7 +152,16 @@ export class Scene {
     const { members, etcd, unfinished, path, target, changing, podImages, maxUnavailable } = this;
     const cluster = this.apiError ? { error: this.apiError } : { value: this.cluster };
     const settings = { ...DEFAULTS, ...this.settings };
-    const survey = { takenAt: NOW, contacts: [], members, cluster, etcd, unfinished, podImages };
+    const survey = {
+      takenAt: NOW,
+      releases: builtInReleases(),
+      contacts: [],
+      members,
+      cluster,
+      etcd,
+      unfinished,
+      podImages,
+    };
     return runChecks({
       survey,
       path,

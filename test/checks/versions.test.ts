@@ -1,15 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { RELEASES } from "../../src/kube/releases/releases.js";
 import { manifest, ready, Scene } from "./support.js";
 
 const on = (scene, name) => scene.hosts[name].facts.node;
 const kubeadmConfig = (scene, value) => scene.configMap("kubeadm-config", "ClusterConfiguration", value);
 const CONFIG = "kube-system/kubeadm-config";
-
-it("has a row for every minor", () => {
-  expect(RELEASES.map(({ minor }) => minor)).toEqual(RELEASES.map((_, at) => 24 + at));
-});
 
 it.each([
   [

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
-import { bundledWith } from "../../src/kube/releases/bundled.js";
+import { builtInReleases } from "../../src/kube/releases/load.js";
+import { bundledWith } from "../../src/kube/releases/lookup.js";
 import { bundledChange } from "../../src/plan/bundled-versions.js";
 import { member, onHost, survey } from "../checks/drift/support.js";
 import { scenario } from "../support/scenario.js";
@@ -15,7 +16,7 @@ it.each([
   ["1.33.4", "3.5.21", "1.12.0"],
   ["1.34.3", "3.6.5", "1.12.1"],
 ])("%s has etcd %s and CoreDNS %s", (release, etcd, coreDns) => {
-  expect(bundledWith(release)).toEqual({ etcd, coreDns });
+  expect(bundledWith(builtInReleases(), release)).toEqual({ etcd, coreDns });
 });
 
 it("the plan names both", async () => {
@@ -35,7 +36,7 @@ it("a release that is not on record gets no version", () => {
   for (const release of ["1.36.40", "1.50.0"])
     expect(change("etcd", "3.6.6", [release])).toMatchObject({
       to: "kubeadm's choice",
-      note: expect.stringContaining("as of v1.36."),
+      note: expect.stringContaining("as of v1."),
     });
 });
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { InventoryHost } from "../../src/ansible/inventory/types.js";
 import { formatStatus } from "../../src/cli/view/status.js";
+import { builtInReleases } from "../../src/kube/releases/load.js";
 import type { ClusterSnapshot } from "../../src/kube/snapshot.js";
 import { statusOf } from "../../src/survey/status.js";
 import type { Member, Survey } from "../../src/survey/types.js";
@@ -32,6 +33,7 @@ function member(name: string, fields: Partial<Member> = {}, staticPods: string[]
 function survey(members: Member[], fields: Partial<Survey> = {}): Survey {
   return {
     takenAt: 0,
+    releases: builtInReleases(),
     contacts: members.map(({ name, facts }) => ({ host: host(name), facts })),
     members,
     cluster: { value: { nodes: [], pods: [] } as unknown as ClusterSnapshot },

@@ -4,6 +4,7 @@ import type { Inventory } from "../../ansible/inventory/types.js";
 import { escapeTemplate } from "../../ansible/jinja/escape.js";
 import { createFakeWorld, type FakeWorld } from "../../drivers/fake/index.js";
 import type { Site } from "../../host/backend.js";
+import type { ReleaseData } from "../../kube/releases/schema.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "../../plan/saved/copy-schema.js";
 import { hostPlaysOf, type Schedule } from "../../plan/schedule-types.js";
 import type { Plan } from "../../plan/types.js";
@@ -55,7 +56,11 @@ function inventoryOf({ hosts }: ClusterCopy): Inventory {
 }
 
 /** The copy as a fake cluster, and hosts through which nothing else can be reached. */
-export async function openCopy(copy: ClusterCopy, plan: Plan): Promise<{ world: FakeWorld; site: Site }> {
+export async function openCopy(
+  copy: ClusterCopy,
+  plan: Plan,
+  releases?: ReleaseData,
+): Promise<{ world: FakeWorld; site: Site }> {
   const world = createFakeWorld({
     objects: copy.objects,
     hosts: copy.hosts.map((host) => ({ ...host, refuses: host.unreachable ? "unreachable" : undefined })),
@@ -63,7 +68,7 @@ export async function openCopy(copy: ClusterCopy, plan: Plan): Promise<{ world: 
     externalEtcd: copy.externalEtcd,
     startTime: Date.parse(plan.createdAt),
   });
-  return { world, site: await openSite(inventoryOf(copy), { backends: [world.backend()] }) };
+  return { world, site: await openSite(inventoryOf(copy), { backends: [world.backend()], releases }) };
 }
 
 /** Gives each stand-in the kind of the task that it stands for, so that the events read as the real run's. */

@@ -1,4 +1,5 @@
 import type { Site } from "../../host/backend.js";
+import type { ReleaseData } from "../../kube/releases/schema.js";
 import { blockersOf } from "../../plan/prepare.js";
 import type { PlanRequest } from "../../plan/request.js";
 import { copyCluster } from "../../plan/saved/copy.js";
@@ -34,6 +35,7 @@ export interface RehearsalInput {
   /** The real cluster's. */
   plan: Plan;
   copy: ClusterCopy | undefined;
+  releases?: ReleaseData;
   keepEdits?: boolean;
   faults?: readonly Fault[];
 }
@@ -45,7 +47,12 @@ export interface Rehearsal {
 
 export async function readRehearsalInput(site: Site, request: PlanRequest): Promise<RehearsalInput> {
   const prepared = await planRun(site, withTarget(request, site.inventory));
-  return { plan: prepared.plan, copy: copyCluster(prepared, site.inventory), keepEdits: request.edits?.keepEdits };
+  return {
+    plan: prepared.plan,
+    copy: copyCluster(prepared, site.inventory),
+    releases: site.releases,
+    keepEdits: request.edits?.keepEdits,
+  };
 }
 
 function usableCopy({ plan, copy }: RehearsalInput): ClusterCopy {
@@ -68,7 +75,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   checkFaults(faults, plan);
   if (plan.steps.length === 0) return undefined;
 
-  const { world, site } = await openCopy(copy, plan);
+  const { world, site } = await openCopy(copy, plan, input.releases);
   const availability = followAvailability(world);
   const strike = faultStriker(world, faults);
   const io: RunIo = {

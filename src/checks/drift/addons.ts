@@ -1,5 +1,5 @@
 import { commandOf, flagValue } from "../../kube/flags.js";
-import { bundledWith } from "../../kube/releases/bundled.js";
+import { bundledWith } from "../../kube/releases/lookup.js";
 import type { Workload } from "../../kube/types.js";
 import { documentIn, mapAt, mapsAt, textAt, valueAt } from "../../kube/yaml.js";
 import { mainContainer, manifestOf } from "../../survey/components.js";
@@ -55,7 +55,10 @@ function wouldBeDowngraded(survey: Survey, path: readonly string[]): boolean {
   const pinned = plainVersion(textAt(clusterConfiguration(survey), "dns", "imageTag"));
   // The path may begin with a release that the control plane has already, for the sake of its workers.
   const ahead = path.filter((version) => !isOlder(version, survey.cluster.value?.configuredVersion ?? version));
-  return running !== undefined && ahead.some((version) => isOlder(pinned ?? bundledWith(version)?.coreDns, running));
+  return (
+    running !== undefined &&
+    ahead.some((version) => isOlder(pinned ?? bundledWith(survey.releases, version)?.coreDns, running))
+  );
 }
 
 function ownerOf(survey: Survey, workload: Workload | undefined, name: string, section: string): AddonOwner {

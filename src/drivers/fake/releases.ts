@@ -1,4 +1,5 @@
-import { bundledWith } from "../../kube/releases/bundled.js";
+import { builtInReleases } from "../../kube/releases/load.js";
+import { bundledWith } from "../../kube/releases/lookup.js";
 import { minorOf } from "../../util/version.js";
 
 export const DEFAULT_VERSION = "1.32.3";
@@ -27,6 +28,6 @@ export const RELEASES: readonly string[] = Object.entries(MINORS).flatMap(([mino
 
 /** The tags of the etcd and CoreDNS that a release's kubeadm installs. */
 export function companionsOf(version: string): { etcd: string; coreDns: string } {
-  const { etcd, coreDns } = bundledWith(minorOf(version) < 24 ? "1.24.0" : version) ?? {};
-  return { etcd: `${minorOf(version) >= 37 ? "3.7.0" : etcd}-0`, coreDns: `v${coreDns}` };
+  const { etcd, coreDns } = bundledWith(builtInReleases(), minorOf(version) < 24 ? "1.24.0" : version) ?? {};
+  return { etcd: `${etcd}-0`, coreDns: `v${coreDns}` };
 }

@@ -1,8 +1,8 @@
 import { expectedAddons } from "../../checks/drift/addons.js";
-import { RELEASES } from "../../kube/releases/releases.js";
+import { releaseOf } from "../../kube/releases/lookup.js";
 import { controlPlaneVersions } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
-import type { Member } from "../../survey/types.js";
+import type { Member, Survey } from "../../survey/types.js";
 import { imageVersion, isOlder, minorOf, newest } from "../../util/version.js";
 import type { HostOfPlay } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
@@ -13,9 +13,9 @@ export function hasOldManifests(member: Pick<Member, "components">, target: stri
 }
 
 /** Going back to an earlier kubelet brings back flags that the new one refuses, and that kubeadm had dropped. */
-function hasOldKubeletFlags(member: Member, target: string): boolean {
-  const release = RELEASES.find(({ minor }) => minor === minorOf(target));
-  const refused = release?.flagsKubeadmDrops?.filter((flag) => release.flags?.kubelet?.includes(flag)) ?? [];
+function hasOldKubeletFlags({ releases }: Survey, member: Member, target: string): boolean {
+  const release = releaseOf(releases, target);
+  const refused = release?.flagsKubeadmDrops.filter((flag) => release.removedFlags.kubelet?.includes(flag)) ?? [];
   const file = member.facts?.node.kubelet.unitFiles.find(({ path }) => path.endsWith("/kubeadm-flags.env"));
   return isKubeletBehind(member, target) && refused.some((flag) => file?.content.includes(`--${flag}=`));
 }
@@ -28,7 +28,7 @@ export function needsKubeadm(context: HostOfPlay): boolean {
   if (!member.isControlPlane) return isKubeletBehind(member, target);
   const own = newest(controlPlaneVersions(member));
   if (own !== undefined && minorOf(own) > minorOf(target)) return false;
-  if (hasOldManifests(member, target) || hasOldKubeletFlags(member, target)) return true;
+  if (hasOldManifests(member, target) || hasOldKubeletFlags(survey, member, target)) return true;
 
   // New manifests, with the cluster-wide part unfinished: that falls to the first such control plane.
   const cluster = survey.cluster.value;

@@ -3,6 +3,7 @@ import { checkDrift } from "../../../src/checks/drift/check.js";
 import { checkSuppliedPatches } from "../../../src/checks/drift/supplied-patches.js";
 import { stockCoreDns, stockKubeProxy } from "../../../src/kube/addons.js";
 import { applyPatches } from "../../../src/kube/patches.js";
+import { builtInReleases } from "../../../src/kube/releases/load.js";
 import { readDrift } from "../../../src/survey/read-drift.js";
 
 export const KUBELET = `apiVersion: kubelet.config.k8s.io/v1beta1
@@ -104,7 +105,7 @@ export function survey(members, configuration = {}) {
     coredns: { metadata: { name: "coredns" }, data: { Corefile: "ours" } },
   };
   const addons = { coreDns: structuredClone(stockCoreDns({})), kubeProxy: kubeProxy() };
-  return { members, cluster: { value: { configMaps, addons } } };
+  return { releases: builtInReleases(), members, cluster: { value: { configMaps, addons } } };
 }
 
 export function readerOf(one) {

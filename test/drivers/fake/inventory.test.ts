@@ -7,6 +7,7 @@ import type { Inventory, InventoryHost } from "../../../src/ansible/inventory/ty
 import { checkDrift } from "../../../src/checks/drift/check.js";
 import { runChecks } from "../../../src/checks/index.js";
 import { type FakeSession, fakeBackend } from "../../../src/drivers/fake/index.js";
+import { builtInReleases } from "../../../src/kube/releases/load.js";
 import { readDrift } from "../../../src/survey/read-drift.js";
 import { ReleaseFinder, readTarget } from "../../../src/survey/read-target.js";
 import { readSettings } from "../../../src/survey/settings.js";
@@ -19,7 +20,14 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 async function siteOf(inventory: Inventory) {
   const { clock, admin, host, close } = (await fakeBackend.open({ inventory })) as FakeSession;
-  return { inventory, clock, admin, close, host: (name: string) => host({ name } as InventoryHost) };
+  return {
+    inventory,
+    clock,
+    admin,
+    releases: builtInReleases(),
+    close,
+    host: (name: string) => host({ name } as InventoryHost),
+  };
 }
 
 const open = (vars = "", hosts = "a\nb\nc") =>

@@ -1,0 +1,55 @@
+import { isOlder, minorOf } from "../../util/version.js";
+import type { Release, ReleaseData } from "./schema.js";
+
+export interface Support {
+  endOfLife: string | null;
+  supported: boolean;
+}
+
+export interface Bundled {
+  etcd: string;
+  coreDns: string;
+  /** Where the release is not on record, the earlier one that this holds for. */
+  asOf?: string;
+}
+
+export function releaseOf({ minors }: ReleaseData, version: string): Release | undefined {
+  return minors.find(({ minor }) => minor === minorOf(version));
+}
+
+export function newestKnownMinor({ minors }: ReleaseData): number {
+  return Math.max(...minors.map(({ minor }) => minor));
+}
+
+/** A minor is supported through the day of its end of life. */
+export function supportOf(releases: ReleaseData, version: string, now: number): Support {
+  const release = releaseOf(releases, version);
+  if (!release) return { endOfLife: null, supported: minorOf(version) > newestKnownMinor(releases) };
+  const { endOfLife = null } = release;
+  return { endOfLife, supported: endOfLife === null || new Date(now).toISOString().slice(0, 10) <= endOfLife };
+}
+
+/** The `networkpolicies` for `NetworkPolicy`. */
+export function resourceOf(kind: string): string {
+  return `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`;
+}
+
+/** The first minor that does not serve it. */
+export function apiRemovedIn({ minors }: ReleaseData, apiVersion: string, kindOrResource: string): number | undefined {
+  const isIt = (kind: string): boolean => kind === kindOrResource || resourceOf(kind) === kindOrResource;
+  return minors.find(({ removedApis }) => Object.hasOwn(removedApis, apiVersion) && removedApis[apiVersion]?.some(isIt))
+    ?.minor;
+}
+
+/** Whether a list of removed flags has this one. */
+export function hasFlag(patterns: readonly string[] | undefined, flag: string): boolean {
+  return patterns?.some((each) => (each.endsWith("*") ? flag.startsWith(each.slice(0, -1)) : each === flag)) ?? false;
+}
+
+/** What a release's kubeadm deploys. */
+export function bundledWith({ bundled }: ReleaseData, kubernetes: string): Bundled | undefined {
+  const found = bundled.findLast(({ first }) => !isOlder(kubernetes, first));
+  if (!found) return undefined;
+  const { etcd, coreDns, last } = found;
+  return { etcd, coreDns, asOf: isOlder(last, kubernetes) ? last : undefined };
+}
