@@ -22,8 +22,12 @@ import { waitAtMost } from "../waiting.js";
 
 /** With fewer, etcd stops for every API server, so there is none to go to and no controller to mark a Node. */
 export const FEWEST_CONTROL_PLANES = 3;
-/** Time for a virtual IP to move, and well within the 40 s for which a silent kubelet's Node stays Ready. */
-const FAILOVER_MS = 15 * SECOND;
+/**
+ * Time for a virtual IP to move, and within the 40 s for which a silent kubelet's Node stays Ready. kube-vip can take
+ * 24 s: its lease of 15 s, and on either side of that one of its tries, which are up to 4.4 s apart.
+ */
+const FAILOVER_MS = 30 * SECOND;
+const OTHER_SERVER_MS = 15 * SECOND;
 const LINGER_MS = MINUTE;
 const POLL_MS = SECOND / 4;
 const CLOSING_POLL_MS = 50;
@@ -90,7 +94,7 @@ export function awaitOtherApiServer(context: StepContext): Promise<void> {
 
 /** One try can miss: a connection drops, or a readiness check fails once. */
 async function hasOtherApiServer(context: StepContext): Promise<boolean> {
-  const unmet = await waitAtMost(context, () => awaitedOtherApiServer(context), FAILOVER_MS, POLL_MS);
+  const unmet = await waitAtMost(context, () => awaitedOtherApiServer(context), OTHER_SERVER_MS, POLL_MS);
   if (unmet === undefined) return true;
   const message = `Waited in vain for ${unmet}. This host's keeps its clients, and will hang while etcd is replaced.`;
   context.notice("warning", message);

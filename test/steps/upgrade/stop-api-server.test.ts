@@ -67,6 +67,21 @@ describe("while kubeadm replaces an etcd member", () => {
     expect(s.callsOf("stopContainer")).toEqual(["cp1"]);
   });
 
+  it("a virtual IP that moves only when kube-vip's lease has run out is waited for", async () => {
+    const s = watched();
+    let movesAt = 0;
+    s.intercept(({ phase, method }) => {
+      if (phase === "after" && method === "signalContainer") movesAt = s.world.now + 24_000;
+    });
+    const alter = (host) => ({
+      http: (request) =>
+        s.world.now < movesAt ? Promise.resolve({ status: 0, body: "connection refused" }) : host.http(request),
+    });
+    const run = (await s.upgrade("", { alter })).exits(0);
+    expect(run.text).not.toContain("Waited in vain");
+    expect([s.callsOf("signalContainer"), s.callsOf("stopContainer")]).toEqual([["cp1", "cp2", "cp3"], []]);
+  });
+
   it("other API servers that miss their checks for a while are waited for", async () => {
     const s = watched();
     const isPreflightOver = () => s.calls.some(({ args }) => args[1]?.kind === "kubeadm-preflight");
