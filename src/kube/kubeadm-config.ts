@@ -3,7 +3,13 @@ import type { ApiReader } from "./client.js";
 import { Collection, systemPath } from "./paths.js";
 import type { ConfigMap } from "./types.js";
 import type { Doc } from "./yaml.js";
-import { documentIn, mapAt, mapsAt, textAt, withValue } from "./yaml.js";
+import { documentIn, mapAt, mapsAt, textAt, valueAt, withValue } from "./yaml.js";
+
+export interface EtcdEndpoints {
+  endpoints: string[];
+  /** Empty unless etcd serves HTTP apart from gRPC. */
+  httpEndpoints: string[];
+}
 
 export interface ClusterConfiguration {
   /** The document as it is stored. */
@@ -11,17 +17,20 @@ export interface ClusterConfiguration {
   version?: string;
   endpoint?: string;
   imageRepository: string;
+  externalEtcd: EtcdEndpoints;
 }
 
 export function clusterConfigurationOf(configMap: ConfigMap | undefined): ClusterConfiguration | undefined {
   const text = configMap?.data?.ClusterConfiguration;
   if (text === undefined) return undefined;
   const fields = documentIn(text);
+  const urls = (field: string): string[] => [valueAt(fields, "etcd", "external", field) ?? []].flat().map(String);
   return {
     text,
     version: plainVersion(textAt(fields, "kubernetesVersion")),
     endpoint: textAt(fields, "controlPlaneEndpoint") || undefined,
     imageRepository: textAt(fields, "imageRepository") || "registry.k8s.io",
+    externalEtcd: { endpoints: urls("endpoints"), httpEndpoints: urls("httpEndpoints") },
   };
 }
 

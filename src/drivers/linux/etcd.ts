@@ -1,14 +1,20 @@
+import { MANIFESTS_DIR } from "../../host/facts.js";
 import type { EtcdHealth } from "../../host/types.js";
+import { ApiReader } from "../../kube/client.js";
 import { commandOf, flagValue } from "../../kube/flags.js";
+import { type EtcdEndpoints, readClusterConfiguration } from "../../kube/kubeadm-config.js";
+import type { ReadableApi } from "../../kube/types.js";
 import { getOrSet } from "../../util/collections.js";
 import { SECOND } from "../../util/duration.js";
 import { LinkError, messageOf } from "../../util/errors.js";
+import { attempt } from "../../util/reading.js";
 import { API_MANIFEST } from "./api.js";
 import { readFiles } from "./files.js";
 import { parseCertificate } from "./identity.js";
 import type { Remote } from "./remote.js";
 import { type Endpoint, linesOf, parseJson, RENEW_FIX, Tunnel, textOf } from "./tunnel.js";
 
+const ETCD_MANIFEST = `${MANIFESTS_DIR}/etcd.yaml`;
 const ANSWER_MS = 5 * SECOND;
 const SNAPSHOT_STALL_MS = 60 * SECOND;
 
@@ -25,6 +31,31 @@ interface MemberStatus {
   errors?: string[];
 }
 
+export type ReadEndpoints = () => Promise<EtcdEndpoints>;
+
+/** From kubeadm-config. The answer is kept, since etcd is also asked when the API is down. */
+export function externalEtcdOf(api: () => ReadableApi): ReadEndpoints {
+  let known: EtcdEndpoints | undefined;
+  return async () => {
+    known ??= (await attempt(() => readClusterConfiguration(new ApiReader([api()])))).value?.externalEtcd;
+    return known ?? { endpoints: [], httpEndpoints: [] };
+  };
+}
+
+function parseUrl(url: string): URL {
+  return new URL(url.includes("://") ? url : `https://${url}`);
+}
+
+/** With `--listen-client-http-urls`, the URLs that etcd advertises and the API server uses speak only gRPC. */
+function httpUrlOf(clientUrl: string, { endpoints, httpEndpoints }: EtcdEndpoints): string {
+  const [first] = httpEndpoints;
+  if (!first) return clientUrl;
+  const { hostname } = parseUrl(clientUrl);
+  const isSameHost = (url: string): boolean => parseUrl(url).hostname === hostname;
+  const paired = endpoints.length === httpEndpoints.length ? httpEndpoints[endpoints.findIndex(isSameHost)] : undefined;
+  return httpEndpoints.find(isSameHost) ?? paired ?? Object.assign(parseUrl(first), { hostname }).origin;
+}
+
 /** etcd's HTTP gateway, reached with the API server's own endpoints and credentials. */
 class Gateway {
   private readonly tunnels = new Map<string, Tunnel>();
@@ -33,10 +64,14 @@ class Gateway {
     private readonly remote: Remote,
     private readonly urls: string[],
     private readonly tls: Endpoint["tls"],
+    private readonly endpoints: EtcdEndpoints,
   ) {}
 
-  static async open(remote: Remote): Promise<Gateway> {
-    const command = commandOf((await readFiles(remote, [API_MANIFEST]))[0]?.content ?? "");
+  static async open(remote: Remote, external: ReadEndpoints): Promise<Gateway> {
+    const manifests = await readFiles(remote, [API_MANIFEST, ETCD_MANIFEST]);
+    const [command = [], stacked = []] = [API_MANIFEST, ETCD_MANIFEST].map((wanted) =>
+      commandOf(manifests.find(({ path }) => path === wanted)?.content ?? ""),
+    );
     const urls = flagValue(command, "etcd-servers")?.split(",");
     if (!urls) throw new LinkError("unreachable", `${remote.name}: ${API_MANIFEST} is missing, or names no etcd`);
     const paths = ["etcd-cafile", "etcd-certfile", "etcd-keyfile"].map((flag) => flagValue(command, flag) ?? "");
@@ -47,11 +82,13 @@ class Gateway {
         fix: RENEW_FIX,
       });
     }
-    return new Gateway(remote, urls, { ca, cert, key });
+    const httpEndpoints = flagValue(stacked, "listen-client-http-urls")?.split(",") ?? [];
+    const endpoints = stacked.length > 0 ? { endpoints: [], httpEndpoints } : await external();
+    return new Gateway(remote, urls, { ca, cert, key }, endpoints);
   }
 
   tunnel(url: string): Tunnel {
-    const { protocol, hostname, port } = new URL(url.includes("://") ? url : `https://${url}`);
+    const { protocol, hostname, port } = parseUrl(httpUrlOf(url, this.endpoints));
     const address = hostname.replace(/^\[|\]$/g, "");
     const tls = protocol === "https:" ? this.tls : undefined;
     const endpoint = { title: "etcd", address, port: Number(port || (tls ? 443 : 80)), tls };
@@ -89,8 +126,8 @@ class Gateway {
   }
 }
 
-export async function etcdHealth(remote: Remote): Promise<EtcdHealth> {
-  const gateway = await Gateway.open(remote);
+export async function etcdHealth(remote: Remote, external: ReadEndpoints): Promise<EtcdHealth> {
+  const gateway = await Gateway.open(remote, external);
   try {
     const { members } = await gateway.members();
     const answers = await Promise.all(members.map((member) => askMember(gateway, member)));
@@ -130,8 +167,8 @@ async function askMember(
   };
 }
 
-export async function* etcdSnapshot(remote: Remote): AsyncIterable<Uint8Array> {
-  const gateway = await Gateway.open(remote);
+export async function* etcdSnapshot(remote: Remote, external: ReadEndpoints): AsyncIterable<Uint8Array> {
+  const gateway = await Gateway.open(remote, external);
   try {
     const { url } = await gateway.members();
     const call = { method: "POST", path: "/v3/maintenance/snapshot", body: "{}", stallMs: SNAPSHOT_STALL_MS };

@@ -3,7 +3,7 @@ import type { Host } from "../../host/types.js";
 import { MINUTE } from "../../util/duration.js";
 import { sh } from "../../util/shell.js";
 import { ApiServer } from "./api.js";
-import { etcdHealth, etcdSnapshot } from "./etcd.js";
+import { etcdHealth, etcdSnapshot, externalEtcdOf } from "./etcd.js";
 import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
@@ -24,7 +24,8 @@ export interface LinuxHost extends Host {
 export function linuxHost(remote: Remote): LinuxHost {
   const api = new ApiServer(remote);
   const change = async (what: string, text: string): Promise<void> => void (await run(remote, what, text));
-  return {
+  const externalEtcd = externalEtcdOf(() => host);
+  const host: LinuxHost = {
     name: remote.name,
     facts: (options) => facts(remote, options),
     installedPackages: () => installedPackages(remote),
@@ -94,12 +95,13 @@ export function linuxHost(remote: Remote): LinuxHost {
     readJournal: () => readJournal(remote),
     writeJournal: (epoch, lines, mode) => writeJournal(remote, epoch, lines, mode),
 
-    etcdHealth: () => etcdHealth(remote),
-    etcdSnapshot: () => etcdSnapshot(remote),
+    etcdHealth: () => etcdHealth(remote, externalEtcd),
+    etcdSnapshot: () => etcdSnapshot(remote, externalEtcd),
 
     apiGet: (path) => api.request({ method: "GET", path }),
     apiRequest: (request) => api.request(request),
     apiWatch: (path, onEvent, signal) => api.watch(path, onEvent, signal),
     close: () => api.close(),
   };
+  return host;
 }

@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import type { RequestListener } from "node:http";
+import { createServer as createPlainServer, type RequestListener } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { gzipSync } from "node:zlib";
@@ -34,7 +34,8 @@ async function serve(listener: RequestListener, { stallMs = 60_000, identity = s
   const stop = () => server.close().closeAllConnections();
   onTestFinished(() => api.close().then(stop));
   const get = (path = "/") => api.request({ method: "GET", path });
-  return { api, get, server, configure, stop, host, port };
+  onTestFinished(() => host.close());
+  return { api, get, server, configure, stop, host, port, write };
 }
 
 describe.runIf(isLinux && spawnSync("openssl", ["version"]).status === 0)("a host's API server", () => {
@@ -100,5 +101,71 @@ describe.runIf(isLinux && spawnSync("openssl", ["version"]).status === 0)("a hos
     stop();
     expect(await host.servedCertificateExpiry("127.0.0.1", port)).toBeUndefined();
     expect(await host.canConnect("127.0.0.1", port)).toBe(false);
+  });
+});
+
+describe.runIf(isLinux && spawnSync("openssl", ["version"]).status === 0)("etcd", () => {
+  const MANIFESTS = "/etc/kubernetes/manifests";
+  const pod = (command: string[]) => JSON.stringify({ spec: { containers: [{ command }] } });
+  const gateway =
+    (advertised: () => string): RequestListener =>
+    (_, response) =>
+      response.end(JSON.stringify({ members: [{ name: "etcd1", clientURLs: [advertised()] }], health: "true" }));
+  async function listening(server) {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => server.close().closeAllConnections());
+    return server.address().port;
+  }
+  /** The port for gRPC gives nothing that reads as HTTP. */
+  async function splitEtcd() {
+    const grpc = `http://127.0.0.1:${await listening(createPlainServer((request) => request.socket.end("\0\0")))}`;
+    return { grpc, http: `http://127.0.0.1:${await listening(createPlainServer(gateway(() => grpc)))}` };
+  }
+  async function controlPlane(flags: string[], external: object = {}) {
+    const data = { ClusterConfiguration: JSON.stringify({ etcd: { external } }) };
+    const served = await serve((_, response) => {
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ data }));
+    });
+    served.write(`${MANIFESTS}/kube-apiserver.yaml`, pod([`--secure-port=${served.port}`, ...flags]));
+    return served;
+  }
+  const HEALTHY = { members: [{ name: "etcd1", healthy: true }] };
+
+  test("is asked with the API server's own client certificate, wherever that lies", async () => {
+    const identity = selfSigned("localhost");
+    const demanding = { ...identity, ca: identity.cert, requestCert: true };
+    const url: string = `https://localhost:${await listening(
+      createServer(
+        demanding,
+        gateway(() => url),
+      ),
+    )}`;
+    const [cert, key] = ["node-cp1.pem", "node-cp1-key.pem"].map((name) => `/etc/kubernetes/etcd-ssl/${name}`);
+    const flags = [
+      `--etcd-servers=${url}`,
+      `--etcd-cafile=${cert}`,
+      `--etcd-certfile=${cert}`,
+      `--etcd-keyfile=${key}`,
+    ];
+    const { host, write } = await controlPlane(flags, { endpoints: [url] });
+    write(cert, identity.cert);
+    write(key, identity.key);
+    expect(await host.etcdHealth()).toMatchObject(HEALTHY);
+  });
+
+  test("is asked at kubeadm-config's httpEndpoints, also once the API has gone", async () => {
+    const { grpc, http } = await splitEtcd();
+    const { host, stop } = await controlPlane([`--etcd-servers=${grpc}`], { endpoints: [grpc], httpEndpoints: [http] });
+    expect(await host.etcdHealth()).toMatchObject(HEALTHY);
+    stop();
+    expect(await host.etcdHealth()).toMatchObject(HEALTHY);
+  });
+
+  test("is asked where a stacked member listens for HTTP", async () => {
+    const { grpc, http } = await splitEtcd();
+    const { host, write } = await controlPlane([`--etcd-servers=${grpc}`]);
+    await expect(host.etcdHealth()).rejects.toThrow("does not answer");
+    write(`${MANIFESTS}/etcd.yaml`, pod([`--listen-client-http-urls=${http.replace("127.0.0.1", "0.0.0.0")}`]));
+    expect(await host.etcdHealth()).toMatchObject(HEALTHY);
   });
 });
