@@ -10,7 +10,8 @@ export function checkPackages({ changing, target }: CheckInput): Finding[] {
   return perHost(changing, ({ install }, member) => {
     const offers = target?.packages.get(member.name);
     const isOffered = offers !== undefined && [...offers.values()].every(({ value }) => value?.offered);
-    const drafts = repository(install, member, isOffered);
+    const [first] = offers?.values() ?? [];
+    const drafts = repository(install, member, isOffered, first?.value?.keyExpires);
     if (drafts.some(({ severity }) => severity === "blocker")) return drafts;
     const what = "that the packages are on offer";
     if (!offers) return [...drafts, skipped(what, "they were not looked up")];
@@ -36,7 +37,12 @@ function packageMissing(name: string, missing: readonly string[]): Draft {
   };
 }
 
-function repository({ kind, repository }: InstallFacts, { name, facts }: ReachedMember, isOffered: boolean): Draft[] {
+function repository(
+  { kind, repository }: InstallFacts,
+  { name, facts }: ReachedMember,
+  isOffered: boolean,
+  renewedUntil: number = 0,
+): Draft[] {
   if (kind === "binary") return [];
   if (!repository) {
     return [
@@ -58,11 +64,14 @@ function repository({ kind, repository }: InstallFacts, { name, facts }: Reached
       },
     ];
   }
-  const { keyExpires = Number.POSITIVE_INFINITY } = repository;
+  const keyExpires = Math.max(repository.keyExpires ?? Number.POSITIVE_INFINITY, renewedUntil);
   const left = keyExpires - facts.clock.hostTime;
   if (left >= KEY_NOTICE_MS) return [];
   const key = `The key that ${name} has for ${repository.url}`;
-  const fix = "Fetch Release.key (rpm: repodata/repomd.xml.key) from the newest minor's repository into the keyring.";
+  const fix =
+    kind === "apt"
+      ? "Fetch Release.key from the newest minor's repository into the keyring."
+      : "Remove the key (rpm -q gpg-pubkey lists it) with rpm -e, then rpm --import repodata/repomd.xml.key from the newest minor's repository.";
   if (left > 0) {
     return [
       { id: "repository-key-expiring", severity: "warning", message: `${key} expires on ${dayOf(keyExpires)}.`, fix },

@@ -106,7 +106,7 @@ export interface InstallFacts {
   held: PackageName[];
   /** A package transaction was cut short. */
   interrupted: boolean;
-  /** Absent when no enabled repository offers the packages. The URL has no credentials. */
+  /** Absent when no enabled repository offers the packages. The URL has no credentials. `keyExpires` is absent where expiry is not enforced. */
   repository?: { file: string; url: string; legacy: boolean; keyExpires?: number };
 }
 

@@ -110,6 +110,8 @@ export interface ReleaseOffer {
   versions: string[];
   /** Where it looked, without credentials. */
   source: string;
+  /** When the repository's own copy of its signing key expires, if staging would take it in place of an expired one. */
+  keyExpires?: number;
 }
 
 export interface HttpRequest {

@@ -22,7 +22,7 @@ export class ReleaseFinder {
   sourceKey(member: Member): string {
     const { install } = member.facts?.node ?? {};
     const place = install?.kind === "binary" ? this.settingsOf(member).binarySource : install?.repository?.url;
-    return JSON.stringify([install?.kind, place, member.facts?.architecture]);
+    return JSON.stringify([install?.kind, place, install?.repository?.keyExpires, member.facts?.architecture]);
   }
 
   find(member: Member, wanted: string): Promise<ReleaseOffer> {
@@ -53,8 +53,8 @@ async function readPackages(
     const readings = await Promise.all(
       ahead.map(async (version) => {
         const reading = await attempt(async () => {
-          const { versions, source } = await finder.find(first, version);
-          return { offered: versions.includes(version), source };
+          const { versions, ...offer } = await finder.find(first, version);
+          return { ...offer, offered: versions.includes(version) };
         });
         return [version, reading] as const;
       }),

@@ -76,7 +76,7 @@ export interface Survey {
 /** What was looked up for one version path. */
 export interface TargetReadings {
   /** By member, then version. Hosts with the same repository share one answer. `value` is whether it is on offer. */
-  packages: Map<string, Map<string, Reading<{ offered: boolean; source: string }>>>;
+  packages: Map<string, Map<string, Reading<{ offered: boolean; source: string; keyExpires?: number }>>>;
   /** By image, as one control plane sees them. */
   images: Reading<ImageStates>;
   /** By control plane. */

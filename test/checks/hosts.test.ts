@@ -116,3 +116,14 @@ it.each([
   set(scene.cluster.pods[1].status, { conditions: ready(false), containerStatuses: [{ restartCount, state }] });
   expect(scene.find("static-pod-unready")).toMatchObject({ severity: "blocker", fix: expect.stringMatching(advice) });
 });
+
+it.each([
+  ["a renewed copy", NOW + 700 * DAY, []],
+  ["the same copy", NOW - DAY, ["repository-key-expired w1"]],
+  ["none", undefined, ["repository-key-expired w1"]],
+])("judges an expired rpm key by what the repository offers: %s", (_, keyExpires, blockers) => {
+  const scene = new Scene();
+  set(set(on(scene, "w1").install, { kind: "dnf" }).repository, { keyExpires: NOW - DAY });
+  set(scene.target.packages.get("w1").get("1.33.4").value, { keyExpires });
+  expect(scene.of("blocker")).toEqual(blockers);
+});

@@ -2,6 +2,7 @@ import { releasesUrl } from "../../host/job-arguments.js";
 import type { BinarySource, PatchChoices, ReleaseOffer, Update, Updates } from "../../host/types.js";
 import { MINUTE } from "../../util/duration.js";
 import { compareVersions, minorOf, plainVersion, seriesOf } from "../../util/version.js";
+import { keyringExpiry } from "./facts/openpgp.js";
 import { ask, checked, failure, type Remote, script, withoutCredentials } from "./remote.js";
 
 /** pkgs.k8s.io answers 403 for a minor that it does not have. */
@@ -23,7 +24,8 @@ export async function findRelease(remote: Remote, wanted: string, source: Binary
   const versions = [...new Set(versionsOf("kubelet"))].filter(
     (version) => kubeadms.has(version) && seriesOf(version) === seriesOf(wanted),
   );
-  return { versions: versions.sort(compareVersions), source: place };
+  const keyExpires = keyringExpiry(Buffer.from(found.text("key")));
+  return { versions: versions.sort(compareVersions), source: place, keyExpires };
 }
 
 export async function findUpdates(remote: Remote, { upgradeRuntime = false }: PatchChoices): Promise<Updates> {

@@ -65,7 +65,7 @@ test("a key expires as its newest signature says, binary or armoured", () => {
   const armoured = `-----BEGIN PGP PUBLIC KEY BLOCK-----\nVersion: 2\n\n${keyring.toString("base64")}\n=abcd\n-----END`;
   expect(keyringExpiry(keyring)).toBe(1_900_000);
   expect(keyringExpiry(Buffer.from(armoured))).toBe(1_900_000);
-  expect(keyringExpiry(Buffer.from([...keyring, ...key]))).toBeUndefined();
+  expect(keyringExpiry(Buffer.from([...keyring, ...key]))).toBe(Number.POSITIVE_INFINITY);
   expect(keyringExpiry(Buffer.from("not a key"))).toBeUndefined();
 });
 

@@ -145,6 +145,55 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
     });
   });
 
+  describe("an imported key", () => {
+    /** As rpm 4.20 behaves. A key is a line of its id and its state, and a keyring is a folder of them. */
+    const rpm = `db=$ROOT/keyring
+      if [ "$1" = --dbpath ]; then db=$2; shift 2; fi
+      mkdir -p "$db"
+      case $1 in
+        --import) read -r id state <"$2" || exit 1
+          [ "$state" != expired ] || echo "The certificate is expired" >&2
+          [ -e "$db/$id" ] || echo "$id $state" >"$db/$id" ;;
+        -e) rm "$db/\${3#gpg-pubkey-}" ;;
+        -q) if [ "$4" = gpg-pubkey ]; then ls "$db"; else cat "$db/\${4#gpg-pubkey-}"; fi ;;
+      esac`;
+    const curl = `for file; do :; done; grep -q 'v1.33/key' && cp "$ROOT/offered" "$file"`;
+
+    test.each([
+      ["that has expired gives way to its renewed copy", "9a expired", "9a renewed", "9a renewed"],
+      ["that is good stays, though an old repository offers an expired copy", "9a good", "9a expired", "9a good"],
+      ["that is good stays as it is", "9a good", "9a renewed", "9a good"],
+      ["is not removed for another key", "9a expired", "b7 good", "9a expired"],
+      ["stays if the repository's cannot be read", "9a expired", "", "9a expired"],
+    ])("%s", async (_, imported, offered, expected) => {
+      const { installer, read } = machine({
+        "/bin/rpm": rpm,
+        "/bin/curl": curl,
+        "/keyring/9a": `${imported}\n`,
+        "/offered": offered && `${offered}\n`,
+        "/var/lib/kuberoll/work/repos/kuberoll.repo": "[k]\r\ngpgkey = file:///gone,\r\n  file:///v1.33/key\r\nx=y\r\n",
+        ...(!offered && { "/bin/curl": "exit 22" }),
+      });
+      expect(await installer(sh`rpm_renew_keys "$work"`)).toMatchObject({ code: 0 });
+      expect(read("/keyring/9a").trim()).toBe(expected);
+    });
+
+    test.each([
+      ["librpm_sequoia.so.1", 1_000_000],
+      ["libgcrypt.so.20", undefined],
+    ])("has an expiry only if rpm heeds it: %s", async (library, keyExpires) => {
+      const key = "\\230\\005\\004\\0\\0\\0\\0\\210\\014\\004\\023\\001\\010\\0\\006\\005\\011\\0\\0\\003\\350";
+      const { host } = machine({
+        "/bin/ldd": `echo ${library}`,
+        "/bin/dnf": "",
+        "/bin/dpkg-query": "exit 1",
+        "/bin/rpm": `case $* in *SUMMARY*) echo gpg-pubkey-9a isv:kubernetes ;; *DESCRIPTION*) printf '${key}' ;; -qf*) echo kubelet ;; esac`,
+        "/etc/yum.repos.d/k.repo": "[kubernetes]\nbaseurl=https://pkgs.k8s.io/core:/stable:/v1.32/rpm/\n",
+      });
+      expect((await host.facts()).node?.install).toMatchObject({ kind: "dnf", repository: { keyExpires } });
+    });
+  });
+
   test("rpm is told to flush what it installs", async () => {
     const { installer, calls } = machine({ "/bin/rpm": NOTE_CALL, "/bin/rm": "" });
     expect(await installer(sh`rpm_put "$work" kubelet`)).toMatchObject({ code: 0 });

@@ -24,6 +24,7 @@ export function readPackages(found: Sections): InstalledPackages {
 export function readInstall(found: Sections): InstallFacts {
   const [repository] = found.all("repository");
   const url = withoutCredentials(repository?.body.trim() ?? "");
+  const keyExpires = keyringExpiry(Buffer.from(found.text("key"), "base64"));
   return {
     kind: found.text("owner") as InstallFacts["kind"],
     ...readPackages(found).install,
@@ -31,7 +32,7 @@ export function readInstall(found: Sections): InstallFacts {
       file: repository.subject,
       url,
       legacy: LEGACY.test(url),
-      keyExpires: keyringExpiry(Buffer.from(found.text("key"), "base64")),
+      keyExpires: Number.isFinite(keyExpires) ? keyExpires : undefined,
     },
   };
 }

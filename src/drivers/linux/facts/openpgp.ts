@@ -4,7 +4,7 @@ const PUBLIC_KEY = 6;
 const CREATED = 2;
 const KEY_LIFETIME = 9;
 
-/** When the last key of a keyring, binary or armoured, expires. Undefined if one never does, or none can be read. */
+/** When the last key of a keyring, binary or armoured, expires: Infinity if one never does, undefined if none can be read. */
 export function keyringExpiry(keyring: Buffer): number | undefined {
   const keys: { created: number; signed: number; lifetime: number }[] = [];
   try {
@@ -20,8 +20,8 @@ export function keyringExpiry(keyring: Buffer): number | undefined {
   } catch {
     return undefined;
   }
-  if (keys.length === 0 || keys.some(({ lifetime }) => lifetime === 0)) return undefined;
-  return Math.max(...keys.map(({ created, lifetime }) => (created + lifetime) * 1000));
+  if (keys.length === 0) return undefined;
+  return Math.max(...keys.map(({ created, lifetime }) => (created + (lifetime || Number.POSITIVE_INFINITY)) * 1000));
 }
 
 function withoutArmour(keyring: Buffer): Buffer {

@@ -4,6 +4,7 @@ is_glance=$1
 exec 2>/dev/null
 . lib/packages.sh
 . lib/repository.sh
+. lib/rpm-keys.sh
 . lib/runtime.sh
 . lib/identity.sh
 . lib/job-records.sh
@@ -66,7 +67,7 @@ apt_sections() {
 }
 rpm_sections() {
   section digests; rpm -q --dump kubelet kubeadm | awk '$1 ~ /systemd\// && $8 == 0 { print $4, $1 }'
-  find_repository || return 0
+  find_repository && rpm_heeds_expiry || return 0
   section key
   for key in $(rpm -q gpg-pubkey --qf '%{NAME}-%{VERSION}-%{RELEASE} %{SUMMARY}\n' | awk 'tolower($0) ~ /kube/ { print $1 }'); do
     rpm -q --qf '%{DESCRIPTION}\n' "$key"

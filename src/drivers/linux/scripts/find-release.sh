@@ -23,3 +23,4 @@ else
 fi
 section offers
 (offers) 2>"$scratch/problem" || { section problem; cat "$scratch/problem"; }
+if [ "$family" = rpm ] && rpm_heeds_expiry; then rpm_fetch_keys "$scratch" 2>/dev/null; section key; cat "$scratch/offered.key"; fi

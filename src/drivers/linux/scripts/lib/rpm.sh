@@ -1,6 +1,7 @@
 # dnf 4, dnf 5 or yum with repositories, cache and logs of our own. Excludes and version locks do not apply there.
 # shellcheck disable=SC2086 # Lists of packages and their files are split into words.
 . lib/version-locks.sh
+. lib/rpm-keys.sh
 is_dnf5() { case $(readlink -f "$(command -v dnf)") in */dnf5) return 0 ;; *) return 1 ;; esac; }
 # private_dnf FOLDER ARGUMENT...
 private_dnf() {
@@ -39,6 +40,7 @@ rpm_download() {
 rpm_stage() {
   rpm_prepare "$stage" "$minor"
   rpm_offers "$stage" >"$stage/offers"
+  if rpm_heeds_expiry; then rpm_renew_keys "$stage"; fi
   for name; do
     revision=$(revision_of "$name")
     if rpm -q "$name-$revision" >/dev/null; then verb=reinstall
