@@ -14,6 +14,7 @@ import { controlPlanesOf } from "../survey/members.js";
 import { findMovedAway } from "../survey/moved-manifests.js";
 import { readDrift } from "../survey/read-drift.js";
 import { readPodImages } from "../survey/read-pod-images.js";
+import { readStoredApis } from "../survey/read-stored-apis.js";
 import { ReleaseFinder, readTarget } from "../survey/read-target.js";
 import { surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
@@ -76,16 +77,17 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
   const hostPlays = scheduled.schedule.flatMap(hostPlaysOf);
   const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
   const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");
-  const [target, drift, movedAway, podImages, taskFindings] = await Promise.all([
+  const [target, drift, movedAway, podImages, storedApis, taskFindings] = await Promise.all([
     path.length > 0 ? readTarget(site, finder, survey, membersOf(hostPlays), path) : undefined,
     toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
     findMovedAway(site, inKubeadm, found.unfinished),
     readPodImages(site, survey, membersOf(hostPlays.filter((it) => it.settings.drain && willRun(it, "drains")))),
+    survey.storedApis ?? readStoredApis(site, survey, path.at(-1)),
     checkTasks(site, hostPlays),
   ]);
   return makePlan({
     ...basis,
-    survey: { ...survey, drift, movedAway, podImages },
+    survey: { ...survey, drift, movedAway, podImages, storedApis },
     path,
     ...scheduled,
     target,

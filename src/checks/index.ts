@@ -22,6 +22,7 @@ import { checkRemovedVolumes } from "./removed-volumes.js";
 import { checkSkew } from "./skew.js";
 import { checkStaticPods } from "./static-pods.js";
 import { checkStorage } from "./storage.js";
+import { checkStoredApis } from "./stored-apis.js";
 import type { Check, CheckInput, Finding, Severity } from "./types.js";
 import { checkUndrained } from "./undrained.js";
 
@@ -45,6 +46,7 @@ const FOR_UPGRADES: Record<string, Check> = {
   "the releases": checkReleases,
   "for removed settings": checkRemovedSettings,
   "for removed APIs": checkRemovedApis,
+  "for removed APIs in what is stored": checkStoredApis,
   "for removed volume types": checkRemovedVolumes,
   "runtimes, kernels and cgroups": checkHostRequirements,
   swap: checkSwap,

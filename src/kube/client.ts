@@ -3,6 +3,7 @@ import { KuberollError, LinkError } from "../util/errors.js";
 import type {
   ApiRequest,
   ApiResponse,
+  GetOptions,
   KubeObject,
   List,
   ReadableApi,
@@ -72,22 +73,26 @@ export class ApiReader<Server extends ReadableApi = ReadableApi> {
   }
 
   /** Undefined when there is no such object. */
-  async find<T>(path: string): Promise<T | undefined> {
+  async find<T>(path: string, options?: GetOptions): Promise<T | undefined> {
     const request: ApiRequest = { method: "GET", path };
-    const response = await this.exchange(request, (server) => server.apiGet(path));
+    const response = await this.exchange(request, (server) => server.apiGet(path, options));
     if (response.status === 404) return undefined;
     if (response.status >= 300) throw refusal(request, response);
     return response.body as T;
   }
 
   /** Reads in pages, passing each item through `keep`. A collection that the API does not serve is empty. */
-  async list<T extends KubeObject>(path: string, keep: (item: T) => T = (item) => item): Promise<List<T>> {
+  async list<T extends KubeObject>(
+    path: string,
+    keep: (item: T) => T = (item) => item,
+    options?: GetOptions,
+  ): Promise<List<T>> {
     const first = `${path}${path.includes("?") ? "&" : "?"}limit=${PAGE_SIZE}`;
     let items: T[] = [];
     let next = first;
     for (let restarts = 0; ; ) {
       try {
-        const page = await this.find<List<T>>(next);
+        const page = await this.find<List<T>>(next, options);
         for (const item of page?.items ?? []) items.push(keep(item));
         if (!page?.metadata.continue) return { metadata: page?.metadata ?? {}, items };
         next = `${first}&continue=${encodeURIComponent(page.metadata.continue)}`;

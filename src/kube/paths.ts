@@ -4,6 +4,7 @@ export const Collection = {
   pods: "/api/v1/pods",
   services: "/api/v1/services",
   configMaps: "/api/v1/configmaps",
+  secrets: "/api/v1/secrets",
   events: "/api/v1/events",
   claims: "/api/v1/persistentvolumeclaims",
   volumes: "/api/v1/persistentvolumes",

@@ -279,11 +279,16 @@ export interface ApiResponse {
 export type WatchEvent =
   { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: KubeObject } | { type: "ERROR"; object: Status };
 
+export interface GetOptions {
+  /** Of a list, only the items' metadata is needed. A backend may send them whole all the same. */
+  metadataOnly?: boolean;
+}
+
 /** A control plane, as a way to its own API server. */
 export interface ReadableApi {
   readonly name: string;
   /** GET from this host's own API server, as the cluster's admin. */
-  apiGet(path: string): Promise<ApiResponse>;
+  apiGet(path: string, options?: GetOptions): Promise<ApiResponse>;
   /** Resolves when the server ends the watch or `signal` aborts. A refusal arrives as an ERROR event. */
   apiWatch(path: string, onEvent: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
 }

@@ -31,8 +31,8 @@ function readLeniently(text: string): { documents: Document[]; lineCounter: Line
   return lenient.error ? strict : lenient;
 }
 
-/** Thousands of nodes have the same few files. A problem never quotes the text, which may be secret. */
-const parse = memoize((text): Reading<unknown[]> => {
+/** A problem never quotes the text, which may be secret. */
+function parseOnce(text: string): Reading<unknown[]> {
   const { documents, error } = readLeniently(text);
   if (error)
     return {
@@ -43,7 +43,17 @@ const parse = memoize((text): Reading<unknown[]> => {
   } catch {
     return { error: ": its YAML aliases are undefined, circular or too many" };
   }
-});
+}
+
+/** Thousands of nodes have the same few files. */
+const parse = memoize(parseOnce);
+
+/** Remembers nothing of the text. */
+export function parseSecretDocuments(text: string, shownAs: string): unknown[] {
+  const { value, error } = parseOnce(text);
+  if (value) return value;
+  throw new Error(shownAs + error.replace(/^:\d+/, ""));
+}
 
 export function parseDocuments(text: string, shownAs: string): unknown[] {
   const { value, error } = parse(text);

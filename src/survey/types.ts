@@ -1,6 +1,7 @@
 import type { InventoryHost } from "../ansible/inventory/types.js";
 import type { HostFacts, HostFile, NodeFacts } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
+import type { ObjectName, Revision } from "../kube/helm.js";
 import type { ImageStates } from "../kube/images.js";
 import type { PatchFile } from "../kube/patches.js";
 import type { ReleaseData } from "../kube/releases/schema.js";
@@ -65,6 +66,8 @@ export interface Survey {
   unfinished?: UnfinishedRun;
   /** What their registries say of the images of the pods that drains move. */
   podImages?: ImageStates;
+  /** Absent unless the path removes an API. */
+  storedApis?: StoredApis;
   /** It may hold secrets. */
   drift?: DriftReading;
   /** The highest that the lock has had. It rises with every run. */
@@ -81,6 +84,34 @@ export interface TargetReadings {
   images: Reading<ImageStates>;
   /** By control plane. */
   deprecatedApis: Map<string, Reading<DeprecatedApiUse[]>>;
+}
+
+export interface RemovedObject extends ObjectName {
+  /** The first that does not serve it. */
+  minor: number;
+}
+
+export interface HelmRevision extends Revision {
+  storage: "secret" | "configmap";
+  /** If not, it is a later one that did not deploy. */
+  startsUpgrade: boolean;
+  manifest: RemovedObject[];
+  hooks: RemovedObject[];
+  error?: string;
+}
+
+export interface AppliedObject extends RemovedObject {
+  namespace?: string;
+  servedAs: string;
+}
+
+/** Where the cluster has stored manifests with APIs that are to go. It holds names alone. */
+export interface StoredApis {
+  /** Those whose removals were looked for. */
+  minors: number[];
+  /** Only the revisions that have such an object, or cannot be read. */
+  helm: Reading<HelmRevision[]>;
+  applied: Reading<AppliedObject[]>;
 }
 
 export interface HostDrift {

@@ -76,6 +76,26 @@ const shellRule = z
   .partial()
   .extend({ match: text });
 
+const helmRevision = z
+  .strictObject({
+    revision: count,
+    status: text,
+    driver: z.enum(["secret", "configmap"]),
+    manifest: text,
+    hooks: z.array(z.strictObject({ events: names, manifest: text })),
+    values: z.record(z.string(), z.unknown()),
+    record: text,
+  })
+  .partial()
+  .extend({ name: key });
+
+const applied = z.strictObject({
+  apiVersion: text,
+  kind: text,
+  metadata: z.strictObject({ name: text, namespace: text.optional() }),
+  servedAs: text.optional(),
+});
+
 const SCHEMAS = {
   fake_version: version,
   fake_control_plane_version: version,
@@ -104,6 +124,8 @@ const SCHEMAS = {
   fake_workloads: z.array(workload),
   fake_pods_per_node: count,
   fake_operators: operators,
+  fake_helm: z.array(helmRevision),
+  fake_applied: z.array(applied),
   fake_removed_addons: z.array(z.enum(["coredns", "kube-proxy"])),
   fake_external_etcd: flag,
   fake_network_plugin: flag,
@@ -199,6 +221,8 @@ export function specFromInventory(
     hosts,
     workloads,
     operators,
+    helm: shared("fake_helm"),
+    applied: shared("fake_applied"),
     speed: shared("fake_speed"),
     stateFile: shared("fake_state"),
     statsFile: shared("fake_stats"),

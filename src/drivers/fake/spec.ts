@@ -101,6 +101,30 @@ export interface OperatorsSpec {
   rook?: { nodes: string[] };
 }
 
+/** One revision of a Helm release. */
+export interface HelmRevisionSpec {
+  /** `namespace/name`. */
+  name: string;
+  revision?: number;
+  /** The default is `deployed`. */
+  status?: string;
+  driver?: "secret" | "configmap";
+  manifest?: string;
+  hooks?: { events: string[]; manifest: string }[];
+  values?: Record<string, unknown>;
+  /** Stored in place of the encoded release, to damage it. */
+  record?: string;
+}
+
+/** A manifest that kubectl applied, of a kind that the fake only lists. */
+export interface AppliedSpec {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string };
+  /** The other version that serves it. The default is its group's `v1`. */
+  servedAs?: string;
+}
+
 export interface WorldSpec {
   /** With `objects`, Nodes that no host stands for get a host of their own name. */
   hosts?: HostSpec[];
@@ -119,6 +143,8 @@ export interface WorldSpec {
   /** Until the certificates expire. Negative if they have. */
   certificateDays?: number;
   deprecatedApis?: DeprecatedApiUse[];
+  helm?: HelmRevisionSpec[];
+  applied?: AppliedSpec[];
   /** Releases on offer besides the built-in ones. */
   releases?: string[];
   shell?: ShellRule[];

@@ -4,7 +4,7 @@ import type { DeprecatedApiUse } from "../../kube/snapshot.js";
 import type { Labels, Pod } from "../../kube/types.js";
 import type { LinkFault } from "../../util/errors.js";
 import type { EventType } from "./events.js";
-import type { ShellRule } from "./spec.js";
+import type { AppliedSpec, ShellRule } from "./spec.js";
 
 /** Everything here is plain data, so that a world can be saved as JSON at any moment. */
 
@@ -166,6 +166,7 @@ export interface WorldState {
   releases: string[];
   missingImages: string[];
   deprecatedApis: DeprecatedApiUse[];
+  applied?: AppliedSpec[];
   shellRules: ShellRule[];
   shellRuns: ShellRun[];
   httpRules: { match: string; status: number; body?: string }[];

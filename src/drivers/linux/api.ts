@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import PQueue from "p-queue";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import { apiListenerOf, commandOf } from "../../kube/flags.js";
-import type { ApiRequest, ApiResponse, WatchEvent } from "../../kube/types.js";
+import type { ApiRequest, ApiResponse, GetOptions, WatchEvent } from "../../kube/types.js";
 import { documentIn } from "../../kube/yaml.js";
 import { SECOND } from "../../util/duration.js";
 import { LinkError } from "../../util/errors.js";
@@ -13,6 +13,7 @@ import { type Call, linesOf, parseJson, RENEW_FIX, type Reply, TlsError, Tunnel,
 
 export const API_MANIFEST = `${MANIFESTS_DIR}/kube-apiserver.yaml`;
 const ADMIN_CONF = "/etc/kubernetes/admin.conf";
+const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
 const MAX_REQUESTS = 8;
 
 type Settings = Record<string, string | undefined>;
@@ -40,11 +41,11 @@ export class ApiServer {
     private readonly stallMs: number = 15 * SECOND,
   ) {}
 
-  request({ method, path, body }: ApiRequest): Promise<ApiResponse> {
+  request({ method, path, body }: ApiRequest, { metadataOnly }: GetOptions = {}): Promise<ApiResponse> {
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const text = body === undefined ? undefined : JSON.stringify(body);
     const content = text === undefined ? {} : { "content-type": type, "content-length": Buffer.byteLength(text) };
-    const headers = { "accept-encoding": "gzip", ...content };
+    const headers = { "accept-encoding": "gzip", ...content, ...(metadataOnly && { accept: METADATA_LIST }) };
     return this.requests.add(async () => responseOf(await this.send({ method, path, headers, body: text })));
   }
 

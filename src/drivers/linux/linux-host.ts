@@ -98,7 +98,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     etcdHealth: () => etcdHealth(remote, externalEtcd),
     etcdSnapshot: () => etcdSnapshot(remote, externalEtcd),
 
-    apiGet: (path) => api.request({ method: "GET", path }),
+    apiGet: (path, options) => api.request({ method: "GET", path }, options),
     apiRequest: (request) => api.request(request),
     apiWatch: (path, onEvent, signal) => api.watch(path, onEvent, signal),
     close: () => api.close(),

@@ -51,6 +51,12 @@ describe.runIf(isLinux && spawnSync("openssl", ["version"]).status === 0)("a hos
     expect(connections).toBeLessThanOrEqual(16);
   });
 
+  test("is asked for metadata alone where that is enough", async () => {
+    const { host } = await serve((request, response) => response.end(request.headers.accept));
+    expect((await host.apiGet("/", { metadataOnly: true })).body).toContain("as=PartialObjectMetadataList");
+    expect((await host.apiGet("/")).body).toBe("application/json, */*");
+  });
+
   test("gets renewed credentials after a refusal", async () => {
     let accepted = "first";
     const { get, configure } = await serve((request, response) => {

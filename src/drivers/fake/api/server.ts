@@ -11,6 +11,7 @@ import { mirrorChanged } from "../machine/mirrors.js";
 import { versionIn } from "../machine/static-pods.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
+import { listApplied } from "./applied.js";
 import { brokenPrecondition, type DeleteOptions, evict } from "./eviction.js";
 import { failure } from "./replies.js";
 import { filterOf, type Route, routeOf } from "./routes.js";
@@ -55,7 +56,7 @@ export class ApiServer {
   handle({ method, path, body: sent }: ApiRequest): ApiResponse {
     const { model } = this;
     const route = routeOf(model, path);
-    if (!route) return NOT_SERVED;
+    if (!route) return (method === "GET" && listApplied(model, path)) || NOT_SERVED;
     // As on the wire: the sender keeps no hold on what is stored.
     const body: unknown = sent === undefined ? {} : JSON.parse(JSON.stringify(sent));
     if (!isPlainMap(body)) return failure(400, "the body must be an object");
@@ -117,7 +118,7 @@ export class ApiServer {
     const given = isPlainMap(body.metadata) ? body.metadata : {};
     const name = given.name ?? (given.generateName && `${given.generateName}${model.uniqueId()}`);
     if (typeof name !== "string") return failure(422, "metadata.name: Required value");
-    if (kind !== "events" && kind !== "configMaps" && !isPlainMap(body.spec))
+    if (!["events", "configMaps", "secrets"].includes(kind) && !isPlainMap(body.spec))
       return failure(422, "spec: Required value");
     const status = kind === "pods" ? { phase: "Pending" } : body.status;
     const object = { ...body, metadata: { ...given, name, namespace }, status };

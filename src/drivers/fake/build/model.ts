@@ -22,6 +22,7 @@ import { DEFAULT_VERSION } from "../releases.js";
 import type { HostSpec, WorldSpec } from "../spec.js";
 import { LEADERS, type WorldState } from "../state.js";
 import { copyObjects, hostsFor } from "./copy.js";
+import { addHelmRevision } from "./helm.js";
 import { addHost } from "./machines.js";
 import { addOperators, addWorkload, populate, SHOP } from "./workloads.js";
 
@@ -57,6 +58,7 @@ function emptyState(spec: WorldSpec): WorldState {
     releases: [...(spec.releases ?? [])],
     missingImages: [],
     deprecatedApis: spec.deprecatedApis ?? [],
+    applied: spec.applied,
     shellRules: structuredClone(spec.shell ?? []),
     shellRuns: [],
     httpRules: [],
@@ -108,6 +110,7 @@ export function buildModel(spec: WorldSpec): Model {
     for (const addon of [...model.tables.daemonSets.all(), ...model.tables.deployments.all()]) populate(model, addon);
   }
   for (const workload of spec.workloads ?? (objects ? [] : [SHOP])) addWorkload(model, workload);
+  for (const revision of spec.helm ?? []) addHelmRevision(model, revision);
   addOperators(model, spec.operators ?? {});
 
   for (const kind of Object.values(WORKLOAD_TABLES))
