@@ -4,6 +4,7 @@ export { type ExecuteIo, execute, PlanBlockedError } from "./app/execute.js";
 export { loadPlaybook } from "./app/load-playbook.js";
 export { planRun } from "./app/plan.js";
 export { openSite, type SiteOptions } from "./app/site.js";
+export { listVersions, type TargetVersion, type Versions } from "./app/versions.js";
 export type { Finding, Severity } from "./checks/types.js";
 export {
   createFakeWorld,

@@ -14,7 +14,7 @@ import { ClusterWatch } from "./watch.js";
 const BRIEFLY = { depth: "system", glance: true } as const;
 
 /** What makes the picture itself wrong or incomplete, as opposed to showing an ailing cluster. */
-function refuseBadInventory(survey: Survey): void {
+export function refuseBadInventory(survey: Survey): void {
   const blockers = checkMembership(survey).filter(({ severity }) => severity === "blocker");
   if (blockers.length === 0) return;
   throw new BlockedError("This is not the whole picture of the cluster", {

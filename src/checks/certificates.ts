@@ -5,7 +5,7 @@ import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import { ahead, involved } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
-const NOTICE_MS = 30 * DAY;
+export const NOTICE_MS = 30 * DAY;
 const AUTHORITY_NOTICE_MS = 180 * DAY;
 
 type Certificates = NodeFacts["certificates"];

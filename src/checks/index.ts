@@ -23,6 +23,7 @@ import { checkSkew } from "./skew.js";
 import { checkStaticPods } from "./static-pods.js";
 import { checkStorage } from "./storage.js";
 import { checkStoredApis } from "./stored-apis.js";
+import { checkSupport } from "./support.js";
 import type { Check, CheckInput, Finding, Severity } from "./types.js";
 import { checkUndrained } from "./undrained.js";
 
@@ -35,6 +36,7 @@ const FOR_EVERY_RUN: Record<string, Check> = {
   "other work on the hosts": checkHostActivity,
   "the clocks": checkClocks,
   storage: checkStorage,
+  "the ends of life": checkSupport,
   "which nodes are not drained": checkUndrained,
 };
 

@@ -38,6 +38,12 @@ function extraVars(argument: string, at: number): string[] {
  * A value that may be secret is left to the environment. Flags for this attempt alone, as `--deadline`, are left out.
  */
 export function commandText(playbook: string, options: RunOptions): string {
+  const command =
+    playbook === "upgrade" ? playbook : `run ${quote(/[./]/.test(playbook) ? absolute(playbook) : playbook)}`;
+  return `kuberoll ${command} ${flagsText(options)}`.trimEnd();
+}
+
+export function flagsText(options: RunOptions): string {
   const texts = (value: string | readonly string[] | undefined): string[] => [value ?? []].flat().map(quote);
   const paths = (value: string | readonly string[] | undefined): string[] => texts([value ?? []].flat().map(absolute));
   const seconds = (ms: number | undefined): string[] => (ms === undefined ? [] : [`${ms / SECOND}s`]);
@@ -73,8 +79,6 @@ export function commandText(playbook: string, options: RunOptions): string {
     "-J": options.askVaultPass,
   };
   return [
-    "kuberoll",
-    ...(playbook === "upgrade" ? [playbook] : ["run", quote(/[./]/.test(playbook) ? absolute(playbook) : playbook)]),
     ...Object.entries(values).flatMap(([flag, words]) => words.map((word) => `${flag} ${word}`)),
     ...Object.entries(switches).flatMap(([flag, isOn]) => (isOn ? flag : [])),
   ].join(" ");

@@ -2,8 +2,8 @@ import { loadPlaybook } from "../app/load-playbook.js";
 import { writePatchesDir } from "../app/patches-dir.js";
 import { planRun } from "../app/plan.js";
 import { savePlan } from "../app/saved-plan.js";
-import { withTarget } from "../app/target.js";
 import { blockersOf } from "../plan/prepare.js";
+import { NoTargetError } from "../plan/request.js";
 import type { Plan } from "../plan/types.js";
 import { ExitCode, InputError } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
@@ -14,6 +14,9 @@ import { refuseOverwriting } from "./overwriting.js";
 import { openSavedPlan, optionsOf, planRequestOf } from "./request.js";
 import type { RunCall } from "./run.js";
 import { print, printResult, type Terminal } from "./terminal.js";
+import { requireTarget } from "./versions.js";
+import { errorEvent } from "./view/error.js";
+import { jsonLine } from "./view/outlet.js";
 import { formatPlan } from "./view/plan.js";
 import { planMarkdown } from "./view/plan-markdown.js";
 
@@ -44,10 +47,16 @@ export async function playbookCommand(terminal: Terminal, given: RunOptions, nam
   refuseOverwriting(options, [name]);
   const pinned = saved?.pin(asked) ?? asked;
   return withSite(terminal, { ...options, playbookDir: asked.playbook.directory }, async (site, questions) => {
-    const request = withTarget(pinned, site.inventory);
+    const isDry = options.dryRun || options.check;
+    const request = await requireTarget(site, pinned).catch((error: unknown) => {
+      const time = new Date(site.clock.now()).toISOString();
+      if (options.json && !isDry && error instanceof NoTargetError)
+        print(terminal.stdout, jsonLine({ time, ...errorEvent(error) }));
+      throw error;
+    });
     const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
     const call = { terminal, site, questions, options, request, checkPlan };
-    if (options.dryRun || options.check) return showPlan(call);
+    if (isDry) return showPlan(call);
     const { runAndShow } = await import("./run.js");
     return runAndShow(call, commandText(name, saved ? given : { ...given, to: request.to }));
   }).catch((error: unknown) => {

@@ -26,6 +26,7 @@ type Action = (terminal: Terminal, options: RunOptions, playbook: string) => Pro
 async function load(name: string): Promise<Action> {
   if (name === "inventory") return (await import("./inventory.js")).inventoryCommand;
   if (name === "status") return (await import("./status.js")).statusCommand;
+  if (name === "versions") return (await import("./versions.js")).versionsCommand;
   if (name === "rehearse") return (await import("./rehearse.js")).rehearseCommand;
   if (name === "abort") return (await import("./abort.js")).abortCommand;
   return (await import("./playbook.js")).playbookCommand;
@@ -48,7 +49,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     })
     .addHelpText(
       "after",
-      `${examples(["status -i inventory.ini", "plan -i inventory.ini --to 1.33", "upgrade -i inventory.ini --to 1.33.4", "run reboot -i inventory.ini"])}\n${EXIT_CODES}`,
+      `${examples(["status -i inventory.ini", "versions -i inventory.ini", "plan -i inventory.ini --to 1.33", "upgrade -i inventory.ini --to 1.33.4", "run reboot -i inventory.ini"])}\n${EXIT_CODES}`,
     );
   function add(command: Command, description: string, uses: string[]): void {
     withAccessOptions(command)
@@ -70,6 +71,12 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     "-i inventory.ini",
     "-i inventory.ini --watch",
   ]);
+
+  add(
+    withReleaseDataOption(program.command("versions")),
+    "show where the cluster can go, and what is in the way; changes nothing",
+    ["-i inventory.ini", "-i inventory.ini --json"],
+  );
 
   const plan = withPlanOptions(program.command("plan"))
     .option("--out <file>", "save the plan, for review and `upgrade --plan`")

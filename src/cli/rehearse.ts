@@ -11,6 +11,7 @@ import { openSavedPlan, planRequestOf } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { RunFiles } from "./run-files.js";
 import { print, type Terminal } from "./terminal.js";
+import { requireTarget } from "./versions.js";
 import { errorEvent } from "./view/error.js";
 import { jsonLine } from "./view/outlet.js";
 import { formatPlan } from "./view/plan.js";
@@ -26,7 +27,7 @@ async function whatToRehearse(terminal: Terminal, options: RunOptions): Promise<
     return { plan, copy, releases: releasesOf(options), keepEdits: choices.keepEdits };
   }
   const request = planRequestOf(loadPlaybook("upgrade"), options);
-  return withSite(terminal, options, (site) => readRehearsalInput(site, request));
+  return withSite(terminal, options, async (site) => readRehearsalInput(site, await requireTarget(site, request)));
 }
 
 function printEvent({ stdout }: Terminal, body: object): void {

@@ -49,6 +49,7 @@ export interface Prepared {
   /** `kuberoll_on_failure`, for each host that has it. */
   onFailure?: ScheduledPlay;
   outline: Outline;
+  target?: TargetReadings;
 }
 
 export function blockersOf(plan: Plan): Finding[] {
@@ -186,5 +187,13 @@ export function makePlan(given: PlanInput): Prepared {
     podsToMove: checked?.podsToMove ?? [],
     findings: scope.acceptance.apply(findings, ownDoing(survey)),
   });
-  return { plan: maskSecrets(plan, inventory.secrets()), survey, scope, schedule, onFailure, outline };
+  return {
+    plan: maskSecrets(plan, inventory.secrets()),
+    survey,
+    scope,
+    schedule,
+    onFailure,
+    outline,
+    target: given.target,
+  };
 }

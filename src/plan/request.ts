@@ -21,6 +21,15 @@ export interface PlanRequest {
   withCommands?: boolean;
 }
 
+export class NoTargetError extends InputError {
+  constructor(choices: readonly string[] = [], example?: string) {
+    const fix = example
+      ? `Give one, as in --to ${example}. \`kuberoll versions\` tells more of each.`
+      : "Give one, as in --to 1.33.4, or --to 1.33 for its newest patch.";
+    super("No version to upgrade to", { details: choices, fix });
+  }
+}
+
 /** Checks what can be checked before any host is contacted, and returns the version asked for. */
 export function wantedVersion({ playbook, to }: PlanRequest): string | undefined {
   if (!upgrades(playbook)) {
@@ -30,7 +39,5 @@ export function wantedVersion({ playbook, to }: PlanRequest): string | undefined
     });
   }
   if (to !== undefined) return parseTarget(to);
-  throw new InputError("No version to upgrade to", {
-    fix: "Give one, as in --to 1.33.4, or --to 1.33 for its newest patch.",
-  });
+  throw new NoTargetError();
 }

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { HostFile } from "../host/facts.js";
+import { type HostFile, UNREADABLE } from "../host/facts.js";
 import type { EtcdHealth, LockState } from "../host/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { isMirror, isReady } from "../kube/objects.js";
@@ -10,6 +10,7 @@ import { imageTag } from "../util/version.js";
 import { healthJudge } from "./health.js";
 import type { UnfinishedRun } from "./journal.js";
 import { PROGRESS, type PutOff } from "./journal-entries.js";
+import { type RunningVersion, runningVersions } from "./running-versions.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "./types.js";
 
 const STATUS_FORMAT = 1;
@@ -61,6 +62,9 @@ export interface ClusterStatus extends RunStatus {
   clusterId?: string;
   api: { reachable: boolean; error?: string };
   etcd: Partial<EtcdHealth> & { error?: string };
+  versions: RunningVersion[];
+  /** Of the hosts that were reached, the first to expire first. `expires` is null for one that cannot be read. */
+  certificates: { host: string; name: string; expires: string | null; authority: boolean }[];
   nodes: NodeStatus[];
   unreachable: { host: string; message: string; fix?: string }[];
   notNodes: { host: string; reason: string }[];
@@ -81,6 +85,8 @@ export function statusOf(survey: Survey): ClusterStatus {
     clusterId: survey.clusterId,
     api: { reachable: cluster.error === undefined, error: cluster.error },
     etcd: etcd.value ?? { error: etcd.error },
+    versions: runningVersions(survey),
+    certificates: certificatesOf(members),
     nodes: members.map((member) => ({
       ...nodeStatusOf(member, mirrors.get(member.nodeName) ?? [], failed),
       awaiting: awaited(member),
@@ -93,6 +99,18 @@ export function statusOf(survey: Survey): ClusterStatus {
     }),
     ...runStatusOf(survey, survey.takenAt),
   };
+}
+
+function certificatesOf(members: readonly Member[]): ClusterStatus["certificates"] {
+  return members
+    .flatMap(({ name: host, facts }) => facts?.node.certificates.map((certificate) => ({ host, ...certificate })) ?? [])
+    .sort((a, b) => a.expires - b.expires)
+    .map(({ host, name, expires, isAuthority }) => ({
+      host,
+      name,
+      expires: expires === UNREADABLE ? null : new Date(expires).toISOString(),
+      authority: isAuthority,
+    }));
 }
 
 export function runStatusOf(

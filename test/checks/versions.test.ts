@@ -90,7 +90,7 @@ it("warns before a dead worker falls out of the skew", () => {
   scene.leaveOut("w2");
   expect(scene.of("warning")).toEqual([]);
   scene.hosts.w2.kubeletVersion = "1.30.3";
-  expect(scene.of("warning")).toEqual(["dead-worker-skew w2"]);
+  expect(scene.of("warning")).toEqual(["end-of-life 1.30", "dead-worker-skew w2"]);
 });
 
 it("blocks a release beyond the table, and warns of etcd's path and a network plugin's limit", () => {

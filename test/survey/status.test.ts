@@ -22,7 +22,7 @@ function member(name: string, fields: Partial<Member> = {}, staticPods: string[]
     isControlPlane: name.startsWith("cp"),
     selected: true,
     host: host(name),
-    facts: { node: { manifests, kubelet: { active: true } } } as Member["facts"],
+    facts: { node: { manifests, certificates: [], kubelet: { active: true } } } as Member["facts"],
     node: node(name),
     kubeletVersion: "1.32.3",
     components: name.startsWith("cp") ? { "kube-apiserver": "1.33.4" } : {},

@@ -1,10 +1,15 @@
+import { NOTICE_MS } from "../../checks/certificates.js";
+import { describeSupport } from "../../kube/releases/lookup.js";
 import type { ClusterStatus, NodeStatus, StaticPodStatus } from "../../survey/status.js";
+import { DAY } from "../../util/duration.js";
 import { plural } from "../../util/text.js";
+import { seriesOf } from "../../util/version.js";
 import { foldAlike, foldedName, groupsOf } from "./fold.js";
 import { bold, cyan, dim, green, MARKS, red, type Span, toned } from "./line.js";
 import { Page } from "./page.js";
 import { runLines } from "./run-status.js";
 import type { Style } from "./style.js";
+import { supportMark } from "./versions.js";
 import { ROLE_NAMES, versionLabel } from "./words.js";
 
 const MOST_GROUPS = 10;
@@ -12,6 +17,8 @@ const MOST_GROUPS = 10;
 export function formatStatus(status: ClusterStatus, style: Style, { verbose }: { verbose?: boolean } = {}): string {
   const page = new Page(style, verbose);
   addHealth(page, status);
+  addSupport(page, status);
+  addCertificates(page, status);
   addNodes(page, status.nodes);
   addStaticPods(page, status.nodes);
   addOtherHosts(page, status);
@@ -53,6 +60,32 @@ function addHealth(page: Page, { api, etcd, nodes }: ClusterStatus): void {
   page.wrapped([mark], `etcd: ${members.length - ailing.length} of ${plural(members.length, "member")} healthy`);
   for (const { name, problem } of ailing) page.prose(["  "], `${name}: ${problem ?? "unhealthy"}`, "red");
   for (const alarm of alarms) page.prose(["  "], `alarm: ${alarm}`, "red");
+}
+
+function addSupport(page: Page, { versions, takenAt }: ClusterStatus): void {
+  for (const [first] of groupsOf(versions, ({ version }) => seriesOf(version))) {
+    const hint = first.supported ? "" : " · see `kuberoll versions`";
+    page.wrapped([supportMark(first, takenAt)], `${seriesOf(first.version)} is ${describeSupport(first)}`, dim(hint));
+  }
+}
+
+function addCertificates(page: Page, { certificates, takenAt }: ClusterStatus): void {
+  const left = ({ expires }: { expires: string | null }): number =>
+    expires ? Date.parse(expires) - Date.parse(takenAt) : 0;
+  // A kubelet renews its own, so that one is news only once it is late.
+  const first = certificates.find((it) => it.name !== "kubelet-client" || left(it) < NOTICE_MS);
+  if (!first) return;
+  const [day, days] = [first.expires?.slice(0, 10), Math.floor(left(first) / DAY)];
+  const which = dim(` · ${first.name} on ${first.host}`);
+  if (!day) page.wrapped([MARKS.failed], "A certificate is missing or cannot be read", which);
+  else if (left(first) <= 0) page.wrapped([MARKS.failed], `Certificates have expired, the first on ${day}`, which);
+  else
+    page.wrapped(
+      [left(first) < NOTICE_MS ? MARKS.warning : MARKS.done],
+      `Certificates expire from ${day}, in ${plural(days, "day")}`,
+      which,
+    );
+  if (left(first) < NOTICE_MS && !first.authority) page.line("  To renew: ", cyan("kuberoll run renew-certs"));
 }
 
 function addNodes(page: Page, nodes: readonly NodeStatus[]): void {

@@ -1,3 +1,4 @@
+import { DAY } from "../../util/duration.js";
 import { isOlder, minorOf } from "../../util/version.js";
 import type { Release, ReleaseData } from "./schema.js";
 
@@ -27,6 +28,17 @@ export function supportOf(releases: ReleaseData, version: string, now: number): 
   if (!release) return { endOfLife: null, supported: minorOf(version) > newestKnownMinor(releases) };
   const { endOfLife = null } = release;
   return { endOfLife, supported: endOfLife === null || new Date(now).toISOString().slice(0, 10) <= endOfLife };
+}
+
+/** Within three months, which is too soon to settle there. */
+export function endsSoon({ endOfLife, supported }: Support, now: number): boolean {
+  return supported && endOfLife !== null && Date.parse(endOfLife) - now < 90 * DAY;
+}
+
+/** Follows "is". */
+export function describeSupport({ endOfLife, supported }: Support): string {
+  if (supported) return endOfLife ? `supported until ${endOfLife}` : "supported, with no end on record";
+  return endOfLife ? `out of support since ${endOfLife}` : "out of support";
 }
 
 /** The `networkpolicies` for `NetworkPolicy`. */
