@@ -13,9 +13,9 @@ import { surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { getOrSet } from "../util/collections.js";
 import { dayOf } from "../util/duration.js";
-import { BlockedError } from "../util/errors.js";
+import { BlockedError, KuberollError, messageOf } from "../util/errors.js";
 import { maskingErrors, maskSecrets } from "../util/mask.js";
-import { attempt, type Reading } from "../util/reading.js";
+import type { Reading } from "../util/reading.js";
 import { isOlder, minorOf, newest, oldest } from "../util/version.js";
 import { loadPlaybook } from "./load-playbook.js";
 import { preparePlan } from "./plan.js";
@@ -82,7 +82,14 @@ async function readOffers(
   lastKnown: number,
 ): Promise<Offers> {
   const offers: Offers = new Map();
-  const read = (minor: number): Promise<Reading<ReleaseOffer>> => attempt(() => find(`1.${minor}`));
+  const read = (minor: number): Promise<Reading<ReleaseOffer>> =>
+    find(`1.${minor}`).then(
+      (value) => ({ value }),
+      (error: unknown) => {
+        const reason = error instanceof KuberollError ? error.details.slice(-1) : [];
+        return { error: [messageOf(error), ...reason].join(": ") };
+      },
+    );
   let minors = Array.from({ length: lastKnown + 2 - first }, (_, at) => first + at);
   while (minors.length > 0) {
     const found = await Promise.all(minors.map(async (minor) => [minor, await read(minor)] as const));
@@ -162,13 +169,9 @@ async function readVersions(real: Site, request: PlanRequest): Promise<Versions>
   }
 
   // The data may describe a minor before it is out.
-  const isOut = (minor: number): boolean => {
-    const { releaseDate, newestPatch } = releaseOf(releases, `1.${minor}`) ?? {};
-    return (
-      patchIn(offers.get(minor)) !== undefined ||
-      (releaseDate ? releaseDate <= dayOf(takenAt) : newestPatch !== undefined)
-    );
-  };
+  const isOut = (minor: number): boolean =>
+    patchIn(offers.get(minor)) !== undefined ||
+    (releaseOf(releases, `1.${minor}`)?.releaseDate ?? "") <= dayOf(takenAt);
   const patch = patchIn(offers.get(here));
   const targets = await Promise.all(
     [

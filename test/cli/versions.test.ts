@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { builtInReleases } from "../../src/kube/releases/load.js";
-import { LinkError } from "../../src/util/errors.js";
+import { CommandError } from "../../src/util/errors.js";
 import { atStep, NEW, scenario } from "../support/scenario.js";
 
 const at = (day: string) => ({ startTime: Date.parse(`${day}T12:00:00Z`) });
@@ -71,13 +71,30 @@ describe("versions", () => {
 
   it.each([
     ["lacks", () => ({ versions: [], source: "the mirror" }), "the mirror does not offer 1.34"],
-    ["cannot be asked for", () => Promise.reject(new LinkError("unreachable", "no route")), "no route"],
+    [
+      "cannot be asked for",
+      () => Promise.reject(new CommandError("cp1 failed", { details: ["Err:1", "no route"] })),
+      "cp1 failed: no route",
+    ],
   ])("a minor that the repository %s is not available, nor any beyond it", async (_, answer, problem) => {
     const options = repository((wanted) => (wanted === "1.34" ? answer() : undefined));
     const found = await listed(scenario(), "", options);
     expect(targetOf(found, "1.33")).toMatchObject({ available: true });
     for (const series of ["1.34", "1.35"]) expect(targetOf(found, series)).toMatchObject({ available: false, problem });
     expect(targetOf(found, "1.35").path).toEqual([NEW, expect.stringMatching(/^1\.34/), "1.35.2"]);
+  });
+
+  it("leaves out a minor that is neither on offer nor released yet", async () => {
+    const s = scenario(at("2026-01-01"));
+    const data = builtInReleases();
+    const minors = data.minors.map((it) => ({ ...it, releaseDate: it.minor > 34 ? "2026-01-02" : "2026-01-01" }));
+    const file = s.write("data.json", JSON.stringify({ ...data, minors }));
+    const { targets } = await listed(
+      s,
+      `--release-data ${file}`,
+      repository(() => ({ versions: [], source: "" })),
+    );
+    expect(targets.map(({ version }) => version.slice(0, 4))).toEqual(["1.33", "1.34"]);
   });
 
   it("a version that one host's own repository cannot give is not available", async () => {

@@ -60,7 +60,7 @@ function addCurrent(page: Page, { current, takenAt }: Versions): void {
       : "No newer patch is on offer.";
   const isBehind = newestPatch && isOlder(newerPatches.at(-1) ?? version, newestPatch);
   const upstream = isBehind ? ` Kubernetes has released ${versionLabel(newestPatch)}.` : "";
-  page.prose(["  "], (problem ? `Newer patches could not be looked up: ${problem}.` : offered) + upstream, "dim");
+  page.prose(["  "], problem ? `Newer patches could not be looked up: ${problem}` : offered + upstream, "dim");
 }
 
 function stateOf({ available, blockers }: TargetVersion): Span {
