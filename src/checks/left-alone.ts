@@ -1,9 +1,10 @@
-import { firstUnsupportedMinor, NETWORK_PLUGINS } from "../kube/releases/companions.js";
+import { isUnlisted, NETWORK_PLUGINS } from "../kube/releases/companions.js";
+import { releaseOf } from "../kube/releases/lookup.js";
 import type { ClusterSnapshot } from "../kube/snapshot.js";
 import { valueAt } from "../kube/yaml.js";
 import { clusterConfiguration } from "../survey/configuration.js";
 import { listOf } from "../util/text.js";
-import { imageTag, imageVersion, minorOf, plainVersion, seriesOf } from "../util/version.js";
+import { imageTag, imageVersion, plainVersion, seriesOf } from "../util/version.js";
 import { CLUSTER, reached } from "./findings.js";
 import type { CheckInput, Finding } from "./types.js";
 
@@ -22,22 +23,24 @@ export function checkLeftAlone(input: CheckInput): Finding[] {
   const distinct = new Map(companions.map((each) => [`${each.name} ${each.version ?? "of unknown version"}`, each]));
   const findings = [...distinct].map(([label, { role, name, version }]): Finding => {
     const message = `The upgrade leaves alone ${role}, ${label}.`;
-    const limit = version ? firstUnsupportedMinor(name, version) : undefined;
-    const first = limit === undefined ? undefined : path.find((step) => minorOf(step) >= limit);
+    const first = version && path.find((step) => isUnlisted(survey.releases, name, version, step));
+    const listed = name === "containerd" ? (releaseOf(survey.releases, last)?.containerdListed ?? []) : [];
+    const advice =
+      listed.length > 0 ? ` For ${seriesOf(last)} it lists ${listOf(listed.map((each) => `${each}+`))}.` : "";
     return first
       ? {
           id: "left-alone-unsupported",
           severity: "warning",
           subject: CLUSTER,
           message: `${message} Its makers do not list Kubernetes ${seriesOf(first)} as supported by that release.`,
-          fix: `Upgrade ${name} too.`,
+          fix: `Upgrade ${name} too.${advice}`,
         }
       : {
           id: "left-alone",
           severity: "info",
           subject: CLUSTER,
           message,
-          fix: `Check that it supports Kubernetes ${seriesOf(last)}.`,
+          fix: `Check that it supports Kubernetes ${seriesOf(last)}.${advice}`,
         };
   });
   return [...findings, ...kubesprayReminder(input, last)];

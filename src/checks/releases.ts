@@ -1,13 +1,43 @@
-import { newestKnownMinor } from "../kube/releases/lookup.js";
+import { hasFlag, newestKnownMinor, releaseOf } from "../kube/releases/lookup.js";
+import type { BadRelease, ReleaseData } from "../kube/releases/schema.js";
+import { DAY } from "../util/duration.js";
+import { listOf } from "../util/text.js";
 import { isOlder, minorOf, oldest, seriesOf } from "../util/version.js";
-import { CLUSTER } from "./findings.js";
-import { controlPlanePath, enters } from "./situation.js";
+import { CLUSTER, type ReachedMember, reached } from "./findings.js";
+import { fromText } from "./setting-places.js";
+import { ahead, controlPlanePath, enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
+
+const STALE_AFTER_MS = 183 * DAY;
+const NEWER_DATA = "Use a newer kuberoll, or give --release-data a newer file (see docs/releases.md).";
+
+function kubeadmsKubeletFlags({ facts }: ReachedMember): string[] | undefined {
+  const file = facts.node.kubelet.unitFiles.find(({ path }) => path.endsWith("/kubeadm-flags.env"));
+  return file && fromText("kubelet", file.path, file.content).flags;
+}
+
+/** By a bad release's `onlyIf`, whether its fault strikes on that host. */
+const CONDITIONS = new Map<string, (member: ReachedMember, releases: ReleaseData) => boolean>([
+  [
+    "worker-named-otherwise",
+    ({ isControlPlane, nodeName, facts }) => !isControlPlane && nodeName !== facts.hostname.toLowerCase(),
+  ],
+  ["no-kubelet-flags", (member) => kubeadmsKubeletFlags(member)?.length === 0],
+  [
+    "only-dropped-kubelet-flags",
+    (member, { minors }) => {
+      const flags = kubeadmsKubeletFlags(member) ?? [];
+      const dropped = minors.flatMap(({ flagsKubeadmDrops }) => flagsKubeadmDrops);
+      return flags.length > 0 && flags.every((flag) => hasFlag(dropped, flag));
+    },
+  ],
+]);
 
 export function checkReleases(input: CheckInput): Finding[] {
   const { survey, path, changing } = input;
+  const { minors, badReleases } = survey.releases;
   const from = oldest(changing.map(({ kubeletVersion }) => kubeletVersion));
-  const notes = survey.releases.minors
+  const notes = minors
     .filter(({ minor }) => changing.length > 0 && enters(path, from, minor))
     .flatMap(({ minor, notes }) =>
       notes.map(
@@ -20,25 +50,38 @@ export function checkReleases(input: CheckInput): Finding[] {
         }),
       ),
     );
-  return [...badReleases(input), ...beyondTable(input), ...notes];
+  const bad = badReleases.flatMap((each) => badRelease(each, input));
+  return [...bad, ...beyondData(input), ...provisionalData(input), ...staleData(input), ...notes];
 }
 
-function badReleases(input: CheckInput): Finding[] {
-  const path = controlPlanePath(input);
-  const from = oldest(input.changing.map(({ components }) => components["kube-apiserver"]));
-  return input.survey.releases.badReleases.flatMap(({ versions, when, problem, fix }): Finding[] => {
-    const finding = { id: "bad-release", subject: CLUSTER, fix };
-    const visited = path.find((step) => versions.includes(step));
-    if (when === "entering" && visited) {
-      const ifAccepted = "The run installs that release all the same.";
-      return [{ ...finding, severity: "blocker", message: `${visited} ${problem}`, ifAccepted }];
-    }
-    const left = [from, ...path].find((step) => step && versions.includes(step) && isOlder(step, path.at(-1) ?? step));
-    return when === "leaving" && left ? [{ ...finding, severity: "warning", message: `${left} ${problem}` }] : [];
+/** The bad version that a run along `path` installs, or leaves if it starts at `from`. */
+function versionMet({ versions, when }: BadRelease, path: readonly string[], from?: string): string | undefined {
+  if (when === "entering") return path.find((step) => versions.includes(step));
+  return [from, ...path].find((step) => step && versions.includes(step) && isOlder(step, path.at(-1) ?? step));
+}
+
+function badRelease(bad: BadRelease, input: CheckInput): Finding[] {
+  const { survey, path, changing } = input;
+  const { severity, problem, fix, onlyIf = "" } = bad;
+  const ifAccepted = severity === "blocker" ? "The run goes ahead all the same." : undefined;
+  const finding = { id: "bad-release", severity, subject: CLUSTER, fix, ifAccepted };
+  const strikes = CONDITIONS.get(onlyIf);
+  if (!strikes) {
+    const from = oldest(changing.map(({ components }) => components["kube-apiserver"]));
+    const version = versionMet(bad, controlPlanePath(input), from);
+    return version ? [{ ...finding, message: `${version} ${problem}` }] : [];
+  }
+  const struck = reached(changing).flatMap((member) => {
+    const from = member.components["kube-apiserver"] ?? member.kubeletVersion;
+    const version = versionMet(bad, ahead(path, from), from);
+    return version && strikes(member, survey.releases) ? [{ host: member.name, version }] : [];
   });
+  const hosts = struck.map(({ host }) => host);
+  const message = `${struck[0]?.version} ${problem} That applies to ${listOf(hosts)}.`;
+  return hosts.length > 0 ? [{ ...finding, hosts, message }] : [];
 }
 
-function beyondTable({ survey, path }: CheckInput): Finding[] {
+function beyondData({ survey, path }: CheckInput): Finding[] {
   const newest = newestKnownMinor(survey.releases);
   const unknown = path.find((step) => minorOf(step) > newest);
   if (!unknown) return [];
@@ -47,9 +90,39 @@ function beyondTable({ survey, path }: CheckInput): Finding[] {
       id: "version-unknown",
       severity: "blocker",
       subject: CLUSTER,
-      message: `This kuberoll knows releases up to 1.${newest}, so it cannot tell what ${seriesOf(unknown)} and later remove or need.`,
-      fix: "Use a newer kuberoll, or read the release's urgent upgrade notes.",
+      message: `The release data goes up to 1.${newest}, so kuberoll cannot tell what ${seriesOf(unknown)} and later remove or need.`,
+      fix: `${NEWER_DATA} Or read the release's urgent upgrade notes, and accept this.`,
       ifAccepted: "The run goes ahead without those checks.",
+    },
+  ];
+}
+
+function provisionalData({ survey, path, changing }: CheckInput): Finding[] {
+  const isEntered = (step: string): boolean =>
+    changing.some(({ kubeletVersion }) => enters(path, kubeletVersion, minorOf(step)));
+  const step = path.find((each) => releaseOf(survey.releases, each)?.provisional && isEntered(each));
+  if (!step) return [];
+  return [
+    {
+      id: "release-data-provisional",
+      severity: "warning",
+      subject: CLUSTER,
+      message: `The release data was generated before ${seriesOf(step)} came out. What that minor removes or needs was added from its notes, and may be incomplete.`,
+      fix: NEWER_DATA,
+    },
+  ];
+}
+
+function staleData({ survey, path }: CheckInput): Finding[] {
+  const { releases, takenAt } = survey;
+  if (path.length === 0 || takenAt - Date.parse(releases.asOf) <= STALE_AFTER_MS) return [];
+  return [
+    {
+      id: "release-data-stale",
+      severity: "warning",
+      subject: CLUSTER,
+      message: `The release data is from ${releases.asOf}, over six months ago, so it may lack faults that were found since.`,
+      fix: NEWER_DATA,
     },
   ];
 }

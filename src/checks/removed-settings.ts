@@ -9,9 +9,14 @@ import { enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 interface Removal {
-  id: "removed-flag" | "removed-feature-gate" | "removed-admission-plugin";
+  id:
+    | "removed-flag"
+    | "removed-feature-gate"
+    | "locked-feature-gate"
+    | "removed-admission-plugin"
+    | "removed-runtime-config";
   setting: string;
-  minor: number;
+  reason: string;
 }
 
 function versionOf(program: Program, member: Member): string | undefined {
@@ -51,32 +56,50 @@ export function checkRemovedSettings({ survey, changing, path }: CheckInput): Fi
   return [...shared, ...local];
 }
 
+/** etcd's settings follow its own releases, so etcd-version.ts judges those. */
 function removalsIn(place: Place, releases: readonly Release[]): Removal[] {
   const { program, isGenerated } = place;
-  return releases.flatMap(
-    ({ minor, removedFlags, flagsKubeadmDrops, removedAdmissionPlugins, removedKubeadmGates, removedGates }) => {
-      const gates = program === "kubeadm" ? removedKubeadmGates : program === "etcd" ? [] : removedGates;
-      return [
-        ...place.flags
-          .filter((flag) => hasFlag(removedFlags[program], flag) && !(isGenerated && hasFlag(flagsKubeadmDrops, flag)))
-          .map((flag): Removal => ({ id: "removed-flag", setting: `--${flag}`, minor })),
-        ...place.gates
-          .filter((gate) => gates.includes(gate))
-          .map((gate): Removal => ({ id: "removed-feature-gate", setting: `feature gate ${gate}`, minor })),
-        ...place.admissionPlugins
-          .filter((plugin) => removedAdmissionPlugins.includes(plugin))
-          .map((plugin): Removal => ({ id: "removed-admission-plugin", setting: `admission plugin ${plugin}`, minor })),
-      ];
-    },
+  if (program === "etcd") return [];
+  const removals = releases.flatMap((release) => {
+    const { minor, removedFlags, flagsKubeadmDrops, removedAdmissionPlugins, droppedApiVersions } = release;
+    const gone = (id: Removal["id"], prefix: string, names: string[]): Removal[] =>
+      names.map((name) => ({ id, setting: prefix + name, reason: `gone in 1.${minor}` }));
+    const flags = place.flags.filter(
+      (flag) => hasFlag(removedFlags[program], flag) && !(isGenerated && hasFlag(flagsKubeadmDrops, flag)),
+    );
+    const removedGates = program === "kubeadm" ? release.removedKubeadmGates : release.removedGates;
+    const gates = removedGates.filter((gate) => place.gates.has(gate));
+    const plugins = removedAdmissionPlugins.filter((plugin) => place.admissionPlugins.includes(plugin));
+    const apiVersions = droppedApiVersions.filter((apiVersion) => place.apiVersions.includes(apiVersion));
+    return [
+      ...gone("removed-flag", "--", flags),
+      ...gone("removed-feature-gate", "feature gate ", gates),
+      ...gone("removed-admission-plugin", "admission plugin ", plugins),
+      ...gone("removed-runtime-config", "--runtime-config for ", apiVersions),
+    ];
+  });
+  return [...removals, ...locksIn(place, releases)];
+}
+
+/** A program that emulates an earlier minor has that minor's locks. */
+function locksIn({ program, gates, emulates = Infinity }: Place, releases: readonly Release[]): Removal[] {
+  if (program === "kubeadm") return [];
+  const isRemoved = (gate: string): boolean => releases.some(({ removedGates }) => removedGates.includes(gate));
+  return releases.flatMap(({ minor, lockedGates }) =>
+    Object.entries(lockedGates)
+      .filter(([gate, value]) => gates.get(gate) === !value && minor <= emulates && !isRemoved(gate))
+      .map(([gate, value]) => ({
+        id: "locked-feature-gate",
+        setting: `feature gate ${gate}=${!value}`,
+        reason: `locked to ${value} from 1.${minor}`,
+      })),
   );
 }
 
 function draftsFor({ program, where }: Place, removals: readonly Removal[]): Draft[] {
   return [...new Set(removals.map(({ id }) => id))].map((id) => {
     const settings = [
-      ...new Set(
-        removals.filter((each) => each.id === id).map(({ setting, minor }) => `${setting} (gone in 1.${minor})`),
-      ),
+      ...new Set(removals.filter((each) => each.id === id).map(({ setting, reason }) => `${setting} (${reason})`)),
     ];
     return {
       id,

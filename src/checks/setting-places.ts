@@ -2,47 +2,65 @@ import { basename } from "node:path";
 import type { HostFile, NodeFacts } from "../host/facts.js";
 import { extraArgList, SECTIONS } from "../kube/kubeadm-config.js";
 import type { Program } from "../kube/releases/schema.js";
-import { documentIn, mapAt, mapsAt } from "../kube/yaml.js";
+import { documentIn, documentsIn, mapAt, mapsAt } from "../kube/yaml.js";
 import { COMPONENTS } from "../survey/components.js";
 import { clusterConfiguration, sharedKubeletConfiguration } from "../survey/configuration.js";
 import type { Survey } from "../survey/types.js";
 
-/** Somewhere that a program's settings are written. Values other than names are dropped, since they may be secret. */
+/** Somewhere that a program's settings are written. Most flags' values are dropped, since they may be secret. */
 export interface Place {
   program: Program;
   where: string;
   /** kubeadm writes it afresh in an upgrade. */
   isGenerated?: boolean;
   flags: string[];
-  gates: string[];
+  /** With no value where it is neither true nor false. */
+  gates: Map<string, boolean | undefined>;
   admissionPlugins: string[];
+  /** Those that `--runtime-config` names, on or off. */
+  apiVersions: string[];
+  /** The minor of `--emulated-version`. */
+  emulates?: number;
 }
 
 const FLAG = /(?<![\w-])--([a-z][\w-]*)(?:(?:=|[ \t]+(?!-))["']?((?:[^\s"',]|,[ \t]*)*))?/g;
+
+const GATE = /(?<=^|[, ])(?:kube:)?([A-Z]\w+)(?:=(\w*))?/g;
+
+/** As Go reads a flag's value. */
+function booleanOf(value: unknown): boolean | undefined {
+  if (/^(1|t|true)$/i.test(String(value))) return true;
+  return /^(0|f|false)$/i.test(String(value)) ? false : undefined;
+}
 
 function withoutComments(text: string): string {
   return text.replace(/^\s*[#;].*$/gm, "");
 }
 
 /** Reads flags from any text that holds a command line: a unit, an environment file, a manifest or a patch. */
-function fromText(program: Program, where: string, text: string): Place {
+export function fromText(program: Program, where: string, text: string): Place {
   const found = [...withoutComments(text).matchAll(FLAG)].map(([, flag = "", value = ""]) => ({
     flag: flag.replaceAll("_", "-"),
     value,
   }));
-  const namesIn = (flags: RegExp): string[] =>
-    found.filter(({ flag }) => flags.test(flag)).flatMap(({ value }) => value.match(/(?<=^|[,: ])[A-Z]\w+/g) ?? []);
+  const partsOf = (flags: RegExp, part: RegExp): RegExpMatchArray[] =>
+    found.filter(({ flag }) => flags.test(flag)).flatMap(({ value }) => [...value.matchAll(part)]);
+  const namesIn = (flags: RegExp, name: RegExp): string[] => partsOf(flags, name).map(([text]) => text);
+  const emulated = namesIn(/^emulated-version$/, /(?<=(?:^|kube=)v?1\.)\d+/g).at(-1);
   return {
     program,
     where,
     flags: found.map(({ flag }) => flag),
-    gates: namesIn(/^feature-gates$/),
-    admissionPlugins: namesIn(/^((en|dis)able-admission-plugins|admission-control)$/),
+    gates: new Map(partsOf(/^feature-gates$/, GATE).map(([, name = "", value]) => [name, booleanOf(value)])),
+    admissionPlugins: namesIn(/^((en|dis)able-admission-plugins|admission-control)$/, /(?<=^|[, ])[A-Z]\w+/g),
+    apiVersions: namesIn(/^runtime-config$/, /(?<=^|[, ])[\w.-]+\/v\w+/g),
+    emulates: emulated ? Number(emulated) : undefined,
   };
 }
 
 function fromGates(program: Program, where: string, configuration: unknown): Place {
-  return { program, where, flags: [], gates: Object.keys(mapAt(configuration, "featureGates")), admissionPlugins: [] };
+  const gates = Object.entries(mapAt(configuration, "featureGates"));
+  return { ...fromText(program, where, ""), gates: new Map(gates.map(([name, value]) => [name, booleanOf(value)])) };
 }
 
 export function clusterPlaces(survey: Survey): Place[] {
@@ -68,10 +86,19 @@ export function clusterPlaces(survey: Survey): Place[] {
   ];
 }
 
+/** A patch that takes a gate away, with `null` or `remove`, does not set it. */
 function kubeletPatch({ path, content }: HostFile): Place {
-  const place = fromGates("kubelet", path, documentIn(content));
-  const byPointer = withoutComments(content).match(/(?<=\/featureGates\/)\w+/g) ?? [];
-  return { ...place, gates: [...place.gates, ...byPointer] };
+  const settings = documentsIn(content).flatMap((patch) => {
+    if (!Array.isArray(patch)) return Object.entries(mapAt(patch, "featureGates"));
+    return mapsAt(patch).flatMap(({ op, path: pointer, value }): [string, unknown][] => {
+      const [, field, gate] = String(pointer).split("/");
+      if (field !== "featureGates" || (op !== "add" && op !== "replace")) return [];
+      return gate ? [[gate, value]] : Object.entries(mapAt(value));
+    });
+  });
+  return fromGates("kubelet", path, {
+    featureGates: Object.fromEntries(settings.filter(([, value]) => value !== null)),
+  });
 }
 
 export function hostPlaces({ manifests, patches, kubelet, builder }: NodeFacts): Place[] {

@@ -63,8 +63,13 @@ export function parseDocuments(text: string, shownAs: string): unknown[] {
 
 /** The first document, unless the text is not a YAML map: Kubernetes then passes it over too. */
 export function documentIn(text: string | undefined): Doc | undefined {
-  const first = parse(text ?? "").value?.[0];
+  const [first] = documentsIn(text ?? "");
   return isPlainMap(first) ? first : undefined;
+}
+
+/** None, if the text is not YAML. */
+export function documentsIn(text: string): unknown[] {
+  return parse(text).value ?? [];
 }
 
 /** Where a value is written or, if it is missing, the nearest one above it. */

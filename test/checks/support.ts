@@ -50,6 +50,7 @@ function member(name, version) {
     components: Object.fromEntries(own.map((each) => [each, each === "etcd" ? "3.5.16" : version])),
     facts: {
       clock: { hostTime: NOW, adminTime: NOW, uncertaintyMs: 50 },
+      hostname: name,
       kernel: "6.1.0-18-amd64",
       cgroupVersion: 1,
       jobs: [],
@@ -77,6 +78,7 @@ function member(name, version) {
 export class Scene {
   settings = {};
   unfinished = undefined;
+  releases = builtInReleases();
   etcd = { value: { members: [{ name: "cp1", healthy: true, learner: false, version: "3.5.16" }], alarms: [] } };
 
   constructor({ hosts = ["cp1", "w1", "w2"], from = "1.32.3", path = ["1.33.4"] } = {}) {
@@ -154,7 +156,7 @@ export class Scene {
     const settings = { ...DEFAULTS, ...this.settings };
     const survey = {
       takenAt: NOW,
-      releases: builtInReleases(),
+      releases: this.releases,
       contacts: [],
       members,
       cluster,

@@ -1,4 +1,5 @@
-import { minorOf, seriesOf } from "../../util/version.js";
+import { isOlder, minorOf, newest, seriesOf } from "../../util/version.js";
+import type { ReleaseData } from "./schema.js";
 
 /** Told by the image of a DaemonSet. */
 export const NETWORK_PLUGINS: readonly { name: string; image: RegExp }[] = [
@@ -12,15 +13,20 @@ export const NETWORK_PLUGINS: readonly { name: string; image: RegExp }[] = [
   { name: "kindnet", image: /\/kindnetd[:@]/ },
 ];
 
-/** By release series, the newest Kubernetes minor that its makers list. A series that is absent has no known limit. */
-const NEWEST_SUPPORTED: Record<string, Record<string, number>> = {
-  Calico: { "3.22": 23, "3.23": 24, "3.24": 25, "3.25": 28, "3.26": 28, "3.27": 29, "3.28": 30, "3.29": 32 },
-  Cilium: { "1.11": 23, "1.12": 24, "1.13": 26, "1.14": 27, "1.15": 29, "1.16": 30, "1.17": 32, "1.18": 33 },
-  containerd: { "1.4": 25, "1.5": 25, "1.6": 37, "1.7": 37 },
-};
+/** containerd lists a minor some time after its release. Until then, the minor before stands in. */
+function containerdRow({ minors }: ReleaseData, kubernetes: string): readonly string[] {
+  const row = minors.findLast(({ minor, containerdListed }) => minor <= minorOf(kubernetes) && containerdListed.length);
+  return row?.containerdListed ?? [];
+}
 
-export function firstUnsupportedMinor(name: string, version: string): number | undefined {
+/** Whether its makers have stopped listing that release of it by that release of Kubernetes. */
+export function isUnlisted(releases: ReleaseData, name: string, version: string, kubernetes: string): boolean {
+  if (name === "containerd") {
+    const row = containerdRow(releases, kubernetes);
+    return !row.map(seriesOf).includes(seriesOf(version)) && isOlder(version, newest(row) ?? version);
+  }
+  const plugin = releases.networkPlugins.find((each) => each.name === name);
   // Each minor of CRI-O is made for the Kubernetes minor of the same number.
-  const newest = name === "cri-o" ? minorOf(version) : NEWEST_SUPPORTED[name]?.[seriesOf(version)];
-  return newest === undefined ? undefined : newest + 1;
+  const last = name === "cri-o" ? minorOf(version) : plugin?.newestListed[seriesOf(version)];
+  return last !== undefined && minorOf(kubernetes) > last;
 }

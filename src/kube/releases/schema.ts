@@ -20,11 +20,11 @@ export const releaseSchema = z.object({
   releaseDate: date.optional(),
   endOfLife: date.optional(),
   newestPatch: version.optional(),
-  /** Taken from sources older than the release. */
+  /** The upstream data is older than this release, so what is known of it was curated. */
   provisional: z.boolean().optional(),
   /** By program, without the dashes. A trailing `*` stands for any ending. */
   removedFlags: z.record(z.string(), names).default({}),
-  /** Removed flags that kubeadm wrote itself, and takes out of its own files in the upgrade. */
+  /** Flags that kubeadm wrote itself, and takes out of its own files in the upgrade. */
   flagsKubeadmDrops: names.default([]),
   /** The programs of a release share one set of gates. */
   removedGates: names.default([]),
@@ -34,9 +34,13 @@ export const releaseSchema = z.object({
   removedAdmissionPlugins: names.default([]),
   /** Kinds, by `apiVersion`. */
   removedApis: z.record(z.string(), names).default({}),
+  /** The API server does not start if `--runtime-config` names one, even to turn it off. */
+  droppedApiVersions: names.default([]),
   volumeTypes: z.array(z.object({ type: z.string(), consequence: z.string() })).default([]),
   /** The oldest that its kubelet works with. */
   containerd: version.optional(),
+  /** The oldest release of each series that containerd lists for this minor. */
+  containerdListed: z.array(version).default([]),
   /** The oldest that its kubeadm accepts in an upgrade. */
   kernel: version.optional(),
   needsCgroupV2: z.boolean().optional(),
@@ -46,6 +50,9 @@ export const releaseSchema = z.object({
 export const badReleaseSchema = z.object({
   versions: z.array(version),
   when: z.enum(["entering", "leaving"]),
+  /** A condition of checks/releases.ts, which some host must meet. One that it does not know counts as met. */
+  onlyIf: z.string().optional(),
+  severity: z.enum(["blocker", "warning"]),
   /** Follows the version, to make a sentence. */
   problem: z.string(),
   fix: z.string(),
@@ -62,6 +69,9 @@ export const etcdSeriesSchema = z.object({
   removedFlags: names.default([]),
 });
 
+/** `newestListed` is by release series: the newest minor that its makers list. An absent series has no known limit. */
+export const networkPluginSchema = z.object({ name: z.string(), newestListed: z.record(series, z.int()) });
+
 /** Each list is oldest first. */
 export const releaseDataSchema = z.object({
   format: z.literal(RELEASE_DATA_FORMAT),
@@ -77,6 +87,7 @@ export const releaseDataSchema = z.object({
   badReleases: z.array(badReleaseSchema),
   bundled: z.array(bundledSchema),
   etcd: z.array(etcdSeriesSchema),
+  networkPlugins: z.array(networkPluginSchema),
 });
 
 export type ReleaseData = z.output<typeof releaseDataSchema>;
