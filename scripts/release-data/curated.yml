@@ -5,54 +5,29 @@
 minors:
   - minor: 23
     source: The programs of 1.23.6, which refuse these a minor before their pages say
-    removedGates:
-      [
-        BoundServiceAccountTokenVolume,
-        CronJobControllerV2,
-        EnableEquivalenceClassCache,
-        NodeLease,
-        ServiceAccountIssuerDiscovery,
-        StartupProbe,
-        SupportNodePidsLimit,
-        SupportPodPidsLimit,
-        VolumeSubpathEnvExpansion,
-        AllowInsecureBackendProxy,
-      ]
+    removedGates: [BoundServiceAccountTokenVolume, CronJobControllerV2, EnableEquivalenceClassCache, NodeLease,
+      ServiceAccountIssuerDiscovery, StartupProbe, SupportNodePidsLimit, SupportPodPidsLimit, VolumeSubpathEnvExpansion,
+      AllowInsecureBackendProxy]
 
   - minor: 24
     source: The programs of 1.23.6 and 1.24.3
     removedFlags:
-      kubelet:
-        [
-          network-plugin,
-          network-plugin-mtu,
-          cni-conf-dir,
-          cni-bin-dir,
-          cni-cache-dir,
-          docker-endpoint,
-          image-pull-progress-deadline,
-          experimental-dockershim-root-directory,
-          dynamic-config-dir,
-          non-masquerade-cidr,
-        ]
-      kube-apiserver: [address, insecure-bind-address, insecure-port, port]
-      kube-controller-manager: [address, port]
-      kube-scheduler: [address, port]
+      kubelet: [network-plugin, docker, docker-*, experimental-check-node-capabilities-before-mount,
+        experimental-logging-sanitization, really-crash-for-testing, network-plugin-mtu, cni-conf-dir, cni-bin-dir,
+        cni-cache-dir, image-pull-progress-deadline, experimental-dockershim-root-directory, dynamic-config-dir,
+        non-masquerade-cidr]
+      kube-apiserver: [address, insecure-bind-address, insecure-port, port, deserialization-cache-size,
+        enable-swagger-ui, experimental-encryption-provider-config, experimental-logging-sanitization, target-ram-mb]
+      kube-controller-manager: [address, port, deployment-controller-sync-period, experimental-logging-sanitization]
+      kube-scheduler: [address, port, experimental-logging-sanitization]
     flagsKubeadmDrops: [network-plugin, insecure-port, port]
-    removedGates:
-      [
-        HugePageStorageMediumSize,
-        ImmutableEphemeralVolumes,
-        RuntimeClass,
-        SetHostnameAsFQDN,
-        StreamingProxyRedirects,
-        ValidateProxyRedirects,
-        WarningHeaders,
-      ]
+    removedGates: [HugePageStorageMediumSize, ImmutableEphemeralVolumes, RuntimeClass, SetHostnameAsFQDN,
+      StreamingProxyRedirects, ValidateProxyRedirects, WarningHeaders, csiMigrationRBD]
 
   - minor: 25
     source: The programs of 1.24.3 and 1.25.3
     removedFlags:
+      kubelet: [experimental-kernel-memcg-notification]
       kube-apiserver: [service-account-api-audiences]
       kube-controller-manager:
         [experimental-cluster-signing-duration, deleting-pods-qps, deleting-pods-burst, register-retry-count]
@@ -119,14 +94,10 @@ minors:
     removedFlags:
       kubelet: [keep-terminated-pod-volumes, iptables-masquerade-bit, iptables-drop-bit]
       kube-apiserver: [cloud-provider-gce-l7lb-src-cidrs, cloud-provider-gce-lb-src-cidrs]
-      kube-controller-manager:
-        [
-          volume-host-cidr-denylist,
-          volume-host-allow-local-loopback,
-          horizontal-pod-autoscaler-upscale-delay,
-          horizontal-pod-autoscaler-downscale-delay,
-          cloud-provider-gce-lb-src-cidrs,
-        ]
+      kube-controller-manager: [volume-host-cidr-denylist, volume-host-allow-local-loopback,
+        horizontal-pod-autoscaler-upscale-delay, horizontal-pod-autoscaler-downscale-delay,
+        cloud-provider-gce-lb-src-cidrs]
+      kube-proxy: [proxy-port-range]
     removedAdmissionPlugins: [PersistentVolumeLabel]
   - minor: 31
     source: https://github.com/kubernetes/kubernetes/issues/129385
@@ -166,42 +137,17 @@ minors:
   - minor: 35
     # A gate's removal shows there only as its absence. Its minor, up to 1.36, is from kuberoll 0.1.0.
     source: &list https://github.com/kubernetes/kubernetes/blob/master/test/compatibility_lifecycle/reference/versioned_feature_list.yaml
-    removedGates:
-      [
-        CronJobsScheduledAnnotation,
-        PodIndexLabel,
-        StatefulSetAutoDeletePVC,
-        StrictCostEnforcementForVAP,
-        StrictCostEnforcementForWebhooks,
-      ]
-    lockedGates:
-      {
-        AggregatedDiscoveryRemoveBetaType: true,
-        AllowOverwriteTerminationGracePeriodSeconds: false,
-        DisableAllocatorDualWrite: true,
-        ExecProbeTimeout: true,
-        SupplementalGroupsPolicy: true,
-        SystemdWatchdog: true,
-      }
+    removedGates: [CronJobsScheduledAnnotation, PodIndexLabel, StatefulSetAutoDeletePVC, StrictCostEnforcementForVAP,
+      StrictCostEnforcementForWebhooks]
+    lockedGates: { AggregatedDiscoveryRemoveBetaType: true, AllowOverwriteTerminationGracePeriodSeconds: false,
+      DisableAllocatorDualWrite: true, ExecProbeTimeout: true, SupplementalGroupsPolicy: true, SystemdWatchdog: true }
 
   - minor: 36
     source: *list
-    removedGates:
-      [
-        InPlacePodVerticalScalingAllocatedStatus,
-        MemoryManager,
-        ServiceTrafficDistribution,
-        StructuredAuthorizationConfiguration,
-        TopologyAwareHints,
-        WatchFromStorageWithoutResourceVersion,
-      ]
-    lockedGates:
-      {
-        DisableNodeKubeProxyVersion: true,
-        GitRepoVolumeDriver: false,
-        SeparateCacheWatchRPC: false,
-        VolumeAttributesClass: true,
-      }
+    removedGates: [InPlacePodVerticalScalingAllocatedStatus, MemoryManager, ServiceTrafficDistribution,
+      StructuredAuthorizationConfiguration, TopologyAwareHints, WatchFromStorageWithoutResourceVersion]
+    lockedGates: { DisableNodeKubeProxyVersion: true, GitRepoVolumeDriver: false, SeparateCacheWatchRPC: false,
+      VolumeAttributesClass: true }
   - minor: 36
     source: https://github.com/kubernetes/kubernetes/pull/136380
     lockedGates: { TopologyManagerPolicyOptions: true }
@@ -224,39 +170,14 @@ minors:
     source: https://github.com/kubernetes/kubernetes/blob/master/CHANGELOG/CHANGELOG-1.37.md
     newestPatch: 1.37.3
     removedFlags:
-      kubelet:
-        [
-          containerd,
-          containerd-namespace,
-          container-hints,
-          boot-id-file,
-          machine-id-file,
-          global-housekeeping-interval,
-          application-metrics-count-limit,
-          enable-load-reader,
-          event-storage-age-limit,
-          event-storage-event-limit,
-          log-cadvisor-usage,
-          storage-driver-*,
-        ]
+      kubelet: [containerd, containerd-namespace, container-hints, boot-id-file, machine-id-file,
+        global-housekeeping-interval, application-metrics-count-limit, enable-load-reader, event-storage-age-limit,
+        event-storage-event-limit, log-cadvisor-usage, storage-driver-*]
       kube-controller-manager: [concurrent-service-syncs]
-    removedGates:
-      [
-        APIServerTracing,
-        AnyVolumeDataSource,
-        BtreeWatchCache,
-        ConsistentListFromCache,
-        GangScheduling,
-        OrderedNamespaceDeletion,
-        PreventStaticPodAPIReferences,
-        RelaxedDNSSearchValidation,
-        ResilientWatchCacheInitialization,
-        RetryGenerateName,
-        SidecarContainers,
-        StreamingCollectionEncodingToJSON,
-        StreamingCollectionEncodingToProtobuf,
-        WorkloadAwarePreemption,
-      ]
+    removedGates: [APIServerTracing, AnyVolumeDataSource, BtreeWatchCache, ConsistentListFromCache, GangScheduling,
+      OrderedNamespaceDeletion, PreventStaticPodAPIReferences, RelaxedDNSSearchValidation,
+      ResilientWatchCacheInitialization, RetryGenerateName, SidecarContainers, StreamingCollectionEncodingToJSON,
+      StreamingCollectionEncodingToProtobuf, WorkloadAwarePreemption]
     removedKubeadmGates: [PublicKeysECDSA]
     notes:
       - text: "eventRecordQPS: 0 in a kubelet's configuration means no limit, and a static pod may not refer to a Secret or ConfigMap."
@@ -265,36 +186,14 @@ minors:
         fix: Nothing, without SELinux. With it, read the release's urgent upgrade notes.
   - minor: 37
     source: *list
-    removedGates:
-      [
-        AnonymousAuthConfigurableEndpoints,
-        AuthorizeNodeWithSelectors,
-        AuthorizeWithSelectors,
-        JobBackoffLimitPerIndex,
-        JobPodReplacementPolicy,
-        JobSuccessPolicy,
-        LogarithmicScaleDown,
-        PodLifecycleSleepAction,
-        PodLifecycleSleepActionAllowZero,
-        SchedulerQueueingHints,
-        StructuredAuthenticationConfiguration,
-      ]
-    lockedGates:
-      {
-        DeclarativeValidationTakeover: false,
-        DisableCPUQuotaWithExclusiveCPUs: true,
-        DRAExtendedResource: true,
-        DRAPrioritizedList: true,
-        DRAResourceClaimDeviceStatus: true,
-        HostnameOverride: true,
-        HPAConfigurableTolerance: true,
-        InPlacePodVerticalScalingInitContainers: true,
-        NodeDeclaredFeatures: true,
-        PLEGOnDemandRelist: true,
-        PodReadyToStartContainersCondition: true,
-        RelaxedServiceNameValidation: true,
-        WatchCacheInitializationPostStartHook: true,
-      }
+    removedGates: [AnonymousAuthConfigurableEndpoints, AuthorizeNodeWithSelectors, AuthorizeWithSelectors,
+      JobBackoffLimitPerIndex, JobPodReplacementPolicy, JobSuccessPolicy, LogarithmicScaleDown, PodLifecycleSleepAction,
+      PodLifecycleSleepActionAllowZero, SchedulerQueueingHints, StructuredAuthenticationConfiguration]
+    lockedGates: { DeclarativeValidationTakeover: false, DisableCPUQuotaWithExclusiveCPUs: true,
+      DRAExtendedResource: true, DRAPrioritizedList: true, DRAResourceClaimDeviceStatus: true, HostnameOverride: true,
+      HPAConfigurableTolerance: true, InPlacePodVerticalScalingInitContainers: true, NodeDeclaredFeatures: true,
+      PLEGOnDemandRelist: true, PodReadyToStartContainersCondition: true, RelaxedServiceNameValidation: true,
+      WatchCacheInitializationPostStartHook: true }
   - minor: 37
     source: https://github.com/kubernetes/kubernetes/pull/138645
     removedKubeadmGates: [NodeLocalCRISocket]

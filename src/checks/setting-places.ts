@@ -25,7 +25,7 @@ export interface Place {
 
 const FLAG = /(?<![\w-])--([a-z][\w-]*)(?:(?:=|[ \t]+(?!-))["']?((?:[^\s"',]|,[ \t]*)*))?/g;
 
-const GATE = /(?<=^|[, ])(?:kube:)?([A-Z]\w+)(?:=(\w*))?/g;
+const GATE = /(?<=^|[, ])(?:kube:)?(\w+)(?:=(\w*))?/g;
 
 /** As Go reads a flag's value. */
 function booleanOf(value: unknown): boolean | undefined {
