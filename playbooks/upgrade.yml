@@ -13,6 +13,14 @@
   tasks:
     - back_up:
 
+# Only where kubeadm is about to take etcd to its next minor.
+- name: Update etcd
+  id: etcd
+  hosts: kuberoll_control_planes
+  serial: 1
+  tasks:
+    - update_etcd:
+
 # Every API server goes before any kubelet: a newer kubelet cannot start pods through an older API server.
 - name: Upgrade the control plane
   hosts: kuberoll_control_planes

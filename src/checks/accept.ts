@@ -1,5 +1,8 @@
 import type { Finding } from "./types.js";
 
+/** Only a run can find this, by asking the new programs, so no plan has it. */
+export const SETTING_REFUSED = "setting-refused";
+
 type Waivable = Pick<Finding, "id" | "subject" | "hosts">;
 
 /** What the user has waived, each entry `ID` or `ID:SUBJECT`. */
@@ -52,6 +55,6 @@ export class Acceptance {
   /** The entries that waive nothing, which is usually a typing error. */
   unused(findings: readonly Finding[]): string[] {
     const known = new Set(findings.flatMap(({ id, subject }) => [id, `${id}:${subject}`]));
-    return this.entries.filter((entry) => !known.has(entry));
+    return this.entries.filter((entry) => !known.has(entry) && entry.split(":")[0] !== SETTING_REFUSED);
   }
 }

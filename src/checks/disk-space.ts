@@ -23,7 +23,7 @@ function bytesNeeded(
   // The new binaries sit beside the old for a moment.
   if (holdsBinaries || path === "/usr") return 200 * MIB;
   // Packages are staged here, and the etcd snapshot is written here.
-  if (path === "/var/lib") return 200 * MIB + etcd;
+  if (path === "/var/lib") return 200 * MIB * versions + etcd;
   // kubeadm keeps a copy of etcd's data from every upgrade.
   if (path === "/etc/kubernetes") return 10 * MIB + etcd * versions;
   return (isControlPlane ? 500 : 100) * MIB * versions;

@@ -1,31 +1,113 @@
-import { valueAt } from "../kube/yaml.js";
-import { clusterConfiguration } from "../survey/configuration.js";
-import { isOlder, minorOf, oldest, seriesOf } from "../util/version.js";
-import { CLUSTER } from "./findings.js";
-import { controlPlaneEnters } from "./situation.js";
+import { hasFlag } from "../kube/releases/lookup.js";
+import { type EtcdMove, etcdMoves } from "../survey/etcd-path.js";
+import type { Member } from "../survey/types.js";
+import { listOf } from "../util/text.js";
+import { imageVersion, isOlder, minorOf, seriesOf } from "../util/version.js";
+import { suppliedTo } from "./drift/review.js";
+import { CLUSTER, type Draft, reached } from "./findings.js";
+import { clusterPlaces, hostPlaces, type Place } from "./setting-places.js";
 import type { CheckInput, Finding } from "./types.js";
 
-/** A shortfall only warns, as kubeadm's own releases have shipped less than etcd now advises. */
+export const ETCD_PATH = "etcd-version-path";
+
+/** Judges each control plane by the etcd that it will really run, which a pinned image decides if there is one. */
 export function checkEtcdVersion(input: CheckInput): Finding[] {
-  const { survey } = input;
-  const current = oldest(survey.members.map(({ components }) => components.etcd));
-  if (!current || valueAt(clusterConfiguration(survey), "etcd", "local", "imageTag")) return [];
-  return survey.releases.etcd.flatMap((etcd): Finding[] => {
-    const first = survey.releases.bundled.find((each) => seriesOf(each.etcd) === etcd.series)?.first;
-    const minor = first && minorOf(first);
-    if (!minor || !controlPlaneEnters(input, minor) || !isOlder(current, `${etcd.series}.0`)) return [];
-    if (!isOlder(current, etcd.comingFrom)) return [];
-    const before = controlPlaneEnters(input, minor - 1)
-      ? `whichever release 1.${minor - 1} brings (now ${current})`
-      : current;
+  const { survey, path, changing, edits } = input;
+  const shared = clusterPlaces(survey).filter(({ program }) => program === "etcd");
+  const findings = reached(changing).flatMap((member) =>
+    etcdMoves(survey, member, path, suppliedTo(member, edits?.patches)).flatMap((move): Finding[] => {
+      const own = hostPlaces(member.facts.node).filter(({ program }) => program === "etcd");
+      const about = (subject: string) => (draft: Draft) => ({ ...draft, subject });
+      return [
+        ...[...tooOld(input, move), ...seriesChange(input, member, move)].map(about(CLUSTER)),
+        ...shared.flatMap((place) => removedFlags(input, move, place, [])).map(about("kube-system/kubeadm-config")),
+        ...own.flatMap((place) => removedFlags(input, move, place, shared)).map(about(member.name)),
+      ];
+    }),
+  );
+  return [...new Map(findings.map((finding) => [finding.subject + finding.message, finding])).values()];
+}
+
+function tooOld({ survey }: CheckInput, { version, to, pinnedBy }: EtcdMove): Draft[] {
+  const needed = survey.releases.etcd.findLast(({ neededFrom = Infinity }) => neededFrom <= minorOf(version));
+  if (!needed || !pinnedBy || !isOlder(to, `${needed.series}.0`)) return [];
+  return [
+    {
+      id: "etcd-too-old",
+      severity: "blocker",
+      message: `${pinnedBy} keeps etcd at ${seriesOf(to)}, and from 1.${needed.neededFrom} kubeadm gives it flags that only ${needed.series} knows.`,
+      fix: `Take that out, or make it a ${needed.series} release.`,
+      ifAccepted: "The run fails when etcd does not start, unless a patch takes those flags out.",
+      stops: "etcd",
+    },
+  ];
+}
+
+function seriesChange(input: CheckInput, member: Member, { version, from, to, enters, waypoint }: EtcdMove): Draft[] {
+  const [next, further] = enters;
+  const lead = `${seriesOf(version)} takes etcd from ${seriesOf(from)} to ${seriesOf(to)}`;
+  if (next && further) {
+    const fix = `Pin etcd.local.imageTag in ConfigMap kube-system/kubeadm-config to a ${next.series} release for one upgrade.`;
+    return [{ id: ETCD_PATH, severity: "blocker", message: `${lead}, and etcd can go only one minor at a time.`, fix }];
+  }
+  if (!next || !waypoint) return [];
+  const why = `${lead}, which etcd's makers call safe only from ${next.comingFrom} on`;
+  const obstacle = obstacleTo(input, member, version, waypoint);
+  if (obstacle) {
+    const ifAccepted = `etcd goes straight to ${seriesOf(to)}. Members that were removed long ago may come back, and cost it its quorum.`;
     return [
-      {
-        id: "etcd-version-path",
-        severity: "warning",
-        subject: CLUSTER,
-        message: `1.${minor} takes etcd from ${before} to ${etcd.series}, and etcd advises being on ${etcd.comingFrom} or newer first.`,
-        fix: `Go through the newest patch of 1.${minor - 1}, which has its newest etcd ${seriesOf(etcd.comingFrom)}, and keep the snapshot that the run takes.`,
-      },
+      { id: ETCD_PATH, severity: "blocker", message: `${why}. ${obstacle.message}`, fix: obstacle.fix, ifAccepted },
     ];
-  });
+  }
+  const message = `${why}. So each member first goes to ${waypoint}, one at a time.`;
+  return [{ id: ETCD_PATH, severity: "info", message, fix: "Nothing." }];
+}
+
+function obstacleTo(
+  { survey, path, target, etcdUpdates = [] }: CheckInput,
+  member: Member,
+  version: string,
+  image: string,
+): Pick<Draft, "message" | "fix"> | undefined {
+  const isShort = (other: Member): boolean =>
+    other === member ||
+    (other.components.etcd !== undefined && !other.facts) ||
+    etcdMoves(survey, other, path).some((move) => move.version === version && move.waypoint);
+  const leftOut = survey.members
+    .filter((other) => isShort(other) && !etcdUpdates.some((it) => it.host === other.name && it.version === version))
+    .filter(({ components }) => isOlder(components.etcd, imageVersion(image) ?? ""));
+  if (leftOut.length > 0) {
+    return {
+      message: `This run would not update it first on ${listOf(leftOut.map(({ name }) => name))}.`,
+      fix: `Include every control plane, and the built-in playbook's update_etcd play. Or put ${image} in etcd.yaml yourself, on one control plane at a time.`,
+    };
+  }
+  if (target?.images.value?.[image] !== "missing") return undefined;
+  return {
+    message: `Neither the control plane nor its registry has ${image}.`,
+    fix: "Copy that image to the registry, or load it on every control plane.",
+  };
+}
+
+/** `sources` are where kubeadm takes a manifest's flags from, and what is reported there is not reported again. */
+function removedFlags({ survey }: CheckInput, move: EtcdMove, place: Place, sources: readonly Place[]): Draft[] {
+  const kubeadms = survey.releases.minors.flatMap(({ flagsKubeadmDrops }) => flagsKubeadmDrops);
+  const isCopy = (flag: string): boolean =>
+    hasFlag(kubeadms, flag) || sources.some(({ flags }) => flags.includes(flag));
+  const gone = move.enters.flatMap(({ series, removedFlags }) =>
+    place.flags
+      .filter((flag) => hasFlag(removedFlags, flag) && !(place.isGenerated && isCopy(flag)))
+      .map((flag) => `--${flag} (gone in etcd ${series})`),
+  );
+  if (gone.length === 0) return [];
+  return [
+    {
+      id: "removed-flag",
+      severity: "blocker",
+      message: `${place.where} gives etcd ${listOf([...new Set(gone)], 20)}, so the etcd of ${seriesOf(move.version)} would not start.`,
+      fix: `Remove that from ${place.where}.`,
+      ifAccepted: "The run fails when the new etcd does not start, unless the setting has gone by then.",
+      stops: "etcd",
+    },
+  ];
 }

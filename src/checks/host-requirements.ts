@@ -1,24 +1,37 @@
 import { basename } from "node:path";
-import type { Release } from "../kube/releases/schema.js";
+import { releaseOf } from "../kube/releases/lookup.js";
+import type { Release, ReleaseData } from "../kube/releases/schema.js";
 import { documentIn, valueAt } from "../kube/yaml.js";
 import { sharedKubeletConfiguration } from "../survey/configuration.js";
-import { isOlder, plainVersion } from "../util/version.js";
+import type { Member } from "../survey/types.js";
+import { isOlder, minorOf, oldest, plainVersion } from "../util/version.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
-import { enters } from "./situation.js";
+import { ahead, enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 export function checkHostRequirements({ survey, changing, path, settingsOf }: CheckInput): Finding[] {
+  const { releases } = survey;
   const shared = sharedKubeletConfiguration(survey);
   return perHost(changing, (_, member) => {
     const isWaived = settingsOf(member).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
-    return survey.releases.minors
-      .filter(({ minor }) => enters(path, member.kubeletVersion, minor))
-      .flatMap((release) => [
-        ...oldContainerd(release, member),
-        ...oldKernel(release, member, isWaived),
-        ...(release.needsCgroupV2 && member.facts.cgroupVersion === 1 ? cgroupV1(release, member, shared) : []),
-      ]);
+    // kubeadm verifies the system in every upgrade, also within a minor.
+    const versions = ahead(path, oldest([member.kubeletVersion, member.components["kube-apiserver"]]));
+    const onCgroups = versions.find((version) => refusesCgroups(releases, member, version));
+    return [
+      ...releases.minors
+        .filter(({ minor }) => enters(path, member.kubeletVersion, minor))
+        .flatMap((release) => oldContainerd(release, member)),
+      ...versions
+        .flatMap((version) => releaseOf(releases, version) ?? [])
+        .flatMap((release) => oldKernel(release, member, isWaived)),
+      ...(onCgroups ? [cgroupV1(minorOf(onCgroups), member, shared)] : []),
+    ];
   });
+}
+
+/** Whether that version's kubelet and kubeadm refuse the host's cgroups unless they are told not to. */
+export function refusesCgroups({ minors }: ReleaseData, { facts }: Member, version: string): boolean {
+  return facts?.cgroupVersion === 1 && minors.some((it) => it.needsCgroupV2 && it.minor <= minorOf(version));
 }
 
 function oldContainerd({ minor, containerd }: Release, { name, facts }: ReachedMember): Draft[] {
@@ -49,7 +62,7 @@ function oldKernel({ minor, kernel }: Release, { name, facts }: ReachedMember, i
 }
 
 /** kubeadm rewrites the host's own file, so a setting there counts only where Kubespray's kubelet reads another. */
-function cgroupV1({ minor }: Release, { name, facts: { node } }: ReachedMember, shared: unknown): Draft[] {
+function cgroupV1(minor: number, { name, facts: { node } }: ReachedMember, shared: unknown): Draft {
   const isKubespray = node.builder === "kubespray";
   const patches = node.patches.filter((file) => basename(file.path).startsWith("kubeletconfiguration"));
   const configurations = isKubespray
@@ -58,17 +71,21 @@ function cgroupV1({ minor }: Release, { name, facts: { node } }: ReachedMember, 
   const isAllowed =
     configurations.some((each) => valueAt(each, "failCgroupV1") === false) ||
     node.kubelet.args.includes("--fail-cgroupv1=false");
-  if (isAllowed) return [];
-  const place = isKubespray ? "the kubelet's configuration file" : "ConfigMap kube-system/kubelet-config";
-  return [
-    {
+  if (isAllowed) {
+    return {
       id: "cgroup-v1",
-      severity: "blocker",
-      message: `${name} uses cgroup v1, on which a 1.${minor} kubelet refuses to start.`,
-      fix: `Boot the host with cgroup v2, or set failCgroupV1: false in ${place}.`,
-      ifAccepted:
-        "kubeadm's verification of the system is turned off, and the run fails if the kubelet does not start.",
-      preflightIgnores: ["SystemVerification"],
-    },
-  ];
+      severity: "warning",
+      message: `${name} uses cgroup v1, as its kubelet is allowed to. kubeadm 1.${minor} would refuse that, so its verification of the system is turned off there.`,
+      fix: "Boot the host with cgroup v2 before Kubernetes drops v1.",
+    };
+  }
+  const place = isKubespray ? "the kubelet's configuration file" : "ConfigMap kube-system/kubelet-config";
+  return {
+    id: "cgroup-v1",
+    severity: "blocker",
+    message: `${name} uses cgroup v1, on which a 1.${minor} kubelet refuses to start.`,
+    fix: `Boot the host with cgroup v2, or set failCgroupV1: false in ${place}.`,
+    ifAccepted: "kubeadm's verification of the system is turned off, and the run fails if the kubelet does not start.",
+    stops: "kubelet",
+  };
 }

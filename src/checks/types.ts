@@ -1,5 +1,7 @@
+import type { Program } from "../kube/releases/schema.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member, Survey, TargetReadings } from "../survey/types.js";
+import type { EditOptions } from "./drift/types.js";
 
 export type Severity = "blocker" | "warning" | "info";
 
@@ -17,6 +19,8 @@ export interface Finding {
   ifAccepted?: string;
   /** kubeadm's preflight checks that accepting it must turn off. */
   preflightIgnores?: string[];
+  /** The program that it would keep from starting. Accepting it also waives that program's own refusal. */
+  stops?: Program;
   /** The hosts that a finding about something else concerns. A host's `kuberoll_accept` counts only for its own. */
   hosts?: string[];
   /** A passing state. It does not block a resumed run whose journal shows that it caused it. */
@@ -39,6 +43,9 @@ export interface CheckInput {
   disturbed?: readonly Member[];
   /** The hosts that are no nodes, and that the plan reboots or otherwise disrupts. */
   otherHosts?: readonly string[];
+  /** Where, and ahead of which version, the plan updates etcd itself. */
+  etcdUpdates?: readonly { host: string; version?: string }[];
+  edits?: EditOptions;
   /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
   /** How many nodes may be out at once. */

@@ -4,6 +4,8 @@ export type PackageName = (typeof PACKAGE_NAMES)[number];
 export const MANIFESTS_DIR = "/etc/kubernetes/manifests";
 /** The only kubelet configuration that kubeadm writes. */
 export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
+export const KUBELET_INSTANCE_CONFIG = "/var/lib/kubelet/instance-config.yaml";
 export const STATE_DIR = "/var/lib/kuberoll";
 /** The expiry of a kubelet's client certificate that is missing or damaged, which needs the same cure as an old one. */
 export const UNREADABLE = 0;
@@ -116,6 +118,8 @@ export interface KubeletFacts {
   runningVersion?: string;
   /** The flags of the process or, when it is down, those that its unit would give it. */
   args: string[];
+  /** Those that its unit would give it at its next start. Absent if the unit starts it through another program. */
+  nextArgs?: string[];
   /** The file that `--config` names. */
   config?: HostFile;
   /** The unit, its drop-ins, and the environment files that they name. */

@@ -140,6 +140,23 @@ export interface RenderRequest {
   proxyEnvironment: Record<string, string>;
 }
 
+export interface KubeletQuestion {
+  args: string[];
+  /** A KubeletConfiguration, in place of the one that `args` names. */
+  config: string;
+}
+
+export interface ProgramReply {
+  code: number;
+  output: string;
+}
+
+export interface KubeadmReply extends ProgramReply {
+  manifests: HostFile[];
+  /** The ClusterConfiguration in the form in which this kubeadm stores it. */
+  stored?: Record<string, unknown>;
+}
+
 /** A container of a static pod, as the runtime has it. */
 export interface StaticContainer {
   /** The pod's name without the node's, such as `kube-apiserver`. */
@@ -176,6 +193,10 @@ export interface HostReader extends ReadableApi {
   findImages(images: string[]): Promise<Record<string, "present" | "available" | "missing" | "unknown">>;
   /** The manifests that the installed kubeadm would write, by file name; etcd's only when it is stacked. */
   renderManifests(request: RenderRequest): Promise<HostFile[]>;
+  /** Runs a staged kubelet until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
+  askKubelet?(version: string, question: KubeletQuestion): Promise<ProgramReply>;
+  /** As `renderManifests`, by a staged kubeadm, whose refusal is a reply and no error. */
+  askKubeadm?(version: string, request: RenderRequest): Promise<KubeadmReply>;
   /** The running containers of static pods. Needs no API. */
   staticContainers(): Promise<StaticContainer[]>;
   kubeletLog(lines: number): Promise<string>;

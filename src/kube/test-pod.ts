@@ -17,28 +17,18 @@ export async function pauseImageOn(api: ApiReader, nodeName: string): Promise<st
   return names.find((name) => /\/pause:[^@]+$/.test(name)) ?? USUAL_IMAGE;
 }
 
-/** Returns the API's refusal, if it gives one. The pod meets the `restricted` Pod Security Standard. */
-export async function createTestPod(
-  api: ApiClient,
-  name: string,
-  nodeName: string,
-  image: string,
-): Promise<{ status: number; message: string } | undefined> {
-  const container = {
-    name: "pause",
-    image,
-    imagePullPolicy: "Never",
-    resources: { requests: { cpu: "0", memory: "0" }, limits: { cpu: "1", memory: "64Mi" } },
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
-  };
+export const TEST_RESOURCES = { requests: { cpu: "0", memory: "0" }, limits: { cpu: "1", memory: "64Mi" } };
+
+type Refusal = { status: number; message: string };
+
+/** A short-lived pod, which any later run or `abort` knows to delete. Returns the API's refusal, if it gives one. */
+export async function createOwnPod(api: ApiClient, name: string, given: object): Promise<Refusal | undefined> {
   const spec = {
-    nodeName,
-    containers: [container],
     tolerations: [{ operator: "Exists" }],
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     terminationGracePeriodSeconds: 0,
-    securityContext: { runAsNonRoot: true, runAsUser: NOBODY, seccompProfile: { type: "RuntimeDefault" } },
+    ...given,
   };
   const metadata = { name, namespace: SYSTEM_NAMESPACE, labels: { [TEST_POD_LABEL]: "true" } };
   const path = inNamespace(Collection.pods, SYSTEM_NAMESPACE);
@@ -46,6 +36,24 @@ export async function createTestPod(
   const { status } = response;
   const { reason, message = `status ${status}` } = statusOf(response);
   return status < 300 || reason === "AlreadyExists" ? undefined : { status, message };
+}
+
+/** The pod meets the `restricted` Pod Security Standard. */
+export function createTestPod(
+  api: ApiClient,
+  name: string,
+  nodeName: string,
+  image: string,
+): Promise<Refusal | undefined> {
+  const container = {
+    name: "pause",
+    image,
+    imagePullPolicy: "Never",
+    resources: TEST_RESOURCES,
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
+  };
+  const securityContext = { runAsNonRoot: true, runAsUser: NOBODY, seccompProfile: { type: "RuntimeDefault" } };
+  return createOwnPod(api, name, { nodeName, containers: [container], securityContext });
 }
 
 /** A kubelet asks for the image only once the runtime has started the sandbox and the network plugin has given it an address. */

@@ -153,7 +153,7 @@ export interface ContainerStatus {
   state?: {
     waiting?: { reason?: string; message?: string };
     running?: { startedAt?: string };
-    terminated?: { reason?: string; exitCode?: number };
+    terminated?: { reason?: string; exitCode?: number; message?: string };
   };
 }
 

@@ -3,7 +3,7 @@ import type { UnfinishedRun } from "../survey/journal.js";
 import { allEntries, doneEntry, Entry, hostPlayEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
 import { stepOf } from "./host-tasks.js";
-import { HOOK_NAMES, type Play, type Playbook, type Task } from "./playbook/types.js";
+import { HOOK_NAMES, type Play, type Playbook, playIds, type Task } from "./playbook/types.js";
 import type { PlanRequest } from "./request.js";
 import { upgrades } from "./schedule.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
@@ -11,7 +11,7 @@ import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 /** What a run set out to do, without any value that may be secret. A run is known by this, not by its file's name. */
 export interface Outline {
   /** The digest of each play, and of each of its tasks by name. */
-  plays: { name: string; digest: string; tasks: Record<string, string> }[];
+  plays: { id?: string; name: string; digest: string; tasks: Record<string, string> }[];
   /** The variables that had a say, each with its origin and, if that is the inventory, a host that had it. */
   variables: { name: string; origin: string; host?: string }[];
 }
@@ -27,11 +27,12 @@ function contentOf({ source: _, ...task }: Task): object {
   return task;
 }
 
-function playOutline({ name, hosts, vars, tasks }: Play, isUpgrade: boolean): Outline["plays"][number] {
+function playOutline({ id, name, hosts, vars, tasks }: Play, isUpgrade: boolean): Outline["plays"][number] {
   // The survey tells what an upgrade's own steps have left to do, whichever playbook they were in.
   const own = tasks.filter((task) => !isUpgrade || stepOf(task).role === "task");
   const digestFor = (label: string): string => digestOf(own.filter((task) => task.name === label).map(contentOf));
   return {
+    id,
     name,
     digest: digestOf(own.length > 0 ? [hosts, vars, own.map(contentOf)] : []),
     tasks: Object.fromEntries(own.map((task) => [task.name, digestFor(task.name)])),
@@ -72,10 +73,12 @@ export function outlineOf({ playbook, flags }: PlanRequest, hosts: readonly Inve
 /** The plays whose finished work would be passed over, though it is not what they now say. A failed task may be fixed. */
 export function alteredPlays(unfinished: UnfinishedRun, now: Outline): string[] {
   const [plays, tasks] = [allEntries(unfinished, hostPlayEntry), allEntries(unfinished, doneEntry)];
-  return (OUTLINE.in(unfinished)?.plays ?? []).flatMap((play, index) => {
-    const current = now.plays[index];
+  const then = OUTLINE.in(unfinished)?.plays ?? [];
+  return then.flatMap((play, index) => {
+    const id = playIds(then)[index] ?? "";
+    const current = now.plays[playIds(now.plays).indexOf(id)];
     if (current?.digest === play.digest) return [];
-    const isInPlay = (key: string): boolean => key.split("/")[1] === String(index);
+    const isInPlay = (key: string): boolean => key.split("/")[1] === id;
     const hasFinishedHost = plays.some(([key, state]) => state === "done" && isInPlay(key));
     const hasFinishedTask = Object.entries(play.tasks).some(
       ([name, digest]) =>

@@ -130,6 +130,10 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
     otherHosts: schedule
       .flatMap((play) => (play.disruptive ? hostPlaysOf(play) : []))
       .flatMap(({ member, hostName }) => (member ? [] : hostName)),
+    etcdUpdates: schedule.flatMap((play) =>
+      hostPlaysOf(play).flatMap((it) => (willUpgrade(it, "etcd") ? { host: it.hostName, version: play.version } : [])),
+    ),
+    edits: request.edits,
     settingsOf: (member) => settings.get(member) ?? scope.settingsOfMember(member),
     maxUnavailable: scope.maxUnavailable,
     worksOffline: worksOffline(request.playbook),

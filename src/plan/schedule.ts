@@ -17,6 +17,7 @@ import { hookTasks, type Placed, planTasks, stepOf, withHooks } from "./host-tas
 import { playsForLostResults } from "./lost-results.js";
 import { hostsOfPlay, nonNodes } from "./play-hosts.js";
 import type { HookName, Play, Playbook } from "./playbook/types.js";
+import { playIds } from "./playbook/types.js";
 import { type HostPlay, hostPlaysOf, type Schedule, type ScheduledPlay } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { renderName } from "./task-values.js";
@@ -136,9 +137,9 @@ class Scheduler {
     this.factsOf = gatheredFacts(survey, inventory.localhost.name);
   }
 
-  play(play: Play, index: number, version: string | undefined): ScheduledPlay {
+  play(play: Play, id: string | undefined, version: string | undefined): ScheduledPlay {
     const { inventory, survey, scope } = this.input;
-    const key = `${version ?? "-"}/${index}`;
+    const key = `${version ?? "-"}/${id}`;
     const suitsAnyHost = play.tasks.every((task) => stepOf(task).anyHost);
     // --limit is about the cluster: a gate on the admin host stays.
     const takesPart = ({ name, vars }: InventoryHost): boolean =>
@@ -247,8 +248,9 @@ export function schedulePlaybook(input: ScheduleInput): { schedule: Schedule; on
   const scheduler = new Scheduler(input);
   scheduler.expectResultsOf("kuberoll_before_run");
   const plays: Schedule = [];
+  const ids = playIds(input.playbook.plays);
   for (const version of upgrades(input.playbook) ? input.path : [undefined]) {
-    for (const [index, play] of input.playbook.plays.entries()) plays.push(scheduler.play(play, index, version));
+    for (const [index, play] of input.playbook.plays.entries()) plays.push(scheduler.play(play, ids[index], version));
   }
   const changing = new Set([
     ...plays.flatMap(hostPlaysOf).map((hostPlay) => hostPlay.hostName),

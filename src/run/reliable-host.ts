@@ -20,6 +20,8 @@ const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   findUpdates: "read",
   findImages: "read",
   renderManifests: "read",
+  askKubelet: "read",
+  askKubeadm: "read",
   staticContainers: "read",
   kubeletLog: "direct",
   staticPodLog: "direct",

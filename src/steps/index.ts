@@ -23,12 +23,14 @@ import { kubeadmUpgrade } from "./upgrade/kubeadm-upgrade.js";
 import { restartKubelet } from "./upgrade/restart-kubelet.js";
 import { restoreEdits } from "./upgrade/restore-edits.js";
 import { stage } from "./upgrade/stage.js";
+import { updateEtcd } from "./upgrade/update-etcd.js";
 
 /** `abort` asks them in this order. */
 const steps: Step[] = [
   stage,
   keepEdits,
   backUp,
+  updateEtcd,
   installKubeadm,
   kubeadmUpgrade,
   restoreEdits,

@@ -59,8 +59,8 @@ export interface Step<Args = unknown> {
   effect?: Effect;
   /** For a step that has an effect only with some arguments, which are given as written. */
   effectWith?(args: Record<string, unknown>): Effect | undefined;
-  /** What it takes to the target: kubeadm's manifests and configuration, the installed packages, or the running kubelet. */
-  upgrades?: "manifests" | "packages" | "kubelet";
+  /** What it takes to the target: kubeadm's manifests and configuration, the installed packages, or the running kubelet. Or it gets etcd ready for it. */
+  upgrades?: "manifests" | "packages" | "kubelet" | "etcd";
   /** It can run on a host that is not a node, and be delegated. */
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */

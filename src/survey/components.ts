@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import { type HostFile, MANIFESTS_DIR } from "../host/facts.js";
-import type { Doc } from "../kube/yaml.js";
-import { documentIn, mapsAt, textAt } from "../kube/yaml.js";
+import { type Doc, documentIn, mapsAt, textAt, withValue } from "../kube/yaml.js";
 import { imageVersion } from "../util/version.js";
 import { CONTROL_PLANE_COMPONENTS, type Component, type Member } from "./types.js";
 
@@ -21,6 +20,11 @@ export function mainContainer(pod: unknown, name: string): Doc | undefined {
 
 export function componentImage(pod: unknown, component: Component): string | undefined {
   return textAt(mainContainer(pod, component) ?? mapsAt(pod, "spec", "containers")[0], "image");
+}
+
+export function withImage(pod: Doc, name: string, image: string): Doc {
+  const containers = mapsAt(pod, "spec", "containers").map((each) => (each.name === name ? { ...each, image } : each));
+  return withValue(pod, ["spec", "containers"], containers);
 }
 
 export function manifestImage(manifests: readonly HostFile[], component: Component): string | undefined {

@@ -1,50 +1,30 @@
 import type { HostReader, RenderRequest } from "../host/types.js";
 import { asV1beta3 } from "../kube/kubeadm-config.js";
 import { asPatches, overlay, PATCHES_DIR } from "../kube/patches.js";
-import { parseDocument, parseDocuments, textAt, toYaml } from "../kube/yaml.js";
+import { parseDocuments, textAt } from "../kube/yaml.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
 import { minorOf } from "../util/version.js";
-import { manifestOf } from "./components.js";
 import { clusterConfiguration } from "./configuration.js";
 import { HOSTS_AT_ONCE } from "./contact.js";
 import { namedPaths } from "./named-paths.js";
-import { sharedProxyVariables } from "./proxy-variables.js";
+import { renderRequest } from "./render-request.js";
 import type { DriftReading, HostDrift, Member, Survey } from "./types.js";
 
-const ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 /** Where Kubespray, and many who follow it, leave the file that kubeadm was first given. */
 const INIT_FILE = "/etc/kubernetes/kubeadm-config.yaml";
 
-function renderRequest(survey: Survey, member: Member): RenderRequest {
+/** Patches are applied here, so that one rendering shows the result with the host's, the supplied and new ones. */
+function presentRendering(survey: Survey, member: Member): RenderRequest {
   let configuration = clusterConfiguration(survey);
   if (!configuration)
     throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing, or is not YAML");
-  const file = manifestOf(member.facts?.node.manifests, "kube-apiserver");
-  const annotation =
-    file && textAt(parseDocument(file.content, file.path), "metadata", "annotations", ENDPOINT_ANNOTATION);
-  const [, advertiseAddress, port] = annotation?.match(/^\[?(.+?)\]?:(\d+)$/) ?? [];
-  if (!advertiseAddress)
-    throw new KuberollError(`there is no kube-apiserver.yaml with the annotation ${ENDPOINT_ANNOTATION}`);
-
-  const { versions, runtime } = member.facts?.node ?? {};
-  if (versions?.kubeadm && minorOf(versions.kubeadm) < 31) configuration = asV1beta3(configuration);
+  const node = member.facts?.node;
+  if (node?.versions.kubeadm && minorOf(node.versions.kubeadm) < 31) configuration = asV1beta3(configuration);
   // The ConfigMap is ahead of this host once another control plane has been upgraded.
   const version = member.components["kube-apiserver"];
-  const criSocket = runtime?.socket?.replace(/^\//, "unix:///");
-  return {
-    clusterConfiguration: toYaml(version ? { ...configuration, kubernetesVersion: `v${version}` } : configuration),
-    initConfiguration: toYaml({
-      apiVersion: configuration.apiVersion,
-      kind: "InitConfiguration",
-      localAPIEndpoint: { advertiseAddress, bindPort: Number(port) },
-      nodeRegistration: { name: member.nodeName, criSocket },
-    }),
-    // They are applied here, so that one rendering shows the result with the host's, the supplied and new patches.
-    patches: [],
-    proxyEnvironment: sharedProxyVariables(member),
-  };
+  return renderRequest(member, node, version ? { ...configuration, kubernetesVersion: `v${version}` } : configuration);
 }
 
 function namedFolder({ host }: Member): string | undefined {
@@ -99,7 +79,7 @@ export async function readDrift(
     const reader = (): HostReader => readerOf(member.name);
     const [patches, rendered, missingPaths] = await Promise.all([
       readPatches(member, reader),
-      member.isControlPlane ? attempt(() => reader().renderManifests(renderRequest(survey, member))) : undefined,
+      member.isControlPlane ? attempt(() => reader().renderManifests(presentRendering(survey, member))) : undefined,
       member.isControlPlane ? attempt(() => findMissingPaths(survey, member, reader())) : undefined,
     ]);
     return [member.name, { ...patches, rendered, missingPaths }];

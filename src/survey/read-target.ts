@@ -5,6 +5,7 @@ import { groupBy, mapLimited } from "../util/collections.js";
 import { attempt, type Reading } from "../util/reading.js";
 import { isOlder, seriesOf } from "../util/version.js";
 import { HOSTS_AT_ONCE, type ReadOnlySite } from "./contact.js";
+import { etcdWaypoints } from "./etcd-path.js";
 import { findPushedRelease } from "./pushed-binaries.js";
 import type { Settings } from "./settings.js";
 import { reachedControlPlanes } from "./survey.js";
@@ -99,7 +100,10 @@ export async function readTarget(
       if (!repository || !controlPlanes[0]) throw new Error("kubeadm-config could not be read");
       const ahead = path.filter((version) => isOlder(survey.cluster.value?.configuredVersion, version));
       const names = [...CONTROL_PLANE_COMPONENTS, ...(survey.cluster.value?.addons.kubeProxy ? ["kube-proxy"] : [])];
-      const wanted = ahead.flatMap((version) => names.map((name) => `${repository}/${name}:v${version}`));
+      const wanted = [
+        ...ahead.flatMap((version) => names.map((name) => `${repository}/${name}:v${version}`)),
+        ...etcdWaypoints(survey, path),
+      ];
       return wanted.length > 0 ? controlPlanes[0].findImages(wanted) : {};
     }),
     Promise.all(

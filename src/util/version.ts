@@ -44,3 +44,7 @@ export function imageTag(image: string | undefined): string | undefined {
 export function imageVersion(image: string | undefined): string | undefined {
   return plainVersion(imageTag(image));
 }
+
+export function withTag(image: string, tag: string): string {
+  return `${image.replace(/(:[^:/@]*)?(@.*)?$/, "")}:${tag}`;
+}

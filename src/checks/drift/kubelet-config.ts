@@ -1,4 +1,6 @@
 import type { HostFile } from "../../host/facts.js";
+import { DEFAULT_CRI_SOCKET, FIRST_MINOR_WITH_INSTANCE_CONFIG, socketPath } from "../../kube/cri-socket.js";
+import { flagValue } from "../../kube/flags.js";
 import { applyMerge } from "../../kube/patches.js";
 import { type Doc, parseDocument } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
@@ -68,9 +70,14 @@ export function kubeletSubject(
   file: HostFile,
   shared: string,
   path: readonly string[],
+  args: readonly string[],
   peers: () => readonly Doc[],
 ): Subject {
   const patchable = path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_PATCHES);
+  const keepsSocket =
+    flagValue(args, "container-runtime-endpoint") !== undefined ||
+    path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_INSTANCE_CONFIG);
+  const socketIn = (value: unknown): string => socketPath(String(value ?? DEFAULT_CRI_SOCKET));
   return {
     target: "kubeletconfiguration",
     label: file.path,
@@ -81,8 +88,9 @@ export function kubeletSubject(
     readable: (doc) => doc,
     isNoise({ path: [field], from, to }) {
       if (field === "resolvConf") return (from === undefined || to === undefined) && (from ?? to) === RESOLVED_CONF;
-      // The runtime's socket comes from the node's own flags or instance-config.yaml. kubeadm leaves out most zeros.
-      return field === "containerRuntimeEndpoint" || (to === undefined && (from === false || from === 0));
+      if (field === "containerRuntimeEndpoint") return keepsSocket || socketIn(from) === socketIn(to);
+      // kubeadm leaves out most zeros.
+      return to === undefined && (from === false || from === 0);
     },
     // A setting that has reached the others may as well have been deleted here by hand.
     isPending: ({ path, from, to }) =>

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { HostFile } from "../../host/facts.js";
+import { flagValue } from "../../kube/flags.js";
 import { extraArgs, SECTIONS } from "../../kube/kubeadm-config.js";
 import { type Doc, mapAt, mapsAt, parseDocument, valueAt, withValue } from "../../kube/yaml.js";
 import { mainContainer } from "../../survey/components.js";
@@ -30,13 +31,15 @@ const HOST_DEPENDENT_MOUNTS = new Map([
   ["usr-local-share-ca-certificates", "/usr/local/share/ca-certificates"],
 ]);
 
+const FLEX_VOLUME_FOLDER = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec";
+
 function commandOf(container: Doc | undefined): string[] {
   return Array.isArray(container?.command) ? container.command.map(String) : [];
 }
 
-/** Whether it is about a mount that kubeadm adds by itself, and that only one of the two pods has. */
-function isHostDependent({ path }: Change, pods: readonly Doc[]): boolean {
-  return [...HOST_DEPENDENT_MOUNTS].some(([name, folder]) => {
+/** Whether it is about one of these mounts, and only one of the two pods has that. */
+function isOneSided(mounts: ReadonlyMap<string, string>, { path }: Change, pods: readonly Doc[]): boolean {
+  return [...mounts].some(([name, folder]) => {
     const isAboutIt = path[1] === "volumes" ? path[2] === name : path[3] === "volumeMounts" && path[4] === folder;
     const volumes = isAboutIt ? pods.flatMap((pod) => mapsAt(pod, "spec", "volumes")) : [];
     const [only, ...others] = volumes.filter((volume) => volume.name === name);
@@ -88,6 +91,11 @@ export function manifestSubject({ member, component, file, rendered, configurati
     member.facts?.node.versions.kubeadm !== member.components[component === "etcd" ? "kube-apiserver" : component] ||
     mainContainer(plain, component)?.image !== mainContainer(live, component)?.image;
 
+  // Until 1.36 kubeadm mounts this into the controller manager.
+  const flexVolumes = flagValue(commandOf(mainContainer(plain, component)), "flex-volume-plugin-dir");
+  const mounts = new Map(HOST_DEPENDENT_MOUNTS);
+  if (isByAnotherKubeadm) mounts.set("flexvolume-dir", flexVolumes ?? FLEX_VOLUME_FOLDER);
+
   function form(pod: Doc): Doc {
     const container = mainContainer(pod, component);
     const result = withValue(toPodForm(pod), [...main, "command"], rules.read(commandOf(container)));
@@ -112,7 +120,7 @@ export function manifestSubject({ member, component, file, rendered, configurati
       if (change.path[1] === "annotations" && change.path[2]?.startsWith("kubeadm.kubernetes.io/")) return true;
       if (component === "etcd" && isFlag(change) && ETCD_BOOTSTRAP_FLAGS.includes(field[1] ?? "")) return true;
       if (member.facts?.node.builder === "kubespray" && isKubesprays(field, change)) return true;
-      return isHostDependent(change, [plain, live]) || (isByAnotherKubeadm && differsBetweenVersions(field, change));
+      return isOneSided(mounts, change, [plain, live]) || (isByAnotherKubeadm && differsBetweenVersions(field, change));
     },
     isPending(change) {
       const [field, key = ""] = inMain(change);

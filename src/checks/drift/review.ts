@@ -91,7 +91,8 @@ export function reviewHost(
     if (node?.builder === "kubespray" || (file && file.path !== KUBELET_CONFIG)) return undefined;
     if (!file) throw new KuberollError("the kubelet's configuration file was not found");
     const shared = cluster?.configMaps["kubelet-config"]?.data?.kubelet;
-    if (shared !== undefined) return kubeletSubject(file, shared, path, () => peerConfigs(survey, member));
+    if (shared !== undefined)
+      return kubeletSubject(file, shared, path, node?.kubelet.args ?? [], () => peerConfigs(survey, member));
     throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubelet-config is missing");
   });
   if (!drift.rendered) return review;

@@ -5,6 +5,7 @@ import { documentIn } from "../../kube/yaml.js";
 import { KuberollError, messageOf } from "../../util/errors.js";
 import { compareVersions, imageVersion, seriesOf } from "../../util/version.js";
 import type { ApiServer } from "./api/server.js";
+import { storedBy } from "./cluster/addons.js";
 import { HostLink } from "./host-link.js";
 import type { Line } from "./line.js";
 import { factsOf, repositoryOf } from "./machine/facts.js";
@@ -14,6 +15,7 @@ import { kubeletLog } from "./machine/kubelet.js";
 import { lockOf } from "./machine/lock.js";
 import { type ClusterConfiguration, COMPONENTS, renderManifest } from "./machine/manifests.js";
 import { canConnect, etcdHealth, httpReply, servedExpiry } from "./machine/network.js";
+import { askKubelet, kubeadmRefusal } from "./machine/programs.js";
 import { parseManifest } from "./machine/static-pods.js";
 import type { Model } from "./model.js";
 import type { Machine } from "./state.js";
@@ -21,6 +23,20 @@ import type { Machine } from "./state.js";
 interface InitConfiguration {
   nodeRegistration?: { name?: string };
   localAPIEndpoint?: { advertiseAddress?: string };
+}
+
+function renderAll(machine: Machine, kubeadm: string, request: Api.RenderRequest): HostFile[] {
+  const config = documentIn(request.clusterConfiguration) as ClusterConfiguration | undefined;
+  const init = documentIn(request.initConfiguration) as InitConfiguration | undefined;
+  const nodeName = init?.nodeRegistration?.name ?? machine.nodeName;
+  const address = init?.localAPIEndpoint?.advertiseAddress ?? machine.address;
+  if (!config?.kubernetesVersion) throw new Error("the ClusterConfiguration is not valid");
+  const refusal = kubeadmRefusal(kubeadm, { ...config });
+  if (refusal) throw new Error(refusal);
+  return COMPONENTS.filter((name) => name !== "etcd" || !config.etcd?.external).map((name) => ({
+    path: `${name}.yaml`,
+    content: renderManifest(name, { ...request, config, nodeName, address, kubeadm }),
+  }));
 }
 
 export class FakeHostReader implements Api.HostReader {
@@ -100,18 +116,28 @@ export class FakeHostReader implements Api.HostReader {
 
   renderManifests(request: Api.RenderRequest): Promise<HostFile[]> {
     return this.read("renderManifests", [request], (machine) => {
-      const config = documentIn(request.clusterConfiguration) as ClusterConfiguration | undefined;
-      const init = documentIn(request.initConfiguration) as InitConfiguration | undefined;
-      const nodeName = init?.nodeRegistration?.name ?? machine.nodeName;
-      const address = init?.localAPIEndpoint?.advertiseAddress ?? machine.address;
       try {
-        if (!config?.kubernetesVersion) throw new Error("the ClusterConfiguration is not valid");
-        return COMPONENTS.filter((name) => name !== "etcd" || !config.etcd?.external).map((name) => ({
-          path: `${name}.yaml`,
-          content: renderManifest(name, { ...request, config, nodeName, address }),
-        }));
+        return renderAll(machine, machine.versions.kubeadm, request);
       } catch (error) {
         throw new KuberollError(`${this.name}: kubeadm could not render the manifests: ${messageOf(error)}`);
+      }
+    });
+  }
+
+  askKubelet(version: string, question: Api.KubeletQuestion): Promise<Api.ProgramReply> {
+    return this.read("askKubelet", [version, question], (machine) => {
+      if (!machine.staged.includes(version)) throw new KuberollError(`${this.name}: ${version} has not been staged`);
+      return askKubelet(machine, version, question);
+    });
+  }
+
+  askKubeadm(version: string, request: Api.RenderRequest): Promise<Api.KubeadmReply> {
+    return this.read("askKubeadm", [version, request], (machine) => {
+      try {
+        const stored = storedBy(version, documentIn(request.clusterConfiguration) ?? {});
+        return { code: 0, output: "", manifests: renderAll(machine, version, request), stored };
+      } catch (error) {
+        return { code: 1, output: `error: ${messageOf(error)}\n`, manifests: [] };
       }
     });
   }

@@ -128,7 +128,13 @@ export interface Behaviour {
 /** Something that the cluster allowed, and that would have hurt a real one. */
 export interface Harm {
   time: number;
-  kind: "eviction-without-leader" | "pod-deleted" | "grace-period-cut" | "kubeadm-twice" | "kubelets-stranded";
+  kind:
+    | "eviction-without-leader"
+    | "pod-deleted"
+    | "grace-period-cut"
+    | "kubeadm-twice"
+    | "kubelets-stranded"
+    | "etcd-unsafe-upgrade";
   subject: string;
 }
 

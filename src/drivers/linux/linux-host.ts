@@ -8,10 +8,10 @@ import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
 import { jobStatus, startJob } from "./jobs.js";
-import { renderManifests } from "./kubeadm.js";
 import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./lock.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
 import { findRelease, findUpdates } from "./packages.js";
+import { askKubeadm, askKubelet, renderManifests } from "./programs.js";
 import { checked, type Remote, run, script } from "./remote.js";
 import { staticContainers } from "./static-containers.js";
 
@@ -43,6 +43,8 @@ export function linuxHost(remote: Remote): LinuxHost {
     findUpdates: (choices) => findUpdates(remote, choices),
     findImages: (images) => findImages(remote, images),
     renderManifests: (request) => renderManifests(remote, request),
+    askKubelet: (version, question) => askKubelet(remote, version, question),
+    askKubeadm: (version, request) => askKubeadm(remote, version, request),
 
     startJob: (id, job) => startJob(remote, id, job),
     jobStatus: (id, waitMs) => jobStatus(remote, id, waitMs),

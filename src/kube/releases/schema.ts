@@ -65,6 +65,8 @@ export const etcdSeriesSchema = z.object({
   series,
   /** The oldest release from which etcd advises the move to this series. */
   comingFrom: version,
+  /** The first minor whose kubeadm writes flags that no earlier series knows. */
+  neededFrom: z.int().optional(),
   /** As a minor's. */
   removedFlags: names.default([]),
 });

@@ -16,6 +16,7 @@ const conditions = z
   .transform((value) => [value].flat().map(String));
 const NOT_BATCHES = { error: "must be a count from 1, a share such as 25%, or a list of them" };
 const NOT_HOSTS = { error: "must be a host pattern, such as kuberoll_workers" };
+const NOT_AN_ID = { error: "must be a word of small letters, digits and -" };
 const count = numberOrTemplate(z.int(), /^\d+$/, "must be a whole number");
 const seconds = numberOrTemplate(z.number(), /^\d+(\.\d+)?$/, "must be a number of seconds");
 const batch = z.union(
@@ -57,6 +58,11 @@ export const taskKeywords = z.object({
 
 export const playKeywords = z.object({
   name: label.describe("What the plan and the log call this play."),
+  id: z
+    .string(NOT_AN_ID)
+    .regex(/^[a-z][a-z0-9-]*$/, NOT_AN_ID)
+    .optional()
+    .describe("What the journal calls this play. Without one it goes by its position among such plays."),
   hosts: z
     .union([z.string().trim().min(1, NOT_HOSTS), z.array(z.string().min(1, NOT_HOSTS)).min(1, NOT_HOSTS)], NOT_HOSTS)
     .transform((value) => [value].flat().join(","))

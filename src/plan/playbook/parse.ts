@@ -9,7 +9,7 @@ import { checkTemplates, readKeywords } from "./checks.js";
 import { playKeywords } from "./keywords.js";
 import { Place } from "./place.js";
 import { readTask } from "./task.js";
-import type { Play, Playbook } from "./types.js";
+import { type Play, type Playbook, playIds } from "./types.js";
 
 const PLAY_KEYWORDS = Object.keys(playKeywords.shape);
 const SHAPE = "A playbook is a list of plays, each with `hosts:` and `tasks:`.";
@@ -30,7 +30,10 @@ export function parsePlaybook(text: string, { name, directory, path = name }: Pl
   const plays = yaml.value ?? [];
   if (!Array.isArray(plays)) throw place.error("this is not a list of plays", SHAPE);
   if (plays.length === 0) throw place.error("the playbook is empty", SHAPE);
-  return { name, directory, text, plays: plays.map((play, at) => readPlay(play, place.at(at))) };
+  const read = plays.map((play, at) => readPlay(play, place.at(at)));
+  const twice = playIds(read).findIndex((id, at, ids) => ids.indexOf(id) < at);
+  if (twice >= 0) throw place.at(twice, "id").error("an earlier play has this id", "Give each play its own.");
+  return { name, directory, text, plays: read };
 }
 
 function readPlay(value: unknown, place: Place): Play {
@@ -41,6 +44,7 @@ function readPlay(value: unknown, place: Place): Play {
     throw place.at(unknown).error(`${unknown} is not a keyword that a play can have here`, fix);
   }
   const {
+    id,
     name,
     hosts,
     serial = [],
@@ -63,6 +67,7 @@ function readPlay(value: unknown, place: Place): Play {
   }
   for (const key of ["name", "hosts", "serial", "vars"]) checkTemplates(value[key], place.at(key));
   return {
+    id,
     name: name || hosts,
     hosts,
     serial: [serial].flat(),

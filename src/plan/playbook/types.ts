@@ -26,6 +26,8 @@ export interface Task {
 }
 
 export interface Play {
+  /** With one, adding it to a playbook leaves the other plays their places in an unfinished run's journal. */
+  id?: string;
   name: string;
   /** An Ansible pattern. */
   hosts: string;
@@ -61,3 +63,9 @@ export const LATER_HOOK_NAMES = [
 ] as const;
 export const HOOK_NAMES = [...FIRST_HOOK_NAMES, ...LATER_HOOK_NAMES] as const;
 export type HookName = (typeof HOOK_NAMES)[number];
+
+/** What the journal calls each play. */
+export function playIds(plays: readonly Pick<Play, "id">[]): string[] {
+  let position = 0;
+  return plays.map(({ id }) => id ?? String(position++));
+}

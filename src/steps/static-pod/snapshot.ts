@@ -1,11 +1,8 @@
-import { runEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { attempt } from "../../util/reading.js";
 import type { StepContext } from "../context.js";
 import { StepError } from "../step-error.js";
-import { saveSnapshot } from "../upgrade/back-up.js";
-
-const HAS_SNAPSHOT = runEntry<true>("static-pod/snapshot");
+import { HAS_SNAPSHOT, saveSnapshot } from "../upgrade/back-up.js";
 
 /** Once in a run. An etcd with no healthy member has no snapshot to give, and the change may be what fixes it. */
 export async function snapshotEtcd(context: StepContext): Promise<void> {
@@ -17,8 +14,7 @@ export async function snapshotEtcd(context: StepContext): Promise<void> {
     const members = health.value?.members ?? [];
     if (!members.some(({ healthy }) => healthy)) continue;
     if (members.some((member) => member.name === nodeName && !member.healthy)) continue;
-    await saveSnapshot(context, source, "static-pod");
-    return journal.set(HAS_SNAPSHOT, true);
+    return saveSnapshot(context, source, "static-pod");
   }
   if (survey.etcd.value?.members.some(({ healthy }) => healthy)) {
     throw new StepError("etcd has stopped answering, so no snapshot could be taken, and its manifest is unchanged", {

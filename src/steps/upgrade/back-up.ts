@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { Host } from "../../host/types.js";
+import { runEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { SECOND } from "../../util/duration.js";
 import type { Backup, StepContext } from "../context.js";
@@ -10,6 +11,8 @@ import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep } from "../step.js";
 import { StepError } from "../step-error.js";
 import { needsKubeadm } from "./kubeadm-need.js";
+
+export const HAS_SNAPSHOT = runEntry<true>("static-pod/snapshot");
 
 const CHECKSUM_BYTES = 32;
 const FILE_NAMES = { etcd: "etcd.db", config: "etc-kubernetes.tar.gz" };
@@ -60,8 +63,9 @@ async function save(
 }
 
 /** `before` goes in the file's name. */
-export function saveSnapshot(context: StepContext, source: Host, before: string): Promise<void> {
-  return save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
+export async function saveSnapshot(context: StepContext, source: Host, before: string): Promise<void> {
+  await save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
+  await context.journal.set(HAS_SNAPSHOT, true);
 }
 
 export const backUp = defineStep<NoArgs>({

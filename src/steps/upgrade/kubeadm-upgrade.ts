@@ -1,4 +1,5 @@
 import { basename } from "node:path/posix";
+import { refusesCgroups } from "../../checks/host-requirements.js";
 import type { Finding } from "../../checks/types.js";
 import type { NodeFacts } from "../../host/facts.js";
 import { hasSucceeded, isUnended } from "../../host/job-status.js";
@@ -36,6 +37,7 @@ import { needsKubeadm } from "./kubeadm-need.js";
 import { hasNewManifests, verifyControlPlane } from "./kubeadm-verify.js";
 import { nodeFacts } from "./packages.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
+import { keepingRuntimeSocket } from "./runtime-socket.js";
 import { FEWEST_CONTROL_PLANES, hasOtherApiServers } from "./stop-api-server.js";
 
 type Context = StepContext<NoArgs>;
@@ -64,6 +66,9 @@ function jobFor(
   findings: readonly Finding[],
 ): KubeadmJob {
   const waived = findings.flatMap((finding) => (finding.accepted && finding.preflightIgnores) || []);
+  // The plan has made sure that the kubelet may run there. kubeadm does not look at that setting.
+  if (refusesCgroups(context.survey.releases, requireMember(context), requireTarget(context)))
+    waived.push("SystemVerification");
   const ignorePreflightErrors = [
     ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
   ];
@@ -178,7 +183,8 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   jobs: foreseeJobs,
   async apply(context) {
     const member = requireMember(context);
-    const run = (): Promise<void> => runKubeadm(context, member, requireTarget(context));
+    const run = (): Promise<void> =>
+      keepingRuntimeSocket(context, () => runKubeadm(context, member, requireTarget(context)));
     if (member.isControlPlane) {
       await keepingObjects(context, run);
       // An add-on that an old kubeadm has just rewritten must not roll out first.

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expectedAddons } from "../../checks/drift/addons.js";
 import type { Job } from "../../host/types.js";
-import { clusterConfigurationOf } from "../../kube/kubeadm-config.js";
+import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
 import { recordedOn } from "../../survey/journal.js";
 import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
 import { KuberollError } from "../../util/errors.js";
@@ -10,6 +10,7 @@ import type { HostOfPlay, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep } from "../step.js";
+import { askNewPrograms } from "./ask/index.js";
 import { keepKubelet } from "./kept-kubelet.js";
 import { needsKubeadm } from "./kubeadm-need.js";
 import { PREVIOUS_KUBELET } from "./kubelet-skew.js";
@@ -24,8 +25,14 @@ async function pushBinaries(context: StepContext<NoArgs>, version: string): Prom
     await run.persist(() => host.pushBinary(version, file, admin.readFile(join(folder, file))));
 }
 
-function stageJob(context: HostOfPlay): Job {
-  return { kind: "stage", version: requireTarget(context), source: context.settings.binarySource };
+function stageJob({ settings }: HostOfPlay, version: string): Job {
+  return { kind: "stage", version, source: settings.binarySource };
+}
+
+async function download(context: StepContext<NoArgs>, version: string): Promise<void> {
+  await pushBinaries(context, version);
+  const job = stageJob(context, version);
+  await completeJob(context, job, `the download of ${version}`, "Check its repository or mirror");
 }
 
 export const stage = defineStep<NoArgs>({
@@ -46,16 +53,16 @@ export const stage = defineStep<NoArgs>({
       isUnderWay === true || isKubeletBehind(requireMember(context), requireTarget(context)) || needsKubeadm(context)
     );
   },
-  jobs: (context) => [stageJob(context)],
+  jobs: (context) => [stageJob(context, requireTarget(context))],
   async apply(context) {
     const { survey } = context;
     const version = requireTarget(context);
     const member = requireMember(context);
-    const configuration = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"]);
+    // The survey's may be in a form that an earlier kubeadm on the path has replaced, and this one cannot read.
+    const configuration = await readClusterConfiguration(context.api);
     if (!configuration) throw new KuberollError("kubeadm-config could not be read", { fix: "See `kuberoll status`." });
 
-    await pushBinaries(context, version);
-    await completeJob(context, stageJob(context), `the download of ${version}`, "Check its repository or mirror");
+    await download(context, version);
     const addons = expectedAddons(survey, context.path);
     const skip = [
       ...(addons.coreDns ? [] : ["coredns"]),
@@ -76,4 +83,5 @@ export const stage = defineStep<NoArgs>({
     if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
     return { changed: true };
   },
+  verify: (context) => askNewPrograms(context, (version) => download(context, version)),
 });

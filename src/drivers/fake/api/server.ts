@@ -1,4 +1,4 @@
-import { isMirror, keyOf } from "../../../kube/objects.js";
+import { isMirror, isTestPod, keyOf } from "../../../kube/objects.js";
 import { applyMerge } from "../../../kube/patches.js";
 import { NODE_LEASE_NAMESPACE } from "../../../kube/paths.js";
 import type { ApiRequest, ApiResponse, KubeObject, Pod } from "../../../kube/types.js";
@@ -169,7 +169,7 @@ export class ApiServer {
       const machine = model.machineOf(pod.spec.nodeName);
       if (machine) model.once(1000, "publish-mirrors", machine.name);
     } else {
-      if (!isPause(pod)) model.recordHarm("pod-deleted", key);
+      if (!isPause(pod) && !isTestPod(pod)) model.recordHarm("pod-deleted", key);
       terminate(
         model,
         pod,

@@ -47,6 +47,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
   const allocatable: Labels = node?.status.allocatable ?? { ...ALLOCATABLE, ...host.allocatable };
   const reportedAt = model.now - HOUR - (number % 10) * 1000;
   const address = node?.status.addresses?.find(({ type }) => type === "InternalIP")?.address;
+  const runtime = host.runtime ?? node?.status.nodeInfo.containerRuntimeVersion ?? "containerd://2.1.4";
   const machine: Machine = {
     name,
     nodeName,
@@ -56,7 +57,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     bootId: node?.status.nodeInfo.bootID ?? newBootId(model),
     isCut: false,
     refuses: host.refuses,
-    files: role === "none" ? {} : kubeletFiles(version, configData(model, "kubelet-config")?.kubelet ?? ""),
+    files: role === "none" ? {} : kubeletFiles(version, configData(model, "kubelet-config")?.kubelet ?? "", runtime),
     install: {
       kind,
       held: host.held ?? (kind === "apt" ? [...PACKAGE_NAMES] : []),
@@ -92,7 +93,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     rebootRequired: host.rebootRequired ?? false,
     kernel: host.kernel ?? node?.status.nodeInfo.kernelVersion ?? "6.8.0-51-generic",
     cgroupVersion: host.cgroupVersion ?? 2,
-    runtime: host.runtime ?? node?.status.nodeInfo.containerRuntimeVersion ?? "containerd://2.1.4",
+    runtime,
     freeBytes: host.freeBytes ?? 70 * 2 ** 30,
     clockSkewMs: host.clockSkewMs ?? 0,
     otherDistribution: host.otherDistribution,

@@ -26,10 +26,13 @@ export function clusterConfiguration(model: Model): ClusterConfiguration | undef
   return documentIn(configData(model, "kubeadm-config")?.ClusterConfiguration) as ClusterConfiguration | undefined;
 }
 
-export function uploadConfiguration(model: Model, config: ClusterConfiguration, version: string): void {
+export function storedBy(version: string, config: ClusterConfiguration): Doc {
   const apiVersion = `kubeadm.k8s.io/${minorOf(version) >= 31 ? "v1beta4" : "v1beta3"}`;
-  const document = { ...config, apiVersion, kind: "ClusterConfiguration", kubernetesVersion: `v${version}` };
-  putConfig(model, "kubeadm-config", { ClusterConfiguration: writeYaml(document) });
+  return { ...config, apiVersion, kind: "ClusterConfiguration", kubernetesVersion: `v${version}` };
+}
+
+export function uploadConfiguration(model: Model, config: ClusterConfiguration, version: string): void {
+  putConfig(model, "kubeadm-config", { ClusterConfiguration: writeYaml(storedBy(version, config)) });
 }
 
 export const KUBELET_CONFIGURATION = {

@@ -5,11 +5,14 @@ import {
   isReady,
   isServing,
   isTerminating,
+  isTestPod,
   keyOf,
   runsToCompletion,
 } from "../../../kube/objects.js";
 import type { Container, ContainerStatus, Pod } from "../../../kube/types.js";
+import { documentIn, mapAt } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
+import { endOf } from "../machine/programs.js";
 import { type Model, timestampOf } from "../model.js";
 import type { Behaviour, WorldEvent } from "../state.js";
 import { ownerKey } from "./indexes.js";
@@ -104,7 +107,7 @@ export function unschedulableStatus(model: Model): Pod["status"] {
 }
 
 export function startSoon(model: Model, pod: Pod): void {
-  const ms = behaviourOf(model, pod).startMs ?? (isPause(pod) ? PAUSE_START_MS : START_MS);
+  const ms = behaviourOf(model, pod).startMs ?? (isPause(pod) || isTestPod(pod) ? PAUSE_START_MS : START_MS);
   model.later(ms, { type: "pod-starts", subject: keyOf(pod), token: pod.metadata.uid });
 }
 
@@ -121,9 +124,27 @@ function tendedPod(model: Model, { subject, token }: WorldEvent): Pod | undefine
   return model.machineOf(pod.spec.nodeName)?.kubelet.running ? pod : undefined;
 }
 
+/** For a pod whose programs all end as soon as they have read their settings. */
+function statusAtEnd(model: Model, { spec }: Pod): Pod["status"] | undefined {
+  const proxy = documentIn(model.tables.configMaps.get("kube-system/kube-proxy")?.data?.["config.conf"]);
+  const containerStatuses: ContainerStatus[] = [];
+  for (const container of spec.containers) {
+    const { name, image = "" } = container;
+    const end = endOf(container, image.includes("/kube-proxy:") ? mapAt(proxy, "featureGates") : {});
+    if (!end) return undefined;
+    const terminated = { reason: end.code === 0 ? "Completed" : "Error", exitCode: end.code, message: end.output };
+    const isMissing = model.state.missingImages.some((part) => image.includes(part));
+    const state = isMissing ? { waiting: { reason: "ImagePullBackOff" } } : { terminated };
+    containerStatuses.push({ name, image, ready: false, state });
+  }
+  return { phase: containerStatuses.some(({ state }) => state?.waiting) ? "Pending" : "Failed", containerStatuses };
+}
+
 export function podStarts(model: Model, event: WorldEvent): void {
   const pod = tendedPod(model, event);
   if (!pod || isTerminating(pod) || isReady(pod) || hasFinished(pod)) return;
+  const status = isTestPod(pod) && statusAtEnd(model, pod);
+  if (status) return void model.tables.pods.put({ ...pod, status });
   const started = setStage(model, pod, finalStage(model, pod));
   if (isReady(started)) finishSoon(model, started);
 }

@@ -3,8 +3,8 @@ import { SECOND } from "../../../util/duration.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 
-export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
-export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
+export { KUBELET_CONFIG, KUBELET_FLAGS } from "../../../host/facts.js";
+
 export const KUBELET_DEFAULTS = "/etc/default/kubelet";
 export const KUBELET_UNIT = "/usr/lib/systemd/system/kubelet.service";
 export const KUBELET_DROP_IN = `${KUBELET_UNIT}.d/10-kubeadm.conf`;

@@ -1,5 +1,6 @@
 import { PACKAGE_NAMES, type PackageName } from "../../../host/facts.js";
 import type { Job } from "../../../host/types.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
 import { seriesOf } from "../../../util/version.js";
 import type { Model } from "../model.js";
@@ -10,6 +11,7 @@ import { kubeadmSteps, renewCertificates } from "./kubeadm.js";
 import { preflightSteps } from "./kubeadm-preflight.js";
 import { COMPONENTS } from "./manifests.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
+import { kubeadmRefusal } from "./programs.js";
 import { beginShell } from "./shell.js";
 import { PACKAGED_DROP_IN } from "./units.js";
 
@@ -115,8 +117,11 @@ function requireStage({ machine }: Run, version: string): void {
   if (!machine.staged.includes(version)) throw new JobFailure(`${version} has not been staged on this host`);
 }
 
-function pullImages(run: Run, { version, skip }: Extract<Job, { kind: "pull-images" }>): void {
+function pullImages(run: Run, job: Extract<Job, { kind: "pull-images" }>): void {
+  const { version, skip } = job;
   requireStage(run, version);
+  const refusal = kubeadmRefusal(version, documentIn(job.clusterConfiguration) ?? {});
+  if (refusal) throw new JobFailure(refusal);
   const names = run.machine.role === "control-plane" ? [...COMPONENTS, "kube-proxy"] : ["kube-proxy"];
   for (const image of names.filter((name) => !skip.includes(name)).map((name) => `${name}:v${version}`)) {
     if (run.model.state.missingImages.some((part) => image.includes(part)))

@@ -8,6 +8,7 @@ import { isMet, servesApi } from "../cluster/control-plane.js";
 import type { Model } from "../model.js";
 import { LEADERS, type Machine } from "../state.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
+import { kubeadmRefusal } from "./programs.js";
 
 type Checked = Pick<Extract<Job, { kind: "kubeadm-upgrade" }>, "action" | "version" | "ignorePreflightErrors">;
 
@@ -44,6 +45,8 @@ export function readConfiguration(run: Run, version: string): string {
   const isAnswered = asksItself ? servesApi(model, machine) : isMet(model, "api");
   const configured = isAnswered && plainVersion(clusterConfiguration(model)?.kubernetesVersion);
   if (!configured) throw new JobFailure("unable to fetch the kubeadm-config ConfigMap: connection refused");
+  const refusal = kubeadmRefusal(version, { apiVersion: clusterConfiguration(model)?.apiVersion });
+  if (refusal) throw new JobFailure(refusal);
   if ((machine.certificates["admin.conf"] ?? Infinity) <= model.now) throw new JobFailure("Unauthorized");
   return configured;
 }
@@ -77,6 +80,8 @@ function preflightErrors(model: Model, machine: Machine, job: Checked): [string,
   if (minorOf(job.version) === 33 && major * 1000 + minor < 4019) {
     errors.push(["SystemVerification", `kernel release ${machine.kernel} is unsupported`]);
   }
+  if (machine.cgroupVersion === 1 && minorOf(job.version) >= 35 && minorOf(machine.versions.kubelet) >= 35)
+    errors.push(["SystemVerification", "cgroups v1 support is deprecated"]);
   return errors;
 }
 

@@ -1,10 +1,11 @@
 import type { HostFile } from "../../../host/facts.js";
 import type { Job } from "../../../host/types.js";
 import { applyPatches, asPatches } from "../../../kube/patches.js";
+import type { Labels } from "../../../kube/types.js";
 import { documentIn } from "../../../kube/yaml.js";
 import { DAY, MINUTE, SECOND } from "../../../util/duration.js";
 import { messageOf } from "../../../util/errors.js";
-import { minorOf } from "../../../util/version.js";
+import { isOlder, minorOf, seriesOf } from "../../../util/version.js";
 import {
   ADDONS,
   bindBootstrapRoles,
@@ -22,11 +23,13 @@ import { apiServerVersions, readConfiguration, requireFitness, takeFault } from 
 import { CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
 import { isUnreported, probeAfresh } from "./mirrors.js";
 import { JobFailure, type Run, type Step, say } from "./program.js";
-import { putOffStart, stopStaticPods } from "./static-pods.js";
+import { instanceSettings } from "./runtime-socket.js";
+import { putOffStart, stopStaticPods, versionIn } from "./static-pods.js";
 
 type Upgrade = Extract<Job, { kind: "kubeadm-upgrade" }>;
 
 const COMPONENT_TIMEOUT_MS = 5 * MINUTE;
+const SAFE_ETCDS: Labels = { "3.6": "3.5.26", "3.7": "3.6.11" };
 export const CERTIFICATE_LIFE_MS = 365 * DAY;
 
 export function kubeadmSteps(job: Upgrade): Step[] {
@@ -103,6 +106,7 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   const incoming = rendered(run, job, component);
   const isApiChanging = (): boolean =>
     rendered(run, job, "kube-apiserver") !== fileAt(machine, manifestPath("kube-apiserver"))?.content;
+  if (component === "etcd") noteEtcdLeap(run, old, incoming);
   const restartsForCertificates = component === "etcd" && minorOf(job.version) >= 31 && isApiChanging();
   say(run, `[upgrade/staticpods] Preparing for "${component}" upgrade`);
   if (incoming === old && !restartsForCertificates) {
@@ -116,6 +120,13 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   const running = componentOf(machine, component);
   if (running && machine.kubelet.running) stopStaticPods(model, machine, [running]);
   return 2 * SECOND;
+}
+
+/** etcd starts all the same, and the damage shows later, if at all. */
+function noteEtcdLeap({ model, machine }: Run, old: string, incoming: string): void {
+  const [from = "", to = ""] = [versionIn(old), versionIn(incoming)];
+  const safeFrom = SAFE_ETCDS[seriesOf(to)];
+  if (safeFrom && isOlder(from, safeFrom)) model.recordHarm("etcd-unsafe-upgrade", machine.name);
 }
 
 function moveIn(run: Run, component: Component): number {
@@ -170,7 +181,10 @@ function uploadConfig(run: Run, job: Upgrade): number | "again" {
 function writeKubeletConfig(run: Run, job: Upgrade): number | "again" {
   const { model, machine } = run;
   if (lacksApi(run)) return "again";
-  const shared = documentIn(configData(model, "kubelet-config")?.kubelet) ?? {};
+  const shared = {
+    ...documentIn(configData(model, "kubelet-config")?.kubelet),
+    ...instanceSettings(model, machine, job.version),
+  };
   const config = patching(() => applyPatches(shared, "kubeletconfiguration", asPatches(patchesFor(run, job))));
   setFile(model, machine, KUBELET_CONFIG, writeYaml(config));
   if (minorOf(job.version) === 35) {

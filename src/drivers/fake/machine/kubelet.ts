@@ -1,21 +1,17 @@
+import { socketPath } from "../../../kube/cri-socket.js";
 import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
-import { minorOf, seriesOf } from "../../../util/version.js";
+import { seriesOf } from "../../../util/version.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
+import { kubeletRefusal } from "./programs.js";
+import { configuredSocket, socketFor } from "./runtime-socket.js";
 
 const FIRST_REPORT_MS = 2 * SECOND;
 const FIRST_SYNC_MS = 6 * SECOND;
 const GRACE_PERIOD_MS = 50 * SECOND;
-
-/** The minor from which a kubelet refuses each flag. */
-const REMOVED_FLAGS = new Map([
-  ["--network-plugin", 24],
-  ["--container-runtime", 27],
-  ["--pod-infra-container-image", 35],
-]);
 
 export function kubeletArgs(machine: Machine): string[] {
   const fromFiles = [KUBELET_FLAGS, KUBELET_DEFAULTS].flatMap(
@@ -39,18 +35,17 @@ function startProblem(model: Model, machine: Machine): string | undefined {
     return `kubelet v${version} cannot start on this host`;
   const config = documentIn(fileAt(machine, KUBELET_CONFIG)?.content);
   if (!config) return `failed to load kubelet config file, path: ${KUBELET_CONFIG}`;
-  if (machine.cgroupVersion === 1 && minorOf(version) >= 35 && config.failCgroupV1 !== false) {
-    return "kubelet is configured to not run on a host using cgroup v1";
-  }
+  const refusal = kubeletRefusal(machine, version, kubeletArgs(machine), config);
+  if (refusal) return refusal;
+  const socket = configuredSocket(machine, kubeletArgs(machine));
+  if (socketPath(socket) !== socketPath(socketFor(machine.runtime)))
+    return `validate service connection: dial ${socket}: no such file or directory`;
   if (machine.swapIsOn && config.failSwapOn !== false && !kubeletArgs(machine).includes("--fail-swap-on=false"))
     return "running with swap on is not supported";
   if (![undefined, config.cpuManagerPolicy ?? "none"].includes(policyIn(machine, CPU_STATE)))
     return "start cpu manager error: could not restore state from checkpoint";
   if (machine.hasRebooted && policyIn(machine, MEMORY_STATE) === "Static")
     return "start memory manager error: the expected machine state is different from the real one";
-  const flags = kubeletArgs(machine).map((arg) => arg.split("=")[0] ?? "");
-  const unknown = flags.find((flag) => minorOf(version) >= (REMOVED_FLAGS.get(flag) ?? Infinity));
-  if (unknown) return `failed to parse kubelet flag: unknown flag: ${unknown}`;
   return (machine.certificates["kubelet-client"] ?? Infinity) <= model.now
     ? "the client certificate has expired"
     : undefined;

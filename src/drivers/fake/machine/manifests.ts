@@ -1,7 +1,7 @@
 import type { HostFile } from "../../../host/facts.js";
 import { applyPatches, asPatches } from "../../../kube/patches.js";
 import type { Labels } from "../../../kube/types.js";
-import { minorOf, plainVersion } from "../../../util/version.js";
+import { isOlder, minorOf, plainVersion } from "../../../util/version.js";
 import { writeYaml } from "../memo.js";
 import { companionsOf } from "../releases.js";
 
@@ -12,6 +12,7 @@ interface ComponentSettings {
 }
 
 export interface ClusterConfiguration {
+  apiVersion?: string;
   kubernetesVersion?: string;
   imageRepository?: string;
   controlPlaneEndpoint?: string;
@@ -25,6 +26,8 @@ export interface ClusterConfiguration {
 }
 
 export interface Rendering {
+  /** The version of the kubeadm that renders, if it is not the one in `config`. */
+  kubeadm?: string;
   config: ClusterConfiguration;
   nodeName: string;
   address: string;
@@ -47,6 +50,7 @@ export const CERTIFICATES_OF = new Map([
 ]);
 
 const PKI = "/etc/kubernetes/pki";
+const FLEX_VOLUMES = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec";
 
 interface Recipe {
   settings?: ComponentSettings;
@@ -63,19 +67,23 @@ function kubeconfigFlags(path: string): Labels {
   return { ...common, kubeconfig: path, "authentication-kubeconfig": path, "authorization-kubeconfig": path };
 }
 
-function recipeFor(component: Component, { config, nodeName, address }: Rendering): Recipe {
+function recipeFor(component: Component, { config, nodeName, address, kubeadm }: Rendering): Recipe {
   const version = plainVersion(config.kubernetesVersion) ?? "";
+  const minor = minorOf(kubeadm ?? version);
   const tag = `v${version}`;
   const services = config.networking?.serviceSubnet ?? "10.96.0.0/12";
   switch (component) {
     case "etcd": {
       const [client, peer] = [`https://${address}:2379`, `https://${address}:2380`];
+      const settings = config.etcd?.local;
+      const tag = settings?.imageTag ?? companionsOf(version).etcd;
+      const hasOldFlags = minor < 34 || (minor < 36 && isOlder(plainVersion(tag), "3.6.0"));
       const flags = {
         "advertise-client-urls": client,
         "cert-file": `${PKI}/etcd/server.crt`,
         "client-cert-auth": "true",
         "data-dir": "/var/lib/etcd",
-        [`${minorOf(version) < 34 ? "experimental-" : ""}watch-progress-notify-interval`]: "5s",
+        [`${hasOldFlags ? "experimental-" : ""}watch-progress-notify-interval`]: "5s",
         "initial-advertise-peer-urls": peer,
         "initial-cluster": `${nodeName}=${peer}`,
         "key-file": `${PKI}/etcd/server.key`,
@@ -85,12 +93,11 @@ function recipeFor(component: Component, { config, nodeName, address }: Renderin
         name: nodeName,
         "trusted-ca-file": `${PKI}/etcd/ca.crt`,
       };
-      const settings = config.etcd?.local;
       const mounts = { "etcd-certs": `${PKI}/etcd`, "etcd-data": "/var/lib/etcd" };
       const annotations = { "kubeadm.kubernetes.io/etcd.advertise-client-urls": client };
       return {
         settings,
-        tag: settings?.imageTag ?? companionsOf(version).etcd,
+        tag,
         flags,
         cpu: "100m",
         port: 2381,
@@ -141,7 +148,7 @@ function recipeFor(component: Component, { config, nodeName, address }: Renderin
         flags,
         cpu: "200m",
         port: 10257,
-        mounts: { "k8s-certs": PKI, kubeconfig },
+        mounts: { ...(minor < 36 && { "flexvolume-dir": FLEX_VOLUMES }), "k8s-certs": PKI, kubeconfig },
       };
     }
     case "kube-scheduler": {

@@ -11,6 +11,7 @@ import type { Model } from "../model.js";
 import type { Machine, StaticPod } from "../state.js";
 import { manifestsOf } from "./files.js";
 import { CERTIFICATES_OF } from "./manifests.js";
+import { containerRefusal } from "./programs.js";
 import { stallClients } from "./stall.js";
 
 const ETCD = "kube-system/etcd";
@@ -88,7 +89,8 @@ export function putOffStart(model: Model, machine: Machine, name: string): void 
 }
 
 export function startContainer(model: Model, machine: Machine, pod: StaticPod): boolean {
-  if (hasBrokenImage(parseManifest(pod.content)?.spec.containers ?? [])) return false;
+  const containers = parseManifest(pod.content)?.spec.containers ?? [];
+  if (hasBrokenImage(containers) || containers.some((container) => containerRefusal(container))) return false;
   pod.containerId = digest(model.uniqueId(), 56);
   pod.certificateExpires = machine.certificates[CERTIFICATES_OF.get(pod.name)?.[0] ?? ""];
   return true;

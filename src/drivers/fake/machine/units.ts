@@ -1,8 +1,10 @@
+import { KUBELET_INSTANCE_CONFIG } from "../../../host/facts.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { minorOf } from "../../../util/version.js";
+import { writeYaml } from "../memo.js";
 import type { StoredFile } from "../state.js";
 import { KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_DROP_IN, KUBELET_FLAGS, KUBELET_UNIT } from "./files.js";
-
-export const RUNTIME_SOCKET = "unix:///var/run/containerd/containerd.sock";
+import { instanceConfig, socketFor } from "./runtime-socket.js";
 
 export const PACKAGED_UNIT =
   "[Service]\nExecStart=/usr/bin/kubelet\nRestart=always\n\n[Install]\nWantedBy=multi-user.target\n";
@@ -18,13 +20,21 @@ export const PACKAGED_DROP_IN = [
   "",
 ].join("\n");
 
-export function kubeletFiles(version: string, config: string): Record<string, StoredFile> {
-  const pause = minorOf(version) < 35 ? " --pod-infra-container-image=registry.k8s.io/pause:3.10" : "";
+export function kubeletFiles(version: string, config: string, runtime: string): Record<string, StoredFile> {
+  const socket = socketFor(runtime);
+  const hasInstanceConfig = minorOf(version) >= 34;
+  const flags = [
+    ...(hasInstanceConfig ? [] : [`--container-runtime-endpoint=${socket}`]),
+    ...(minorOf(version) < 35 ? ["--pod-infra-container-image=registry.k8s.io/pause:3.10"] : []),
+  ];
   const file = (content: string): StoredFile => ({ content, mode: "644" });
   return {
     [KUBELET_UNIT]: file(PACKAGED_UNIT),
     [KUBELET_DROP_IN]: file(PACKAGED_DROP_IN),
-    [KUBELET_FLAGS]: file(`KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=${RUNTIME_SOCKET}${pause}"\n`),
-    [KUBELET_CONFIG]: file(config),
+    [KUBELET_FLAGS]: file(`KUBELET_KUBEADM_ARGS="${flags.join(" ")}"\n`),
+    [KUBELET_CONFIG]: file(
+      hasInstanceConfig ? writeYaml({ ...documentIn(config), containerRuntimeEndpoint: socket }) : config,
+    ),
+    ...(hasInstanceConfig && { [KUBELET_INSTANCE_CONFIG]: file(instanceConfig(socket)) }),
   };
 }

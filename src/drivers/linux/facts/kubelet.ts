@@ -8,11 +8,13 @@ export function readKubelet(found: Sections, runningVersion: string | undefined)
   const unitFiles = found.files("unit-file");
   const command = found.lines("command");
   // Between fork and exec, the unit's main process is still systemd.
-  const args = command[0]?.endsWith("kubelet") ? command.slice(1) : argsFromUnit(unit, unitFiles);
+  const nextArgs = argsFromUnit(unit, unitFiles);
+  const args = command[0]?.endsWith("kubelet") ? command.slice(1) : nextArgs;
   return {
     active: unit.includes("ActiveState=active"),
     runningVersion,
     args,
+    nextArgs: unit.some((line) => /^ExecStart=\{ path=\S*\/kubelet /.test(line)) ? nextArgs : undefined,
     config: found.files("config").find(({ path }) => path === flagValue(args, "config")),
     unitFiles,
     editedPackageFiles: editedFiles(found, unitFiles),

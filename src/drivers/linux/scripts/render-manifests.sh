@@ -1,10 +1,10 @@
 # After these come two arguments for each patch: its file's name and its content.
-proxy_exports=$1 configuration=$2 is_etcd_stacked=$3
-shift 3
+staged=$1 proxy_exports=$2 configuration=$3 is_etcd_stacked=$4
+shift 4
 set -e
 . lib/kubeadm.sh
 make_scratch
-require_kubeadm
+if [ -n "$staged" ]; then kubeadm=$state/stage/$staged/kubeadm; else require_kubeadm; fi
 mkdir "$scratch/patches" "$scratch/out"
 while [ $# -gt 0 ]; do printf %s "$2" >"$scratch/patches/$1"; shift 2; done
 printf '%spatches:\n  directory: %s\n' "$configuration" "$scratch/patches" >"$scratch/config.yaml"
@@ -22,3 +22,7 @@ render() {
 render control-plane all
 if $is_etcd_stacked; then render etcd local; fi
 find "$scratch/out" -name '*.yaml' | while IFS= read -r file; do file_section manifest "$file"; done
+[ -n "$staged" ] || exit 0
+# Unlike an upgrade, this refuses a field that it does not know. The next kubeadm is then shown the same document.
+section migrated
+"$kubeadm" config migrate --old-config "$scratch/config.yaml" 2>/dev/null </dev/null || true

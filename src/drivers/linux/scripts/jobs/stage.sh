@@ -10,7 +10,7 @@ require_kubelet
 find_owner
 find "$stage" -mindepth 1 -maxdepth 1 ! -name pushed -exec rm -rf {} +
 "${family}_stage" kubeadm kubelet kubectl
-"${family}_unpack_kubeadm"
+[ "$family" = binary ] || "${family}_unpack" kubeadm >"$stage/kubeadm"
 chmod 755 "$stage/kubeadm"
 [ "$(version_of kubeadm "$stage/kubeadm")" = "$version" ] ||
   die "$stage/kubeadm does not run as $version. Is it for this architecture, and is $state mounted without noexec?"

@@ -62,7 +62,8 @@ apt_stage() {
   fi
   find "$stage" -type f ! -name lock -exec sync {} +
 }
-apt_unpack_kubeadm() { dpkg-deb --fsys-tarfile "$stage"/cache/archives/kubeadm_*.deb | tar -xO ./usr/bin/kubeadm >"$stage/kubeadm"; }
+# apt_unpack NAME: prints the program that is in the staged package.
+apt_unpack() { dpkg-deb --fsys-tarfile "$stage/cache/archives/$1"_*.deb | tar -xO "./usr/bin/$1"; }
 apt_version() {
   dpkg-query -W -f '${db:Status-Abbrev}${Version}\n' "$1" 2>/dev/null | sed -n 's/^.i \([0-9]*:\)\{0,1\}\([0-9.]*\).*/\2/p'
 }

@@ -30,7 +30,6 @@ binary_stage() {
     sync "$stage/$name"
   done
 }
-binary_unpack_kubeadm() { :; }
 # replace_binary SOURCE FILE: a rename, so that FILE is whole at every moment, and may be running.
 replace_binary() {
   new=${2%/*}/.${2##*/}.kuberoll

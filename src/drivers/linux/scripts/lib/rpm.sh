@@ -63,12 +63,12 @@ rpm_stage() {
   fi
   sync "$stage"/rpms/*.rpm
 }
-rpm_unpack_kubeadm() {
-  set -- "$stage"/rpms/kubeadm-[0-9]*.rpm
-  if has cpio; then rpm2cpio "$1" | cpio -i --quiet --to-stdout ./usr/bin/kubeadm
-  elif rpm2archive --help 2>&1 </dev/null | grep -q nocompression; then rpm2archive -n - <"$1" | tar -xO ./usr/bin/kubeadm
-  else rpm2archive - <"$1" | tar -xzO ./usr/bin/kubeadm
-  fi >"$stage/kubeadm"
+rpm_unpack() {
+  set -- "./usr/bin/$1" "$stage/rpms/$1"-[0-9]*.rpm
+  if has cpio; then rpm2cpio "$2" | cpio -i --quiet --to-stdout "$1"
+  elif rpm2archive --help 2>&1 </dev/null | grep -q nocompression; then rpm2archive -n - <"$2" | tar -xO "$1"
+  else rpm2archive - <"$2" | tar -xzO "$1"
+  fi
 }
 # rpm_put FOLDER NAME...: dependencies come along only when these packages need them.
 rpm_put() {

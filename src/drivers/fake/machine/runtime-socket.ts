@@ -1,0 +1,39 @@
+import { KUBELET_INSTANCE_CONFIG } from "../../../host/facts.js";
+import { DEFAULT_CRI_SOCKET } from "../../../kube/cri-socket.js";
+import { flagValue } from "../../../kube/flags.js";
+import { documentIn, textAt } from "../../../kube/yaml.js";
+import { minorOf } from "../../../util/version.js";
+import type { Model } from "../model.js";
+import type { Machine } from "../state.js";
+import { fileAt, KUBELET_CONFIG, KUBELET_FLAGS, setFile } from "./files.js";
+import { JobFailure } from "./program.js";
+
+const FLAG = / ?--container-runtime-endpoint=([^\s"]*)/;
+
+/** Where such a runtime, as `cri-o://1.33.4`, listens. */
+export function socketFor(runtime: string): string {
+  return `unix:///var/run/${runtime.startsWith("cri-o") ? "crio/crio" : "containerd/containerd"}.sock`;
+}
+
+export function instanceConfig(socket: string): string {
+  return `apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: "${socket}"\n`;
+}
+
+/** Where a kubelet with these flags looks for its runtime. */
+export function configuredSocket(machine: Machine, args: readonly string[]): string {
+  const configured = textAt(documentIn(fileAt(machine, KUBELET_CONFIG)?.content), "containerRuntimeEndpoint");
+  return flagValue(args, "container-runtime-endpoint") || configured || `unix://${DEFAULT_CRI_SOCKET}`;
+}
+
+/** What kubeadm lays over the shared configuration. It looks for the socket only in its own flags. */
+export function instanceSettings(model: Model, machine: Machine, version: string): object {
+  if (minorOf(version) < 34) return {};
+  if (!fileAt(machine, KUBELET_INSTANCE_CONFIG)) {
+    if (minorOf(version) >= 37) throw new JobFailure(`open ${KUBELET_INSTANCE_CONFIG}: no such file or directory`);
+    const flags = fileAt(machine, KUBELET_FLAGS)?.content;
+    setFile(model, machine, KUBELET_INSTANCE_CONFIG, instanceConfig(flags?.match(FLAG)?.[1] ?? ""));
+    setFile(model, machine, KUBELET_FLAGS, flags?.replace(FLAG, ""));
+  }
+  const { containerRuntimeEndpoint } = documentIn(fileAt(machine, KUBELET_INSTANCE_CONFIG)?.content) ?? {};
+  return { containerRuntimeEndpoint };
+}
