@@ -11,6 +11,7 @@ import { CLUSTER, skipped, unchecked } from "./findings.js";
 import { checkHostActivity } from "./host-activity.js";
 import { checkHostRequirements } from "./host-requirements.js";
 import { checkImages } from "./images.js";
+import { checkKubeadmConfig } from "./kubeadm-config.js";
 import { checkSwap } from "./kubelet-start.js";
 import { checkLeftAlone } from "./left-alone.js";
 import { checkNodes } from "./nodes.js";
@@ -47,6 +48,7 @@ const FOR_UPGRADES: Record<string, Check> = {
   "version skew": checkSkew,
   "the releases": checkReleases,
   "for removed settings": checkRemovedSettings,
+  "the form of kubeadm-config": checkKubeadmConfig,
   "for removed APIs": checkRemovedApis,
   "for removed APIs in what is stored": checkStoredApis,
   "for removed volume types": checkRemovedVolumes,

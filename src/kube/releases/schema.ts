@@ -31,6 +31,8 @@ export const releaseSchema = z.object({
   /** The gates that this minor locks, each with the one value that it can have from then on. */
   lockedGates: z.record(z.string(), z.boolean()).default({}),
   removedKubeadmGates: names.default([]),
+  /** Of its own configuration. */
+  removedKubeadmApis: names.default([]),
   removedAdmissionPlugins: names.default([]),
   /** Kinds, by `apiVersion`. */
   removedApis: z.record(z.string(), names).default({}),

@@ -55,6 +55,8 @@ const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
       patches: [{ path: "etcd.yaml", content: "spec: {}" }],
       proxyEnvironment: {},
     }),
+  "ask-kubelet": (host) =>
+    host.askKubelet(version, { args: ["--node-labels=a=it's"], config: "kind: KubeletConfiguration" }),
   "start-job": (host) => host.startJob("example", { kind: "patch-os" }),
   "job-status": (host) => host.jobStatus("example", 5000),
   "remove-job": (host) => host.removeJob("example"),
