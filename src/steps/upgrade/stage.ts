@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expectedAddons } from "../../checks/drift/addons.js";
 import type { Job } from "../../host/types.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
+import { documentIn, toYaml } from "../../kube/yaml.js";
 import { recordedOn } from "../../survey/journal.js";
 import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
 import { KuberollError } from "../../util/errors.js";
@@ -33,6 +34,12 @@ async function download(context: StepContext<NoArgs>, version: string): Promise<
   await pushBinaries(context, version);
   const job = stageJob(context, version);
   await completeJob(context, job, `the download of ${version}`, "Check its repository or mirror");
+}
+
+/** kubeadm judges all that it is given, and a refusal of the rest would read as a failed pull. */
+function imageSettings(configuration: string): string {
+  const { apiVersion, kind, imageRepository, etcd, dns, proxy } = documentIn(configuration) ?? {};
+  return toYaml({ apiVersion, kind, imageRepository, etcd, dns, proxy });
 }
 
 export const stage = defineStep<NoArgs>({
@@ -70,7 +77,7 @@ export const stage = defineStep<NoArgs>({
     ];
     await completeJob(
       context,
-      { kind: "pull-images", version, clusterConfiguration: configuration.text, skip },
+      { kind: "pull-images", version, clusterConfiguration: imageSettings(configuration.text), skip },
       "the pull of its images",
       "Check that it reaches the registry",
     );

@@ -5,7 +5,7 @@ import { editConfig } from "../../support/releases.js";
 import { KILLED, NEW, OLD, scenario } from "../../support/scenario.js";
 
 const NEWEST = "1.37.1";
-const THREE = "cp1 cp2 cp3 w1";
+const THREE = "cp1 cp2 cp3 w1 w2";
 const ETCD = "/etc/kubernetes/manifests/etcd.yaml";
 const CONFIG = "/var/lib/kubelet/config.yaml";
 const FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
@@ -152,7 +152,7 @@ describe("a pinned etcd", () => {
 });
 
 describe("CRI-O's socket", () => {
-  const crio = (version) => scenario({ ...all("cp1 w1", { runtime: "cri-o://1.33.4" }), version });
+  const crio = (version) => scenario({ ...all("cp1 w1 w2", { runtime: "cri-o://1.33.4" }), version });
   function moveToConfig(s) {
     edit(s, "w1", FLAGS, (text) => text.replace(/--container-runtime-endpoint=\S+ /, ""));
     edit(s, "w1", CONFIG, (text) => stringify({ ...parse(text), containerRuntimeEndpoint: CRIO }));
@@ -231,7 +231,7 @@ it("sees no hand edit in the FlexVolume mount that kubeadm 1.36 no longer writes
 
 describe("a v1beta3 kubeadm-config", () => {
   it.each(["1.30.3", "1.35.2"])("at %s is migrated on the way to 1.37", async (version) => {
-    const s = scenario({ hosts: "cp1 w1", version });
+    const s = scenario({ version });
     editConfig(s, "kubeadm-config", { apiVersion: "kubeadm.k8s.io/v1beta3" });
     (await s.upgrade("--to 1.37")).exits(0);
     s.expectUpgraded(NEWEST);
