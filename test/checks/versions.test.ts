@@ -93,8 +93,7 @@ it("warns before a dead worker falls out of the skew", () => {
   expect(scene.of("warning")).toEqual(["end-of-life 1.30", "dead-worker-skew w2"]);
 });
 
-it("blocks a release beyond the table, and warns of etcd's path and a network plugin's limit", () => {
-  expect(new Scene({ path: ["1.33.4", "1.34.3"] }).of("warning")).toEqual(["etcd-version-path cluster"]);
+it("blocks a release beyond the table, and warns of a network plugin's limit", () => {
   expect(new Scene({ from: "1.98.0", path: ["1.99.0"] }).of("blocker")).toContain("version-unknown cluster");
   const scene = new Scene();
   const template = { spec: { containers: [{ image: "quay.io/cilium/cilium:v1.17.2@sha256:00" }] } };

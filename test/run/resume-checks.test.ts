@@ -230,7 +230,7 @@ describe("an unfinished run", () => {
       atStep("w1", "drain", kill),
     );
     expect((await s.upgrade()).exits(3).text).toContain(
-      "kuberoll_after_uncordon (from play 5); --soak (from the command line)",
+      "kuberoll_after_uncordon (from play 6); --soak (from the command line)",
     );
   });
 

@@ -1,6 +1,5 @@
 import type { HostFile } from "../../host/facts.js";
-import { DEFAULT_CRI_SOCKET, FIRST_MINOR_WITH_INSTANCE_CONFIG, socketPath } from "../../kube/cri-socket.js";
-import { flagValue } from "../../kube/flags.js";
+import { DEFAULT_CRI_SOCKET, socketPath } from "../../kube/cri-socket.js";
 import { applyMerge } from "../../kube/patches.js";
 import { type Doc, parseDocument } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
@@ -70,13 +69,10 @@ export function kubeletSubject(
   file: HostFile,
   shared: string,
   path: readonly string[],
-  args: readonly string[],
+  keepsSocket: boolean,
   peers: () => readonly Doc[],
 ): Subject {
   const patchable = path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_PATCHES);
-  const keepsSocket =
-    flagValue(args, "container-runtime-endpoint") !== undefined ||
-    path.every((version) => minorOf(version) >= FIRST_MINOR_WITH_INSTANCE_CONFIG);
   const socketIn = (value: unknown): string => socketPath(String(value ?? DEFAULT_CRI_SOCKET));
   return {
     target: "kubeletconfiguration",

@@ -1,4 +1,6 @@
 import { KUBELET_CONFIG } from "../../host/facts.js";
+import { FIRST_MINOR_WITH_INSTANCE_CONFIG } from "../../kube/cri-socket.js";
+import { flagValue } from "../../kube/flags.js";
 import type { PatchFile } from "../../kube/patches.js";
 import { overlay, parsePatch, parsePatchName } from "../../kube/patches.js";
 import type { Doc } from "../../kube/yaml.js";
@@ -10,6 +12,7 @@ import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../../survey
 import { getOrSet, isPlainMap } from "../../util/collections.js";
 import { InputError, KuberollError } from "../../util/errors.js";
 import { minorOf } from "../../util/version.js";
+import { ahead } from "../situation.js";
 import { surveyedOwners } from "./addons.js";
 import { type Comparison, compare, type Subject } from "./compare.js";
 import { coreDnsSubject } from "./coredns.js";
@@ -48,6 +51,14 @@ function peerConfigs(survey: Survey, { kubeletVersion }: Member): Doc[] {
     const texts = new Set(peers.map(({ facts }) => facts?.node.kubelet.config?.content));
     return [...texts].map(documentIn).filter(isPlainMap);
   });
+}
+
+/** Whether the runtime's socket outlives kubeadm's rewriting of the kubelet's configuration. */
+function keepsSocket({ facts, kubeletVersion }: Member, path: readonly string[]): boolean {
+  return (
+    flagValue(facts?.node.kubelet.args ?? [], "container-runtime-endpoint") !== undefined ||
+    ahead(path, kubeletVersion).every((version) => minorOf(version) >= FIRST_MINOR_WITH_INSTANCE_CONFIG)
+  );
 }
 
 export function reviewHost(
@@ -92,7 +103,7 @@ export function reviewHost(
     if (!file) throw new KuberollError("the kubelet's configuration file was not found");
     const shared = cluster?.configMaps["kubelet-config"]?.data?.kubelet;
     if (shared !== undefined)
-      return kubeletSubject(file, shared, path, node?.kubelet.args ?? [], () => peerConfigs(survey, member));
+      return kubeletSubject(file, shared, path, keepsSocket(member, path), () => peerConfigs(survey, member));
     throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubelet-config is missing");
   });
   if (!drift.rendered) return review;

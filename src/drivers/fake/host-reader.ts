@@ -35,7 +35,14 @@ function renderAll(machine: Machine, kubeadm: string, request: Api.RenderRequest
   if (refusal) throw new Error(refusal);
   return COMPONENTS.filter((name) => name !== "etcd" || !config.etcd?.external).map((name) => ({
     path: `${name}.yaml`,
-    content: renderManifest(name, { ...request, config, nodeName, address, kubeadm }),
+    content: renderManifest(name, {
+      ...request,
+      config,
+      nodeName,
+      address,
+      kubeadm,
+      hasFlexVolumes: machine.hasFlexVolumes,
+    }),
   }));
 }
 

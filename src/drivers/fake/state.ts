@@ -113,6 +113,10 @@ export interface Machine {
   kernel: string;
   cgroupVersion: 1 | 2;
   runtime: string;
+  /** Where that listens, if not on containerd's socket. */
+  runtimeSocket?: string;
+  /** It has the folder of FlexVolume's drivers, which kubeadm mounts until 1.36. */
+  hasFlexVolumes?: boolean;
   freeBytes: number;
   clockSkewMs: number;
   otherDistribution?: string;

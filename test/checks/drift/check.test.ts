@@ -42,6 +42,7 @@ describe("no false alarms", () => {
 
   it("on a kubelet file that another kubeadm wrote", async () => {
     const worker = member("w1");
+    worker.facts.node.kubelet.args = ["--container-runtime-endpoint=unix:///run/crio.sock"];
     worker.facts.node.kubelet.config.content = `${KUBELET.replace('""', "unix:///run/crio.sock").replace("5m0s", "300s")}
 crashLoopBackOff: {}
 imageMaximumGCAge: 0s

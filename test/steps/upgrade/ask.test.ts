@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
 import { answerOf } from "../../../src/steps/upgrade/ask/answer.js";
 import { editConfig, withoutKnowledge } from "../../support/releases.js";
 import { NEW, OLD, scenario } from "../../support/scenario.js";
@@ -114,7 +115,7 @@ it("asks once for each set of settings and version, and not about the flag that 
     ["cp1", "w1", "w3"].flatMap((host) => [`${host} 1.34.3`, `${host} 1.35.2`]),
   );
   expect(asked(s, "askKubeadm")).toEqual(["cp1 1.34.3", "cp1 1.35.2"]);
-  expect(run.text).not.toContain("Could not ask");
+  expect(run.text).not.toContain("Could not put");
 });
 
 it("warns and goes on where the cluster admits no such pod", async () => {
@@ -125,7 +126,7 @@ it("warns and goes on where the cluster admits no such pod", async () => {
       request.body?.metadata?.name?.startsWith("kuberoll-trial") ? denial : host.apiRequest(request),
   });
   expect((await s.upgrade("", { alter })).exits(0).text).toMatch(
-    /Could not ask the v1.33.4 etcd, .*hostPath volumes are forbidden/,
+    /Could not put the settings to the v1.33.4 etcd, .*hostPath volumes are forbidden/,
   );
   s.expectUpgraded();
 });
@@ -189,4 +190,20 @@ it.each([
 ])("reads exit code %i with %j", (code, output, answer) => {
   const planted = /nodeStatusMaxImages|--etcd-servers|write-config-to/;
   expect(answerOf("kubelet", { code, output }, planted)).toEqual({ program: "kubelet", ...answer });
+});
+
+it("starts no pod for a program behind a shell, or where pods are unwelcome", async () => {
+  const trials = (s) =>
+    s.calls.flatMap(({ args }) => (args[0]?.body?.metadata?.name?.startsWith("kuberoll-trial") ? args[0].body : []));
+  const patch = stringify({
+    spec: { containers: [{ name: "kube-scheduler", command: ["sh", "-c", "exec kube-scheduler"] }] },
+  });
+  const wrapped = scenario({ of: { cp1: { files: { "/etc/kubernetes/patches/kube-scheduler.yaml": patch } } } });
+  expect((await wrapped.upgrade()).exits(0).text).toContain(
+    "the settings to the v1.33.4 kube-scheduler: another program starts it",
+  );
+  expect(JSON.stringify(trials(wrapped))).toMatch(/^(?!.*kube-scheduler).*kube-apiserver/);
+  const strict = scenario({ vars: { kuberoll_test_pod: false } });
+  expect((await strict.upgrade()).exits(0).text).toContain("kuberoll_test_pod is false");
+  expect(trials(strict)).toEqual([]);
 });

@@ -40,7 +40,8 @@ describe("while kubeadm replaces an etcd member", () => {
     const s = watched({ version: NEW });
     (await s.upgrade("--to 1.34.3")).exits(0);
     s.expectUpgraded("1.34.3");
-    expect([[...s.unready], s.callsOf("stopContainer")]).toEqual([[], ["cp1", "cp2", "cp3"]]);
+    // etcd is replaced twice on its way to 3.6.
+    expect([[...s.unready], s.callsOf("stopContainer").join()]).toEqual([[], "cp1,cp2,cp3,cp1,cp2,cp3"]);
   });
 
   it("an API server that admin.conf names is back before kubeadm starts, without its clients", async () => {

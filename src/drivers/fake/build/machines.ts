@@ -12,6 +12,7 @@ import { filesIn, KUBELET_CONFIG, manifestPath, PATCHES_DIR } from "../machine/f
 import { CERTIFICATES_OF, COMPONENTS, renderManifest } from "../machine/manifests.js";
 import { writeMirrors } from "../machine/mirrors.js";
 import { newBootId } from "../machine/power.js";
+import { CRIO_SOCKET, socketOf } from "../machine/runtime-socket.js";
 import { startContainer, wantedStaticPods } from "../machine/static-pods.js";
 import { kubeletFiles } from "../machine/units.js";
 import { writeYaml } from "../memo.js";
@@ -48,6 +49,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
   const reportedAt = model.now - HOUR - (number % 10) * 1000;
   const address = node?.status.addresses?.find(({ type }) => type === "InternalIP")?.address;
   const runtime = host.runtime ?? node?.status.nodeInfo.containerRuntimeVersion ?? "containerd://2.1.4";
+  const runtimeSocket = runtime.startsWith("cri-o") ? CRIO_SOCKET : undefined;
   const machine: Machine = {
     name,
     nodeName,
@@ -57,7 +59,10 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     bootId: node?.status.nodeInfo.bootID ?? newBootId(model),
     isCut: false,
     refuses: host.refuses,
-    files: role === "none" ? {} : kubeletFiles(version, configData(model, "kubelet-config")?.kubelet ?? "", runtime),
+    files:
+      role === "none"
+        ? {}
+        : kubeletFiles(version, configData(model, "kubelet-config")?.kubelet ?? "", socketOf({ runtimeSocket })),
     install: {
       kind,
       held: host.held ?? (kind === "apt" ? [...PACKAGE_NAMES] : []),
@@ -94,6 +99,8 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     kernel: host.kernel ?? node?.status.nodeInfo.kernelVersion ?? "6.8.0-51-generic",
     cgroupVersion: host.cgroupVersion ?? 2,
     runtime,
+    runtimeSocket,
+    hasFlexVolumes: role === "control-plane" || undefined,
     freeBytes: host.freeBytes ?? 70 * 2 ** 30,
     clockSkewMs: host.clockSkewMs ?? 0,
     otherDistribution: host.otherDistribution,
@@ -129,6 +136,7 @@ function writeKubeadmFiles({ model, spec }: Setting, machine: Machine, host: Hos
     config,
     nodeName: machine.nodeName,
     address: machine.address,
+    hasFlexVolumes: machine.hasFlexVolumes,
     patches,
     proxyEnvironment: spec.proxyEnvironment ?? {},
   };

@@ -23,7 +23,7 @@ import {
 import { isKubeadmRunning } from "./jobs.js";
 import { kubeletArgs } from "./kubelet.js";
 import { COMPONENTS } from "./manifests.js";
-import { socketFor } from "./runtime-socket.js";
+import { socketOf } from "./runtime-socket.js";
 import { PACKAGED_DROP_IN, PACKAGED_UNIT } from "./units.js";
 
 const CLUSTER_ID = digest("the fake cluster's CA", 64);
@@ -102,7 +102,7 @@ function nodeFacts(model: Model, machine: Machine): NodeFacts {
         fileAt(machine, path)?.content === text ? [] : [path],
       ),
     },
-    runtime: { name: runtime, version: runtimeVersion, socket: socketFor(machine.runtime), hasCrictl: true },
+    runtime: { name: runtime, version: runtimeVersion, socket: socketOf(machine), hasCrictl: true },
     manifests: manifestsOf(machine),
     kubeadmBackups: COMPONENTS.filter((name) => !fileAt(machine, manifestPath(name))).flatMap(
       (name) => backups.findLast((path) => path.endsWith(`/${name}.yaml`)) ?? [],

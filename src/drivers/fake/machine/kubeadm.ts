@@ -78,11 +78,12 @@ function patching<T>(work: () => T): T {
 function rendered(run: Run, job: Upgrade, component: Component): string {
   const { model, machine, record } = run;
   const config = { ...clusterConfiguration(model), kubernetesVersion: record.notes.target };
-  const { nodeName, address } = machine;
+  const { nodeName, address, hasFlexVolumes } = machine;
   const rendering = {
     config,
     nodeName,
     address,
+    hasFlexVolumes,
     patches: patchesFor(run, job),
     proxyEnvironment: job.proxyEnvironment,
   };

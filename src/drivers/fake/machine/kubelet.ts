@@ -7,7 +7,7 @@ import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
 import { kubeletRefusal } from "./programs.js";
-import { configuredSocket, socketFor } from "./runtime-socket.js";
+import { configuredSocket, socketOf } from "./runtime-socket.js";
 
 const FIRST_REPORT_MS = 2 * SECOND;
 const FIRST_SYNC_MS = 6 * SECOND;
@@ -38,7 +38,7 @@ function startProblem(model: Model, machine: Machine): string | undefined {
   const refusal = kubeletRefusal(machine, version, kubeletArgs(machine), config);
   if (refusal) return refusal;
   const socket = configuredSocket(machine, kubeletArgs(machine));
-  if (socketPath(socket) !== socketPath(socketFor(machine.runtime)))
+  if (socketPath(socket) !== socketPath(socketOf(machine)))
     return `validate service connection: dial ${socket}: no such file or directory`;
   if (machine.swapIsOn && config.failSwapOn !== false && !kubeletArgs(machine).includes("--fail-swap-on=false"))
     return "running with swap on is not supported";

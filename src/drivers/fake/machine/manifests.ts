@@ -28,6 +28,7 @@ export interface ClusterConfiguration {
 export interface Rendering {
   /** The version of the kubeadm that renders, if it is not the one in `config`. */
   kubeadm?: string;
+  hasFlexVolumes?: boolean;
   config: ClusterConfiguration;
   nodeName: string;
   address: string;
@@ -67,7 +68,7 @@ function kubeconfigFlags(path: string): Labels {
   return { ...common, kubeconfig: path, "authentication-kubeconfig": path, "authorization-kubeconfig": path };
 }
 
-function recipeFor(component: Component, { config, nodeName, address, kubeadm }: Rendering): Recipe {
+function recipeFor(component: Component, { config, nodeName, address, kubeadm, hasFlexVolumes }: Rendering): Recipe {
   const version = plainVersion(config.kubernetesVersion) ?? "";
   const minor = minorOf(kubeadm ?? version);
   const tag = `v${version}`;
@@ -148,7 +149,11 @@ function recipeFor(component: Component, { config, nodeName, address, kubeadm }:
         flags,
         cpu: "200m",
         port: 10257,
-        mounts: { ...(minor < 36 && { "flexvolume-dir": FLEX_VOLUMES }), "k8s-certs": PKI, kubeconfig },
+        mounts: {
+          ...(hasFlexVolumes && minor < 36 && { "flexvolume-dir": FLEX_VOLUMES }),
+          "k8s-certs": PKI,
+          kubeconfig,
+        },
       };
     }
     case "kube-scheduler": {

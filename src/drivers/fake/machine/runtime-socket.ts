@@ -10,9 +10,10 @@ import { JobFailure } from "./program.js";
 
 const FLAG = / ?--container-runtime-endpoint=([^\s"]*)/;
 
-/** Where such a runtime, as `cri-o://1.33.4`, listens. */
-export function socketFor(runtime: string): string {
-  return `unix:///var/run/${runtime.startsWith("cri-o") ? "crio/crio" : "containerd/containerd"}.sock`;
+export const CRIO_SOCKET = "unix:///var/run/crio/crio.sock";
+
+export function socketOf({ runtimeSocket }: Pick<Machine, "runtimeSocket">): string {
+  return runtimeSocket ?? "unix:///var/run/containerd/containerd.sock";
 }
 
 export function instanceConfig(socket: string): string {

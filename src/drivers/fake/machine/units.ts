@@ -4,7 +4,7 @@ import { minorOf } from "../../../util/version.js";
 import { writeYaml } from "../memo.js";
 import type { StoredFile } from "../state.js";
 import { KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_DROP_IN, KUBELET_FLAGS, KUBELET_UNIT } from "./files.js";
-import { instanceConfig, socketFor } from "./runtime-socket.js";
+import { instanceConfig } from "./runtime-socket.js";
 
 export const PACKAGED_UNIT =
   "[Service]\nExecStart=/usr/bin/kubelet\nRestart=always\n\n[Install]\nWantedBy=multi-user.target\n";
@@ -20,8 +20,7 @@ export const PACKAGED_DROP_IN = [
   "",
 ].join("\n");
 
-export function kubeletFiles(version: string, config: string, runtime: string): Record<string, StoredFile> {
-  const socket = socketFor(runtime);
+export function kubeletFiles(version: string, config: string, socket: string): Record<string, StoredFile> {
   const hasInstanceConfig = minorOf(version) >= 34;
   const flags = [
     ...(hasInstanceConfig ? [] : [`--container-runtime-endpoint=${socket}`]),

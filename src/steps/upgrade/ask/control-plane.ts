@@ -9,7 +9,7 @@ import { renderRequest } from "../../../survey/render-request.js";
 import { withTag } from "../../../util/version.js";
 import { requireMember, type StepContext } from "../../context.js";
 import { type Answer, answerOf } from "./answer.js";
-import { askInPod, type Candidate } from "./trial-pod.js";
+import { askInPod, type Candidate, isPlain } from "./trial-pod.js";
 
 function kubeProxyAt(version: string, { survey, path }: StepContext): Candidate[] {
   const pod = mapAt(survey.cluster.value?.addons.kubeProxy, "spec", "template");
@@ -61,5 +61,11 @@ export async function askControlPlane(
     return file && runsHere ? [{ program, pod: parseDocument(file.content, file.path) }] : [];
   });
   const candidates = [...staticPods, ...kubeProxyAt(version, context), ...etcdOnTheWay(version, context, node)];
-  return { answers: await askInPod(context, candidates), configuration: reply.stored ?? configuration };
+  const wrapped = staticPods.flatMap((it) =>
+    isPlain(it) ? [] : { program: it.program, unasked: "another program starts it" },
+  );
+  return {
+    answers: [...wrapped, ...(await askInPod(context, candidates.filter(isPlain)))],
+    configuration: reply.stored ?? configuration,
+  };
 }

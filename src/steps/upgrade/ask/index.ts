@@ -51,7 +51,7 @@ function settingsKey(
 function report({ hostName, run, notice }: StepContext, version: string, answers: readonly Answer[]): void {
   for (const [why, alike] of groupBy(answers, ({ unasked }) => unasked)) {
     const programs = listOf([...new Set(alike.map(({ program }) => program))]);
-    if (why) notice("warning", `Could not ask the v${version} ${programs} about their settings: ${why}`);
+    if (why) notice("warning", `Could not put the settings to the v${version} ${programs}: ${why}`);
   }
   const isWaived = ({ program }: Answer): boolean =>
     run.acceptance.covers({ id: SETTING_REFUSED, subject: hostName }) ||

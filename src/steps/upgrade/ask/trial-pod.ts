@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { Collection, systemPath } from "../../../kube/paths.js";
 import type { Program } from "../../../kube/releases/schema.js";
 import { createOwnPod, deleteTestPod, TEST_RESOURCES } from "../../../kube/test-pod.js";
@@ -28,11 +29,21 @@ const NO_START = /^(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|CreateCo
 /** Each is left without its way to the cluster's data, or is told to end once it has read its settings. */
 const DISARMED: Record<ImageProgram, (command: string[]) => string[]> = {
   etcd: (command) => [...command, "--version"],
-  "kube-apiserver": (command) => command.filter((word) => !word.startsWith("--etcd-servers=")),
+  "kube-apiserver": (command) =>
+    command.filter((word, at) => !/^--etcd.servers(=|$)/.test(word) && !/^--etcd.servers$/.test(command[at - 1] ?? "")),
   "kube-controller-manager": (command) => [...command, NO_KUBECONFIG, "--secure-port=0"],
   "kube-scheduler": (command) => [...command, NO_KUBECONFIG, "--secure-port=0", WRITE_CONFIG],
   "kube-proxy": (command) => [...command, WRITE_CONFIG],
 };
+
+function commandOf({ command = [], args = [] }: Doc): string[] {
+  return [command, args].flat().map(String);
+}
+
+/** Behind a wrapper, such as a shell, a program cannot be kept from starting. */
+export function isPlain({ program, pod }: Candidate): boolean {
+  return posix.basename(commandOf(mainContainer(pod, program) ?? {})[0] ?? "") === program;
+}
 
 /** A container with the files that the program reads, all read-only, and no privileges. */
 function partsOf({ program, pod }: Candidate, at: number): { container: Doc; volumes: Doc[] } {
@@ -52,7 +63,7 @@ function partsOf({ program, pod }: Candidate, at: number): { container: Doc; vol
     name: `${program}-${at}`,
     image: main.image,
     imagePullPolicy: main.imagePullPolicy,
-    command: DISARMED[program]([main.command ?? [], main.args ?? []].flat().map(String)),
+    command: DISARMED[program](commandOf(main)),
     env: main.env,
     volumeMounts: mounts.map((mount) => ({ ...renamed(mount), readOnly: true })),
     resources: { ...TEST_RESOURCES, limits: { ...TEST_RESOURCES.limits, memory: "256Mi" } },
@@ -71,6 +82,7 @@ function answerIn(program: ImageProgram, { terminated, waiting }: ContainerStatu
 
 export async function askInPod(context: StepContext, candidates: readonly Candidate[]): Promise<Answer[]> {
   const { api, admin, settings, run } = context;
+  if (!settings.testPod) return candidates.map(({ program }) => ({ program, unasked: "kuberoll_test_pod is false" }));
   const name = `kuberoll-trial-${admin.uniqueId()}`;
   const parts = candidates.map(partsOf);
   let pod: Pod | undefined;
