@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { expect, it } from "vitest";
 import { commandsOf } from "../../src/host/job-commands.js";
 import { atStep, NEW, type ScenarioSpec, scenario } from "../support/scenario.js";
@@ -15,8 +16,11 @@ async function planned(s: Scenario, line: string, kind = "apt") {
   const started = s.calls.filter(({ method }) => method === "startJob");
   for (const { name } of s.truth.hosts()) {
     const node = { install: { kind }, versions: versions[name] };
+    // A host that asks a later version's programs stages that early, and finds it there when its turn comes.
+    const jobs = started.flatMap(({ host, args }) => (host === name ? args[1] : []));
+    const isEarly = (job, at) => job.kind === "stage" && jobs.slice(at + 1).some((it) => isDeepStrictEqual(it, job));
     expect(steps.flatMap(({ host, commands = [] }) => (host === name ? commands : []))).toEqual(
-      started.flatMap(({ host, args }) => (host === name ? commandsOf(args[1], node) : [])),
+      jobs.flatMap((job, at) => (isEarly(job, at) ? [] : commandsOf(job, node))),
     );
   }
   return steps.flatMap(({ commands = [] }) => commands).join("\n");
