@@ -198,6 +198,9 @@ minors:
     source: https://github.com/kubernetes/kubernetes/pull/138645
     removedKubeadmGates: [NodeLocalCRISocket]
   - minor: 37
+    source: https://github.com/kubernetes/kubernetes/pull/136016
+    removedKubeadmApis: [kubeadm.k8s.io/v1beta3]
+  - minor: 37
     source: https://github.com/kubernetes/kubernetes/pull/139427
     flagsKubeadmDrops: [experimental-initial-corrupt-check, experimental-watch-progress-notify-interval]
   - minor: 37
@@ -252,8 +255,9 @@ badReleases:
 
 etcd:
   - series: "3.6"
-    source: https://etcd.io/docs/v3.7/upgrades/upgrade_3_6/
+    source: https://etcd.io/docs/v3.7/upgrades/upgrade_3_6/, https://github.com/kubernetes/kubernetes/blob/release-1.36/cmd/kubeadm/app/phases/etcd/local.go
     comingFrom: 3.5.32
+    neededFrom: 36
     removedFlags: [enable-v2, experimental-enable-v2v3, proxy*]
   - series: "3.7"
     source: https://etcd.io/docs/v3.7/upgrades/upgrade_3_7/, https://github.com/etcd-io/etcd/blob/v3.7.0/server/embed/config.go

@@ -107,6 +107,7 @@ function draftsFor({ program, where }: Place, removals: readonly Removal[]): Dra
       message: `${where} gives ${program} ${listOf(settings, 20)}, so the new ${program} would not start.`,
       fix: `Remove that from ${where}.`,
       ifAccepted: `The run fails when the new ${program} does not start, unless the setting has gone by then.`,
+      stops: program,
     };
   });
 }

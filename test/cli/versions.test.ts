@@ -63,7 +63,7 @@ describe("versions", () => {
       "1.34.3 true",
       "1.35.2 false",
       "1.36.2 false",
-      "1.37.1 false",
+      "1.37.3 false",
     ]);
     expect(targets[2]).toMatchObject({ endOfLife: null, available: true });
     expect(targets[2].blockers.map(({ id }) => id)).toContain("version-unknown");

@@ -19,7 +19,7 @@ const MINORS: Record<number, number[]> = {
   34: [0, 1, 2, 3],
   35: [0, 1, 2],
   36: [0, 1, 2],
-  37: [0, 1],
+  37: [0, 1, 2, 3],
 };
 
 export const RELEASES: readonly string[] = Object.entries(MINORS).flatMap(([minor, patches]) =>

@@ -4,7 +4,7 @@ import { parse, stringify } from "yaml";
 import { editConfig } from "../../support/releases.js";
 import { KILLED, NEW, OLD, scenario } from "../../support/scenario.js";
 
-const NEWEST = "1.37.1";
+const NEWEST = "1.37.3";
 const THREE = "cp1 cp2 cp3 w1 w2";
 const ETCD = "/etc/kubernetes/manifests/etcd.yaml";
 const CONFIG = "/var/lib/kubelet/config.yaml";

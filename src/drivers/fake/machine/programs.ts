@@ -38,6 +38,10 @@ function refusalOf(program: string, version: string, args: readonly string[], ga
     if (locked !== undefined && `${value}` !== `${locked}`)
       return `cannot set feature gate ${gate} to ${value}, feature is locked to ${locked}`;
   }
+  const dropped = itemsOf("runtime-config")
+    .map((item) => item.replace(/=.*/, ""))
+    .find((api) => releases.some(({ droppedApiVersions }) => droppedApiVersions.includes(api)));
+  if (dropped) return `group version ${dropped} that has not been registered`;
   const plugin = itemsOf("enable-admission-plugins").find((name) =>
     releases.some(({ removedAdmissionPlugins }) => removedAdmissionPlugins.includes(name)),
   );
