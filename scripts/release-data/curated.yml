@@ -55,6 +55,12 @@ minors:
       kube-apiserver: *klog
       kube-controller-manager: *klog
       kube-scheduler: *klog
+      kube-proxy: *klog
+  - minor: 26
+    source: The programs of 1.25.3 accept these and those of 1.29.4 do not. The reference pages of 1.26 dropped them
+    removedFlags:
+      kube-apiserver: [identity-lease-duration-seconds, identity-lease-renew-interval-seconds]
+      kube-proxy: [udp-timeout]
   - minor: 26
     source: https://github.com/kubernetes/apiserver/blob/v0.26.0/pkg/features/kube_features.go
     lockedGates: { DryRun: true, ServerSideApply: true }
