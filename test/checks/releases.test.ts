@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { minorOf } from "../../src/util/version.js";
 import { manifest, Scene } from "./support.js";
 
 const CONFIG = "kube-system/kubeadm-config";
@@ -6,6 +7,7 @@ const CONFIG = "kube-system/kubeadm-config";
 function going(from, ...path) {
   const scene = new Scene({ from, path });
   for (const { facts } of scene.members) facts.cgroupVersion = 2;
+  if (minorOf(from) >= 34) scene.hosts.cp1.components.etcd = scene.etcd.value.members[0].version = "3.6.11";
   return scene;
 }
 
