@@ -58,10 +58,12 @@ describe("an upgrade", () => {
 
   it("looks at the cluster again after a long look at the plan", async () => {
     const s = scenario();
-    const command = s.start(`upgrade --to ${NEW}`, { answers: ["y"] });
-    await expect.poll(() => command.stderr, { interval: 1 }).toContain("[y/N]");
-    s.world.setEtcdAlarms(["NOSPACE"]);
-    expect((await command.done).text).toContain("NOSPACE");
+    async function whileAsked() {
+      await s.world.advance(21_000);
+      s.world.setEtcdAlarms(["NOSPACE"]);
+    }
+    const command = await s.run(`upgrade --to ${NEW}`, { answers: ["y"], whileAsked });
+    expect(command.exits(3).text).toContain("NOSPACE");
     expect(s.truth.configuredVersion).toBe(OLD);
   });
 

@@ -27,6 +27,7 @@ export interface ScenarioSpec extends Omit<WorldSpec, "hosts"> {
 export interface CommandOptions {
   /** Gives the command a terminal, and answers its questions in turn. */
   answers?: string[];
+  whileAsked?(): Promise<void>;
   /** Sees each line of JSON as it is printed. */
   onEvent?(event, command: Command): void;
   /** Replaces methods of a host. */
@@ -48,7 +49,7 @@ export class Command {
     world,
     readonly home: string,
     args: string[],
-    { answers, onEvent, alter, backends }: CommandOptions,
+    { answers, whileAsked, onEvent, alter, backends }: CommandOptions,
   ) {
     const stdin = Object.assign(new PassThrough(), { isTTY: answers !== undefined });
     const sink = (take: (text: string) => void) =>
@@ -64,7 +65,11 @@ export class Command {
     });
     const stderr = sink((text) => {
       this.stderr += text;
-      if (text.includes("[y/N]")) setTimeout(() => stdin.write(`${answers?.shift() ?? ""}\n`), 20);
+      if (!text.includes("[y/N]")) return;
+      setTimeout(async () => {
+        await whileAsked?.();
+        stdin.write(`${answers?.shift() ?? ""}\n`);
+      }, 20);
     });
     const open = async () => {
       const session = world.open();
