@@ -3,7 +3,6 @@ import { type EtcdMove, etcdMoves } from "../survey/etcd-path.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
 import { imageVersion, isOlder, minorOf, seriesOf } from "../util/version.js";
-import { suppliedTo } from "./drift/review.js";
 import { CLUSTER, type Draft, reached } from "./findings.js";
 import { clusterPlaces, hostPlaces, type Place } from "./setting-places.js";
 import type { CheckInput, Finding } from "./types.js";
@@ -12,20 +11,26 @@ export const ETCD_PATH = "etcd-version-path";
 
 /** Judges each control plane by the etcd that it will really run, which a pinned image decides if there is one. */
 export function checkEtcdVersion(input: CheckInput): Finding[] {
-  const { survey, path, changing, edits } = input;
+  const { survey, path, changing } = input;
   const shared = clusterPlaces(survey).filter(({ program }) => program === "etcd");
   const findings = reached(changing).flatMap((member) =>
-    etcdMoves(survey, member, path, suppliedTo(member, edits?.patches)).flatMap((move): Finding[] => {
+    etcdMoves(survey, member, path).flatMap((move): Finding[] => {
       const own = hostPlaces(member.facts.node).filter(({ program }) => program === "etcd");
       const about = (subject: string) => (draft: Draft) => ({ ...draft, subject });
       return [
-        ...[...tooOld(input, move), ...seriesChange(input, member, move)].map(about(CLUSTER)),
+        ...tooOld(input, move).map(about(CLUSTER)),
+        ...seriesChange(input, member, move).map(about(etcdSubject(move))),
         ...shared.flatMap((place) => removedFlags(input, move, place, [])).map(about("kube-system/kubeadm-config")),
         ...own.flatMap((place) => removedFlags(input, move, place, shared)).map(about(member.name)),
       ];
     }),
   );
   return [...new Map(findings.map((finding) => [finding.subject + finding.message, finding])).values()];
+}
+
+/** Each series is accepted by itself. */
+export function etcdSubject({ to }: EtcdMove): string {
+  return `etcd-${seriesOf(to)}`;
 }
 
 function tooOld({ survey }: CheckInput, { version, to, pinnedBy }: EtcdMove): Draft[] {
@@ -50,8 +55,13 @@ function seriesChange(input: CheckInput, member: Member, { version, from, to, en
     const fix = `Pin etcd.local.imageTag in ConfigMap kube-system/kubeadm-config to a ${next.series} release for one upgrade.`;
     return [{ id: ETCD_PATH, severity: "blocker", message: `${lead}, and etcd can go only one minor at a time.`, fix }];
   }
-  if (!next || !waypoint) return [];
+  if (!next || !isOlder(from, next.comingFrom)) return [];
   const why = `${lead}, which etcd's makers call safe only from ${next.comingFrom} on`;
+  if (!waypoint) {
+    const message = `${why}. A member has gone ahead already, so the others follow as they are.`;
+    const fix = "Afterwards, check that `etcdctl member list` has no member that was removed long ago.";
+    return [{ id: ETCD_PATH, severity: "warning", message, fix }];
+  }
   const obstacle = obstacleTo(input, member, version, waypoint);
   if (obstacle) {
     const ifAccepted = `etcd goes straight to ${seriesOf(to)}. Members that were removed long ago may come back, and cost it its quorum.`;
@@ -79,7 +89,7 @@ function obstacleTo(
   if (leftOut.length > 0) {
     return {
       message: `This run would not update it first on ${listOf(leftOut.map(({ name }) => name))}.`,
-      fix: `Include every control plane, and the built-in playbook's update_etcd play. Or put ${image} in etcd.yaml yourself, on one control plane at a time.`,
+      fix: `Include every control plane, and the built-in playbook's update_etcd play ahead of any kubeadm_upgrade. Or put ${image} in etcd.yaml yourself, on one control plane at a time.`,
     };
   }
   if (target?.images.value?.[image] !== "missing") return undefined;

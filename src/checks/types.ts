@@ -1,7 +1,6 @@
 import type { Program } from "../kube/releases/schema.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member, Survey, TargetReadings } from "../survey/types.js";
-import type { EditOptions } from "./drift/types.js";
 
 export type Severity = "blocker" | "warning" | "info";
 
@@ -45,7 +44,6 @@ export interface CheckInput {
   otherHosts?: readonly string[];
   /** Where, and ahead of which version, the plan updates etcd itself. */
   etcdUpdates?: readonly { host: string; version?: string }[];
-  edits?: EditOptions;
   /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
   /** How many nodes may be out at once. */

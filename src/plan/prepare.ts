@@ -1,5 +1,6 @@
 import type { Inventory } from "../ansible/inventory/types.js";
 import { checkDrift } from "../checks/drift/check.js";
+import { suppliedTo } from "../checks/drift/review.js";
 import { checkSuppliedPatches } from "../checks/drift/supplied-patches.js";
 import { runChecks } from "../checks/index.js";
 import { checkMembership } from "../checks/membership.js";
@@ -7,8 +8,9 @@ import type { CheckInput, Finding } from "../checks/types.js";
 import { KEEPS_EDITS } from "../steps/upgrade/keep-edits.js";
 import type { UnfinishedRun } from "../survey/journal.js";
 import { TOUCHED } from "../survey/journal-entries.js";
-import { hasReachedControlPlane } from "../survey/members.js";
+import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
 import type { Member, Survey, TargetReadings } from "../survey/types.js";
+import { groupBy } from "../util/collections.js";
 import { maskSecrets } from "../util/mask.js";
 import { checkKubesprayVariables } from "./checks/kubespray-variables.js";
 import { checkPlays } from "./checks/plays.js";
@@ -87,7 +89,10 @@ export interface Basis {
 export function basisOf(request: PlanRequest, inventory: Inventory, found: Survey): Basis {
   const wanted = wantedVersion(request);
   const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, request.playbook.name, wanted);
-  const survey: Survey = { ...found, unfinished: isResuming ? found.unfinished : undefined };
+  const suppliedPatches = new Map(
+    controlPlanesOf(found).map((it) => [it.name, suppliedTo(it, request.edits?.patches)]),
+  );
+  const survey: Survey = { ...found, suppliedPatches, unfinished: isResuming ? found.unfinished : undefined };
   // A run that only ever staged files has nothing to finish, so another may take its place.
   const otherRun = !isResuming && TOUCHED.in(found.unfinished) ? found.unfinished : undefined;
   const membership = checkMembership(survey);
@@ -114,6 +119,19 @@ export interface PlanInput extends Basis {
   taskFindings: Finding[];
 }
 
+/** Only an update that comes before any control plane's kubeadm is in time. */
+function etcdUpdatesIn(schedule: Schedule): CheckInput["etcdUpdates"] {
+  return [...groupBy(schedule, ({ version }) => version)].flatMap(([version, plays]) => {
+    const onControlPlanes = plays.flatMap(hostPlaysOf).filter(({ member }) => member?.isControlPlane);
+    const due = onControlPlanes.flatMap(({ hostName: host, tasks }) =>
+      tasks.flatMap(({ pending, isSkipped, step }) => (pending && !isSkipped ? { host, part: step.upgrades } : [])),
+    );
+    const kubeadm = due.findIndex(({ part }) => part === "manifests");
+    const inTime = kubeadm < 0 ? due : due.slice(0, kubeadm);
+    return inTime.flatMap(({ host, part }) => (part === "etcd" ? { host, version } : []));
+  });
+}
+
 function checkInputOf({ request, survey, scope, path, schedule, target }: PlanInput): CheckInput {
   const hostPlays = schedule.flatMap(hostPlaysOf);
   const draining = hostPlays.filter((hostPlay) => willRun(hostPlay, "drains"));
@@ -130,10 +148,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
     otherHosts: schedule
       .flatMap((play) => (play.disruptive ? hostPlaysOf(play) : []))
       .flatMap(({ member, hostName }) => (member ? [] : hostName)),
-    etcdUpdates: schedule.flatMap((play) =>
-      hostPlaysOf(play).flatMap((it) => (willUpgrade(it, "etcd") ? { host: it.hostName, version: play.version } : [])),
-    ),
-    edits: request.edits,
+    etcdUpdates: etcdUpdatesIn(schedule),
     settingsOf: (member) => settings.get(member) ?? scope.settingsOfMember(member),
     maxUnavailable: scope.maxUnavailable,
     worksOffline: worksOffline(request.playbook),

@@ -33,12 +33,11 @@ function patchedVersion({ facts }: Member, patch: PatchFile): string | undefined
   }
 }
 
-function pinOf(survey: Survey, member: Member, supplied: readonly PatchFile[]): [string?, string?] {
+function pinOf(survey: Survey, member: Member): [string?, string?] {
   const onHost = survey.drift?.hosts.get(member.name)?.patches ?? asPatches(member.facts?.node.patches ?? []);
-  const pins = patchesFor("etcd", overlay(onHost, supplied)).map((patch): [string?, string?] => [
-    patchedVersion(member, patch),
-    `the patch ${patch.name}`,
-  ]);
+  const pins = patchesFor("etcd", overlay(onHost, survey.suppliedPatches?.get(member.name) ?? [])).map(
+    (patch): [string?, string?] => [patchedVersion(member, patch), `the patch ${patch.name}`],
+  );
   const tag = textAt(clusterConfiguration(survey), "etcd", "local", "imageTag");
   pins.unshift([plainVersion(tag), "etcd.local.imageTag in ConfigMap kube-system/kubeadm-config"]);
   return pins.findLast(([version]) => version) ?? [];
@@ -51,15 +50,10 @@ function imageOf({ facts }: Member, version: string): string | undefined {
   return image && tag && withTag(image, tag.replace(/-\d+$/, "-0"));
 }
 
-export function etcdMoves(
-  survey: Survey,
-  member: Member,
-  path: readonly string[],
-  supplied: readonly PatchFile[] = [],
-): EtcdMove[] {
+export function etcdMoves(survey: Survey, member: Member, path: readonly string[]): EtcdMove[] {
   let current = member.components.etcd;
   if (!current) return [];
-  const [pinned, pinnedBy] = pinOf(survey, member, supplied);
+  const [pinned, pinnedBy] = pinOf(survey, member);
   const foremost = newest(survey.members.map(({ components }) => components.etcd));
   const moves: EtcdMove[] = [];
   for (const version of path.filter((step) => isOlder(member.components["kube-apiserver"], step))) {

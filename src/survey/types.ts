@@ -68,6 +68,8 @@ export interface Survey {
   podImages?: ImageStates;
   /** Absent unless the path removes an API. */
   storedApis?: StoredApis;
+  /** By control plane, the patches that the request gives it. They may hold secrets. */
+  suppliedPatches?: ReadonlyMap<string, PatchFile[]>;
   /** It may hold secrets. */
   drift?: DriftReading;
   /** The highest that the lock has had. It rises with every run. */

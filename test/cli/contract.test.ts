@@ -58,11 +58,8 @@ describe("an upgrade", () => {
 
   it("looks at the cluster again after a long look at the plan", async () => {
     const s = scenario();
-    async function whileAsked() {
-      await s.world.advance(21_000);
-      s.world.setEtcdAlarms(["NOSPACE"]);
-    }
-    const command = await s.run(`upgrade --to ${NEW}`, { answers: ["y"], whileAsked });
+    const onAsked = () => s.world.setEtcdAlarms(["NOSPACE"]);
+    const command = await s.run(`upgrade --to ${NEW}`, { answers: ["y"], answerMs: 21_000, onAsked });
     expect(command.exits(3).text).toContain("NOSPACE");
     expect(s.truth.configuredVersion).toBe(OLD);
   });

@@ -27,7 +27,9 @@ export interface ScenarioSpec extends Omit<WorldSpec, "hosts"> {
 export interface CommandOptions {
   /** Gives the command a terminal, and answers its questions in turn. */
   answers?: string[];
-  whileAsked?(): Promise<void>;
+  /** How long each answer takes by the command's clock. The world stands still while a person is asked. */
+  answerMs?: number;
+  onAsked?(): void;
   /** Sees each line of JSON as it is printed. */
   onEvent?(event, command: Command): void;
   /** Replaces methods of a host. */
@@ -49,7 +51,7 @@ export class Command {
     world,
     readonly home: string,
     args: string[],
-    { answers, whileAsked, onEvent, alter, backends }: CommandOptions,
+    { answers, answerMs = 0, onAsked, onEvent, alter, backends }: CommandOptions,
   ) {
     const stdin = Object.assign(new PassThrough(), { isTTY: answers !== undefined });
     const sink = (take: (text: string) => void) =>
@@ -63,20 +65,21 @@ export class Command {
       this.stdout += text;
       for (const line of onEvent ? text.split("\n").filter(Boolean) : []) onEvent?.(JSON.parse(line), this);
     });
+    let askedMs = 0;
     const stderr = sink((text) => {
       this.stderr += text;
       if (!text.includes("[y/N]")) return;
-      setTimeout(async () => {
-        await whileAsked?.();
-        stdin.write(`${answers?.shift() ?? ""}\n`);
-      }, 20);
+      askedMs += answerMs;
+      onAsked?.();
+      setTimeout(() => stdin.write(`${answers?.shift() ?? ""}\n`), 20);
     });
     const open = async () => {
       const session = world.open();
       this.session = session;
       void session.killed.then(() => this.exit(KILLED));
       const host = (entry) => Object.assign(Object.create(session.host(entry)), alter?.(session.host(entry)));
-      return { host, clock: session.clock, admin: session.admin, close: () => session.close() };
+      const late = Object.assign(Object.create(session.clock), { now: () => session.clock.now() + askedMs });
+      return { host, clock: answerMs > 0 ? late : session.clock, admin: session.admin, close: () => session.close() };
     };
     this.done = new Promise((resolve, reject) => {
       this.exit = (code) => {

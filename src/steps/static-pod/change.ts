@@ -41,6 +41,11 @@ interface Change {
   rollingBack?: boolean;
 }
 
+/** The kubelet would run a backup that lay in its folder. */
+export function backupOf(path: string, runId: string): string {
+  return `${BACKUP_DIR}/${posix.basename(path)}.${runId}`;
+}
+
 /** Undoes what an earlier run left half done, unless it is the very change that is wanted, and returns that. */
 export async function pickUpChange(context: StepContext, content: string | undefined): Promise<Wanted | undefined> {
   const change = context.journal.get(CHANGE);
@@ -100,8 +105,7 @@ async function prepare(context: StepContext, { path, pod, content }: Wanted): Pr
   const old = await context.host.readFile(path);
   const keepsHash = old !== undefined && content !== undefined && declareTheSame(old.content, content);
   if (pod?.name === "etcd" && isKubeadmPod(pod) && !keepsHash) await snapshotEtcd(context);
-  // The kubelet would run a backup that lay in its folder.
-  const backup = old && { path: `${BACKUP_DIR}/${posix.basename(path)}.${context.run.id}`, mode: old.mode ?? "600" };
+  const backup = old && { path: backupOf(path, context.run.id), mode: old.mode ?? "600" };
   if (backup) await context.host.writeFile(backup.path, old.content, { mode: "600" });
   return {
     path,

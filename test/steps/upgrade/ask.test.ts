@@ -21,37 +21,37 @@ function stateOf({ truth }) {
 describe("a setting that the release data does not know", () => {
   it.each([
     [
-      "w2: the v1.34.3 kubelet",
+      "The v1.34.3 kubelet",
       "unknown flag: --register-schedulable",
       (s) => s.world.writeFile("w2", DEFAULTS, "KUBELET_EXTRA_ARGS=--register-schedulable"),
     ],
     [
-      "the v1.34.3 kubelet",
+      "The v1.34.3 kubelet",
       "NodeSwap to false, feature is locked",
       (s) => editConfig(s, "kubelet-config", { featureGates: { NodeSwap: false } }),
     ],
     [
-      "cp1: the v1.33.4 kube-apiserver",
+      "The v1.33.4 kube-apiserver",
       "unknown flag: --cloud-provider",
       (s) => editConfig(s, "kubeadm-config", { apiServer: extraArgs("cloud-provider", "external") }),
     ],
     [
-      "the v1.34.3 kube-scheduler",
+      "The v1.34.3 kube-scheduler",
       "unrecognized feature gate: ElasticIndexedJob",
       (s) => editConfig(s, "kubeadm-config", { scheduler: extraArgs("feature-gates", "ElasticIndexedJob=true") }),
     ],
     [
-      "the v1.34.3 kube-proxy",
+      "The v1.34.3 kube-proxy",
       "unrecognized feature gate: ElasticIndexedJob",
       (s) => editConfig(s, "kube-proxy", { featureGates: { ElasticIndexedJob: true } }),
     ],
     [
-      "the v1.34.3 etcd",
+      "The v1.34.3 etcd",
       "not defined: -enable-v2",
       (s) => editConfig(s, "kubeadm-config", { etcd: { local: extraArgs("enable-v2", "true") } }),
     ],
     [
-      "the v1.33.4 kubeadm",
+      "The v1.33.4 kubeadm",
       "EtcdLearnerMode is not a valid feature name",
       (s) => editConfig(s, "kubeadm-config", { featureGates: { EtcdLearnerMode: true } }),
     ],
@@ -206,4 +206,19 @@ it("starts no pod for a program behind a shell, or where pods are unwelcome", as
   const strict = scenario({ vars: { kuberoll_test_pod: false } });
   expect((await strict.upgrade()).exits(0).text).toContain("kuberoll_test_pod is false");
   expect(trials(strict)).toEqual([]);
+});
+
+it("names every host with those settings, and takes a waiver only for the host that it names", async () => {
+  const flag = extra("--register-schedulable=true");
+  const s = scenario({ hosts: "cp1 w1 w2 w3 w4", version: NEW, of: { w1: flag, w2: flag, w3: flag } });
+  const flags = `--to 1.34.3 --release-data ${withoutKnowledge(s)}`;
+  expect((await s.upgrade(flags)).exits(1).text).toContain("with the settings of w1, w2 and w3");
+  expect((await s.upgrade(`${flags} --accept setting-refused:w1`)).exits(1).text).toContain("settings of w2 and w3");
+});
+
+it("does not take a finding that was accepted on one host for a waiver on another", async () => {
+  const of = { w1: { cgroupVersion: 1 }, w2: extra("--pod-infra-container-image=pause") };
+  const s = scenario({ version: "1.34.3", of });
+  const run = await s.upgrade(`--to 1.35.2 --accept cgroup-v1 --release-data ${withoutKnowledge(s)}`);
+  expect(run.exits(1).text).toContain("with the settings of w2");
 });

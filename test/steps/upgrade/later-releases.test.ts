@@ -53,7 +53,7 @@ describe("etcd's next minor", () => {
     expect(history).toEqual(
       ["3.5.32", "3.6.5"].flatMap((version) => ["cp1", "cp2", "cp3"].map((it) => `${it} ${version}`)),
     );
-    expect(run.findings("info")).toContain("etcd-version-path cluster");
+    expect(run.findings("info")).toContain("etcd-version-path etcd-3.6");
     expect(run.summary.backups.filter(({ kind }) => kind === "etcd")).toHaveLength(1);
   });
 
@@ -82,7 +82,7 @@ describe("etcd's next minor", () => {
     const s = scenario({ version: NEW });
     s.world.setMissingImages(["etcd:3.5.32"]);
     const plan = await s.plan("--to 1.34.3");
-    expect(plan.findings()).toEqual(["etcd-version-path cluster"]);
+    expect(plan.findings()).toEqual(["etcd-version-path etcd-3.6"]);
     expect(plan.text).toContain("registry.k8s.io/etcd:3.5.32-0");
     (await s.upgrade("--to 1.34.3 --accept etcd-version-path")).exits(0);
     expect(s.truth.harms.map(({ kind }) => kind)).toEqual(["etcd-unsafe-upgrade"]);
@@ -91,12 +91,61 @@ describe("etcd's next minor", () => {
   it("blocks when --limit or the playbook leaves a member out", async () => {
     const s = scenario({ hosts: THREE, version: NEW });
     const limited = await s.plan("--to 1.34.3 --limit cp1");
-    expect(limited.findings()).toContain("etcd-version-path cluster");
+    expect(limited.findings()).toContain("etcd-version-path etcd-3.6");
     expect(limited.text).toContain("would not update it first on cp2 and cp3");
     const own = s.write("own.yml", [
       { hosts: "kuberoll_control_planes", serial: 1, tasks: [{ stage: null }, { kubeadm_upgrade: null }] },
     ]);
-    expect((await s.run(`run ${own} --to 1.34.3 --dry-run --json`)).findings()).toEqual(["etcd-version-path cluster"]);
+    expect((await s.run(`run ${own} --to 1.34.3 --dry-run --json`)).findings()).toEqual(["etcd-version-path etcd-3.6"]);
+  });
+
+  it("is accepted one series at a time", async () => {
+    const s = scenario({ version: NEW });
+    s.world.setMissingImages(["etcd:3.6.11"]);
+    const history = etcdHistory(s);
+    (await s.upgrade("--to 1.37 --accept etcd-version-path")).exits(0);
+    expect([history[0], history.includes("cp1 3.6.11"), s.truth.harms.length]).toEqual(["cp1 3.5.32", false, 1]);
+  });
+
+  it("blocks when each member's update would follow another's kubeadm", async () => {
+    const s = scenario({ hosts: THREE, version: NEW });
+    const tasks = [{ stage: null }, { update_etcd: null }, { kubeadm_upgrade: null }];
+    const own = s.write("own.yml", [{ hosts: "kuberoll_control_planes", serial: 1, tasks }]);
+    expect((await s.run(`run ${own} --to 1.34.3 --dry-run --json`)).text).toContain("update it first on cp2 and cp3");
+  });
+
+  it("warns when a member has gone ahead", async () => {
+    const s = scenario({ hosts: THREE, version: NEW });
+    runEtcd(s, "3.6.5-0");
+    await s.world.advance(180_000);
+    expect((await s.plan("--to 1.34.3")).exits(0).findings("warning")).toContain("etcd-version-path etcd-3.6");
+  });
+
+  it("is led to by a patch that the run is given", async () => {
+    const s = scenario();
+    mkdirSync(`${s.directory}/patches`);
+    s.write("patches/etcd.yaml", { spec: { containers: [{ name: "etcd", image: "registry.k8s.io/etcd:3.6.5-0" }] } });
+    const history = etcdHistory(s);
+    (await s.upgrade(`--patches ${s.directory}/patches`)).exits(0);
+    expect(history).toEqual(["cp1 3.5.32", "cp1 3.6.5"]);
+  });
+
+  it.each([
+    ["cp1 w1 w2", "upgrade --yes --to 1.34.3", "3.6.5"],
+    [THREE, "upgrade --yes --to 1.34.3", "3.6.5"],
+    ["cp1 w1 w2", "abort --yes", "3.5.21"],
+  ])("gets back a member that a killed run left down: %s, %s", async (hosts, next, version) => {
+    const s = scenario({ hosts, version: NEW });
+    const first = s.start("upgrade --yes --json --to 1.34.3");
+    s.when(
+      () => s.truth.file("cp1", ETCD)?.includes("3.5.32"),
+      () => first.kill(),
+    );
+    await first.done;
+    edit(s, "cp1", ETCD, (text) => text.replace("3.5.32-0", "3.5.32-broken"));
+    await s.world.advance(31_000);
+    expect((await s.run(next)).exits(0).text).toContain("putting back the earlier etcd.yaml");
+    expect(s.truth.host("cp1").staticPods.etcd).toMatchObject({ version, ready: true });
   });
 
   it("is not skipped", async () => {

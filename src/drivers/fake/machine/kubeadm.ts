@@ -107,7 +107,7 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   const incoming = rendered(run, job, component);
   const isApiChanging = (): boolean =>
     rendered(run, job, "kube-apiserver") !== fileAt(machine, manifestPath("kube-apiserver"))?.content;
-  if (component === "etcd") noteEtcdLeap(run, old, incoming);
+  if (component === "etcd") noteEtcdLeap(run, incoming);
   const restartsForCertificates = component === "etcd" && minorOf(job.version) >= 31 && isApiChanging();
   say(run, `[upgrade/staticpods] Preparing for "${component}" upgrade`);
   if (incoming === old && !restartsForCertificates) {
@@ -124,10 +124,11 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
 }
 
 /** etcd starts all the same, and the damage shows later, if at all. */
-function noteEtcdLeap({ model, machine }: Run, old: string, incoming: string): void {
-  const [from = "", to = ""] = [versionIn(old), versionIn(incoming)];
-  const safeFrom = SAFE_ETCDS[seriesOf(to)];
-  if (safeFrom && isOlder(from, safeFrom)) model.recordHarm("etcd-unsafe-upgrade", machine.name);
+function noteEtcdLeap({ model, machine }: Run, incoming: string): void {
+  const safeFrom = SAFE_ETCDS[seriesOf(versionIn(incoming) ?? "")];
+  const members = model.controlPlanes.map((it) => versionIn(fileAt(it, manifestPath("etcd"))?.content ?? ""));
+  if (safeFrom && members.some((version) => version && isOlder(version, safeFrom)))
+    model.recordHarm("etcd-unsafe-upgrade", machine.name);
 }
 
 function moveIn(run: Run, component: Component): number {
