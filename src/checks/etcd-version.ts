@@ -70,7 +70,7 @@ function seriesChange(input: CheckInput, member: Member, { version, from, to, en
     ];
   }
   const message = `${why}. So each member first goes to ${waypoint}, one at a time.`;
-  return [{ id: ETCD_PATH, severity: "info", message, fix: "Nothing." }];
+  return [{ id: ETCD_PATH, severity: "info", message, fix: "If you mirror images, mirror that one too." }];
 }
 
 function obstacleTo(

@@ -25,6 +25,7 @@ export type Rule =
   | "secret"
   | "leaderless-eviction"
   | "stranded"
+  | "etcd-path"
   | "undrained"
   | "sick-return"
   | "watched"
@@ -58,6 +59,7 @@ const HARM_RULES = {
   "grace-period-cut": "eviction-only",
   "kubeadm-twice": "kubeadm-once",
   "kubelets-stranded": "stranded",
+  "etcd-unsafe-upgrade": "etcd-path",
 };
 
 function isEnd(lines: readonly string[]): boolean {

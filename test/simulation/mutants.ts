@@ -123,6 +123,11 @@ export const MUTANTS: Mutant[] = [
     "context.settings.stopApiServer &&",
     "false &&",
   ]),
+  mutant("etcd-path", "etcd is left at the patch that it has", [
+    "src/steps/upgrade/update-etcd.ts",
+    "if (isWaived ||",
+    "if (true ||",
+  ]),
   mutant("undrained", "the drain moves nothing", [
     "src/steps/node/drain.ts",
     "if (due.length === 0) return left;",
