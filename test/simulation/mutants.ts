@@ -19,7 +19,7 @@ export const MUTANTS: Mutant[] = [
     [
       "src/plan/schedule.ts",
       "of input.playbook.plays.entries())",
-      "of [0, 3, 2, 4].flatMap((at) => input.playbook.plays[at] ?? []).entries())",
+      "of [0, 4, 3, 5].flatMap((at) => input.playbook.plays[at] ?? []).entries())",
     ],
     ["src/steps/upgrade/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
   ),
