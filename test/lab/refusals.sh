@@ -30,7 +30,10 @@ refused() {
   $lab run node dist/cli/main.js upgrade -i "$($lab inventory)" --to 1.34.3 --yes --release-data "$work/hidden.json" \
     >"$work/output" 2>&1 || code=$?
   tail -n 16 "$work/output"
-  [[ $code == 1 ]] && tr -s ' \n' ' ' <"$work/output" | grep -qF -e "$1" || { echo "FAIL: exit code $code, or no \"$1\""; exit 1; }
+  if [[ $code != 1 || $(tr -s ' \n' ' ' <"$work/output") != *"$1"* ]]; then
+    echo "FAIL: exit code $code, or no \"$1\""
+    exit 1
+  fi
   state | diff "$work/before" -
   echo "ok: $1"
 }
