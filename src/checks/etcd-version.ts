@@ -1,4 +1,4 @@
-import { hasFlag } from "../kube/releases/lookup.js";
+import { flagsKubeadmDrops, hasFlag } from "../kube/releases/lookup.js";
 import { type EtcdMove, etcdMoves } from "../survey/etcd-path.js";
 import type { Member } from "../survey/types.js";
 import { listOf } from "../util/text.js";
@@ -101,7 +101,7 @@ function obstacleTo(
 
 /** `sources` are where kubeadm takes a manifest's flags from, and what is reported there is not reported again. */
 function removedFlags({ survey }: CheckInput, move: EtcdMove, place: Place, sources: readonly Place[]): Draft[] {
-  const kubeadms = survey.releases.minors.flatMap(({ flagsKubeadmDrops }) => flagsKubeadmDrops);
+  const kubeadms = flagsKubeadmDrops(survey.releases);
   const isCopy = (flag: string): boolean =>
     hasFlag(kubeadms, flag) || sources.some(({ flags }) => flags.includes(flag));
   const gone = move.enters.flatMap(({ series, removedFlags }) =>

@@ -1,4 +1,5 @@
-import { hasFlag, newestKnownMinor, releaseOf } from "../kube/releases/lookup.js";
+import { kubeadmFlagsFile } from "../host/facts.js";
+import { flagsKubeadmDrops, hasFlag, newestKnownMinor, releaseOf } from "../kube/releases/lookup.js";
 import type { BadRelease, ReleaseData } from "../kube/releases/schema.js";
 import { DAY } from "../util/duration.js";
 import { listOf } from "../util/text.js";
@@ -12,7 +13,7 @@ const STALE_AFTER_MS = 183 * DAY;
 const NEWER_DATA = "Use a newer kuberoll, or give --release-data a newer file (see docs/releases.md).";
 
 function kubeadmsKubeletFlags({ facts }: ReachedMember): string[] | undefined {
-  const file = facts.node.kubelet.unitFiles.find(({ path }) => path.endsWith("/kubeadm-flags.env"));
+  const file = kubeadmFlagsFile(facts.node.kubelet);
   return file && fromText("kubelet", file.path, file.content).flags;
 }
 
@@ -25,9 +26,9 @@ const CONDITIONS = new Map<string, (member: ReachedMember, releases: ReleaseData
   ["no-kubelet-flags", (member) => kubeadmsKubeletFlags(member)?.length === 0],
   [
     "only-dropped-kubelet-flags",
-    (member, { minors }) => {
+    (member, releases) => {
       const flags = kubeadmsKubeletFlags(member) ?? [];
-      const dropped = minors.flatMap(({ flagsKubeadmDrops }) => flagsKubeadmDrops);
+      const dropped = flagsKubeadmDrops(releases);
       return flags.length > 0 && flags.every((flag) => hasFlag(dropped, flag));
     },
   ],

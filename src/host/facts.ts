@@ -127,3 +127,8 @@ export interface KubeletFacts {
   /** Those unit files that a package owns and would replace, and that no longer match it. */
   editedPackageFiles: string[];
 }
+
+/** The environment file in which kubeadm keeps its own flags for the kubelet. */
+export function kubeadmFlagsFile({ unitFiles }: KubeletFacts): HostFile | undefined {
+  return unitFiles.find(({ path }) => path === KUBELET_FLAGS);
+}

@@ -6,3 +6,7 @@ export const FIRST_MINOR_WITH_INSTANCE_CONFIG = 34;
 export function socketPath(endpoint: string): string {
   return endpoint.replace(/^(unix:\/\/)?(\/var(?=\/run\/))?/, "");
 }
+
+export function socketUrl(endpoint: string): string {
+  return endpoint.replace(/^\//, "unix:///");
+}

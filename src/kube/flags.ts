@@ -1,4 +1,4 @@
-import { documentIn, mapsAt } from "./yaml.js";
+import { type Doc, documentIn, mapsAt } from "./yaml.js";
 
 /** The value of `--name=value` or `--name value`. The last one wins, as it does for Kubernetes' programs. */
 export function flagValue(args: readonly string[], name: string): string | undefined {
@@ -7,10 +7,13 @@ export function flagValue(args: readonly string[], name: string): string | undef
   return arg === `--${name}` ? args[at + 1] : arg?.slice(name.length + 3);
 }
 
+export function commandLineOf(container: Doc | undefined): string[] {
+  return [container?.command ?? [], container?.args ?? []].flat().map(String);
+}
+
 /** The command line of a manifest's first container; empty if the manifest cannot be read. */
 export function commandOf(manifest: string): string[] {
-  const [container] = mapsAt(documentIn(manifest), "spec", "containers");
-  return [container?.command ?? [], container?.args ?? []].flat().map(String);
+  return commandLineOf(mapsAt(documentIn(manifest), "spec", "containers")[0]);
 }
 
 /** Where a server is reached from its own host. */

@@ -1,5 +1,6 @@
 import type { NodeFacts } from "../host/facts.js";
 import type { RenderRequest } from "../host/types.js";
+import { socketUrl } from "../kube/cri-socket.js";
 import { type Doc, parseDocument, textAt, toYaml } from "../kube/yaml.js";
 import { KuberollError } from "../util/errors.js";
 import { manifestOf } from "./components.js";
@@ -16,13 +17,14 @@ export function renderRequest(member: Member, node: NodeFacts | undefined, confi
   const [, advertiseAddress, port] = annotation?.match(/^\[?(.+?)\]?:(\d+)$/) ?? [];
   if (!advertiseAddress)
     throw new KuberollError(`there is no kube-apiserver.yaml with the annotation ${ENDPOINT_ANNOTATION}`);
+  const socket = node?.runtime.socket;
   return {
     clusterConfiguration: toYaml(configuration),
     initConfiguration: toYaml({
       apiVersion: configuration.apiVersion,
       kind: "InitConfiguration",
       localAPIEndpoint: { advertiseAddress, bindPort: Number(port) },
-      nodeRegistration: { name: member.nodeName, criSocket: node?.runtime.socket?.replace(/^\//, "unix:///") },
+      nodeRegistration: { name: member.nodeName, criSocket: socket && socketUrl(socket) },
     }),
     patches: [],
     proxyEnvironment: sharedProxyVariables(member),

@@ -45,6 +45,10 @@ export function imageVersion(image: string | undefined): string | undefined {
   return plainVersion(imageTag(image));
 }
 
+export function withoutTag(image: string): string {
+  return image.replace(/(:[^:/@]+)?(@.*)?$/, "");
+}
+
 export function withTag(image: string, tag: string): string {
-  return `${image.replace(/(:[^:/@]*)?(@.*)?$/, "")}:${tag}`;
+  return `${withoutTag(image)}:${tag}`;
 }

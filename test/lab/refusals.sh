@@ -11,7 +11,7 @@ $lab up --version 1.32.3
 node --input-type=module - "$work/hidden.json" <<'JS'
 import { readFileSync, writeFileSync } from "node:fs";
 const data = JSON.parse(readFileSync("dist/kube/releases/release-data.json", "utf8"));
-const minors = data.minors.map((minor) => ({ ...minor, removedFlags: {}, lockedGates: {} }));
+const minors = data.minors.map((minor) => ({ ...minor, removedFlags: {}, lockedGates: {}, removedKubeadmGates: [] }));
 writeFileSync(process.argv[2], JSON.stringify({ ...data, minors }));
 JS
 
@@ -51,3 +51,6 @@ edit kubelet-config '/featureGates/d'
 
 edit kubeadm-config 's/^    apiServer: {}/    apiServer: {extraArgs: [{name: cloud-provider, value: external}]}/'
 refused "unknown flag: --cloud-provider"
+
+edit kubeadm-config 's/^    apiServer: .*/    featureGates: {EtcdLearnerMode: true}/'
+refused "EtcdLearnerMode is not a valid feature name"

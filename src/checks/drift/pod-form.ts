@@ -2,6 +2,7 @@ import { MERGE_KEYS } from "../../kube/patches.js";
 import { parseQuantity } from "../../kube/quantity.js";
 import { type Doc, mapsAt, valueAt } from "../../kube/yaml.js";
 import { isPlainMap } from "../../util/collections.js";
+import { withoutTag } from "../../util/version.js";
 
 /** Kubernetes fills these in, so leaving one out and writing it are the same. */
 const DEFAULTS = new Map<string, unknown>([
@@ -99,9 +100,7 @@ export function fromPodForm(doc: Doc): Doc {
 
 /** Without its tag, which is the upgrade's to change. The old registry's name is the new one's alias. */
 export function repositoryOf(image: unknown): string {
-  return String(image)
-    .replace(/(:[^:/@]+)?(@.*)?$/, "")
-    .replace(/^k8s\.gcr\.io\//, "registry.k8s.io/");
+  return withoutTag(String(image)).replace(/^k8s\.gcr\.io\//, "registry.k8s.io/");
 }
 
 /** Why no patch can make this change to the container, which is given in pod form, if none can. */

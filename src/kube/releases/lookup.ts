@@ -1,4 +1,4 @@
-import { DAY } from "../../util/duration.js";
+import { DAY, dayOf } from "../../util/duration.js";
 import { isOlder, minorOf } from "../../util/version.js";
 import type { Release, ReleaseData } from "./schema.js";
 
@@ -27,7 +27,7 @@ export function supportOf(releases: ReleaseData, version: string, now: number): 
   const release = releaseOf(releases, version);
   if (!release) return { endOfLife: null, supported: minorOf(version) > newestKnownMinor(releases) };
   const { endOfLife = null } = release;
-  return { endOfLife, supported: endOfLife === null || new Date(now).toISOString().slice(0, 10) <= endOfLife };
+  return { endOfLife, supported: endOfLife === null || dayOf(now) <= endOfLife };
 }
 
 /** Within three months, which is too soon to settle there. */
@@ -56,6 +56,11 @@ export function apiRemovedIn({ minors }: ReleaseData, apiVersion: string, kindOr
 /** Whether a list of removed flags has this one. */
 export function hasFlag(patterns: readonly string[] | undefined, flag: string): boolean {
   return patterns?.some((each) => (each.endsWith("*") ? flag.startsWith(each.slice(0, -1)) : each === flag)) ?? false;
+}
+
+/** The flags that some kubeadm, up to that version if one is given, takes out of its own files. */
+export function flagsKubeadmDrops({ minors }: ReleaseData, upTo?: string): string[] {
+  return minors.flatMap((release) => (upTo && release.minor > minorOf(upTo) ? [] : release.flagsKubeadmDrops));
 }
 
 /** What a release's kubeadm deploys. */

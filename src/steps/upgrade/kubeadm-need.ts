@@ -1,4 +1,5 @@
 import { expectedAddons } from "../../checks/drift/addons.js";
+import { kubeadmFlagsFile } from "../../host/facts.js";
 import { releaseOf } from "../../kube/releases/lookup.js";
 import { controlPlaneVersions } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
@@ -16,7 +17,7 @@ export function hasOldManifests(member: Pick<Member, "components">, target: stri
 function hasOldKubeletFlags({ releases }: Survey, member: Member, target: string): boolean {
   const release = releaseOf(releases, target);
   const refused = release?.flagsKubeadmDrops.filter((flag) => release.removedFlags.kubelet?.includes(flag)) ?? [];
-  const file = member.facts?.node.kubelet.unitFiles.find(({ path }) => path.endsWith("/kubeadm-flags.env"));
+  const file = member.facts && kubeadmFlagsFile(member.facts.node.kubelet);
   return isKubeletBehind(member, target) && refused.some((flag) => file?.content.includes(`--${flag}=`));
 }
 

@@ -1,6 +1,5 @@
-import type { NodeFacts } from "../../host/facts.js";
-import { KUBELET_CONFIG, KUBELET_FLAGS, KUBELET_INSTANCE_CONFIG } from "../../host/facts.js";
-import { DEFAULT_CRI_SOCKET, FIRST_MINOR_WITH_INSTANCE_CONFIG, socketPath } from "../../kube/cri-socket.js";
+import { type HostFile, KUBELET_CONFIG, KUBELET_INSTANCE_CONFIG, kubeadmFlagsFile } from "../../host/facts.js";
+import { DEFAULT_CRI_SOCKET, FIRST_MINOR_WITH_INSTANCE_CONFIG, socketPath, socketUrl } from "../../kube/cri-socket.js";
 import { flagValue } from "../../kube/flags.js";
 import { documentIn, textAt, toYaml } from "../../kube/yaml.js";
 import { playEntry } from "../../survey/journal-entries.js";
@@ -15,9 +14,8 @@ const FLAG = "container-runtime-endpoint";
 /** Until this minor kubeadm moves the socket out of its own flags, if the file is not there. */
 const FIRST_MINOR_NOT_MOVING_IT = 37;
 
-function endpointOf({ kubelet }: NodeFacts): string {
-  const configured = textAt(documentIn(kubelet.config?.content), FIELD);
-  return flagValue(kubelet.args, FLAG) || configured || DEFAULT_CRI_SOCKET;
+function endpointOf(args: readonly string[], config: HostFile | undefined): string {
+  return flagValue(args, FLAG) || textAt(documentIn(config?.content), FIELD) || DEFAULT_CRI_SOCKET;
 }
 
 /**
@@ -28,32 +26,22 @@ export async function keepingRuntimeSocket(context: StepContext, runKubeadm: () 
   const { host, hostName, journal } = context;
   const minor = minorOf(requireTarget(context));
   if (minor < FIRST_MINOR_WITH_INSTANCE_CONFIG) return runKubeadm();
-  const [before, file] = await Promise.all([nodeFacts(context), host.readFile(KUBELET_INSTANCE_CONFIG)]);
+  const [{ kubelet: before }, file] = await Promise.all([nodeFacts(context), host.readFile(KUBELET_INSTANCE_CONFIG)]);
   // Once kubeadm has run, the configuration no longer says what the running kubelet uses.
-  const endpoint = await journal.remember(ENDPOINT, () => endpointOf(before));
+  const endpoint = await journal.remember(ENDPOINT, () => endpointOf(before.args, before.config));
   const socket = socketPath(endpoint);
   const instance = documentIn(file?.content);
-  const flags = before.kubelet.unitFiles.find(({ path }) => path === KUBELET_FLAGS)?.content;
+  const flags = kubeadmFlagsFile(before)?.content;
   const isMoved = !file && minor < FIRST_MINOR_NOT_MOVING_IT && flags?.includes(`--${FLAG}=`);
   if (!isMoved && socketPath(textAt(instance, FIELD) ?? "") !== socket) {
     const head = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
-    await host.writeFile(
-      KUBELET_INSTANCE_CONFIG,
-      toYaml({ ...head, ...instance, [FIELD]: endpoint.replace(/^\//, "unix:///") }),
-      {
-        mode: "644",
-      },
-    );
+    const content = toYaml({ ...head, ...instance, [FIELD]: socketUrl(endpoint) });
+    await host.writeFile(KUBELET_INSTANCE_CONFIG, content, { mode: "644" });
   }
   await runKubeadm();
 
-  const after = await nodeFacts(context);
-  const next = socketPath(
-    endpointOf({
-      ...after,
-      kubelet: { ...after.kubelet, args: after.kubelet.nextArgs ?? after.kubelet.args },
-    }),
-  );
+  const { kubelet: after } = await nodeFacts(context);
+  const next = socketPath(endpointOf(after.nextArgs ?? after.args, after.config));
   if (next === socket) return;
   throw new StepError(
     `${hostName}: after kubeadm, the kubelet would look for its runtime at ${next}, not at ${socket}`,

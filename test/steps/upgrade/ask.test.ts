@@ -222,3 +222,10 @@ it("does not take a finding that was accepted on one host for a waiver on anothe
   const run = await s.upgrade(`--to 1.35.2 --accept cgroup-v1 --release-data ${withoutKnowledge(s)}`);
   expect(run.exits(1).text).toContain("with the settings of w2");
 });
+
+it("says which programs go unasked on a Node that is not Ready", async () => {
+  const s = scenario({ noNetworkPlugin: true, workloads: [] });
+  expect((await s.upgrade("--accept no-network-plugin")).exits(0).text).toContain(
+    "v1.33.4 etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kube-proxy: its Node is not Ready",
+  );
+});

@@ -1,6 +1,5 @@
 import { expectedAddons } from "../../../checks/drift/addons.js";
 import type { NodeFacts } from "../../../host/facts.js";
-import { isReady } from "../../../kube/objects.js";
 import type { PatchFile } from "../../../kube/patches.js";
 import { type Doc, mapAt, parseDocument } from "../../../kube/yaml.js";
 import { COMPONENTS, mainContainer, manifestOf, withImage } from "../../../survey/components.js";
@@ -53,7 +52,6 @@ export async function askControlPlane(
   });
   if (!reply) return { answers: [], configuration };
   if (reply.code !== 0) return { answers: [answerOf("kubeadm", reply)], configuration };
-  if (!member.node || !isReady(member.node)) return unasked("its Node is not Ready");
 
   const staticPods = COMPONENTS.flatMap((program): Candidate[] => {
     const file = manifestOf(reply.manifests, program);

@@ -1,21 +1,18 @@
-import { KUBELET_CONFIG, KUBELET_FLAGS, type NodeFacts } from "../../../host/facts.js";
+import { KUBELET_CONFIG, kubeadmFlagsFile, type NodeFacts } from "../../../host/facts.js";
 import type { KubeletQuestion } from "../../../host/types.js";
 import { flagValue } from "../../../kube/flags.js";
 import { applyPatches, type PatchFile } from "../../../kube/patches.js";
-import { hasFlag } from "../../../kube/releases/lookup.js";
+import { flagsKubeadmDrops, hasFlag } from "../../../kube/releases/lookup.js";
 import type { ReleaseData } from "../../../kube/releases/schema.js";
 import { documentIn, toYaml } from "../../../kube/yaml.js";
-import { minorOf } from "../../../util/version.js";
 
 export const KUBELET_PLANTED = /nodeStatusMaxImages|no-kubeconfig/;
 
 /** Those that kubeadm will have taken out of its own file by then are left out. */
-function argsAt(version: string, { kubelet }: NodeFacts, { minors }: ReleaseData): string[] {
-  const dropped = minors.flatMap(({ minor, flagsKubeadmDrops }) =>
-    minor <= minorOf(version) ? flagsKubeadmDrops : [],
-  );
+function argsAt(version: string, { kubelet }: NodeFacts, releases: ReleaseData): string[] {
+  const dropped = flagsKubeadmDrops(releases, version);
   const args = [...(kubelet.nextArgs ?? kubelet.args)];
-  const file = kubelet.unitFiles.find(({ path }) => path === KUBELET_FLAGS);
+  const file = kubeadmFlagsFile(kubelet);
   for (const [word, name = ""] of file?.content.matchAll(/--([\w-]+)=[^\s"]*/g) ?? []) {
     if (hasFlag(dropped, name) && args.includes(word)) args.splice(args.indexOf(word), 1);
   }

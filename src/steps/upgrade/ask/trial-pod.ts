@@ -1,4 +1,6 @@
 import { posix } from "node:path";
+import { commandLineOf } from "../../../kube/flags.js";
+import { isReady } from "../../../kube/objects.js";
 import { Collection, systemPath } from "../../../kube/paths.js";
 import type { Program } from "../../../kube/releases/schema.js";
 import { createOwnPod, deleteTestPod, TEST_RESOURCES } from "../../../kube/test-pod.js";
@@ -36,13 +38,9 @@ const DISARMED: Record<ImageProgram, (command: string[]) => string[]> = {
   "kube-proxy": (command) => [...command, WRITE_CONFIG],
 };
 
-function commandOf({ command = [], args = [] }: Doc): string[] {
-  return [command, args].flat().map(String);
-}
-
 /** Behind a wrapper, such as a shell, a program cannot be kept from starting. */
 export function isPlain({ program, pod }: Candidate): boolean {
-  return posix.basename(commandOf(mainContainer(pod, program) ?? {})[0] ?? "") === program;
+  return posix.basename(commandLineOf(mainContainer(pod, program))[0] ?? "") === program;
 }
 
 /** A container with the files that the program reads, all read-only, and no privileges. */
@@ -63,7 +61,7 @@ function partsOf({ program, pod }: Candidate, at: number): { container: Doc; vol
     name: `${program}-${at}`,
     image: main.image,
     imagePullPolicy: main.imagePullPolicy,
-    command: DISARMED[program](commandOf(main)),
+    command: DISARMED[program](commandLineOf(main)),
     env: main.env,
     volumeMounts: mounts.map((mount) => ({ ...renamed(mount), readOnly: true })),
     resources: { ...TEST_RESOURCES, limits: { ...TEST_RESOURCES.limits, memory: "256Mi" } },
@@ -82,7 +80,10 @@ function answerIn(program: ImageProgram, { terminated, waiting }: ContainerStatu
 
 export async function askInPod(context: StepContext, candidates: readonly Candidate[]): Promise<Answer[]> {
   const { api, admin, settings, run } = context;
-  if (!settings.testPod) return candidates.map(({ program }) => ({ program, unasked: "kuberoll_test_pod is false" }));
+  const { node, nodeName } = requireMember(context);
+  const unasked = (why: string): Answer[] => candidates.map(({ program }) => ({ program, unasked: why }));
+  if (!node || !isReady(node)) return unasked("its Node is not Ready");
+  if (!settings.testPod) return unasked("kuberoll_test_pod is false");
   const name = `kuberoll-trial-${admin.uniqueId()}`;
   const parts = candidates.map(partsOf);
   let pod: Pod | undefined;
@@ -98,7 +99,7 @@ export async function askInPod(context: StepContext, candidates: readonly Candid
   }
   try {
     const refused = await createOwnPod(api, name, {
-      nodeName: requireMember(context).nodeName,
+      nodeName,
       // It listens on nothing, and so needs no network plugin.
       hostNetwork: true,
       restartPolicy: "Never",
