@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Draft } from "../checks/findings.js";
+import type { NodeFacts } from "../host/facts.js";
 import type { Job } from "../host/types.js";
 import type { Settings } from "../survey/settings.js";
 import type { CheckContext, HostContext, HostOfPlay, JobsContext, PlanContext, StepContext } from "./context.js";
@@ -74,7 +75,7 @@ export interface Step<Args = unknown> {
   /** A file on the admin host, relative to the playbook, that is read for it. */
   localFile?(args: Args): string | undefined;
 
-  // These five are pure: they judge from the survey.
+  // These are pure: they judge from the survey.
   /** For the plan's estimate. */
   typicalSeconds?(context: PlanContext<Args>): number;
   /** False leaves it out for the host altogether, as a drain on a one-node cluster. */
@@ -85,6 +86,8 @@ export interface Step<Args = unknown> {
   describe?(context: PlanContext<Args>): Description;
   /** The kubeadm and package jobs that it will run if all goes well, for the plan to show their commands. */
   jobs?(context: JobsContext): Job[];
+  /** The member's node facts as the step leaves them. Asked only for a member whose host was reached. */
+  nodeAfter?(context: PlanContext<Args>): NodeFacts;
 
   /** The plan's findings about doing this on the host. It may read the host, and changes nothing. */
   check?(context: CheckContext<Args>): Draft[] | Promise<Draft[]>;
