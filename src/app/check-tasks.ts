@@ -3,9 +3,10 @@ import type { Finding } from "../checks/types.js";
 import type { Site } from "../host/backend.js";
 import type { HostPlay } from "../plan/schedule-types.js";
 import { renderWorker } from "../plan/task-values.js";
+import { readingKey } from "../steps/step.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { groupBy, mapLimited } from "../util/collections.js";
-import { attempt } from "../util/reading.js";
+import { attempt, type Reading } from "../util/reading.js";
 
 function isNote({ severity }: Draft): boolean {
   return severity === "info";
@@ -33,4 +34,16 @@ export async function checkTasks(site: Site, hostPlays: readonly HostPlay[]): Pr
   // A note tells of its own host, so it is not summed up with the others.
   const notes = hosts.flatMap(({ name, drafts }) => drafts.filter(isNote).map((note) => ({ ...note, subject: name })));
   return [...perMember(hosts, ({ drafts }) => drafts.filter((draft) => !isNote(draft))), ...notes];
+}
+
+/** Has each step that is to run read what it needs of its host, beyond the survey. */
+export async function readForTasks(site: Site, hostPlays: readonly HostPlay[]): Promise<Map<string, Reading<unknown>>> {
+  const due = hostPlays.flatMap(({ tasks }) =>
+    tasks.flatMap(({ step, toCheck }) => (step.read && toCheck?.args !== undefined ? [{ step, toCheck }] : [])),
+  );
+  const readings = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, toCheck }) => {
+    const reading = await attempt(async () => step.read?.({ ...toCheck, host: site.host(toCheck.hostName) }));
+    return [readingKey(step.name, toCheck), reading] as const;
+  });
+  return new Map(readings);
 }

@@ -22,7 +22,7 @@ import { versionPath } from "../survey/version-path.js";
 import { getOrSet } from "../util/collections.js";
 import { BlockedError, KuberollError, messageOf } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
-import { checkTasks } from "./check-tasks.js";
+import { checkTasks, readForTasks } from "./check-tasks.js";
 
 async function choosePath(
   { survey, scope, request, wanted, isHopeless }: Basis,
@@ -70,10 +70,12 @@ async function scheduleWithFiles(
 /** Reads what the survey lacks for this request, and hands it all to the planner. Changes nothing. */
 export async function preparePlan(site: Site, request: PlanRequest, found: Survey): Promise<Prepared> {
   const basis = basisOf(request, site.inventory, found);
-  const { survey } = basis;
   const finder = new ReleaseFinder(site, basis.scope.settingsOfMember);
   const path = await choosePath(basis, finder);
-  const scheduled = await scheduleWithFiles(site, basis, path);
+  const draft = await scheduleWithFiles(site, basis, path);
+  const taskReadings = await readForTasks(site, draft.schedule.flatMap(hostPlaysOf));
+  const survey = { ...basis.survey, taskReadings };
+  const scheduled = taskReadings.size > 0 ? await scheduleWithFiles(site, { ...basis, survey }, path) : draft;
   const hostPlays = scheduled.schedule.flatMap(hostPlaysOf);
   const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
   const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");

@@ -1,6 +1,6 @@
 import type { Finding } from "./types.js";
 
-/** Only a run can find this, by asking the new programs, so no plan has it. */
+/** A run may find this by asking the programs, though its plan did not. */
 export const SETTING_REFUSED = "setting-refused";
 
 type Waivable = Pick<Finding, "id" | "subject" | "hosts">;

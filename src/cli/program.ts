@@ -104,9 +104,10 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
 
   const run = program
     .command("run")
-    .argument("<playbook>", "a path, or reboot, os-patch, renew-certs, static-pod or upgrade");
+    .argument("<playbook>", "a path, or reboot, os-patch, reconfigure, renew-certs, static-pod or upgrade");
   add(withRunOptions(withPlanOptions(run)), "run any playbook with an upgrade's plan, lock and gates", [
     "reboot -i inventory.ini -e only_if_required=true",
+    "reconfigure -i inventory.ini -e src=settings.yaml",
     "renew-certs -i inventory.ini",
     "static-pod -i inventory.ini --limit cp1 -e src=kube-vip.yaml",
     "./firmware.yml -i inventory.ini --dry-run",

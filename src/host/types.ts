@@ -195,6 +195,8 @@ export interface HostReader extends ReadableApi {
   renderManifests(request: RenderRequest): Promise<HostFile[]>;
   /** Runs a staged kubelet until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
   askKubelet?(version: string, question: KubeletQuestion): Promise<ProgramReply>;
+  /** The same, by the installed kubelet. */
+  askInstalledKubelet?(question: KubeletQuestion): Promise<ProgramReply>;
   /** As `renderManifests`, by a staged kubeadm, whose refusal is a reply and no error. */
   askKubeadm?(version: string, request: RenderRequest): Promise<KubeadmReply>;
   /** The running containers of static pods. Needs no API. */

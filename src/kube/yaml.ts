@@ -1,4 +1,17 @@
-import { type Document, isNode, LineCounter, parseAllDocuments, stringify, type Tags, type YAMLError } from "yaml";
+import { isDeepStrictEqual } from "node:util";
+import {
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  stringify,
+  type Tags,
+  visit,
+  type YAMLError,
+} from "yaml";
 import { indentContinuations } from "../ansible/yaml/reindent.js";
 import { isPlainMap } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
@@ -88,6 +101,50 @@ export function parseDocument(text: string, shownAs: string): Doc {
 
 export function toYaml(value: unknown): string {
   return stringify(value, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+/** Kubernetes takes the last of two equal keys, and says nothing. */
+export function repeatedKeyLine(text: string): number | undefined {
+  const errors = parseAllDocuments(text, { ...OPTIONS, uniqueKeys: true }).flatMap((document) => document.errors);
+  return errors.find(({ code }) => code === "DUPLICATE_KEY")?.linePos?.[0].line;
+}
+
+/** The node that holds `wanted`, made of as much of `node`, which holds `old`, as can stay. */
+function revised(document: Document, node: unknown, old: unknown, wanted: unknown): unknown {
+  if (node && isDeepStrictEqual(old, wanted)) return node;
+  if (isMap(node) && isPlainMap(old) && isPlainMap(wanted)) {
+    node.flow &&= node.items.length > 0;
+    node.items = node.items.filter(({ key }) => !isScalar(key) || Object.hasOwn(wanted, String(key.value)));
+    for (const [key, item] of Object.entries(wanted))
+      node.set(key, revised(document, node.get(key, true), valueAt(old, key), item));
+    return node;
+  }
+  if (isSeq(node) && Array.isArray(old) && Array.isArray(wanted)) {
+    const nodes = node.items;
+    node.items = wanted.map((item) => {
+      const isNamesake = (other: unknown): boolean => isPlainMap(item) && valueAt(other, "name") === item.name;
+      const isFree = (at: number): boolean => nodes[at] !== undefined;
+      const equal = old.findIndex((other, at) => isFree(at) && isDeepStrictEqual(other, item));
+      const at = equal >= 0 ? equal : old.findIndex((other, at) => isFree(at) && isNamesake(other));
+      const own = nodes[at];
+      if (own) nodes[at] = undefined;
+      return revised(document, own, old[at], item);
+    });
+    return node;
+  }
+  return document.createNode(wanted, { aliasDuplicateObjects: false });
+}
+
+/** The text of `wanted`, with the comments and order that `text` has. One with aliases, which would spread a change, is written anew. */
+export function rewritten(text: string, wanted: Doc): string {
+  const old = documentIn(text);
+  if (isDeepStrictEqual(old, wanted)) return text;
+  const document = readLeniently(text).documents.find((one) => one.toJS() !== null);
+  const aliases: unknown[] = [];
+  if (document) visit(document, { Alias: (_, alias) => void aliases.push(alias) });
+  if (!document || aliases.length > 0) return toYaml(wanted);
+  revised(document, document.contents, old, wanted);
+  return document.toString({ indentSeq: false, lineWidth: 0 });
 }
 
 export function valueAt(value: unknown, ...path: readonly string[]): unknown {

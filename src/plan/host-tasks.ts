@@ -149,7 +149,7 @@ export function planTasks(
 ): { tasks: PlannedTask[]; isDue: boolean } {
   const { unfinished } = context.survey;
   const state = hostPlayEntry(hostPlayKey).in(unfinished);
-  const isUpgrade = placed.some(({ task }) => stepOf(task).role === "upgrade");
+  const isObserved = placed.some(({ task }) => stepOf(task).role === "upgrade" || stepOf(task).isObserved);
 
   const seen = new Map<string, number>();
   const assessed: Assessed[] = [];
@@ -185,12 +185,13 @@ export function planTasks(
     });
   }
   const tasks = assessed.map(({ planned }) => planned);
-  if ((state === "done" && !isUpgrade) || (state !== "begun" && !hasWork(assessed))) return { tasks, isDue: false };
+  if ((state === "done" && !isObserved) || (state !== "begun" && !hasWork(assessed))) return { tasks, isDue: false };
 
   for (const { planned, isNeeded } of assessed) {
     const isDone = doneEntry(planned.key).in(unfinished) !== undefined;
     // The survey outranks the journal: a finished play whose result is gone is done again, but for its own tasks.
-    if (state === "begun" || planned.step.role === "task") planned.pending = !isDone;
+    if (planned.step.isObserved) planned.pending = isNeeded || (state === "begun" && !isDone);
+    else if (state === "begun" || planned.step.role === "task") planned.pending = !isDone;
     else planned.pending = isNeeded || planned.step.role === "support";
   }
   if (state === "begun") repeatSupport(tasks, isInService(context));

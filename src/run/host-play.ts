@@ -148,7 +148,7 @@ export class HostPlayRunner {
     const isOver = !hostPlay.begun && hostPlayEntry(hostPlay.key).in(run.journal);
     const stale = hostPlay.tasks.filter(
       ({ pending, hook, key, step }) =>
-        (pending && hook && doneEntry(key).in(run.journal)) || (isOver && step.role !== "task"),
+        (pending && (hook || step.isObserved) && doneEntry(key).in(run.journal)) || (isOver && step.role !== "task"),
     );
     await run.journal.update(
       ...forgotten(run.journal, stale),

@@ -21,6 +21,7 @@ const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   findImages: "read",
   renderManifests: "read",
   askKubelet: "read",
+  askInstalledKubelet: "read",
   askKubeadm: "read",
   staticContainers: "read",
   kubeletLog: "direct",

@@ -8,6 +8,7 @@ import { noLocalFile, readLocalFile } from "../steps/context.js";
 import type { JournalStore } from "../steps/journal.js";
 import { stepJournal } from "../steps/journal.js";
 import type { Condition } from "../steps/waiting.js";
+import { BASELINE } from "../survey/journal-entries.js";
 import type { Survey } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
@@ -123,7 +124,7 @@ function chooser({ choose, site, emit }: TaskSetting["run"], host: string): Choo
   };
 }
 
-function runServices({ run, tools, rollBack, mayPutOff }: TaskSetting, hostName: string): RunServices {
+function runServices({ run, tools, hostPlay, rollBack, mayPutOff }: TaskSetting, hostName: string): RunServices {
   return {
     id: run.id,
     findings: run.plan.findings,
@@ -139,6 +140,10 @@ function runServices({ run, tools, rollBack, mayPutOff }: TaskSetting, hostName:
     directHost: (name) => run.site.host(name),
     directApi: tools.directApi,
     persist: (call) => persist(hostName, tools.persistence, () => run.lock.confirm().then(call)),
+    async awaitHealthy() {
+      const { member, key } = hostPlay;
+      if (member) await run.watch.awaitReturn(tools, member, BASELINE.of(key).in(run.journal));
+    },
     rollBack,
   };
 }

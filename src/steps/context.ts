@@ -150,6 +150,8 @@ export interface RunServices {
   readonly directApi: ApiClient;
   /** Tries `call` again while the step's host is out of reach, making sure of the lock each time. */
   persist<T>(call: () => Promise<T>): Promise<T>;
+  /** Waits until the node passes the runner's own check, for a step that goes back if it does not. */
+  awaitHealthy(): Promise<void>;
   /** For undoing the play's upgrade of the node: a later run does it again, and a healthy node may return to service. */
   rollBack(undo: () => Promise<void>): Promise<void>;
 }

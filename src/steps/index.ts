@@ -14,6 +14,10 @@ import { drain } from "./node/drain.js";
 import { osPatch } from "./node/os-patch.js";
 import { settle } from "./node/settle.js";
 import { waitForWorkloads } from "./node/wait-for-workloads.js";
+import { reconfigureControlPlane } from "./reconfigure/control-plane.js";
+import { reconfigureKubeProxy } from "./reconfigure/kube-proxy.js";
+import { reconfigureKubelet } from "./reconfigure/kubelet.js";
+import { storeConfiguration } from "./reconfigure/store.js";
 import { staticPod } from "./static-pod/index.js";
 import type { Step } from "./step.js";
 import { backUp } from "./upgrade/back-up.js";
@@ -51,6 +55,10 @@ const steps: Step[] = [
   pause,
   osPatch,
   staticPod,
+  reconfigureControlPlane,
+  reconfigureKubelet,
+  reconfigureKubeProxy,
+  storeConfiguration,
   renewCertificates,
   renewKubeletCertificate,
 ];

@@ -1,8 +1,9 @@
 import type { z } from "zod";
 import type { Draft } from "../checks/findings.js";
 import type { NodeFacts } from "../host/facts.js";
-import type { Job } from "../host/types.js";
+import type { HostReader, Job } from "../host/types.js";
 import type { Settings } from "../survey/settings.js";
+import type { Reading } from "../util/reading.js";
 import type { CheckContext, HostContext, HostOfPlay, JobsContext, PlanContext, StepContext } from "./context.js";
 
 /** What `register` keeps. `failed` fails the task, unless a retry succeeds. */
@@ -57,6 +58,8 @@ export interface Step<Args = unknown> {
    * else if any `task` is. `support` steps, such as drain, only come along. Hooks may use `task` steps.
    */
   role: "upgrade" | "task" | "support";
+  /** For a `task` whose `isNeeded` sees whether it is done. The survey then outranks the journal, as for an upgrade. */
+  isObserved?: boolean;
   effect?: Effect;
   /** For a step that has an effect only with some arguments, which are given as written. */
   effectWith?(args: Record<string, unknown>): Effect | undefined;
@@ -74,6 +77,12 @@ export interface Step<Args = unknown> {
   concurrency?(settings: Settings): number;
   /** A file on the admin host, relative to the playbook, that is read for it. */
   localFile?(args: Args): string | undefined;
+
+  /**
+   * Reads what the pure ones below need of the host and the survey lacks, and changes nothing. They are asked again once it
+   * has, and find it with `readingOf`. It is called only for a step with a `check`, where the task seemed to be due.
+   */
+  read?(context: PlanContext<Args> & { host: HostReader }): Promise<unknown>;
 
   // These are pure: they judge from the survey.
   /** For the plan's estimate. */
@@ -106,6 +115,15 @@ export interface Step<Args = unknown> {
 export interface Description {
   detail?: string;
   diff?: string;
+}
+
+export function readingKey(stepName: string, { hostName, args }: PlanContext): string {
+  return JSON.stringify([stepName, hostName, args]);
+}
+
+/** What the step's own `read` gave. Undefined until that has been called. */
+export function readingOf<T>(stepName: string, context: PlanContext): Reading<T> | undefined {
+  return context.survey.taskReadings?.get(readingKey(stepName, context)) as Reading<T> | undefined;
 }
 
 export function defineStep<Args>(step: Step<Args>): Step<Args> {

@@ -15,7 +15,7 @@ interface Mount {
 }
 
 /** Those that the pod has now, by a patch or by hand. */
-function mountsOf(manifest: HostFile | undefined, component: string): Mount[] {
+export function mountsOf(manifest: HostFile | undefined, component: string): Mount[] {
   const pod = documentIn(manifest?.content);
   return mapsAt(mainContainer(pod, component), "volumeMounts").flatMap(({ name, mountPath }) => {
     const volume = mapsAt(pod, "spec", "volumes").find((one) => one.name === name);
@@ -35,7 +35,7 @@ export function filesRead(configuration: Doc, section: readonly string[]): strin
   );
 }
 
-function onHost(path: string, mounts: readonly Mount[]): string {
+export function onHost(path: string, mounts: readonly Mount[]): string {
   const [mount] = mounts
     .filter(({ mountPath }) => isWithin(mountPath, path))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);

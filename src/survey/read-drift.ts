@@ -1,7 +1,7 @@
 import type { HostReader, RenderRequest } from "../host/types.js";
 import { asV1beta3 } from "../kube/kubeadm-config.js";
 import { asPatches, overlay, PATCHES_DIR } from "../kube/patches.js";
-import { parseDocuments, textAt } from "../kube/yaml.js";
+import { type Doc, parseDocuments, textAt } from "../kube/yaml.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
@@ -15,11 +15,15 @@ import type { DriftReading, HostDrift, Member, Survey } from "./types.js";
 /** Where Kubespray, and many who follow it, leave the file that kubeadm was first given. */
 const INIT_FILE = "/etc/kubernetes/kubeadm-config.yaml";
 
+function requireConfiguration(survey: Survey): Doc {
+  const configuration = clusterConfiguration(survey);
+  if (configuration) return configuration;
+  throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing, or is not YAML");
+}
+
 /** Patches are applied here, so that one rendering shows the result with the host's, the supplied and new ones. */
-function presentRendering(survey: Survey, member: Member): RenderRequest {
-  let configuration = clusterConfiguration(survey);
-  if (!configuration)
-    throw new KuberollError(survey.cluster.error ?? "ConfigMap kube-system/kubeadm-config is missing, or is not YAML");
+export function presentRendering(member: Member, stored: Doc): RenderRequest {
+  let configuration = stored;
   const node = member.facts?.node;
   if (node?.versions.kubeadm && minorOf(node.versions.kubeadm) < 31) configuration = asV1beta3(configuration);
   // The ConfigMap is ahead of this host once another control plane has been upgraded.
@@ -48,7 +52,7 @@ async function discoveredFolder(reader: HostReader): Promise<string | undefined>
   return documents.map((doc) => textAt(doc, "patches", "directory")).find((folder) => folder?.startsWith("/"));
 }
 
-async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
+export async function readPatches(member: Member, reader: () => HostReader): Promise<HostDrift> {
   const patches = asPatches(member.facts?.node.patches ?? []);
   const named = namedFolder(member) ?? (await kubesprayFolder(member));
   const { value: folder, error: unread } = await attempt(
@@ -79,7 +83,9 @@ export async function readDrift(
     const reader = (): HostReader => readerOf(member.name);
     const [patches, rendered, missingPaths] = await Promise.all([
       readPatches(member, reader),
-      member.isControlPlane ? attempt(() => reader().renderManifests(presentRendering(survey, member))) : undefined,
+      member.isControlPlane
+        ? attempt(() => reader().renderManifests(presentRendering(member, requireConfiguration(survey))))
+        : undefined,
       member.isControlPlane ? attempt(() => findMissingPaths(survey, member, reader())) : undefined,
     ]);
     return [member.name, { ...patches, rendered, missingPaths }];

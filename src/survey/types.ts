@@ -72,6 +72,8 @@ export interface Survey {
   suppliedPatches?: ReadonlyMap<string, PatchFile[]>;
   /** It may hold secrets. */
   drift?: DriftReading;
+  /** What steps have read for their own tasks. It may hold secrets. */
+  taskReadings?: ReadonlyMap<string, Reading<unknown>>;
   /** The highest that the lock has had. It rises with every run. */
   epoch?: number;
   /** Why `unfinished` cannot be trusted. */

@@ -38,6 +38,15 @@ function occurrences(command: readonly string[]): Occurrence[] {
   return found;
 }
 
+/** The command with that flag as `source` has it: in its old place, or else at the end. */
+export function withFlagOf(command: readonly string[], name: string, source: readonly string[]): string[] {
+  const positionsIn = (words: readonly string[]): number[] =>
+    occurrences(words).flatMap((found) => (found.name === name ? found.positions : []));
+  const old = positionsIn(command);
+  const wanted = source.filter((_, at) => positionsIn(source).includes(at));
+  return command.filter((_, at) => !old.includes(at)).toSpliced(old[0] ?? command.length, 0, ...wanted);
+}
+
 /** How one component reads its command. */
 export class FlagRules {
   private readonly setByKubeadm: ReadonlySet<string>;

@@ -61,7 +61,8 @@ function once(make: (doc: Doc) => Doc): (doc: Doc) => Doc {
   };
 }
 
-const form = once((doc) => applyMerge(KUBELET_DEFAULTS, (withoutUnset(doc, []) ?? {}) as Doc));
+/** One spelling for each meaning. */
+export const kubeletForm = once((doc) => applyMerge(KUBELET_DEFAULTS, (withoutUnset(doc, []) ?? {}) as Doc));
 const withDefaults = once((doc) => applyMerge(KUBEADM_DEFAULTS, doc));
 
 /** `peers` gives the files of the nodes that kubeadm last wrote at the same version. */
@@ -80,7 +81,7 @@ export function kubeletSubject(
     plain: withDefaults(parseDocument(shared, "ConfigMap kube-system/kubelet-config")),
     live: parseDocument(file.content, file.path),
     patchable,
-    form,
+    form: kubeletForm,
     readable: (doc) => doc,
     isNoise({ path: [field], from, to }) {
       if (field === "resolvConf") return (from === undefined || to === undefined) && (from ?? to) === RESOLVED_CONF;
@@ -90,7 +91,7 @@ export function kubeletSubject(
     },
     // A setting that has reached the others may as well have been deleted here by hand.
     isPending: ({ path, from, to }) =>
-      to === undefined && !peers().some((peer) => holds(form(peer), { path, from, to: from })),
+      to === undefined && !peers().some((peer) => holds(kubeletForm(peer), { path, from, to: from })),
     obstacle: () => (patchable ? undefined : "kubeadm patches the kubelet's configuration only from 1.25"),
     patches: (changes) => ({ merge: mergePatchOf(changes) }),
   };

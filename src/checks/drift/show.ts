@@ -26,7 +26,7 @@ export function maskCredentials(text: string): string {
 
 function maskValue(value: string, path: readonly string[]): string {
   const key = path.at(-1) ?? "";
-  const isEnvironment = key === "value" && path.at(-3) === "env";
+  const isEnvironment = key === "value" && ["env", "extraEnvs"].includes(path.at(-3) ?? "");
   if (isEnvironment || path.includes("staticPodURLHeader") || (key === "value" && path.includes("httpHeaders")))
     return MASK;
   return SECRET_NAME.test(key) && !HARMLESS_VALUE.test(value) ? MASK : maskCredentials(value);

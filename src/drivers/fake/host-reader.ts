@@ -138,6 +138,12 @@ export class FakeHostReader implements Api.HostReader {
     });
   }
 
+  askInstalledKubelet(question: Api.KubeletQuestion): Promise<Api.ProgramReply> {
+    return this.read("askInstalledKubelet", [question], (machine) =>
+      askKubelet(machine, machine.versions.kubelet, question),
+    );
+  }
+
   askKubeadm(version: string, request: Api.RenderRequest): Promise<Api.KubeadmReply> {
     return this.read("askKubeadm", [version, request], (machine) => {
       try {

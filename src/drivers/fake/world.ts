@@ -193,6 +193,10 @@ export class FakeWorld {
     this.model.state.httpRules.push({ match, status, body });
   }
 
+  writeAdminFile(path: string, content: string): void {
+    this.model.state.adminFiles[path] = Buffer.from(content).toString("base64");
+  }
+
   private announce(happening: Happening): void {
     for (const observer of this.observers) observer(happening);
   }

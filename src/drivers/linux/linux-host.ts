@@ -44,6 +44,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     findImages: (images) => findImages(remote, images),
     renderManifests: (request) => renderManifests(remote, request),
     askKubelet: (version, question) => askKubelet(remote, version, question),
+    askInstalledKubelet: (question) => askKubelet(remote, undefined, question),
     askKubeadm: (version, request) => askKubeadm(remote, version, request),
 
     startJob: (id, job) => startJob(remote, id, job),

@@ -47,8 +47,18 @@ export async function askKubeadm(remote: Remote, version: string, request: Rende
   return { code, output: withoutCredentials(stderr), manifests: manifestsIn(found), stored };
 }
 
-export async function askKubelet(remote: Remote, version: string, question: KubeletQuestion): Promise<ProgramReply> {
-  const text = script("ask-kubelet", checked("version", version), question.config, ...question.args);
-  const found = await ask(remote, `ask the ${version} kubelet about its settings`, text);
+/** Without `version`, the installed one is asked. */
+export async function askKubelet(
+  remote: Remote,
+  version: string | undefined,
+  question: KubeletQuestion,
+): Promise<ProgramReply> {
+  const text = script(
+    "ask-kubelet",
+    version === undefined ? "" : checked("version", version),
+    question.config,
+    ...question.args,
+  );
+  const found = await ask(remote, `ask the ${version ?? "installed"} kubelet about its settings`, text);
   return { code: Number(found.text("code")), output: withoutCredentials(found.raw("output")) };
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { STATE_DIR } from "../../host/facts.js";
-import { taskEntry } from "../../survey/journal-entries.js";
+import { type ScopedEntry, taskEntry } from "../../survey/journal-entries.js";
 import { MINUTE } from "../../util/duration.js";
 import type { StepContext } from "../context.js";
 import { requireSpareEtcd } from "../modules/spare-etcd.js";
@@ -30,7 +30,7 @@ export interface Wanted {
 }
 
 /** Recorded after the backup is made and before the manifest is touched. */
-interface Change {
+export interface Change {
   path: string;
   pod?: DeclaredPod;
   digest: string;
@@ -47,27 +47,32 @@ export function backupOf(path: string, runId: string): string {
 }
 
 /** Undoes what an earlier run left half done, unless it is the very change that is wanted, and returns that. */
-export async function pickUpChange(context: StepContext, content: string | undefined): Promise<Wanted | undefined> {
-  const change = context.journal.get(CHANGE);
+export async function pickUpChange(
+  context: StepContext,
+  content: string | undefined,
+  entry = CHANGE,
+): Promise<Wanted | undefined> {
+  const change = context.journal.get(entry);
   if (!change) return undefined;
   if (!change.rollingBack && change.digest === sha256Of(content))
     return { path: change.path, pod: change.pod, content };
-  const awaited = await rollBack(context, change);
+  const awaited = await rollBack(context, change, entry);
   if (awaited) throw stillDown(change, awaited);
   return undefined;
 }
 
 /** Returns where the old file is kept. If the pod does not come up, or go, the old file is put back. */
-export async function makeChange(context: StepContext, wanted: Wanted): Promise<string | undefined> {
+export async function makeChange(context: StepContext, wanted: Wanted, entry = CHANGE): Promise<string | undefined> {
   const { host, journal, cluster, hostName } = context;
   const { path, content } = wanted;
-  const change = await journal.remember(CHANGE, () => prepare(context, wanted));
+  const change = await journal.remember(entry, () => prepare(context, wanted));
   cluster.avoid(hostName);
   if (content === undefined) await host.removeFile(path);
   else if ((await host.readFile(path))?.content !== content) {
-    const stopped = replacesEtcd(change) ? await stopApiServer(context, await nodeFacts(context)) : undefined;
+    const stopped = interruptsApi(change) ? await stopApiServer(context, await nodeFacts(context)) : undefined;
     await host.writeFile(path, content, { mode: change.backup?.mode ?? "600" });
-    if (stopped) await returnWithEtcd(context, stopped);
+    if (stopped && change.pod?.name === "etcd") await returnWithEtcd(context, stopped);
+    else if (stopped) await host.stopContainer(stopped.apiServer);
   }
 
   const { pod, before } = change;
@@ -80,7 +85,7 @@ export async function makeChange(context: StepContext, wanted: Wanted): Promise<
 
   const logs = await evidenceOf(context, pod);
   const failure = `${podKey(pod)} did not ${content === undefined ? "go" : "come up"}: gave up waiting for ${awaited}`;
-  const unmet = await rollBack(context, change);
+  const unmet = await rollBack(context, change, entry);
   if (unmet) {
     const { message, fix } = stillDown(change, unmet);
     throw new StepError(failure, { details: [`${message}.`], logs, fix });
@@ -95,8 +100,8 @@ export async function makeChange(context: StepContext, wanted: Wanted): Promise<
   });
 }
 
-function replacesEtcd({ pod, before, keepsHash }: Change): boolean {
-  return pod?.name === "etcd" && before?.running === true && !keepsHash;
+function interruptsApi({ pod, before, keepsHash }: Change): boolean {
+  return (pod?.name === "etcd" || pod?.name === "kube-apiserver") && before?.running === true && !keepsHash;
 }
 
 async function prepare(context: StepContext, { path, pod, content }: Wanted): Promise<Change> {
@@ -139,14 +144,14 @@ async function awaitNewPod(
 }
 
 /** Returns what it waited for in vain, if anything. */
-async function rollBack(context: StepContext, change: Change): Promise<string | undefined> {
+async function rollBack(context: StepContext, change: Change, entry: ScopedEntry<Change>): Promise<string | undefined> {
   const { host, journal } = context;
   const { path, backup, pod, before } = change;
-  await journal.set(CHANGE, { ...change, rollingBack: true });
+  await journal.set(entry, { ...change, rollingBack: true });
   if (backup) {
     const old = await host.readFile(backup.path);
     if (!old) {
-      await journal.set(CHANGE, undefined);
+      await journal.set(entry, undefined);
       throw new StepError(`${path} cannot be put back: ${backup.path} is gone`, {
         fix: "Run the same command again with a manifest that works.",
       });
@@ -156,7 +161,7 @@ async function rollBack(context: StepContext, change: Change): Promise<string | 
 
   const condition = pod && before && asBefore(context, change, pod, before);
   const awaited = condition && (await waitAtMost(context, condition, timeFor(context, pod)));
-  await journal.set(CHANGE, undefined);
+  await journal.set(entry, undefined);
   return awaited;
 }
 

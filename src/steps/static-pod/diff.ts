@@ -7,8 +7,16 @@ import { documentIn } from "../../kube/yaml.js";
 
 /** Compares what the files mean, with secrets masked. Comments, where secrets also end up, are not shown. */
 export function manifestDiff(path: string, oldText: string, newText: string): string | undefined {
-  const [before, after] = [formOf(oldText), formOf(newText)];
-  const subject = { label: path, readable: fromPodForm } as Subject;
+  return wantedDiff(path, formOf(oldText), formOf(newText), fromPodForm);
+}
+
+export function wantedDiff(
+  path: string,
+  before: Doc,
+  after: Doc,
+  readable = (doc: Doc): Doc => doc,
+): string | undefined {
+  const subject = { label: path, readable } as Subject;
   const hunks = diffOf(subject, before, changesBetween(before, after))
     .split("\n")
     .slice(2)

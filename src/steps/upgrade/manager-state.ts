@@ -1,6 +1,6 @@
 import { flagValue } from "../../kube/flags.js";
 import { SECOND } from "../../util/duration.js";
-import type { StepContext } from "../context.js";
+import type { HostContext } from "../context.js";
 
 const POLL_MS = 3 * SECOND;
 const REFUSAL = /start (cpu|memory) manager error/g;
@@ -10,7 +10,7 @@ const REFUSAL = /start (cpu|memory) manager error/g;
  * The file says only which running container has what, so on a node without workloads it can go.
  * Returns a function to call while waiting for the kubelet.
  */
-export function managerStateRemover({ host, member, clock, notice }: StepContext): () => Promise<void> {
+export function managerStateRemover({ host, member, clock, notice }: HostContext): () => Promise<void> {
   const rootDir = flagValue(member?.facts?.node.kubelet.args ?? [], "root-dir");
   const removed = new Set<string>();
   let polledAt = clock.now();

@@ -4,7 +4,7 @@ import { kubeletVersionOf } from "../../kube/objects.js";
 import { SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
 import type { StepContext } from "../context.js";
-import { requireMember, requireTarget } from "../context.js";
+import { type HostContext, requireMember, requireTarget } from "../context.js";
 import { kubeletJournal } from "../evidence.js";
 import { heartbeatOf } from "../gates/node-health.js";
 import { awaitSettled } from "../node/settle.js";
@@ -21,7 +21,7 @@ type Context = StepContext<NoArgs>;
 const DOWN_POLLS = 12;
 const POLL_MS = 3 * SECOND;
 
-async function restartAs(context: Context, version: string): Promise<void> {
+export async function restartAs(context: HostContext, version: string): Promise<void> {
   const { host, cluster, clock, hostName, waitUntil } = context;
   const { nodeName } = requireMember(context);
   // A Node reads Ready for a while after its kubelet has died, so only a later heartbeat counts.

@@ -9,8 +9,10 @@ import {
 } from "../../../kube/objects.js";
 import { NODE_LEASE_NAMESPACE } from "../../../kube/paths.js";
 import type { Condition, Lease, Node, Taint } from "../../../kube/types.js";
+import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
 import { minorOf } from "../../../util/version.js";
+import { fileAt, KUBELET_CONFIG } from "../machine/files.js";
 import type { Model } from "../model.js";
 import type { Machine, Sickness } from "../state.js";
 import { microTime } from "./control-plane.js";
@@ -95,7 +97,9 @@ export function kubeletReports(model: Model, machine: Machine): void {
   const devices = Object.keys(machine.devices).map((name) => [name, "0"]);
   const nodeInfo = { ...node.status.nodeInfo, kubeletVersion: `v${version}`, bootID: machine.bootId };
   const conditions = conditionsFor(model, readinessOf(model, machine), node);
-  const allocatable = { ...node.status.allocatable, ...Object.fromEntries(devices) };
+  const maxPods = documentIn(fileAt(machine, KUBELET_CONFIG)?.content)?.maxPods;
+  const limit = typeof maxPods === "number" && { pods: String(maxPods) };
+  const allocatable = { ...node.status.allocatable, ...limit, ...Object.fromEntries(devices) };
   model.tables.nodes.put({ ...node, status: { ...node.status, conditions, allocatable, nodeInfo } });
   if (machine.csiDrivers.length) publishDrivers(model, machine, []);
   if (devices.length || machine.csiDrivers.length) {

@@ -2,6 +2,7 @@ import { cachedNames } from "../../../kube/images.js";
 import {
   controllerOf,
   hasFinished,
+  isDaemon,
   isReady,
   isServing,
   isTerminating,
@@ -10,9 +11,9 @@ import {
   runsToCompletion,
 } from "../../../kube/objects.js";
 import type { Container, ContainerStatus, Pod } from "../../../kube/types.js";
-import { documentIn, mapAt } from "../../../kube/yaml.js";
+import { type Doc, documentIn, mapAt } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
-import { endOf } from "../machine/programs.js";
+import { endOf, refusesProxySettings } from "../machine/programs.js";
 import { type Model, timestampOf } from "../model.js";
 import type { Behaviour, WorldEvent } from "../state.js";
 import { ownerKey } from "./indexes.js";
@@ -69,11 +70,17 @@ function lacksImage({ tables }: Model, pod: Pod): boolean {
   return node !== undefined && unpulled.some(({ image = "" }) => !cachedNames(node, image));
 }
 
+function proxySettings({ tables }: Model): Doc | undefined {
+  return documentIn(tables.configMaps.get("kube-system/kube-proxy")?.data?.["config.conf"]);
+}
+
 /** Where a pod ends up once its kubelet has done what it can. */
 export function finalStage(model: Model, pod: Pod): Stage {
   const hasNetwork = !model.state.noNetworkPlugin && !model.machineOf(pod.spec.nodeName)?.sickness;
   if (!hasNetwork && !pod.spec.hostNetwork) return "creating";
   if (hasBrokenImage(pod.spec.containers) || lacksImage(model, pod)) return "no-image";
+  const proxy = isDaemon(pod) && pod.spec.containers.find(({ image }) => image?.includes("/kube-proxy:"));
+  if (proxy && refusesProxySettings(proxy, proxySettings(model))) return "crashing";
   return behaviourOf(model, pod).neverReady ? "crashing" : "ready";
 }
 
@@ -126,7 +133,7 @@ function tendedPod(model: Model, { subject, token }: WorldEvent): Pod | undefine
 
 /** For a pod whose programs all end as soon as they have read their settings. */
 function statusAtEnd(model: Model, { spec }: Pod): Pod["status"] | undefined {
-  const proxy = documentIn(model.tables.configMaps.get("kube-system/kube-proxy")?.data?.["config.conf"]);
+  const proxy = proxySettings(model);
   const containerStatuses: ContainerStatus[] = [];
   for (const container of spec.containers) {
     const { name, image = "" } = container;

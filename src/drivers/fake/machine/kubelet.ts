@@ -1,5 +1,5 @@
 import { socketPath } from "../../../kube/cri-socket.js";
-import { documentIn } from "../../../kube/yaml.js";
+import { documentIn, mapAt } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
 import { seriesOf } from "../../../util/version.js";
 import { refreshControlPlane } from "../cluster/control-plane.js";
@@ -42,6 +42,10 @@ function startProblem(model: Model, machine: Machine): string | undefined {
     return `validate service connection: dial ${socket}: no such file or directory`;
   if (machine.swapIsOn && config.failSwapOn !== false && !kubeletArgs(machine).includes("--fail-swap-on=false"))
     return "running with swap on is not supported";
+  const reserved =
+    config.reservedSystemCPUs ?? mapAt(config, "kubeReserved").cpu ?? mapAt(config, "systemReserved").cpu;
+  if (config.cpuManagerPolicy === "static" && !reserved)
+    return "the static policy requires systemreserved.cpu + kubereserved.cpu to be greater than zero";
   if (![undefined, config.cpuManagerPolicy ?? "none"].includes(policyIn(machine, CPU_STATE)))
     return "start cpu manager error: could not restore state from checkpoint";
   if (machine.hasRebooted && policyIn(machine, MEMORY_STATE) === "Static")

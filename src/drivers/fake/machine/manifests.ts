@@ -1,4 +1,5 @@
 import type { HostFile } from "../../../host/facts.js";
+import { flagValue } from "../../../kube/flags.js";
 import { applyPatches, asPatches } from "../../../kube/patches.js";
 import type { Labels } from "../../../kube/types.js";
 import { isOlder, minorOf, plainVersion } from "../../../util/version.js";
@@ -8,6 +9,7 @@ import { companionsOf } from "../releases.js";
 interface ComponentSettings {
   /** A list from v1beta4, and a map before. */
   extraArgs?: { name: string; value: string }[] | Labels;
+  extraEnvs?: { name: string; value?: string }[];
   extraVolumes?: { name: string; hostPath: string; mountPath: string; readOnly?: boolean; pathType?: string }[];
 }
 
@@ -173,7 +175,7 @@ function recipeFor(component: Component, { config, nodeName, address, kubeadm, h
 /** Throws if a patch does not apply. */
 export function renderManifest(component: Component, rendering: Rendering): string {
   const {
-    settings: { extraArgs = {}, extraVolumes = [] } = {},
+    settings: { extraArgs = {}, extraEnvs = [], extraVolumes = [] } = {},
     tag,
     flags,
     cpu,
@@ -182,11 +184,14 @@ export function renderManifest(component: Component, rendering: Rendering): stri
     annotations,
   } = recipeFor(component, rendering);
   const extra = Array.isArray(extraArgs)
-    ? Object.fromEntries(extraArgs.map(({ name, value }) => [name, value]))
-    : extraArgs;
-  const args = Object.entries({ ...flags, ...extra }).map(([name, value]) => `--${name}=${value}`);
+    ? extraArgs.map(({ name, value }) => [name, value])
+    : Object.entries(extraArgs);
+  const own = Object.entries(flags).filter(([flag]) => !extra.some(([name]) => name === flag));
+  const args = [...own, ...extra].map(([name, value]) => `--${name}=${value}`);
+  const bound = flagValue(args, "bind-address") ?? "127.0.0.1";
+  const probed = component === "kube-apiserver" ? rendering.address : bound.replace("0.0.0.0", "") || undefined;
   const proxies = Object.entries(rendering.proxyEnvironment).filter(([name, value]) => /_proxy$/i.test(name) && value);
-  const env = component === "etcd" ? [] : proxies.sort().map(([name, value]) => ({ name, value }));
+  const env = [...(component === "etcd" ? [] : proxies.sort().map(([name, value]) => ({ name, value }))), ...extraEnvs];
   const volumes: typeof extraVolumes = [
     ...Object.entries(mounts).map(([name, path]) => ({ name, hostPath: path, mountPath: path })),
     ...extraVolumes,
@@ -197,7 +202,7 @@ export function renderManifest(component: Component, rendering: Rendering): stri
     command: [component, ...args.sort()],
     env: env.length ? env : undefined,
     livenessProbe: {
-      httpGet: { host: component === "kube-apiserver" ? rendering.address : "127.0.0.1", path: "/livez", port },
+      httpGet: { host: probed, path: "/livez", port },
     },
     resources: { requests: { cpu } },
     volumeMounts: volumes.map(({ name, mountPath, readOnly }) => ({ name, mountPath, readOnly })),

@@ -10,6 +10,12 @@ import type { Machine } from "../state.js";
 /** What the programs of each release refuse to start with. They go by the built-in release data, whatever a run is given. */
 
 const ETCD_FLAGS_FROM_3_6 = ["feature-gates", "watch-progress-notify-interval"];
+/** With the minor that brought each. An older kubelet warns, and goes on without it. */
+const NEWER_KUBELET_FIELDS = new Map([
+  ["failCgroupV1", 31],
+  ["singleProcessOOMKill", 32],
+  ["mergeDefaultEvictionSettings", 33],
+]);
 
 function flagsIn(args: readonly string[]): [name: string, value: string][] {
   return args.flatMap((arg) => {
@@ -29,7 +35,10 @@ function refusalOf(program: string, version: string, args: readonly string[], ga
   if (program === "etcd") return etcdRefusal(version, args);
   const releases = builtInReleases().minors.filter(({ minor }) => minor <= minorOf(version));
   const flags = flagsIn(args);
-  const [unknown] = flags.find(([flag]) => releases.some((it) => hasFlag(it.removedFlags[program], flag))) ?? [];
+  const [unknown] =
+    flags.find(
+      ([flag]) => flag.startsWith("no-such-") || releases.some((it) => hasFlag(it.removedFlags[program], flag)),
+    ) ?? [];
   if (unknown) return `unknown flag: --${unknown}`;
   const itemsOf = (name: string): string[] => flags.flatMap(([flag, value]) => (flag === name ? value.split(",") : []));
   for (const [gate = "", value] of [...Object.entries(gates), ...itemsOf("feature-gates").map((it) => it.split("="))]) {
@@ -76,8 +85,20 @@ function failing(error: string): ProgramReply {
 }
 
 export function askKubelet(machine: Machine, version: string, { args, config }: KubeletQuestion): ProgramReply {
-  const refusal = kubeletRefusal(machine, version, args, documentIn(config) ?? {});
-  return failing(refusal ?? "failed to run Kubelet: unable to load kubeconfig: stat no-kubeconfig: no such file");
+  const settings = documentIn(config) ?? {};
+  const refusal = kubeletRefusal(machine, version, args, settings);
+  const unknown = Object.keys(settings).filter((field) => minorOf(version) < (NEWER_KUBELET_FIELDS.get(field) ?? 0));
+  const warnings = unknown.map((field) => `err="strict decoding error: unknown field \\"${field}\\""\n`);
+  const { code, output } = failing(
+    refusal ?? "failed to run Kubelet: unable to load kubeconfig: stat no-kubeconfig: no such file",
+  );
+  return { code, output: warnings.join("") + output };
+}
+
+/** Whether kube-proxy exits with that configuration. */
+export function refusesProxySettings(container: Container, settings: Doc = {}): boolean {
+  const isMode = ["", "iptables", "ipvs", "nftables"].includes(String(settings.mode ?? ""));
+  return !isMode || containerRefusal(container, mapAt(settings, "featureGates")) !== undefined;
 }
 
 /** How a control plane program ends in an ordinary pod. Undefined if it would go on running. */

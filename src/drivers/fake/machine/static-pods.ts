@@ -99,6 +99,8 @@ export function startContainer(model: Model, machine: Machine, pod: StaticPod): 
 export function staticPodReady(model: Model, machine: Machine, containerId: string | undefined): void {
   const pod = Object.values(machine.staticPods).find((it) => it.containerId === containerId);
   if (!pod || pod.lingering === containerId) return;
+  // The kubelet's probes have no credentials.
+  if (pod.name === "kube-apiserver" && pod.content.includes("--anonymous-auth=false")) return;
   pod.ready = true;
   staticPodsChanged(model, machine);
 }

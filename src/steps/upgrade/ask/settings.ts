@@ -6,7 +6,7 @@ import { editsToKeep, KEEPS_EDITS } from "../keep-edits.js";
 import { needsKubeadm } from "../kubeadm-need.js";
 import { isKubeletBehind } from "../packages.js";
 
-const PER_NODE_FLAG = /^(--(?:node-ip|hostname-override|provider-id|address)=).*/;
+export const PER_NODE_FLAG = /^(--(?:node-ip|hostname-override|provider-id|address)=).*/;
 
 export interface NodeSettings {
   /** Those on the path that it has yet to reach. */
