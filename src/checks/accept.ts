@@ -2,6 +2,8 @@ import type { Finding } from "./types.js";
 
 /** A run may find this by asking the programs, though its plan did not. */
 export const SETTING_REFUSED = "setting-refused";
+/** A plan has only those that can be told without the new containerd. */
+export const RUNTIME_SETTING_LOST = "runtime-setting-lost";
 
 type Waivable = Pick<Finding, "id" | "subject" | "hosts">;
 
@@ -55,6 +57,8 @@ export class Acceptance {
   /** The entries that waive nothing, which is usually a typing error. */
   unused(findings: readonly Finding[]): string[] {
     const known = new Set(findings.flatMap(({ id, subject }) => [id, `${id}:${subject}`]));
-    return this.entries.filter((entry) => !known.has(entry) && entry.split(":")[0] !== SETTING_REFUSED);
+    return this.entries.filter(
+      (entry) => !known.has(entry) && ![SETTING_REFUSED, RUNTIME_SETTING_LOST].includes(entry.split(":")[0] ?? ""),
+    );
   }
 }

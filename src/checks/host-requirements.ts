@@ -42,7 +42,7 @@ function oldContainerd({ minor, containerd }: Release, { name, facts }: ReachedM
       id: "runtime-too-old",
       severity: "blocker",
       message: `${name} runs containerd ${version}, and a 1.${minor} kubelet needs ${containerd} or newer.`,
-      fix: "Upgrade containerd first.",
+      fix: "Add --with containerd, or first upgrade it with `kuberoll run containerd`.",
       ifAccepted: "The run fails when the new kubelet does not start.",
     },
   ];

@@ -33,7 +33,7 @@ export function checkLeftAlone(input: CheckInput): Finding[] {
           severity: "warning",
           subject: CLUSTER,
           message: `${message} Its makers do not list Kubernetes ${seriesOf(first)} as supported by that release.`,
-          fix: `Upgrade ${name} too.${advice}`,
+          fix: `Upgrade ${name} too${name === "containerd" ? ": add --with containerd" : ""}.${advice}`,
         }
       : {
           id: "left-alone",

@@ -1,4 +1,5 @@
 import type { ReadableApi, WritableApi } from "../kube/types.js";
+import type { ContainerdInstall, ContainerdJob, ContainerdQuery, ContainerdReply } from "./containerd.js";
 import type { HostFacts, HostFile, InstalledPackages, PackageName } from "./facts.js";
 
 /** Where a host with no packages gets its binaries. */
@@ -56,6 +57,7 @@ export type Job =
   | { kind: "restore-kubelet"; version: string; hold: PackageName[] }
   /** Upgrades the system's packages other than Kubernetes' own. A repository that cannot be read fails it, unless skipped. */
   | ({ kind: "patch-os"; skipUnreachable?: boolean } & PatchChoices)
+  | ContainerdJob
   /** `kubeadm certs renew all`, with no need for the API. */
   | { kind: "renew-certificates" }
   | { kind: "shell"; script: string; environment: Record<string, string>; directory?: string; timeoutMs?: number };
@@ -199,6 +201,10 @@ export interface HostReader extends ReadableApi {
   askInstalledKubelet?(question: KubeletQuestion): Promise<ProgramReply>;
   /** As `renderManifests`, by a staged kubeadm, whose refusal is a reply and no error. */
   askKubeadm?(version: string, request: RenderRequest): Promise<KubeadmReply>;
+  /** A backend that has these two also runs every ContainerdJob. */
+  findContainerd?(query: ContainerdQuery): Promise<ContainerdInstall>;
+  /** Shows the host's configuration to the installed containerd and to a staged one. Neither starts. */
+  askContainerd?(version: string): Promise<ContainerdReply>;
   /** The running containers of static pods. Needs no API. */
   staticContainers(): Promise<StaticContainer[]>;
   kubeletLog(lines: number): Promise<string>;

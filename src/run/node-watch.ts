@@ -5,6 +5,7 @@ import { explained } from "../steps/evidence.js";
 import { awaitedControlPlane, awaitedEtcdAsBefore } from "../steps/gates/control-plane.js";
 import { leasesCurrent, leasesRenewed } from "../steps/gates/heartbeats.js";
 import { awaitedCsiDrivers, nodeHealth } from "../steps/gates/node-health.js";
+import { hasStartedOtherPod, tryTestPod } from "../steps/gates/pod-start.js";
 import type { Condition } from "../steps/waiting.js";
 import { readSettings } from "../survey/settings.js";
 import { readEtcdHealth } from "../survey/survey.js";
@@ -15,7 +16,6 @@ import { attempt } from "../util/reading.js";
 import type { Control, Tools } from "./context.js";
 import { finishedEntry } from "./entries.js";
 import type { Journal } from "./journal.js";
-import { hasStartedOtherPod, tryTestPod } from "./pod-start.js";
 
 /** A Lease is ten seconds behind, so this many of the latest nodes are also asked directly. */
 const HOSTS_ASKED = 10;
@@ -170,12 +170,14 @@ export class NodeWatch {
   }
 
   private async showsPodStart(tools: Tools, member: Member, baseline: NodeBaseline): Promise<boolean> {
-    const { cluster, emit } = this.control;
+    const { cluster, emit, site } = this.control;
     const { name, nodeName, host } = member;
     this.unproven.delete(name);
     if (cluster.withoutNetwork.has(nodeName)) return false;
     const isWanted = !host || readSettings(host.vars).testPod;
-    const refusal = isWanted ? await tryTestPod(this.control, tools, nodeName) : "kuberoll_test_pod is false";
+    const refusal = isWanted
+      ? await tryTestPod({ ...tools, cluster, clock: site.clock }, site.admin.uniqueId(), nodeName)
+      : "kuberoll_test_pod is false";
     if (refusal === undefined) return true;
     if (hasStartedOtherPod(cluster, nodeName, baseline)) return false;
     this.unproven.set(name, refusal);

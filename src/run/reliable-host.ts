@@ -23,6 +23,8 @@ const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   askKubelet: "read",
   askInstalledKubelet: "read",
   askKubeadm: "read",
+  findContainerd: "read",
+  askContainerd: "read",
   staticContainers: "read",
   kubeletLog: "direct",
   staticPodLog: "direct",
@@ -107,7 +109,7 @@ export async function persist<T>(
 }
 
 async function disrupts(host: Host, method: string | symbol, args: readonly unknown[]): Promise<boolean> {
-  if (method === "startJob") return (args[1] as Job).kind === "kubeadm-upgrade";
+  if (method === "startJob") return ["kubeadm-upgrade", "install-containerd"].includes((args[1] as Job).kind);
   if (method === "signalContainer") return true;
   // Starting a kubelet that is down may be what the other control planes need.
   return method === "reboot" || (method === "restartKubelet" && (await host.serviceState("kubelet")).active);

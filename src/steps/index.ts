@@ -2,6 +2,8 @@ import { positionEntry } from "../survey/journal-entries.js";
 import type { Survey } from "../survey/types.js";
 import { renewCertificates } from "./certificates/renew.js";
 import { renewKubeletCertificate } from "./certificates/renew-kubelet.js";
+import { stageContainerd } from "./containerd/stage.js";
+import { upgradeContainerd } from "./containerd/upgrade.js";
 import { copy } from "./modules/copy.js";
 import { pause } from "./modules/pause.js";
 import { reboot } from "./modules/reboot.js";
@@ -54,6 +56,8 @@ const steps: Step[] = [
   uri,
   pause,
   osPatch,
+  stageContainerd,
+  upgradeContainerd,
   staticPod,
   reconfigureControlPlane,
   reconfigureKubelet,

@@ -37,6 +37,8 @@ export interface Settings {
   binarySource: BinarySource;
   /** On the admin host, for a `pushed` source. */
   binaryDir?: string;
+  /** What stands for https://github.com, where containerd and runc are released. */
+  githubMirror: string;
   downloadConcurrency: number;
 }
 
@@ -82,6 +84,10 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
       ? { kind: "pushed" }
       : { kind: "download", mirror: read("kuberoll_binary_mirror", text) ?? "https://dl.k8s.io" },
     binaryDir,
+    githubMirror: (read("kuberoll_github_mirror", text) ?? read("github_url", text) ?? "https://github.com").replace(
+      /\/+$/,
+      "",
+    ),
     downloadConcurrency: read("kuberoll_download_concurrency", count) ?? 10,
   };
 }

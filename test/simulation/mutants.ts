@@ -138,7 +138,11 @@ export const MUTANTS: Mutant[] = [
     "if (run.survey.members.length === 1) return;",
     "return;",
   ]),
-  mutant("sick-return", "no test pod is waited for", ["src/run/pod-start.ts", "(pod && hasStarted(pod))", "true"]),
+  mutant("sick-return", "no test pod is waited for", [
+    "src/steps/gates/pod-start.ts",
+    "(pod && hasStarted(pod))",
+    "true",
+  ]),
   mutant("watched", "finished nodes are not watched", [
     "src/run/invariants.ts",
     "if (isInService) await run.watch.awaitFinished(tools);",

@@ -1,3 +1,4 @@
+import type { ContainerdInstall, ContainerdQuery, ContainerdReply } from "../../host/containerd.js";
 import type { HostFacts, HostFile, InstalledPackages } from "../../host/facts.js";
 import type * as Api from "../../host/types.js";
 import type { ApiResponse, WatchEvent } from "../../kube/types.js";
@@ -8,6 +9,7 @@ import type { ApiServer } from "./api/server.js";
 import { storedBy } from "./cluster/addons.js";
 import { HostLink } from "./host-link.js";
 import type { Line } from "./line.js";
+import { askContainerd, findContainerd } from "./machine/containerd.js";
 import { factsOf, repositoryOf } from "./machine/facts.js";
 import { fileAt, filesIn, pathsUnder } from "./machine/files.js";
 import { releasesOf } from "./machine/jobs.js";
@@ -153,6 +155,14 @@ export class FakeHostReader implements Api.HostReader {
         return { code: 1, output: `error: ${messageOf(error)}\n`, manifests: [] };
       }
     });
+  }
+
+  findContainerd(query: ContainerdQuery): Promise<ContainerdInstall> {
+    return this.read("findContainerd", [query], (machine) => findContainerd(this.model, machine, query));
+  }
+
+  askContainerd(version: string): Promise<ContainerdReply> {
+    return this.read("askContainerd", [version], (machine) => askContainerd(machine, version));
   }
 
   staticContainers(): Promise<Api.StaticContainer[]> {

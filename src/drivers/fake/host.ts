@@ -95,7 +95,7 @@ export class FakeHost extends FakeHostReader implements Host {
   tidy(): Promise<void> {
     return this.write("tidy", [], (machine) => {
       const jobs = Object.fromEntries(Object.entries(machine.jobs).filter(([, { state }]) => state === "running"));
-      Object.assign(machine, { staged: [], pushed: [], keptKubelets: {}, jobs });
+      Object.assign(machine, { staged: [], pushed: [], keptKubelets: {}, containerdStage: undefined, jobs });
     });
   }
 

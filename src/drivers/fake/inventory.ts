@@ -116,6 +116,7 @@ const SCHEMAS = {
   fake_kernel: text,
   fake_cgroup_version: number.pipe(z.literal([1, 2])),
   fake_runtime: z.string().regex(/^[\w-]+:\/\/\d/, "expected a runtime such as containerd://1.7.24"),
+  fake_broken_containerd: z.enum(["no-start", "no-pods"]),
   fake_files: z.record(z.string().startsWith("/"), z.string()),
 
   fake_speed: number.pipe(z.number().min(0)),
@@ -182,6 +183,7 @@ function hostSpec(host: InventoryHost, isControlPlane: boolean): HostSpec {
     kernel: read(host, "fake_kernel"),
     cgroupVersion: read(host, "fake_cgroup_version"),
     runtime: read(host, "fake_runtime"),
+    brokenContainerd: read(host, "fake_broken_containerd"),
     files: read(host, "fake_files"),
   };
 }

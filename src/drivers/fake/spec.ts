@@ -52,6 +52,8 @@ export interface HostSpec {
   cgroupVersion?: 1 | 2;
   /** Such as `containerd://1.7.24`. */
   runtime?: string;
+  /** What is wrong with any newer containerd here. */
+  brokenContainerd?: "no-start" | "no-pods";
   freeBytes?: number;
   clockSkewMs?: number;
   otherDistribution?: string;
@@ -147,6 +149,8 @@ export interface WorldSpec {
   applied?: AppliedSpec[];
   /** Releases on offer besides the built-in ones. */
   releases?: string[];
+  /** The versions of containerd on offer, in place of the built-in ones. */
+  containerdReleases?: string[];
   shell?: ShellRule[];
   /** The admin host's files, by path. */
   adminFiles?: Record<string, string>;

@@ -113,6 +113,8 @@ export interface Machine {
   kernel: string;
   cgroupVersion: 1 | 2;
   runtime: string;
+  brokenContainerd?: "no-start" | "no-pods";
+  containerdStage?: { version: string; kept: string; isBegun?: boolean };
   /** Where that listens, if not on containerd's socket. */
   runtimeSocket?: string;
   /** It has the folder of FlexVolume's drivers, which kubeadm mounts until 1.36. */
@@ -174,6 +176,7 @@ export interface WorldState {
   /** Longhorn's instance managers that wait for their nodes to be uncordoned. */
   absentManagers: Record<string, Pod>;
   releases: string[];
+  containerdReleases?: string[];
   missingImages: string[];
   deprecatedApis: DeprecatedApiUse[];
   applied?: AppliedSpec[];

@@ -30,6 +30,8 @@ export interface HostTruth {
   staticPods: Record<string, { version?: string; hash: string; ready: boolean }>;
   servesApi: boolean;
   isEtcdUp: boolean;
+  /** As `containerd://2.1.4`; absent while it is down. */
+  runtime?: string;
   sickness?: Machine["sickness"];
   isKubeadmRunning: boolean;
   jobs: { id: string; job: Job; state: JobStatus["state"]; code?: number }[];
@@ -68,6 +70,7 @@ export class Truth {
       staticPods: Object.fromEntries(staticPods),
       servesApi: servesApi(model, machine),
       isEtcdUp: isEtcdUp(model, machine),
+      runtime: machine.services.containerd?.active === false ? undefined : machine.runtime,
       sickness: machine.sickness,
       isKubeadmRunning: isKubeadmRunning(machine),
       jobs: Object.entries(machine.jobs).map(([id, { job, state, code }]) => ({ id, job, state, code })),

@@ -34,6 +34,11 @@ export function jobScript(job: Job): string {
       return script("jobs/restore-kubelet", version, job.hold.join(" "));
     case "patch-os":
       return script("jobs/patch-os", job.upgradeRuntime ?? false, job.skipUnreachable ?? false);
+    case "stage-containerd":
+      return script("jobs/stage-containerd", version, job.runc ? checked("version", job.runc) : "", job.mirror);
+    case "install-containerd":
+    case "restore-containerd":
+      return script(`jobs/${job.kind}`, version);
     case "renew-certificates":
       return script("jobs/renew-certificates");
     case "shell": {

@@ -3,6 +3,7 @@ import type { Host } from "../../host/types.js";
 import { MINUTE } from "../../util/duration.js";
 import { sh } from "../../util/shell.js";
 import { ApiServer } from "./api.js";
+import { askContainerd, findContainerd } from "./containerd.js";
 import { etcdHealth, etcdSnapshot, externalEtcdOf } from "./etcd.js";
 import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
@@ -46,6 +47,8 @@ export function linuxHost(remote: Remote): LinuxHost {
     askKubelet: (version, question) => askKubelet(remote, version, question),
     askInstalledKubelet: (question) => askKubelet(remote, undefined, question),
     askKubeadm: (version, request) => askKubeadm(remote, version, request),
+    findContainerd: (query) => findContainerd(remote, query),
+    askContainerd: (version) => askContainerd(remote, version),
 
     startJob: (id, job) => startJob(remote, id, job),
     jobStatus: (id, waitMs) => jobStatus(remote, id, waitMs),

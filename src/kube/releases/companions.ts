@@ -14,7 +14,7 @@ export const NETWORK_PLUGINS: readonly { name: string; image: RegExp }[] = [
 ];
 
 /** containerd lists a minor some time after its release. Until then, the minor before stands in. */
-function containerdRow({ minors }: ReleaseData, kubernetes: string): readonly string[] {
+export function containerdRow({ minors }: ReleaseData, kubernetes: string): readonly string[] {
   const row = minors.findLast(({ minor, containerdListed }) => minor <= minorOf(kubernetes) && containerdListed.length);
   return row?.containerdListed ?? [];
 }

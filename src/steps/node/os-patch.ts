@@ -132,7 +132,9 @@ async function checkUpdates({ host, args }: CheckContext<Args>): Promise<Draft[]
     id: "runtime-withheld",
     severity: "info",
     message: `The container runtime on ${host.name} keeps its series, though ${named(withheld.slice(-1))} is on offer.`,
-    fix: "Read its release notes, then ask for it with -e upgrade_runtime=true.",
+    fix: withheld.some(({ name }) => name.includes("containerd"))
+      ? "Upgrade it with `kuberoll run containerd` or --with containerd, which first check its configuration."
+      : "Read its release notes, then ask for it with -e upgrade_runtime=true.",
   };
   return withheld.length > 0 ? [listing, runtime] : [listing];
 }

@@ -100,6 +100,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     cgroupVersion: host.cgroupVersion ?? 2,
     runtime,
     runtimeSocket,
+    brokenContainerd: host.brokenContainerd,
     hasFlexVolumes: role === "control-plane" || undefined,
     freeBytes: host.freeBytes ?? 70 * 2 ** 30,
     clockSkewMs: host.clockSkewMs ?? 0,

@@ -56,6 +56,7 @@ function emptyState(spec: WorldSpec): WorldState {
     installed: [],
     absentManagers: {},
     releases: [...(spec.releases ?? [])],
+    containerdReleases: spec.containerdReleases,
     missingImages: [],
     deprecatedApis: spec.deprecatedApis ?? [],
     applied: spec.applied,

@@ -6,6 +6,7 @@ import { seriesOf } from "../../../util/version.js";
 import type { Model } from "../model.js";
 import { RELEASES } from "../releases.js";
 import type { JobRecord, Machine, WorldEvent } from "../state.js";
+import { containerdSteps } from "./containerd.js";
 import { KUBELET_DROP_IN, setFile } from "./files.js";
 import { kubeadmSteps, renewCertificates } from "./kubeadm.js";
 import { preflightSteps } from "./kubeadm-preflight.js";
@@ -97,6 +98,10 @@ function stepsOf(job: Job): Step[] {
       return taking(45, ({ machine }) => {
         machine.rebootRequired = true;
       });
+    case "stage-containerd":
+    case "install-containerd":
+    case "restore-containerd":
+      return containerdSteps(job);
     case "renew-certificates":
       return taking(2, renewAll);
     case "shell":

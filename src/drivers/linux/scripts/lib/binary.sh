@@ -7,10 +7,8 @@ download() {
   else die "this host has neither curl nor wget"
   fi
 }
-binary_folder() {
-  case $(uname -m) in x86_64) arch=amd64 ;; aarch64) arch=arm64 ;; armv*) arch=arm ;; *) arch=$(uname -m) ;; esac
-  echo "$releases/v$1/bin/linux/$arch"
-}
+go_arch() { case $(uname -m) in x86_64) echo amd64 ;; aarch64) echo arm64 ;; armv*) echo arm ;; *) uname -m ;; esac; }
+binary_folder() { echo "$releases/v$1/bin/linux/$(go_arch)"; }
 # binary_stage NAME...
 binary_stage() {
   for name; do

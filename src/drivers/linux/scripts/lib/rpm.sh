@@ -63,13 +63,14 @@ rpm_stage() {
   fi
   sync "$stage"/rpms/*.rpm
 }
-rpm_unpack() {
-  set -- "./usr/bin/$1" "$stage/rpms/$1"-[0-9]*.rpm
+# rpm_extract PATH PACKAGE_FILE
+rpm_extract() {
   if has cpio; then rpm2cpio "$2" | cpio -i --quiet --to-stdout "$1"
   elif rpm2archive --help 2>&1 </dev/null | grep -q nocompression; then rpm2archive -n - <"$2" | tar -xO "$1"
   else rpm2archive - <"$2" | tar -xzO "$1"
   fi
 }
+rpm_unpack() { rpm_extract "./usr/bin/$1" "$stage/rpms/$1"-[0-9]*.rpm; }
 # rpm_put FOLDER NAME...: dependencies come along only when these packages need them.
 rpm_put() {
   folder=$1 files=
@@ -93,7 +94,7 @@ rpm_repair() {
   done
   if has yum-complete-transaction && ls /var/lib/yum/transaction-all* >/dev/null 2>&1; then yum-complete-transaction -y; fi
 }
-# rpm_hold NAME...: of the three, locks just these, at the installed version.
+# rpm_hold NAME...: of the lockable, locks just these, at the installed version.
 rpm_hold() {
   [ $# -gt 0 ] || [ -n "$(rpm_held)" ] || return 0
   if [ "$owner" = dnf ] && is_dnf5; then
@@ -106,7 +107,7 @@ rpm_hold() {
   fi
   mkdir -p "${list%/*}"
   {
-    grep -svE '^([0-9]+:)?kube(adm|let|ctl)-[0-9]' "$list" || true
+    grep -svE "^([0-9]+:)?($lockable)-[0-9]" "$list" || true
     for name; do if rpm -q "$name" >/dev/null; then rpm -q --qf "$format" "$name"; fi; done
   } | cat >"$list.kuberoll" || return 1
   put_in_place "$list.kuberoll" "$list"

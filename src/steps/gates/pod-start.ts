@@ -1,13 +1,14 @@
-import type { LiveCluster } from "../kube/live-cluster.js";
-import type { NodeBaseline } from "../kube/node-health.js";
-import { podTrouble, startTimes } from "../kube/node-health.js";
-import { isServing } from "../kube/objects.js";
-import { SYSTEM_NAMESPACE } from "../kube/paths.js";
-import { complaintsAbout, createTestPod, deleteTestPod, hasStarted, pauseImageOn } from "../kube/test-pod.js";
-import { StepError, WaitTimeoutError } from "../steps/step-error.js";
-import { SECOND } from "../util/duration.js";
-import { attempt } from "../util/reading.js";
-import type { Control, Tools } from "./context.js";
+import type { ApiClient } from "../../kube/client.js";
+import type { LiveCluster } from "../../kube/live-cluster.js";
+import type { NodeBaseline } from "../../kube/node-health.js";
+import { podTrouble, startTimes } from "../../kube/node-health.js";
+import { isServing } from "../../kube/objects.js";
+import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
+import { complaintsAbout, createTestPod, deleteTestPod, hasStarted, pauseImageOn } from "../../kube/test-pod.js";
+import { SECOND } from "../../util/duration.js";
+import { attempt } from "../../util/reading.js";
+import type { HostContext } from "../context.js";
+import { StepError, WaitTimeoutError } from "../step-error.js";
 
 /** A pod that is not there by then has been deleted by someone else, or its creation has to be tried again. */
 const RECREATE_MS = 5 * SECOND;
@@ -16,11 +17,17 @@ const MOST_SERVER_ERRORS = 3;
 
 /** Returns why the cluster would not let a test pod be tried, or nothing once one has started. */
 export async function tryTestPod(
-  { cluster, site }: Control,
-  { api, directApi, waitUntil }: Tools,
+  {
+    cluster,
+    clock,
+    api,
+    directApi,
+    waitUntil,
+  }: Pick<HostContext, "cluster" | "clock" | "api" | "waitUntil"> & { directApi: ApiClient },
+  id: string,
   nodeName: string,
 ): Promise<string | undefined> {
-  const name = `kuberoll-test-${site.admin.uniqueId()}`;
+  const name = `kuberoll-test-${id}`;
   const image = await pauseImageOn(api, nodeName);
   let createdAt = Number.NEGATIVE_INFINITY;
   let serverErrors = 0;
@@ -28,9 +35,9 @@ export async function tryTestPod(
   async function awaitedStart(): Promise<string | undefined> {
     const pod = cluster.pod(`${SYSTEM_NAMESPACE}/${name}`);
     if (pod?.status.phase === "Failed") refusal = `the kubelet turned it down (${pod.status.reason})`;
-    if (!pod && site.clock.now() - createdAt >= RECREATE_MS) {
+    if (!pod && clock.now() - createdAt >= RECREATE_MS) {
       const refused = await createTestPod(api, name, nodeName, image);
-      createdAt = site.clock.now();
+      createdAt = clock.now();
       if (refused && (refused.status < 500 || ++serverErrors === MOST_SERVER_ERRORS)) refusal = refused.message;
     }
     if (refusal !== undefined || (pod && hasStarted(pod))) return undefined;
