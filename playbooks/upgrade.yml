@@ -31,9 +31,11 @@
     - kubeadm_upgrade:
     - restore_edits: addons
 
+# Kubelets may be three minors behind, so on a longer path they wait, and one drain takes them all the way.
 - name: Upgrade the control planes' kubelets
   hosts: kuberoll_control_planes
   serial: 1
+  skip_minors: true
   tasks:
     - cordon:
     - drain:
@@ -44,9 +46,11 @@
     - uncordon:
     - wait_for_workloads:
 
+# At a minor that a worker skips, only kubeadm runs there, for its migrations. The node stays in service.
 - name: Upgrade the workers
   hosts: kuberoll_workers
   serial: [1, "{{ kuberoll_max_unavailable }}"]
+  skip_minors: true
   tasks:
     - cordon:
     - drain:

@@ -15,7 +15,9 @@ function isNote({ severity }: Draft): boolean {
 /** Asks each step that is to run what it would break, and where. */
 export async function checkTasks(site: Site, hostPlays: readonly HostPlay[]): Promise<Finding[]> {
   const due = hostPlays.flatMap(({ tasks, vars }) =>
-    tasks.flatMap(({ step, task, toCheck }) => (toCheck ? [{ step, task, vars, toCheck }] : [])),
+    tasks.flatMap(({ step, task, guest, toCheck }) =>
+      toCheck ? [{ step, task, vars: guest?.vars ?? vars, toCheck }] : [],
+    ),
   );
   const results = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, task, vars, toCheck }) => {
     // A delegate may not be known until the task is reached.

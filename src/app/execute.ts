@@ -1,7 +1,7 @@
 import type { Site } from "../host/backend.js";
+import { worksOffline } from "../plan/playbook/traits.js";
 import { blockersOf } from "../plan/prepare.js";
 import { wantedVersion } from "../plan/request.js";
-import { worksOffline } from "../plan/schedule.js";
 import type { Plan } from "../plan/types.js";
 import { hasAnythingToAbort } from "../run/abort.js";
 import type { RunRequest } from "../run/context.js";

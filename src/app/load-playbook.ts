@@ -16,6 +16,11 @@ export function builtInPlaybooks(): string[] {
     .sort();
 }
 
+/** What names the same playbook from any folder. */
+export function playbookAddress(nameOrPath: string): string {
+  return builtInPlaybooks().includes(nameOrPath) ? nameOrPath : resolve(nameOrPath);
+}
+
 /** A built-in's name wins over a file of that name, which `./NAME` reaches. */
 export function loadPlaybook(nameOrPath: string): Playbook {
   const builtIns = builtInPlaybooks();

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Site } from "../host/backend.js";
 import type { AlteredTask } from "../plan/checks/resuming.js";
+import type { Playbook } from "../plan/playbook/types.js";
 import type { Basis, PlanInput, Prepared } from "../plan/prepare.js";
 import { basisOf, makePlan, membersOf } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
@@ -52,18 +53,19 @@ async function scheduleWithFiles(
   basis: Basis,
   path: string[],
 ): Promise<Pick<PlanInput, "schedule" | "onFailure" | "altered">> {
-  const { playbook } = basis.request;
+  const { playbook, with: guests = [] } = basis.request;
   const files = new Map<string, LocalFile | undefined>();
   for (;;) {
     const altered: AlteredTask[] = [];
     const onAltered = (host: string, task: string): void => void altered.push({ host, task });
-    const fileAt = (name: string): LocalFile | undefined => getOrSet(files, name, () => undefined);
+    const fileAt = (name: string, { directory }: Playbook = playbook): LocalFile | undefined =>
+      getOrSet(files, resolve(directory, name), () => undefined);
     const scheduled = basis.isHopeless
       ? { schedule: [] }
-      : schedulePlaybook({ ...basis, playbook, path, fileAt, onAltered });
+      : schedulePlaybook({ ...basis, playbook, guests, path, fileAt, onAltered });
     const unread = [...files.keys()].filter((name) => !files.get(name));
     if (unread.length === 0) return { ...scheduled, altered };
-    for (const name of unread) files.set(name, await readLocalFile(admin, resolve(playbook.directory, name)));
+    for (const name of unread) files.set(name, await readLocalFile(admin, name));
   }
 }
 

@@ -1,29 +1,40 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import type { Inventory } from "../ansible/inventory/types.js";
 import type { Prepared } from "../plan/prepare.js";
-import type { PlanRequest } from "../plan/request.js";
+import { guestPlays, type PlanRequest } from "../plan/request.js";
 import { changesSince, savedDigest } from "../plan/saved/changes.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
+import type { Choices } from "../plan/saved/schema.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
 import { BlockedError } from "../util/errors.js";
+import { playbookAddress } from "./load-playbook.js";
 import { readSavedPlan, writeSavedPlan } from "./saved-plan-file.js";
 
 const MOST_CHANGES = 20;
+
+/** A built-in belongs to the release, as the upgrade's own playbook does. */
+function guestChoices(given: readonly string[] | undefined, request: PlanRequest): Choices["with"] {
+  return given?.map(playbookAddress).map((playbook, at) => ({
+    playbook,
+    digest: isAbsolute(playbook) ? savedDigest(request.with?.[at]?.text) : undefined,
+  }));
+}
 
 export function savePlan(
   path: string,
   prepared: Prepared,
   inventory: Inventory,
   request: PlanRequest,
-  { inventory: sources = [], patches }: { inventory?: string[]; patches?: string },
+  { inventory: sources = [], patches, with: guests }: { inventory?: string[]; patches?: string; with?: string[] },
 ): void {
   const choices = {
     // Sources such as kind:NAME are not paths.
     inventory: sources.map((source) => (existsSync(source) ? resolve(source) : source)),
     patches:
       patches === undefined ? undefined : { path: resolve(patches), digest: savedDigest(request.edits?.patches) },
+    with: guestChoices(guests, request),
   };
   writeSavedPlan(path, savedPlanOf(prepared, inventory, request, choices));
 }
@@ -37,14 +48,17 @@ export class FollowedPlan {
   }
 
   pin(request: PlanRequest): PlanRequest {
-    const { patches } = this.saved.choices;
+    const { patches, with: guests = [] } = this.saved.choices;
+    const edited = guests.filter(({ digest }, at) => digest && digest !== savedDigest(request.with?.[at]?.text));
+    if (edited.length > 0)
+      throw this.refusal(edited.map(({ playbook }) => `${playbook} has changed since it was made.`));
     if (patches && patches.digest !== savedDigest(request.edits?.patches))
       throw this.refusal([`The patches in ${patches.path} are not those that it was made with.`]);
     return { ...request, path: this.saved.plan.path };
   }
 
-  check(current: Plan, inventory: Inventory): void {
-    const changes = changesSince(this.saved.plan, this.saved.choices, current, inventory);
+  check(current: Plan, inventory: Inventory, request: PlanRequest): void {
+    const changes = changesSince(this.saved.plan, this.saved.choices, current, inventory, guestPlays(request));
     if (changes.length > 0) throw this.refusal(changes);
   }
 

@@ -1,7 +1,7 @@
 import { selectHosts } from "../ansible/inventory/limit.js";
 import type { Inventory } from "../ansible/inventory/types.js";
+import { upgrades } from "../plan/playbook/traits.js";
 import type { PlanRequest } from "../plan/request.js";
-import { upgrades } from "../plan/schedule.js";
 import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
 

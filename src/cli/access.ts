@@ -42,6 +42,7 @@ export async function withInventory<T>(
     },
     vaultPassword: await password("vault", options.askVaultPass),
     playbookDir: options.playbookDir,
+    withDirs: options.withDirs,
     env: terminal.env,
   });
   for (const warning of inventory.warnings) print(terminal.stderr, `warning: ${printable(warning)}`);

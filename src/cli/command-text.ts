@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { extraVarWords } from "../ansible/inventory/extra-vars.js";
+import { playbookAddress } from "../app/load-playbook.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "../plan/variable-names.js";
 import { SECOND } from "../util/duration.js";
 import { quote } from "../util/shell.js";
@@ -38,8 +39,7 @@ function extraVars(argument: string, at: number): string[] {
  * A value that may be secret is left to the environment. Flags for this attempt alone, as `--deadline`, are left out.
  */
 export function commandText(playbook: string, options: RunOptions): string {
-  const command =
-    playbook === "upgrade" ? playbook : `run ${quote(/[./]/.test(playbook) ? absolute(playbook) : playbook)}`;
+  const command = playbook === "upgrade" ? playbook : `run ${quote(playbookAddress(playbook))}`;
   return `kuberoll ${command} ${flagsText(options)}`.trimEnd();
 }
 
@@ -51,6 +51,7 @@ export function flagsText(options: RunOptions): string {
   const values: Record<string, string[]> = {
     "--plan": paths(options.plan),
     "--to": texts(options.to),
+    "--with": texts(options.with?.map(playbookAddress)),
     "--limit": texts(options.limit),
     "-i": paths(options.inventory),
     "-e": options.extraVars?.flatMap(extraVars) ?? [],

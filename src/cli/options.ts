@@ -23,12 +23,14 @@ export interface AccessOptions {
   askVaultPass?: boolean;
   watch?: boolean;
   releaseData?: string;
-  /** No flag: it follows from the playbook. */
+  /** No flags: they follow from the playbooks. */
   playbookDir?: string;
+  withDirs?: string[];
 }
 
 export interface PlanOptions extends AccessOptions {
   to?: string;
+  with?: string[];
   accept?: string[];
   maxUnavailable?: string;
   drainTimeout?: number;
@@ -106,6 +108,11 @@ export function withPlanOptions(command: Command): Command {
   command
     .optionsGroup("What to do:")
     .option("--to <version>", "1.33.4, or 1.33 for its newest patch (default: kube_version)")
+    .option(
+      "--with <playbook>",
+      "do that playbook's work in the same drain, as containerd or os-patch (repeatable)",
+      repeated,
+    )
     .option("--max-unavailable <n>", "workers out at once, N or N% (default: 1)", share)
     .option("--drain-timeout <time>", "give a drain up after this (default: 5m)", duration)
     .option("--soak <time>", "after each node, wait this long and check it again", duration)

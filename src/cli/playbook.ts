@@ -11,7 +11,7 @@ import { withSite } from "./access.js";
 import { commandText } from "./command-text.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
-import { openSavedPlan, optionsOf, planRequestOf } from "./request.js";
+import { openSavedPlan, optionsOf, planRequestOf, playbookDirs } from "./request.js";
 import type { RunCall } from "./run.js";
 import { print, printResult, type Terminal } from "./terminal.js";
 import { requireTarget } from "./versions.js";
@@ -44,9 +44,9 @@ export async function playbookCommand(terminal: Terminal, given: RunOptions, nam
   const saved = given.plan === undefined ? undefined : openSavedPlan(given.plan, given);
   const options = saved ? optionsOf(saved, given) : given;
   const asked = planRequestOf(loadPlaybook(name), options);
-  refuseOverwriting(options, [name]);
+  refuseOverwriting(options, [name, ...(options.with ?? [])]);
   const pinned = saved?.pin(asked) ?? asked;
-  return withSite(terminal, { ...options, playbookDir: asked.playbook.directory }, async (site, questions) => {
+  return withSite(terminal, { ...options, ...playbookDirs(asked) }, async (site, questions) => {
     const isDry = options.dryRun || options.check;
     const request = await requireTarget(site, pinned).catch((error: unknown) => {
       const time = new Date(site.clock.now()).toISOString();
@@ -54,7 +54,7 @@ export async function playbookCommand(terminal: Terminal, given: RunOptions, nam
         print(terminal.stdout, jsonLine({ time, ...errorEvent(error) }));
       throw error;
     });
-    const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory);
+    const checkPlan = (plan: Plan): void => saved?.check(plan, site.inventory, request);
     const call = { terminal, site, questions, options, request, checkPlan };
     if (isDry) return showPlan(call);
     const { runAndShow } = await import("./run.js");

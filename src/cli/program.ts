@@ -98,6 +98,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
   add(withRunOptions(upgrade), "show the plan, ask, and upgrade; the same command resumes it", [
     "-i inventory.ini --to 1.33.4",
     "-i inventory.ini --to 1.34 --max-unavailable 10% --yes",
+    "-i inventory.ini --to 1.34 --with containerd --with os-patch",
     "-i inventory.ini --to 1.33 --limit kube_control_plane",
     "-i inventory.ini --plan plan.json",
   ]);

@@ -7,7 +7,7 @@ import { printable } from "../util/text.js";
 import { releasesOf, withSite } from "./access.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
-import { openSavedPlan, planRequestOf } from "./request.js";
+import { openSavedPlan, planRequestOf, playbookDirs } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { RunFiles } from "./run-files.js";
 import { print, type Terminal } from "./terminal.js";
@@ -26,8 +26,11 @@ async function whatToRehearse(terminal: Terminal, options: RunOptions): Promise<
     const { plan, copy, choices } = openSavedPlan(options.plan, options).saved;
     return { plan, copy, releases: releasesOf(options), keepEdits: choices.keepEdits };
   }
+  refuseOverwriting(options, options.with ?? []);
   const request = planRequestOf(loadPlaybook("upgrade"), options);
-  return withSite(terminal, options, async (site) => readRehearsalInput(site, await requireTarget(site, request)));
+  return withSite(terminal, { ...options, ...playbookDirs(request) }, async (site) =>
+    readRehearsalInput(site, await requireTarget(site, request)),
+  );
 }
 
 function printEvent({ stdout }: Terminal, body: object): void {

@@ -1,14 +1,17 @@
+import { loadPlaybook } from "../app/load-playbook.js";
 import { readPatchesDir } from "../app/patches-dir.js";
 import { FollowedPlan } from "../app/saved-plan.js";
+import { upgrades } from "../plan/playbook/traits.js";
 import type { Playbook } from "../plan/playbook/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { wantedVersion } from "../plan/request.js";
-import { upgrades } from "../plan/schedule.js";
+import { checkGuests } from "../plan/with/guests.js";
 import { InputError } from "../util/errors.js";
-import type { PlanOptions, RunOptions } from "./options.js";
+import type { AccessOptions, PlanOptions, RunOptions } from "./options.js";
 
 const ALTER_THE_PLAN = [
   "to",
+  "with",
   "limit",
   "accept",
   "maxUnavailable",
@@ -29,7 +32,9 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
   }
   const flags = { maxUnavailable, drainTimeoutMs: drainTimeout, soakMs: soak, scaleUp };
   const edits = { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) };
-  const request = { playbook, to, limit, accept, flags, edits, withCommands: options.verbose };
+  const guests = options.with?.map(loadPlaybook);
+  checkGuests(playbook, guests ?? []);
+  const request = { playbook, with: guests, to, limit, accept, flags, edits, withCommands: options.verbose };
   if (to !== undefined) wantedVersion(request);
   return request;
 }
@@ -48,5 +53,16 @@ export function openSavedPlan(path: string, options: PlanOptions): FollowedPlan 
 export function optionsOf({ saved }: FollowedPlan, given: RunOptions): RunOptions {
   const { to, limit, accept, maxUnavailable, drainTimeoutMs, soakMs, scaleUp, keepEdits, patches } = saved.choices;
   const flags = { to, limit, accept, maxUnavailable, scaleUp, keepEdits, drainTimeout: drainTimeoutMs, soak: soakMs };
-  return { ...given, ...flags, patches: patches?.path, inventory: given.inventory ?? saved.choices.inventory };
+  const guests = saved.choices.with?.map(({ playbook }) => playbook);
+  return {
+    ...given,
+    ...flags,
+    with: guests,
+    patches: patches?.path,
+    inventory: given.inventory ?? saved.choices.inventory,
+  };
+}
+
+export function playbookDirs({ playbook, with: guests }: PlanRequest): Pick<AccessOptions, "playbookDir" | "withDirs"> {
+  return { playbookDir: playbook.directory, withDirs: guests?.map(({ directory }) => directory) };
 }

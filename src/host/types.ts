@@ -195,7 +195,7 @@ export interface HostReader extends ReadableApi {
   findImages(images: string[]): Promise<Record<string, "present" | "available" | "missing" | "unknown">>;
   /** The manifests that the installed kubeadm would write, by file name; etcd's only when it is stacked. */
   renderManifests(request: RenderRequest): Promise<HostFile[]>;
-  /** Runs a staged kubelet until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
+  /** Runs a staged kubelet, or the installed one, until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
   askKubelet?(version: string, question: KubeletQuestion): Promise<ProgramReply>;
   /** The same, by the installed kubelet. */
   askInstalledKubelet?(question: KubeletQuestion): Promise<ProgramReply>;

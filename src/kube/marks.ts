@@ -1,3 +1,4 @@
+import { plainVersion } from "../util/version.js";
 import type { ApiClient } from "./client.js";
 import type { NodeBaseline } from "./node-health.js";
 import { Collection, objectPath } from "./paths.js";
@@ -12,6 +13,7 @@ const OUR_SCALE_DOWN_BAN = "kuberoll.io/scale-down-disabled";
 const SCALE_DOWN_BAN = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 const OUR_EXCLUSION = "kuberoll.io/excluded-from-load-balancers";
 const EXCLUSION = "node.kubernetes.io/exclude-from-external-load-balancers";
+const KUBEADM_AHEAD = "kuberoll.io/kubeadm-ahead";
 const STEERING_TAINT = "kuberoll.io/awaiting-maintenance";
 
 function has(node: Node, annotation: string): boolean {
@@ -97,7 +99,19 @@ export function keptBaseline(node: Node | undefined): NodeBaseline | undefined {
   return readMark<{ baseline?: NodeBaseline }>(node, KEPT_BASELINE)?.baseline;
 }
 
-/** Takes off all of kuberoll's marks, and its cordon. */
+/** The last kubeadm that ran on a worker whose kubelet has yet to follow. An earlier one can no longer run there. */
+export function kubeadmAheadOn(node: Node | undefined): string | undefined {
+  const version = readMark<{ version?: unknown }>(node, KUBEADM_AHEAD)?.version;
+  return typeof version === "string" ? plainVersion(version) : undefined;
+}
+
+/** It outlasts its run, and goes with an undefined `version`. */
+export function markKubeadmAhead(api: ApiClient, name: string, version: string | undefined): Promise<Node | undefined> {
+  const annotations = { [KUBEADM_AHEAD]: version ? JSON.stringify({ format: MARK_FORMAT, version }) : null };
+  return api.update<Node>(nodePath(name), () => ({ metadata: { annotations } }));
+}
+
+/** Takes off the marks of a node that is out or awaits its drain, and kuberoll's cordon. */
 export function releaseNode(api: ApiClient, name: string): Promise<Node | undefined> {
   return api.update<Node>(nodePath(name), (node) => {
     if (!isTakenOut(node) && !isSteered(node)) return undefined;

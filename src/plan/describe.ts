@@ -45,7 +45,7 @@ function stepsOf({ request, survey, path, schedule, findings }: PlanParts): Plan
       hostPlay.tasks
         .filter((planned) => planned.pending)
         .map((planned, at, { length }) => {
-          const { step, name, task, hook, description, seconds } = planned;
+          const { step, name, task, hook, guest, description, seconds } = planned;
           return {
             host: hostPlay.hostName,
             step: step.name,
@@ -55,6 +55,7 @@ function stepsOf({ request, survey, path, schedule, findings }: PlanParts): Plan
             ...description,
             when: task.when.length > 0 ? task.when.join(" and ") : undefined,
             hook,
+            with: guest?.playbook.name,
             once: task.runOnce || undefined,
             estimatedSeconds: Math.round(seconds + (at === length - 1 ? soakSeconds(hostPlay) : 0)),
             commands: commands?.get(planned),
@@ -178,6 +179,7 @@ export function describePlan(parts: PlanParts): Plan {
     format: PLAN_FORMAT,
     createdAt: new Date(survey.takenAt).toISOString(),
     playbook: parts.request.playbook.name,
+    with: parts.request.with?.length ? parts.request.with.map(({ name }) => name) : undefined,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
     path: [...path],
     nodes: nodesOf(parts),

@@ -6,25 +6,40 @@ import { findStep } from "../steps/index.js";
 import type { Step } from "../steps/step.js";
 import { defaultName, takesOut } from "../steps/step.js";
 import { doneEntry, type Entries, hostPlayEntry } from "../survey/journal-entries.js";
+import { groupBy } from "../util/collections.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
 import { foresee } from "./foresee.js";
 import { kubesprayPauses } from "./kubespray-pauses.js";
 import { readHook } from "./playbook/hooks.js";
-import type { HookName, Task } from "./playbook/types.js";
+import type { HookName, Play, Playbook, Task } from "./playbook/types.js";
 import type { PlannedTask } from "./schedule-types.js";
 import { renderName } from "./task-values.js";
 
 export interface Placed {
   task: Task;
   hook?: HookName;
+  /** For a task of `--with`. */
+  guest?: {
+    playbook: Playbook;
+    play: Play;
+    /** Its own play's, whichever play it runs in. */
+    playKey: string;
+    vars: Variables;
+    /** It runs in a drain of the main playbook's. */
+    isCarried: boolean;
+  };
+  /** One of several in a row, of which the first that changes anything serves for the rest. */
+  isShared?: boolean;
 }
 
 export interface HostPlanInput extends HostOfPlay {
   vars: Variables;
+  /** What a host will have registered before the play. */
+  resultsOf(hostName: string): Record<string, unknown>;
   /** Undefined for a file that has yet to be read. */
-  fileAt(path: string): LocalFile | undefined;
+  fileAt(path: string, guest: Playbook | undefined): LocalFile | undefined;
 }
 
 const DEFAULT_STEP_SECONDS = 2;
@@ -32,6 +47,7 @@ const DEFAULT_STEP_SECONDS = 2;
 export function stepOf(task: Task): Step {
   const step = findStep(task.step);
   if (!step) throw new InputError(`${task.source}: there is no step named ${task.step}`);
+  if (task.inService && step.inService) return step.inService;
   const effect = task.delegateTo === undefined ? step.effectWith?.(task.args) : undefined;
   return effect ? { ...step, effect } : step;
 }
@@ -48,22 +64,22 @@ export function runsKubeadm({ upgrades }: Step): boolean {
  * `before_drain` goes before the cordon, so that a hook that waits does not keep the node out meanwhile. Likewise
  * `after_control_plane` follows the steps that put back what kubeadm has overwritten.
  */
-export function withHooks(tasks: readonly Task[], vars: Variables, isControlPlane: boolean): Placed[] {
-  const steps = tasks.map(stepOf);
+export function withHooks(tasks: readonly Placed[], vars: Variables, isControlPlane: boolean): Placed[] {
+  const steps = tasks.map(({ task }) => stepOf(task));
   const effects = steps.map(({ effect }) => effect);
   const isFollowUp = (step: Step | undefined): boolean => step?.role === "support" && step.effect === undefined;
   let isInKubeadm = false;
-  return tasks.flatMap((task, at) => {
+  return tasks.flatMap((placed, at) => {
     const [before, effect, after] = [effects[at - 1], effects[at], effects[at + 1]];
     const opensDrain = effect === "cordons" ? after === "drains" : effect === "drains" && before !== "cordons";
-    const opensKubeadm = isControlPlane && runsKubeadm(stepOf(task));
+    const opensKubeadm = isControlPlane && runsKubeadm(stepOf(placed.task));
     const closesKubeadm = (isInKubeadm || opensKubeadm) && !isFollowUp(steps[at + 1]);
     isInKubeadm = (isInKubeadm || opensKubeadm) && !closesKubeadm;
     return [
       ...(opensKubeadm ? hookTasks(vars, "kuberoll_before_control_plane") : []),
       ...(opensDrain ? hookTasks(vars, "kuberoll_before_drain") : []),
       ...(effect === "uncordons" ? hookTasks(vars, "kuberoll_before_uncordon") : []),
-      { task },
+      placed,
       ...(closesKubeadm ? hookTasks(vars, "kuberoll_after_control_plane") : []),
       ...(effect === "drains" ? hookTasks(vars, "kuberoll_after_drain") : []),
       ...(effect === "uncordons" ? hookTasks(vars, "kuberoll_after_uncordon") : []),
@@ -81,6 +97,7 @@ function argsDigest({ task, hook }: Placed, args: unknown, vars: Variables): str
 interface Assessed {
   planned: PlannedTask;
   context?: PlanContext;
+  vars: Variables;
   isNeeded: boolean;
 }
 
@@ -90,6 +107,21 @@ function hasWork(assessed: readonly Assessed[]): boolean {
     .map((role) => own.filter(({ planned }) => planned.step.role === role))
     .find((group) => group.length > 0);
   return deciding ? deciding.some(({ isNeeded }) => isNeeded) : assessed.length > 0;
+}
+
+/** Of each playbook whose tasks the drain has taken, all or none: a reboot may be needed only after the task before it. */
+function carriedWork(
+  assessed: readonly Assessed[],
+  isBegun: boolean,
+  isDone: (planned: PlannedTask) => boolean,
+): Set<PlannedTask> {
+  const left = assessed.filter(({ planned }) => planned.guest?.isCarried && !isDone(planned));
+  const isUnderWay = (playbook?: Playbook): boolean =>
+    isBegun || assessed.some(({ planned }) => planned.guest?.playbook === playbook && isDone(planned));
+  const due = [...groupBy(left, ({ planned }) => planned.guest?.playbook)].flatMap(([playbook, group]) =>
+    isUnderWay(playbook) || hasWork(group) ? group : [],
+  );
+  return new Set(due.map(({ planned }) => planned));
 }
 
 function isInService({ member, survey }: HostPlanInput): boolean {
@@ -142,37 +174,46 @@ export function tasksLeft(tasks: readonly PlannedTask[], journal: { entries: Ent
 
 /** Decides which of a host's tasks are still to do, and whether the play has work for it at all. */
 export function planTasks(
-  hostPlayKey: string,
+  playKey: string,
   placed: readonly Placed[],
   context: HostPlanInput,
   onAltered: (planned: PlannedTask) => void,
 ): { tasks: PlannedTask[]; isDue: boolean } {
-  const { unfinished } = context.survey;
-  const state = hostPlayEntry(hostPlayKey).in(unfinished);
-  const isObserved = placed.some(({ task }) => stepOf(task).role === "upgrade" || stepOf(task).isObserved);
+  const {
+    hostName,
+    survey: { unfinished },
+  } = context;
+  const state = hostPlayEntry(`${playKey}/${hostName}`).in(unfinished);
+  const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(unfinished) !== undefined;
+  const isObserved = placed.some(({ task, guest }) => !guest?.isCarried && (stepOf(task).role === "upgrade" || stepOf(task).isObserved));
 
   const seen = new Map<string, number>();
   const assessed: Assessed[] = [];
-  let { vars } = context;
+  let registered = context.resultsOf(hostName);
   for (const entry of placed) {
-    const step = stepOf(entry.task);
-    const label = `${entry.hook ?? "task"}:${entry.task.name}`;
-    seen.set(label, (seen.get(label) ?? 0) + 1);
-    const key = `${hostPlayKey}/${label}#${seen.get(label)}`;
-    const { args, ...fate } = foresee(entry.task, step, { ...context, vars });
+    const { task, hook, guest } = entry;
+    const step = stepOf(task);
+    const [owner, label] = [guest?.playKey ?? playKey, `${hook ?? "task"}:${task.name}`];
+    const count = (seen.get(owner + label) ?? 0) + 1;
+    seen.set(owner + label, count);
+    const keyOn = (name: string): string => `${owner}/${name}/${label}#${count}`;
+    const key = keyOn(hostName);
+    const own = registered;
+    const vars = (guest ?? context).vars.withResults((name) => (name === hostName ? own : context.resultsOf(name)));
+    const { args, ...fate } = foresee(task, step, { ...context, vars });
     const path = args === undefined ? undefined : step.localFile?.(args);
-    const localFile = path === undefined ? noLocalFile : context.fileAt(path);
+    const localFile = path === undefined ? noLocalFile : context.fileAt(path, guest?.playbook);
     const known = args !== undefined && localFile ? { ...context, args, localFile } : undefined;
-    const { register } = entry.task;
-    if (register) vars = vars.withResults((name) => (name === context.hostName ? { [register]: NOT_YET_KNOWN } : {}));
+    if (task.register) registered = { ...registered, [task.register]: NOT_YET_KNOWN };
     const planned: PlannedTask = {
       ...entry,
       key,
+      keyOn,
       step,
       digest: argsDigest(entry, args, vars),
       pending: false,
       ...fate,
-      name: entry.task.name,
+      name: task.name,
       description: {},
       seconds: DEFAULT_STEP_SECONDS,
     };
@@ -181,30 +222,38 @@ export function planTasks(
     assessed.push({
       planned,
       context: known,
+      vars,
       isNeeded: known ? (step.isNeeded?.(known) ?? true) : localFile !== undefined,
     });
   }
   const tasks = assessed.map(({ planned }) => planned);
-  if ((state === "done" && !isObserved) || (state !== "begun" && !hasWork(assessed))) return { tasks, isDue: false };
+  const isBegun = state === "begun";
+  const carried = carriedWork(assessed, isBegun, isDone);
+  const isOver = state === "done" && !isObserved;
+  const hasOwnWork = isBegun || (!isOver && hasWork(assessed.filter(({ planned }) => !planned.guest?.isCarried)));
+  if (!hasOwnWork && carried.size === 0) return { tasks, isDue: false };
 
   for (const { planned, isNeeded } of assessed) {
-    const isDone = doneEntry(planned.key).in(unfinished) !== undefined;
+    const { step, hook, guest } = planned;
+    if (guest?.isCarried) planned.pending = carried.has(planned);
     // The survey outranks the journal: a finished play whose result is gone is done again, but for its own tasks.
-    if (planned.step.isObserved) planned.pending = isNeeded || (state === "begun" && !isDone);
-    else if (state === "begun" || planned.step.role === "task") planned.pending = !isDone;
-    else planned.pending = isNeeded || planned.step.role === "support";
+    else if (step.isObserved) planned.pending = isNeeded || (isBegun && !isDone(planned));
+    else if (isBegun || step.role === "task") planned.pending = !isDone(planned) && (hasOwnWork || hook !== undefined);
+    else planned.pending = isNeeded || step.role === "support";
   }
-  if (state === "begun") repeatSupport(tasks, isInService(context));
-  followKubeadm(tasks, state === "begun", ({ key }) => doneEntry(key).in(unfinished) !== undefined);
+  if (isBegun) repeatSupport(tasks, isInService(context));
+  followKubeadm(tasks, isBegun, isDone);
 
-  for (const { planned, context: known } of assessed) {
+  for (const { planned, context: known, vars } of assessed) {
     if (planned.step.appliesTo) planned.pending &&= planned.step.appliesTo(context);
     if (!planned.pending) continue;
     const { task, step } = planned;
     const title = known && !task.noLog && task.name === defaultName(step) ? step.title?.(known.args) : undefined;
-    planned.name = title ?? renderName(task.name, context.vars);
+    planned.name = title ?? renderName(task.name, vars);
     const description = known && !planned.isSkipped ? planned.step.describe?.(known) : undefined;
     if (description && !planned.task.noLog) planned.description = description;
+    if (planned.isShared)
+      planned.description = { detail: [description?.detail, "one serves them all"].filter(Boolean).join("; ") };
     if (planned.step.check && !planned.isSkipped)
       planned.toCheck = known ?? { ...context, args: undefined, localFile: noLocalFile };
     planned.seconds = (known && planned.step.typicalSeconds?.(known)) ?? planned.seconds;

@@ -11,8 +11,8 @@ function lostAndNeeded(hostPlays: readonly HostPlay[], unfinished: UnfinishedRun
   if (!places.some(({ planned }) => planned.task.noLog && planned.task.register)) return lost;
   const fromAnyHost = new Set<string>();
   const fromOwnHost = new Map(hostPlays.map(({ hostName }) => [hostName, new Set<string>()]));
-  function readBy(hostPlay: HostPlay, { task }: PlannedTask): Set<string> {
-    const words = wordsOf(task, hostPlay.vars);
+  function readBy(hostPlay: HostPlay, { task, guest }: PlannedTask): Set<string> {
+    const words = wordsOf(task, (guest ?? hostPlay).vars);
     if (words.has("hostvars")) for (const word of words) fromAnyHost.add(word);
     return words;
   }
@@ -47,6 +47,7 @@ export function playsForLostResults(
     tasks: hostPlay.tasks.map((planned) => ({
       ...planned,
       key: again(planned.key),
+      keyOn: (hostName) => again(planned.keyOn(hostName)),
       hook: undefined,
       pending: lost.has(planned),
     })),

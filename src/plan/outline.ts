@@ -3,9 +3,9 @@ import type { UnfinishedRun } from "../survey/journal.js";
 import { allEntries, doneEntry, Entry, hostPlayEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
 import { stepOf } from "./host-tasks.js";
-import { HOOK_NAMES, type Play, type Playbook, playIds, type Task } from "./playbook/types.js";
-import type { PlanRequest } from "./request.js";
-import { upgrades } from "./schedule.js";
+import { upgrades } from "./playbook/traits.js";
+import { HOOK_NAMES, type Play, playIds, type Task } from "./playbook/types.js";
+import { guestPlays, type PlanRequest } from "./request.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "./variable-names.js";
 
 /** What a run set out to do, without any value that may be secret. A run is known by this, not by its file's name. */
@@ -39,14 +39,14 @@ function playOutline({ id, name, hosts, vars, tasks }: Play, isUpgrade: boolean)
   };
 }
 
-function variablesOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outline["variables"] {
+function variablesOf(plays: readonly Play[], hosts: readonly InventoryHost[]): Outline["variables"] {
   const wordsIn = (value: unknown): string[] => JSON.stringify(value ?? "").match(/[A-Za-z_]\w*/g) ?? [];
   const templates = ({ args, when, until, environment }: Task): unknown[] => [
     JSON.stringify([args, environment]).match(/\{[{%].*?[%}]\}/g),
     when,
     until,
   ];
-  const used = new Set(wordsIn(playbook.plays.map(({ vars, tasks }) => [Object.values(vars), tasks.map(templates)])));
+  const used = new Set(wordsIn(plays.map(({ vars, tasks }) => [Object.values(vars), tasks.map(templates)])));
   const found = new Map<string, Outline["variables"][number]>();
   for (const { name: host, vars } of hosts) {
     const inHooks = new Set(HOOK_NAMES.flatMap((hook) => (vars.has(hook) ? wordsIn(vars.raw(hook)) : [])));
@@ -58,15 +58,24 @@ function variablesOf(playbook: Playbook, hosts: readonly InventoryHost[]): Outli
   return [...found.values()];
 }
 
-export function outlineOf({ playbook, flags }: PlanRequest, hosts: readonly InventoryHost[]): Outline {
+export function outlineOf(request: PlanRequest, hosts: readonly InventoryHost[]): Outline {
+  const { playbook, flags, with: guests = [] } = request;
+  const joined = guestPlays(request);
   const isUpgrade = upgrades(playbook);
   const inPlays = playbook.plays.flatMap(({ vars }, index) =>
     Object.keys(vars).flatMap((name) => (SETTINGS.has(name) ? { name, origin: `play ${index + 1}` } : [])),
   );
-  const soak = flags?.soakMs === undefined ? [] : [{ name: "--soak", origin: "the command line" }];
+  const given = [...(flags?.soakMs === undefined ? [] : ["--soak"]), ...guests.map(({ name }) => `--with ${name}`)];
   return {
-    plays: playbook.plays.map((play) => playOutline(play, isUpgrade)),
-    variables: [...variablesOf(playbook, hosts), ...inPlays, ...soak],
+    plays: [
+      ...playbook.plays.map((play) => playOutline(play, isUpgrade)),
+      ...joined.map((play) => playOutline(play, false)),
+    ],
+    variables: [
+      ...variablesOf([...playbook.plays, ...joined], hosts),
+      ...inPlays,
+      ...given.map((name) => ({ name, origin: "the command line" })),
+    ],
   };
 }
 

@@ -27,9 +27,8 @@ import { checkVariableNames } from "./checks/variable-names.js";
 import { describePlan } from "./describe.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
-import type { PlanRequest } from "./request.js";
-import { wantedVersion } from "./request.js";
-import { worksOffline } from "./schedule.js";
+import { worksOffline } from "./playbook/traits.js";
+import { guestPlays, type PlanRequest, wantedVersion } from "./request.js";
 import {
   type HostPlay,
   hostPlaysOf,
@@ -159,6 +158,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
 export function makePlan(given: PlanInput): Prepared {
   const { request, inventory, survey, scope, wanted, isHopeless, path, schedule, onFailure } = given;
   const { playbook } = request;
+  const plays = [...playbook.plays, ...guestPlays(request)];
   const input = checkInputOf(given);
   const hostPlays = schedule.flatMap(hostPlaysOf);
   const isIdle = wanted !== undefined && hostPlays.length === 0;
@@ -172,9 +172,9 @@ export function makePlan(given: PlanInput): Prepared {
   const checked = isHopeless ? undefined : runChecks(input);
   const findings = [
     ...given.membership,
-    ...checkVariableNames(inventory, playbook),
+    ...checkVariableNames(inventory, plays),
     ...checkKubesprayVariables(hostPlays),
-    ...(isHopeless ? [] : checkPlays(playbook, inventory, survey)),
+    ...(isHopeless ? [] : checkPlays(plays, inventory, survey)),
     ...checkApi(survey, worksOffline(playbook)),
     ...checkResuming(survey, outline, inventory.hosts, given.altered),
     ...checkOtherRun(survey, given.otherRun, scope),

@@ -2,12 +2,15 @@ import type { EditOptions } from "../checks/drift/types.js";
 import type { SettingFlags } from "../survey/settings.js";
 import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
-import type { Playbook } from "./playbook/types.js";
-import { upgrades } from "./schedule.js";
+import { upgrades } from "./playbook/traits.js";
+import type { Play, Playbook } from "./playbook/types.js";
+import { checkGuests, guestPlaysOf } from "./with/guests.js";
 
 /** What the user asked for. */
 export interface PlanRequest {
   playbook: Playbook;
+  /** Playbooks whose work on each node goes into the same drain. */
+  with?: readonly Playbook[];
   /** `1.33.4`, `v1.33.4` or `1.33`. Needed by a playbook that upgrades. */
   to?: string;
   /** Versions chosen already, by a saved plan. */
@@ -31,7 +34,8 @@ export class NoTargetError extends InputError {
 }
 
 /** Checks what can be checked before any host is contacted, and returns the version asked for. */
-export function wantedVersion({ playbook, to }: PlanRequest): string | undefined {
+export function wantedVersion({ playbook, with: guests = [], to }: PlanRequest): string | undefined {
+  checkGuests(playbook, guests);
   if (!upgrades(playbook)) {
     if (to === undefined) return undefined;
     throw new InputError(`The playbook ${playbook.name} upgrades nothing, so --to has no meaning for it`, {
@@ -40,4 +44,8 @@ export function wantedVersion({ playbook, to }: PlanRequest): string | undefined
   }
   if (to !== undefined) return parseTarget(to);
   throw new NoTargetError();
+}
+
+export function guestPlays(request: Pick<PlanRequest, "with">): Play[] {
+  return (request.with ?? []).flatMap(guestPlaysOf).map(({ play }) => play);
 }

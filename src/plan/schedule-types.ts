@@ -3,15 +3,15 @@ import type { PlanContext } from "../steps/context.js";
 import type { Description, Effect, Step } from "../steps/step.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member } from "../survey/types.js";
-import type { HookName, Task } from "./playbook/types.js";
+import type { Placed } from "./host-tasks.js";
 
 /** A task, as one host is to run it. */
-export interface PlannedTask {
+export interface PlannedTask extends Placed {
   /** Its name in the journal. It stays the same when other tasks are added to the playbook. */
   key: string;
-  task: Task;
+  /** The same task's on another host. */
+  keyOn(hostName: string): string;
   step: Step;
-  hook?: HookName;
   /** Of a playbook's own task's arguments, so that a resumed run notices when they are no longer the same. */
   digest?: string;
   /** False when it is not needed, or was finished by the run being resumed. */

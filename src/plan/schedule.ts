@@ -1,30 +1,33 @@
 import type { Inventory, InventoryHost, Variables } from "../ansible/inventory/types.js";
 import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import type { LazyMap } from "../ansible/jinja/values.js";
-import { zoneOf } from "../kube/objects.js";
-import { disrupts, takesOut } from "../steps/step.js";
-import { controlPlaneVersions } from "../survey/components.js";
+import { disrupts } from "../steps/step.js";
 import { hostPlayEntry, PUT_OFF } from "../survey/journal-entries.js";
-import { resolveShare } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
-import { parseShare } from "../survey/variable-kinds.js";
 import { groupBy } from "../util/collections.js";
 import { InputError } from "../util/errors.js";
-import { isOlder } from "../util/version.js";
 import { gatheredFacts } from "./ansible-facts.js";
+import { batchSizes, inBatches, inWindows } from "./batches.js";
 import type { HostPlanInput } from "./host-tasks.js";
 import { hookTasks, type Placed, planTasks, stepOf, withHooks } from "./host-tasks.js";
 import { playsForLostResults } from "./lost-results.js";
 import { hostsOfPlay, nonNodes } from "./play-hosts.js";
+import { drains, isDisruptive, upgrades } from "./playbook/traits.js";
 import type { HookName, Play, Playbook } from "./playbook/types.js";
 import { playIds } from "./playbook/types.js";
 import { type HostPlay, hostPlaysOf, type Schedule, type ScheduledPlay } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
+import { inServicePart, skipsMinor } from "./skipped-minors.js";
 import { renderName } from "./task-values.js";
 import { FAILURE_VARIABLES } from "./variable-names.js";
+import { type Guest, GuestQueue } from "./with/guest-queue.js";
+import { refuseOwnSettings } from "./with/guests.js";
+import { mergeIntoDrain } from "./with/merge.js";
 
 export interface ScheduleInput {
   playbook: Playbook;
+  /** The playbooks of `--with`. */
+  guests: readonly Playbook[];
   inventory: Inventory;
   survey: Survey;
   scope: Scope;
@@ -34,73 +37,13 @@ export interface ScheduleInput {
   onAltered(hostName: string, taskName: string): void;
 }
 
-export function upgrades(playbook: Playbook): boolean {
-  return playbook.plays.some((play) => play.tasks.some((task) => stepOf(task).role === "upgrade"));
-}
-
-export function worksOffline(playbook: Playbook): boolean {
-  return playbook.plays.every((play) => play.tasks.every((task) => stepOf(task).worksOffline));
-}
-
-export function isDisruptive(play: Play): boolean {
-  return play.tasks.some((task) => disrupts(stepOf(task)) || takesOut(stepOf(task)));
-}
-
-/** Work that was cut short goes first, then control planes, then the workers: zone by zone if several go at once. */
-function inSafeOrder(hostPlays: HostPlay[], { survey, scope }: ScheduleInput): HostPlay[] {
-  const configured = survey.cluster.value?.configuredVersion;
-  // `kubeadm upgrade apply` must be finished on the host where it was begun.
-  const isAheadOfConfig = (member: Member): boolean =>
-    configured !== undefined &&
-    controlPlaneVersions(member).some((version) => version === undefined || isOlder(configured, version));
-  const rank = ({ begun, member }: HostPlay): number => {
-    if (begun) return 0;
-    if (!member?.isControlPlane) return 3;
-    return isAheadOfConfig(member) ? 1 : 2;
-  };
-  const byZone =
-    scope.maxUnavailable > 1
-      ? [
-          ...groupBy(hostPlays, ({ member }) =>
-            member?.isControlPlane ? "" : member?.node && zoneOf(member.node),
-          ).values(),
-        ].flat()
-      : hostPlays;
-  return byZone.toSorted((a, b) => rank(a) - rank(b));
-}
-
-function batchSizes(play: Play, vars: Variables, total: number): number[] {
-  return play.serial.map((written) => {
-    const share = parseShare(String(vars.render(written)));
-    if (share) return resolveShare(share, total);
-    throw new InputError(`${play.source}: serial is ${JSON.stringify(vars.render(written))}`, {
-      fix: "Make it a count or a share, such as 3 or 10%.",
-    });
-  });
-}
-
-/** As Ansible's `serial`, except that disruptive work repeats the last size as a sliding window. */
-function inBatches(
-  hostPlays: HostPlay[],
-  sizes: readonly number[],
-  maxUnavailable: number | undefined,
-): ScheduledPlay["batches"] {
-  const batches: ScheduledPlay["batches"] = [];
-  for (let at = 0; at < hostPlays.length; ) {
-    const size = sizes[Math.min(batches.length, sizes.length - 1)] ?? hostPlays.length;
-    const slides = maxUnavailable !== undefined && batches.length >= sizes.length - 1;
-    const end = slides ? hostPlays.length : at + size;
-    batches.push({ hostPlays: hostPlays.slice(at, end), width: Math.min(size, maxUnavailable ?? size) });
-    at = end;
-  }
-  return batches;
-}
-
 /** A host's tasks in a play, before it is known which are still to do. */
 interface Draft {
   host: InventoryHost;
   vars: Variables;
   placed: Placed[];
+  /** The same with the tasks of `--with`, if there are any that no earlier drain has taken. */
+  withGuests?: () => Placed[];
 }
 
 /** It runs outside the runner's guard, and maybe with nobody there. What it will be told is not known yet. */
@@ -130,41 +73,115 @@ class Scheduler {
   /** By host, the results that the plays so far will have registered. */
   private readonly results = new Map<string, Record<string, unknown>>();
 
+  private readonly guests: GuestQueue[];
+  /** The nodes that have the tasks of `--with` in one of the plays so far. */
+  private readonly carrying = new Set<string>();
+
   constructor(private readonly input: ScheduleInput) {
-    const { scope, survey, inventory } = input;
+    const { scope, survey, inventory, playbook } = input;
     this.members = new Map(scope.eligible.map((member) => [member.name, member]));
     this.nonNodes = nonNodes(survey);
     this.factsOf = gatheredFacts(survey, inventory.localhost.name);
+    const drained = playbook.plays.filter(drains).flatMap((play) => this.hostsOf(play).map(({ name }) => name));
+    this.guests = input.guests.map((guest) => new GuestQueue(guest, (play) => this.hostsOf(play), new Set(drained)));
   }
 
-  play(play: Play, id: string | undefined, version: string | undefined): ScheduledPlay {
-    const { inventory, survey, scope } = this.input;
-    const key = `${version ?? "-"}/${id}`;
+  /** One of the main playbook's plays, after all that must come before it. */
+  playsFor(play: Play, id: string | undefined, version: string | undefined): ScheduledPlay[] {
+    const { survey, scope, path } = this.input;
+    const keyAt = (at = "-"): string => `${at}/${id}`;
+    const skips = (host: InventoryHost): boolean => {
+      const [hostName, settings] = [host.name, scope.settingsOf(host, play.vars)];
+      const context = { hostName, member: this.members.get(hostName), survey, path, target: version, settings };
+      return skipsMinor(
+        play,
+        context,
+        (at) => hostPlayEntry(`${keyAt(at)}/${hostName}`).in(survey.unfinished) === "begun",
+      );
+    };
+    const hosts = groupBy(this.hostsOf(play), skips);
+    const [skipping = [], taking = []] = [hosts.get(true), hosts.get(false)];
+    const inService = inServicePart(play);
+    const guests = isDisruptive(play)
+      ? this.guests.flatMap((queue) => queue.dueBefore(drains(play) ? taking : []))
+      : [];
+    return [
+      ...guests.map((guest) => this.guestPlay(guest)),
+      this.play(
+        inService,
+        `${keyAt(version)}.in-service`,
+        version,
+        skipping.map((host) => this.draft(host, play.vars, version, () => inService.tasks.map((task) => ({ task })))),
+      ),
+      this.play(
+        play,
+        keyAt(version),
+        version,
+        taking.map((host) => this.mainDraft(host, play, version)),
+      ),
+    ];
+  }
+
+  remainingGuests(): ScheduledPlay[] {
+    return this.guests.flatMap((queue) => queue.rest()).map((guest) => this.guestPlay(guest));
+  }
+
+  private hostsOf(play: Play): InventoryHost[] {
     const suitsAnyHost = play.tasks.every((task) => stepOf(task).anyHost);
     // --limit is about the cluster: a gate on the admin host stays.
-    const takesPart = ({ name, vars }: InventoryHost): boolean =>
-      this.members.has(name) || !vars.hasHost(name) || (suitsAnyHost && this.nonNodes.has(name));
-    const drafts = hostsOfPlay(play, inventory, survey)
-      .filter(takesPart)
-      .map((host) =>
-        this.draft(host, play.vars, version, (vars) =>
-          withHooks(play.tasks, vars, this.members.get(host.name)?.isControlPlane === true),
-        ),
-      );
+    return hostsOfPlay(play, this.input.inventory, this.input.survey).filter(
+      ({ name, vars }) => this.members.has(name) || !vars.hasHost(name) || (suitsAnyHost && this.nonNodes.has(name)),
+    );
+  }
+
+  private mainDraft(host: InventoryHost, play: Play, version: string | undefined): Draft {
+    const own = play.tasks.map((task) => ({ task }));
+    const draft = this.draft(host, play.vars, version, (vars) => this.hooked(host, own, vars));
+    if (this.guests.length === 0 || !drains(play) || this.carrying.has(host.name)) return draft;
+    const carried = ({ plays }: GuestQueue): Placed[] =>
+      plays
+        .filter(({ carriers }) => carriers.has(host.name))
+        .flatMap((guest) => {
+          refuseOwnSettings(guest);
+          return this.guestTasks(guest, host, version, true);
+        });
+    return { ...draft, withGuests: () => this.hooked(host, mergeIntoDrain(own, this.guests.map(carried)), draft.vars) };
+  }
+
+  private guestPlay(guest: Guest): ScheduledPlay {
+    const { play, others } = guest;
+    const target = this.input.path.at(-1);
+    const drafts = others.map((host) =>
+      this.draft(host, play.vars, target, (vars) =>
+        this.hooked(host, this.guestTasks(guest, host, target, false), vars),
+      ),
+    );
+    return this.play(play, `-/${play.id}`, undefined, drafts);
+  }
+
+  private guestTasks(
+    { playbook, play }: Guest,
+    host: InventoryHost,
+    target: string | undefined,
+    isCarried: boolean,
+  ): Placed[] {
+    const vars = this.variables(host, play.vars, target).inPlaybookDir(playbook.directory);
+    const guest = { playbook, play, playKey: `-/${play.id}`, vars, isCarried };
+    return play.tasks.map((task) => ({ task, guest }));
+  }
+
+  private hooked({ name }: InventoryHost, tasks: readonly Placed[], vars: Variables): Placed[] {
+    return withHooks(tasks, vars, this.members.get(name)?.isControlPlane === true);
+  }
+
+  private play(play: Play, key: string, version: string | undefined, drafts: readonly Draft[]): ScheduledPlay {
+    const { inventory, survey, scope } = this.input;
     const hostPlays = this.hostPlays(key, drafts, play.vars, version);
     const disruptive = isDisruptive(play);
-    const sizes = hostPlays[0] ? batchSizes(play, hostPlays[0].vars, hostPlays.length) : [];
-    const untried = hostPlays.filter(({ isPutOff }) => !isPutOff);
-    const putOff = hostPlays.filter(({ isPutOff }) => isPutOff);
-    const batches = disruptive
-      ? [
-          ...inBatches(inSafeOrder(untried, this.input), sizes, scope.maxUnavailable),
-          ...inBatches(putOff, [1], undefined),
-        ]
-      : inBatches(hostPlays, sizes, undefined);
-    const drains = play.tasks.some((task) => stepOf(task).effect === "drains");
+    const sizes = batchSizes(play, hostPlays);
+    const batches = disruptive ? inWindows(hostPlays, sizes, survey, scope) : inBatches(hostPlays, sizes, undefined);
     const name = renderName(play.name, inventory.localhost.vars.withVars(play.vars));
-    return { key, name, version, disruptive, drains, batches };
+    return { key, name, version, disruptive, drains: drains(play), batches };
   }
 
   hookPlay(hook: HookName, name: string, hostNames: ReadonlySet<string>): ScheduledPlay {
@@ -198,8 +215,13 @@ class Scheduler {
     target: string | undefined,
     place: (vars: Variables) => Placed[],
   ): Draft {
+    const vars = this.variables(host, playVars, target);
+    return { host, vars, placed: place(vars) };
+  }
+
+  private variables(host: InventoryHost, playVars: Record<string, unknown>, target: string | undefined): Variables {
     const member = this.members.get(host.name);
-    const vars = host.vars
+    return host.vars
       .withGathered(this.factsOf)
       .withVars(playVars)
       .withFacts({
@@ -210,7 +232,6 @@ class Scheduler {
         }),
         ...(target && { kuberoll_version: target }),
       });
-    return { host, vars, placed: place(vars) };
   }
 
   private hostPlays(
@@ -223,15 +244,26 @@ class Scheduler {
     const earlier = new Map(this.results);
     this.expectResults(drafts);
     const [every, due]: [HostPlay[], HostPlay[]] = [[], []];
-    for (const { host, vars, placed } of drafts) {
+    for (const draft of drafts) {
+      const { host, vars, placed, withGuests } = draft;
       const hostName = host.name;
       const key = `${playKey}/${hostName}`;
       const member = this.members.get(hostName);
       const settings = scope.settingsOf(host, playVars);
       // Another host may be further on in this play.
-      const expecting = vars.withResults((name) => (name === hostName ? earlier : this.results).get(name) ?? {});
-      const context = { hostName, member, survey, path, target, settings, vars: expecting, fileAt };
-      const { tasks, isDue } = planTasks(key, placed, context, (planned) => onAltered(hostName, planned.name));
+      const resultsOf = (name: string): Record<string, unknown> =>
+        (name === hostName ? earlier : this.results).get(name) ?? {};
+      const context = { hostName, member, survey, path, target, settings, vars, resultsOf, fileAt };
+      const plan = (all: readonly Placed[]): ReturnType<typeof planTasks> =>
+        planTasks(playKey, all, context, (planned) => onAltered(hostName, planned.name));
+      let { tasks, isDue } = plan(placed);
+      // The first drain, so that every new kubelet finds that work done. A node that needs no other gets one for it.
+      if (withGuests && (isDue || target === path.at(-1))) {
+        const merged = withGuests();
+        this.expectResults([{ ...draft, placed: merged }]);
+        this.carrying.add(hostName);
+        ({ tasks, isDue } = plan(merged));
+      }
       const begun = hostPlayEntry(key).in(survey.unfinished) === "begun";
       const isPutOff = PUT_OFF.of(key).in(survey.unfinished) !== undefined;
       const hostPlay = { key, hostName, member, vars, settings, tasks, begun, isPutOff };
@@ -250,8 +282,10 @@ export function schedulePlaybook(input: ScheduleInput): { schedule: Schedule; on
   const plays: Schedule = [];
   const ids = playIds(input.playbook.plays);
   for (const version of upgrades(input.playbook) ? input.path : [undefined]) {
-    for (const [index, play] of input.playbook.plays.entries()) plays.push(scheduler.play(play, ids[index], version));
+    for (const [index, play] of input.playbook.plays.entries())
+      plays.push(...scheduler.playsFor(play, ids[index], version));
   }
+  plays.push(...scheduler.remainingGuests());
   const changing = new Set([
     ...plays.flatMap(hostPlaysOf).map((hostPlay) => hostPlay.hostName),
     ...(input.survey.unfinished?.hosts ?? []),

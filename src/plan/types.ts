@@ -19,6 +19,8 @@ export interface PlanStep {
   when?: string;
   /** The variable that a hook comes from, such as `kuberoll_before_drain`. */
   hook?: string;
+  /** The playbook of `--with` that it comes from. */
+  with?: string;
   /** Under `run_once`: only the first host of each batch to reach it runs it. */
   once?: boolean;
   estimatedSeconds?: number;
@@ -59,6 +61,8 @@ export interface Plan {
   createdAt: string;
   /** A built-in's name, or the file's base name. */
   playbook: string;
+  /** Those of `--with`, if there are any. */
+  with?: string[];
   cluster: { id?: string; endpoint?: string };
   /** The versions to pass through. */
   path: string[];

@@ -2,8 +2,7 @@ import type { NodeBaseline } from "../kube/node-health.js";
 import type { PlannedTask } from "../plan/schedule-types.js";
 import type { Backup } from "../steps/context.js";
 import type { StepResult } from "../steps/step.js";
-import type { EntryChange } from "../survey/journal-entries.js";
-import { attemptEntry, doneEntry, Entry } from "../survey/journal-entries.js";
+import { attemptEntry, doneEntry, Entry, type EntryChange, playEntry } from "../survey/journal-entries.js";
 import type { Journal } from "./journal.js";
 
 /** The journal entries that only the runner reads. */
@@ -15,6 +14,8 @@ export const registeredEntry = (hostName: string): Entry<Record<string, StepResu
 export const givenBackEntry = (hostPlayKey: string): Entry<number> => new Entry(`given-back/${hostPlayKey}`);
 /** The baseline of a node that has come back, and is watched from then on. */
 export const finishedEntry = (hostName: string): Entry<NodeBaseline> => new Entry(`finished/${hostName}`);
+/** The result of a step that several playbooks share, until the node is worked on further. */
+export const SHARED = playEntry<StepResult>("shared");
 export const BACKUPS = new Entry<Backup[]>("backups");
 
 /** The changes that make a later run do these tasks again, as new attempts. */

@@ -19,7 +19,7 @@ import { SECOND } from "../util/duration.js";
 import { InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import type { Run, Tools } from "./context.js";
-import { forgotten } from "./entries.js";
+import { forgotten, SHARED } from "./entries.js";
 import type { StepOutcome } from "./events.js";
 import { giveBack, keepOut, reportLooseEnd } from "./give-back.js";
 import { Guard } from "./guard.js";
@@ -113,7 +113,9 @@ export class HostPlayRunner {
       this.current = undefined;
       await this.guard.atEnd();
       if (isWorkOnHost(this.play, hostPlay) && member && settings.soakMs > 0) await soak(run, hostPlay, member);
-      const over = [positionEntry(hostName), CHANGED.of(key), BASELINE.of(key)].map((entry) => entry.to(undefined));
+      const over = [positionEntry(hostName), CHANGED.of(key), BASELINE.of(key), SHARED.of(key)].map((entry) =>
+        entry.to(undefined),
+      );
       if (this.isJournaled) run.journal.post(hostPlayEntry(key).to("done"), ...over);
     });
     const node = member && run.cluster.node(member.nodeName);
@@ -134,8 +136,8 @@ export class HostPlayRunner {
     if (this.mustStop()) throw new InterruptedError(`${this.hostPlay.hostName}: stopped before ${step.name}`);
   }
 
-  private variables(): Variables {
-    return this.hostPlay.vars.withResults((hostName) => this.run.results.of(hostName));
+  private variables({ guest }: PlannedTask): Variables {
+    return (guest ?? this.hostPlay).vars.withResults((hostName) => this.run.results.of(hostName));
   }
 
   private async begin(planned: PlannedTask): Promise<void> {
@@ -184,19 +186,21 @@ export class HostPlayRunner {
     }
   }
 
-  private applies({ task }: PlannedTask): boolean {
-    return allHold(task, task.when, this.variables());
+  private applies(planned: PlannedTask): boolean {
+    return allHold(planned.task, planned.task.when, this.variables(planned));
   }
 
   private async resultOf(planned: PlannedTask): Promise<StepResult> {
     const { tools, hostPlay } = this;
     if (!this.applies(planned)) return SKIPPED;
+    const shared = planned.isShared && SHARED.of(hostPlay.key).in(this.run.journal);
+    if (shared) return shared;
     // The hook may take it out of a load balancer, which only the other control planes can make up for.
     if (planned.hook === "kuberoll_before_control_plane" && hostPlay.member)
       await awaitControlPlanes(this.run, tools, hostPlay.member, this.guard.state === "changed");
     await this.guard.beforeTask(planned);
     const perform = (): Promise<StepResult> => this.runTask(planned, tools);
-    return planned.task.runOnce ? this.once.resultFor(hostPlay, planned, perform) : perform();
+    return planned.task.runOnce ? this.once.resultFor(planned, perform) : perform();
   }
 
   private runTask(planned: PlannedTask, tools: Tools): Promise<StepResult> {
@@ -205,7 +209,7 @@ export class HostPlayRunner {
       tools,
       hostPlay: this.hostPlay,
       planned,
-      vars: this.variables(),
+      vars: this.variables(planned),
       version: this.play.version,
       onceRecorded: (cleanUp) => this.onceRecorded.push(cleanUp),
       mayPutOff: () => this.canBePutOff() && this.wouldTryAgain(),
@@ -222,6 +226,10 @@ export class HostPlayRunner {
       doneEntry(planned.key).to(planned.digest ?? true),
       positionEntry(hostPlay.hostName).to((next ?? planned).step.name),
     );
+    const shared = SHARED.of(hostPlay.key);
+    if (planned.isShared && result.changed) changes.push(shared.to(result));
+    else if (!planned.isShared && planned.step.role !== "support" && !planned.hook && shared.in(run.journal))
+      changes.push(shared.to(undefined));
     if (stateAfter(this.guard.state, planned.step.effect) === "returned")
       changes.push(CHANGED.of(hostPlay.key).to(undefined));
     const canDoWithout = isRepeatable(planned) && (!next || (isRepeatable(next) && next.step.effect !== "uncordons"));

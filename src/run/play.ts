@@ -79,7 +79,7 @@ async function runBatch(
   { hostPlays }: Batch,
   onDone: (hostPlay: HostPlay) => void,
 ): Promise<void> {
-  const once = new RunOnce(run.journal, hostPlays);
+  const once = new RunOnce(run, hostPlays);
   const asks = hostPlays.some((hostPlay) => isWorkOnHost(play, hostPlay));
   for (const together of asks && run.request.confirmEach ? hostPlays.map((hostPlay) => [hostPlay]) : [hostPlays]) {
     if (asks && together[0]) await mayBegin(run, play, together[0]);
@@ -208,7 +208,7 @@ export async function runPlay(run: Run, play: ScheduledPlay, onDone: Pass["onDon
   const isUntried = ({ isPutOff }: HostPlay): boolean => !isPutOff;
   const batches = play.batches.map(({ hostPlays, width }) => ({ hostPlays: hostPlays.filter(isUntried), width }));
   for (const hostPlay of everyone)
-    if (hostPlay.isPutOff) pass.putOffs.waiting.push({ hostPlay, once: new RunOnce(run.journal, everyone) });
+    if (hostPlay.isPutOff) pass.putOffs.waiting.push({ hostPlay, once: new RunOnce(run, everyone) });
 
   announce(pass, everyone.filter(isUntried));
   if (everyone.filter(isSteerable).length > 1) await steerAway(run, everyone);
@@ -216,7 +216,7 @@ export async function runPlay(run: Run, play: ScheduledPlay, onDone: Pass["onDon
   const substitute = (): HostPlay | undefined =>
     batches.find(({ hostPlays }) => hostPlays.length > 0)?.hostPlays.shift();
   for (let batch = batches.shift(); batch; batch = batches.shift()) {
-    if (play.disruptive) await runSliding(pass, batch, new RunOnce(run.journal, batch.hostPlays), substitute);
+    if (play.disruptive) await runSliding(pass, batch, new RunOnce(run, batch.hostPlays), substitute);
     else await runBatch(run, play, batch, onDone);
   }
   await tryAgain(pass);

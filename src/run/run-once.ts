@@ -1,10 +1,9 @@
-import type { Task } from "../plan/playbook/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import type { StepResult } from "../steps/step.js";
 import { StuckError } from "../steps/step-error.js";
 import { doneEntry } from "../survey/journal-entries.js";
+import type { Run } from "./context.js";
 import { registeredEntry } from "./entries.js";
-import type { Journal } from "./journal.js";
 
 /** Runs each `run_once` task for the first host of a batch that reaches it, and gives the others its result. */
 export class RunOnce {
@@ -13,14 +12,14 @@ export class RunOnce {
   private readonly passedOver = new Set<PlannedTask>();
 
   constructor(
-    private readonly journal: Journal,
+    private readonly run: Pick<Run, "journal" | "survey">,
     private readonly batch: readonly HostPlay[],
   ) {}
 
-  resultFor(hostPlay: HostPlay, planned: PlannedTask, perform: () => Promise<StepResult>): Promise<StepResult> {
-    const place = planned.key.slice(hostPlay.key.length);
+  resultFor(planned: PlannedTask, perform: () => Promise<StepResult>): Promise<StepResult> {
+    const place = planned.keyOn("");
     const anew = planned.hook && this.hookResults;
-    const known = anew ? anew.get(place) : (this.results.get(place) ?? this.earlierResult(place, planned.task));
+    const known = anew ? anew.get(place) : (this.results.get(place) ?? this.earlierResult(planned));
     if (known) this.passedOver.add(planned);
     else this.passedOver.delete(planned);
     const results = anew ?? this.results;
@@ -40,11 +39,14 @@ export class RunOnce {
     return this.passedOver.has(planned);
   }
 
-  /** The run being resumed may have done it for another of the batch's hosts. */
-  private earlierResult(place: string, { register, noLog }: Task): Promise<StepResult> | undefined {
-    const sibling = this.batch.find(({ key }) => doneEntry(key + place).in(this.journal));
-    if (!sibling || (noLog && register)) return undefined;
-    const registered = registeredEntry(sibling.hostName).in(this.journal);
-    return Promise.resolve(registered?.[register ?? ""] ?? { changed: false });
+  /** The run being resumed may have done it for another of the batch's hosts. A task of `--with` has no batches of its own. */
+  private earlierResult({ task: { register, noLog }, guest, keyOn }: PlannedTask): Promise<StepResult> | undefined {
+    const { journal, survey } = this.run;
+    const hosts = guest?.isCarried
+      ? survey.members.map(({ name }) => name)
+      : this.batch.map(({ hostName }) => hostName);
+    const sibling = hosts.find((name) => doneEntry(keyOn(name)).in(journal));
+    if (sibling === undefined || (noLog && register)) return undefined;
+    return Promise.resolve(registeredEntry(sibling).in(journal)?.[register ?? ""] ?? { changed: false });
   }
 }

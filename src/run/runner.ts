@@ -2,8 +2,8 @@ import { Surroundings } from "../kube/drain/surroundings.js";
 import { isOurCordon, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
 import { OUTLINE } from "../plan/outline.js";
+import { isDisruptive, worksOffline } from "../plan/playbook/traits.js";
 import type { Prepared } from "../plan/prepare.js";
-import { isDisruptive, worksOffline } from "../plan/schedule.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
 import { StepError, StuckError } from "../steps/step-error.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
@@ -119,7 +119,7 @@ async function runPlays(
   if (stuck.length === 0) return;
   const isOther = (name: string): boolean => !stuck.some(({ host }) => host === name);
   const eligible = run.scope.eligible.filter(({ name }) => isOther(name));
-  const reached = left.some((play) => play.version === version) ? undefined : version;
+  const reached = left.length === 0 ? run.plan.path.at(-1) : undefined;
   await finalCheck({ ...run, scope: { ...run.scope, eligible } }, tools, reached);
   throw stuck[0];
 }

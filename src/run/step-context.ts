@@ -156,7 +156,7 @@ export async function taskContext(
   const { task, step } = planned;
   const { hostName, member, settings } = hostPlay;
   const { admin } = run.site;
-  const { directory } = run.request.playbook;
+  const { directory } = planned.guest?.playbook ?? run.request.playbook;
   const worker = renderWorker(task, vars, hostName);
   const workerName = worker ?? hostName;
   const timeoutMs = (renderNumber(task, "timeout", vars) ?? 0) * SECOND || undefined;

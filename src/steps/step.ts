@@ -65,10 +65,16 @@ export interface Step<Args = unknown> {
   effectWith?(args: Record<string, unknown>): Effect | undefined;
   /** What it takes to the target: kubeadm's manifests and configuration, the installed packages, or the running kubelet. Or it gets etcd ready for it. */
   upgrades?: "manifests" | "packages" | "kubelet" | "etcd";
+  /** What runs in its place at a minor that its play skips, with the node in service. */
+  inService?: Step<Args>;
   /** It can run on a host that is not a node, and be delegated. */
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */
   worksOffline?: boolean;
+  /** Under `--with`, one run of it in a drain serves every playbook that has it. */
+  isShared?: boolean;
+  /** It works from a picture of the cluster that another playbook's work would outdate, so `--with` refuses it. */
+  goesAlone?: boolean;
   /** Where a task's `environment` reaches it. */
   takesEnvironment?: "anywhere" | "on localhost";
   /** Whether it asks the operator a question with these arguments, which are given as written. */

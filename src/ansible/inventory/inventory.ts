@@ -123,7 +123,6 @@ export class ResolvedInventory implements Inventory {
   private implied(host: string, variable: string): unknown {
     const { flags, config } = this.fallbacks;
     const legacy = (name: string): unknown => this.byName.get(host)?.vars.evaluate(name);
-    if (variable === "playbook_dir") return this.renderer.playbookDir;
     if (variable === "ansible_host") return legacy("ansible_ssh_host") ?? host;
     if (variable === "ansible_user") return legacy("ansible_ssh_user") ?? flags.user ?? config.get("user")?.value;
     return undefined;

@@ -25,7 +25,10 @@ export async function loadInventory(options: InventoryOptions): Promise<Inventor
     const directory = await readSource(source, reading);
     if (directory !== undefined) directories.push(directory);
   }
-  return assemble(reading, [...directories, where.cwd, resolve(where.cwd, options.playbookDir ?? ".")], {
+  const nearPlaybooks = [".", ...(options.withDirs ?? []), options.playbookDir ?? "."].map((it) =>
+    resolve(where.cwd, it),
+  );
+  return assemble(reading, [...directories, ...nearPlaybooks], {
     ...options,
     sources,
   });

@@ -16,6 +16,8 @@ export interface Variables {
   origin(name: string): string | undefined;
   /** Adds variables that win over the inventory's and lose to `-e`, as a play's `vars` do. They may hold templates. */
   withVars(vars: Record<string, unknown>): Variables;
+  /** For a playbook other than the run's own: `playbook_dir`, and where lookups find files. */
+  inPlaybookDir(playbookDir: string): Variables;
   /** Adds values that are never rendered, such as a registered result: a host's output must not become a template. */
   withFacts(facts: Record<string, unknown>): Variables;
   /** Adds each host's registered results: this host's as variables, and all of them to `hostvars`. */
@@ -115,6 +117,8 @@ export interface InventoryOptions {
   >;
   /** The playbook's folder, for its `group_vars`, `host_vars` and lookups. The default is `cwd`. */
   playbookDir?: string;
+  /** The folders of the playbooks that share the run. Their `group_vars` and `host_vars` count too. */
+  withDirs?: readonly string[];
   cwd?: string;
   env?: NodeJS.ProcessEnv;
 }

@@ -71,6 +71,7 @@ export class HostVariables implements Variables {
       const value = this.evaluate(name);
       if (value !== undefined) return value;
       if (name === "hostvars") return this.hostvars();
+      if (name === "playbook_dir") return this.renderer.playbookDir;
       return name === "vars" ? this.asMap() : this.own.implied(name);
     },
     lookup: (plugin, term, named) => {
@@ -128,6 +129,10 @@ export class HostVariables implements Variables {
 
   withVars(vars: Record<string, unknown>): Variables {
     return this.withLayer(vars, (value) => ({ value, origin: "the playbook" }));
+  }
+
+  inPlaybookDir(playbookDir: string): Variables {
+    return new HostVariables({ ...this.renderer, playbookDir }, this.own);
   }
 
   withFacts(facts: Record<string, unknown>): Variables {

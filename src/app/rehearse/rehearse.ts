@@ -16,6 +16,7 @@ import { withTarget } from "../target.js";
 import { type Availability, followAvailability } from "./availability.js";
 import { nameStandIns, openCopy, SELECTED } from "./fake-copy.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";
+import { standInsFor } from "./guests.js";
 
 /** With one of these, the survey is not a whole and steady picture of one cluster. */
 const SPOILS_THE_COPY = new Set([
@@ -89,6 +90,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   const command = "kuberoll rehearse";
   const request: RunRequest = {
     playbook: loadPlaybook("upgrade"),
+    with: standInsFor(plan, copy),
     to: plan.path.at(-1),
     path: plan.path,
     limit: SELECTED,

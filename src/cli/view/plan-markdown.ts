@@ -83,10 +83,11 @@ function playBlocks(play: Group<PlanStep>): string[] {
   ];
 }
 
-function stepItem({ name, detail, hook, when, once, diff, commands }: PlanStep, at: number): string {
+function stepItem({ name, detail, hook, with: guest, when, once, diff, commands }: PlanStep, at: number): string {
   const remarks = [
     detail && !name.includes(detail) && text(detail),
     hook && `hook ${code(hook)}`,
+    guest && `with ${code(guest)}`,
     when && `only if ${code(when)}`,
     once && "on one host of each batch",
   ].filter(Boolean);

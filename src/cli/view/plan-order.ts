@@ -41,8 +41,8 @@ export function addOnFailure(page: Page, [first, ...others]: readonly PlanStep[]
   addPlay(page, [first, ...others], "  ");
 }
 
-export function shapeOf({ step, name, hook, when, once, commands }: PlanStep): string {
-  return JSON.stringify([step, name, hook, when, once, commands]);
+export function shapeOf({ step, name, hook, with: guest, when, once, commands }: PlanStep): string {
+  return JSON.stringify([step, name, hook, guest, when, once, commands]);
 }
 
 function addPlay(page: Page, play: Group<PlanStep>, number: Span): void {
@@ -77,11 +77,12 @@ function addSteps(page: Page, alike: Group<Steps>, indent: number): void {
   }
 }
 
-function remarksOn({ name, hook, when, once }: PlanStep, across: readonly PlanStep[]): Span[] {
+function remarksOn({ name, hook, with: guest, when, once }: PlanStep, across: readonly PlanStep[]): Span[] {
   const described = across.find((step) => step.detail);
   const varies = across.some((step) => step.detail !== described?.detail);
   return [
     ...(hook ? [yellow(`hook ${hook} `)] : []),
+    ...(guest ? [yellow(`with ${guest} `)] : []),
     ...(when ? [yellow(`only if ${when} `)] : []),
     ...(once ? [yellow("on one host of each batch ")] : []),
     ...(described && (varies || !name.includes(described.detail ?? ""))

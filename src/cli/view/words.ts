@@ -20,11 +20,14 @@ export function versionLabel(version: string | undefined): string {
   return version === undefined ? "unknown" : version.replace(/^(?=\d)/, "v");
 }
 
-export function titleOf({ path, playbook }: Pick<Plan, "path" | "playbook">): string {
+export function titleOf({ path, playbook, with: guests }: Pick<Plan, "path" | "playbook" | "with">): string {
   const target = path.at(-1);
   const title =
     (playbook === "upgrade" ? "Upgrade" : `Run ${playbook}`) + (target ? ` to ${versionLabel(target)}` : "");
-  return path.length > 1 ? `${title}, through ${listOf(path.slice(0, -1).map(versionLabel))}` : title;
+  const stops = path.slice(0, -1).map(versionLabel);
+  return [title, stops.length > 0 && `through ${listOf(stops)}`, guests && `with ${listOf(guests)}`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 export function playLabel(play: string, version: string | undefined): string {

@@ -4,7 +4,7 @@ import type { Survey } from "../../survey/types.js";
 import { listOf } from "../../util/text.js";
 import { stepOf } from "../host-tasks.js";
 import { hostsOfPlay, nonNodes } from "../play-hosts.js";
-import type { Play, Playbook } from "../playbook/types.js";
+import type { Play } from "../playbook/types.js";
 
 /** Whether each play reaches the hosts that it names. */
 
@@ -42,6 +42,6 @@ function checkPlay(play: Play, inventory: Inventory, survey: Survey): Finding[] 
   ];
 }
 
-export function checkPlays({ plays }: Playbook, inventory: Inventory, survey: Survey): Finding[] {
+export function checkPlays(plays: readonly Play[], inventory: Inventory, survey: Survey): Finding[] {
   return plays.flatMap((play) => checkPlay(play, inventory, survey));
 }

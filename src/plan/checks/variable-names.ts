@@ -3,7 +3,7 @@ import type { Finding } from "../../checks/types.js";
 import { groupBy } from "../../util/collections.js";
 import { editsBetween, nearest } from "../../util/nearest.js";
 import { listOf } from "../../util/text.js";
-import type { Playbook } from "../playbook/types.js";
+import type { Play } from "../playbook/types.js";
 import { OWN_VARIABLES, SUPPLIED_VARIABLES } from "../variable-names.js";
 
 const PREFIX = "kuberoll_";
@@ -30,7 +30,7 @@ function advice(name: string): string {
     : "docs/reference.md lists the variables. Give one of your own another prefix.";
 }
 
-function unknownNames(inventory: Inventory, { plays }: Playbook): Finding[] {
+function unknownNames(inventory: Inventory, plays: readonly Play[]): Finding[] {
   const origins = new Map<string, () => string | undefined>();
   for (const { vars } of [inventory.localhost, ...inventory.hosts])
     for (const name of vars.names()) if (!origins.has(name)) origins.set(name, () => vars.origin(name));
@@ -73,10 +73,10 @@ function strayFinding([first, ...others]: readonly StrayVariable[]): Finding[] {
 }
 
 /** A misspelt hook would never run, nor a misplaced limit hold, and nothing else would say so. */
-export function checkVariableNames(inventory: Inventory, playbook: Playbook): Finding[] {
+export function checkVariableNames(inventory: Inventory, plays: readonly Play[]): Finding[] {
   const strays = inventory.strays().filter(({ name }) => isMeantForUs(name));
   return [
-    ...unknownNames(inventory, playbook),
+    ...unknownNames(inventory, plays),
     ...[...groupBy(strays, ({ owner }) => owner).values()].flatMap(strayFinding),
   ];
 }

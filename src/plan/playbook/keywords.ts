@@ -71,6 +71,9 @@ export const playKeywords = z.object({
     .union([batch, z.array(batch).min(1, NOT_BATCHES)], NOT_BATCHES)
     .optional()
     .describe("How many hosts go at once. The last size in a list repeats."),
+  skip_minors: flag.describe(
+    "Of several minors, a node takes this play only at the last, and where version skew demands it.",
+  ),
   vars: z.record(z.string(), z.unknown(), { error: "must be a map" }).nullish().describe("Variables for this play."),
   tasks: z.array(z.unknown(), { error: "must be a list of tasks" }).describe("What each host does, in order."),
   gather_facts: flag.describe("Accepted: the common facts are always there."),

@@ -21,6 +21,8 @@ export interface Task {
   environment: Record<string, unknown>;
   delegateTo?: string;
   runOnce: boolean;
+  /** Set by the planner, for the form of its step that runs at a skipped minor. */
+  inService?: boolean;
   /** `path:line`, or the variable that a hook comes from. */
   source: string;
 }
@@ -33,6 +35,7 @@ export interface Play {
   hosts: string;
   /** Numbers, percentages or templates. Empty means all hosts at once. */
   serial: (number | string)[];
+  skipMinors?: boolean;
   vars: Record<string, unknown>;
   tasks: Task[];
   source: string;

@@ -6,7 +6,7 @@ import { groupBy } from "../../util/collections.js";
 import { digestOf } from "../../util/digest.js";
 import { listOf } from "../../util/text.js";
 import { readHook } from "../playbook/hooks.js";
-import { FIRST_HOOK_NAMES, type HookName, LATER_HOOK_NAMES } from "../playbook/types.js";
+import { FIRST_HOOK_NAMES, type HookName, LATER_HOOK_NAMES, type Play } from "../playbook/types.js";
 import { reviewedValues } from "../reviewed-values.js";
 import type { Plan, PlanNode, PlanStep } from "../types.js";
 import type { Choices } from "./schema.js";
@@ -57,19 +57,25 @@ export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFla
     });
 }
 
-export function variableDigests(plan: Plan, inventory: Inventory): Record<string, string> {
+export function variableDigests(plan: Plan, inventory: Inventory, guests: readonly Play[]): Record<string, string> {
   const changing = new Set(plan.steps.map(({ host }) => host));
   const values = inventory.hosts
     .filter(({ name }) => changing.has(name))
-    .flatMap(({ name: host, vars }) => reviewedValues(vars).map(([name, value]) => ({ name, host, value })))
+    .flatMap(({ name: host, vars }) => reviewedValues(vars, guests).map(([name, value]) => ({ name, host, value })))
     .sort((a, b) => (a.host < b.host ? -1 : Number(a.host > b.host)));
   return Object.fromEntries([...groupBy(values, ({ name }) => name)].map(([name, all]) => [name, savedDigest(all)]));
 }
 
-function variableChanges(saved: Plan, { digests }: Choices, current: Plan, inventory: Inventory): string[] {
+function variableChanges(
+  saved: Plan,
+  { digests }: Choices,
+  current: Plan,
+  inventory: Inventory,
+  guests: readonly Play[],
+): string[] {
   const then = digests.variables;
   if (!then) return [];
-  const now = variableDigests(saved, inventory);
+  const now = variableDigests(saved, inventory, guests);
   // Giving a stuck run more time does not make it another run.
   const mayDiffer = (name: string): boolean =>
     current.resumes !== undefined && /^(kuberoll_\w+|drain)_timeout$/.test(name);
@@ -125,8 +131,8 @@ function nodeChanges(saved: Plan, current: Plan): string[] {
 
 function stepChanges(saved: Plan, current: Plan): string[] {
   // A run that was cut short repeats steps to be sure of them, and begins where it stopped.
-  const keyOf = ({ host, step, version, hook }: PlanStep): string =>
-    JSON.stringify(current.resumes ? [host] : [host, step, version, hook]);
+  const keyOf = ({ host, step, version, hook, with: guest }: PlanStep): string =>
+    JSON.stringify(current.resumes ? [host] : [host, step, version, hook, guest]);
   const known = new Set(saved.steps.map(keyOf));
   const added = current.steps.filter((step) => !known.has(keyOf(step)));
   if (added.length > 0)
@@ -162,7 +168,13 @@ function findingChanges(saved: Plan, choices: Choices, current: Plan): string[] 
 }
 
 /** What has changed since `saved` in a way that matters, a sentence each. Its own progress and moved pods do not. */
-export function changesSince(saved: Plan, choices: Choices, current: Plan, inventory: Inventory): string[] {
+export function changesSince(
+  saved: Plan,
+  choices: Choices,
+  current: Plan,
+  inventory: Inventory,
+  guests: readonly Play[] = [],
+): string[] {
   const { id, endpoint } = current.cluster;
   if (id !== undefined && id !== saved.cluster.id) {
     const planned = saved.cluster.endpoint ?? "a cluster that was not reached";
@@ -174,7 +186,7 @@ export function changesSince(saved: Plan, choices: Choices, current: Plan, inven
   return [
     ...nodeChanges(saved, current),
     ...inventoryChanges(saved, choices, inventory),
-    ...variableChanges(saved, choices, current, inventory),
+    ...variableChanges(saved, choices, current, inventory, guests),
     ...stepChanges(saved, current),
     ...findingChanges(saved, choices, current),
   ];

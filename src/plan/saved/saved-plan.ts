@@ -1,7 +1,7 @@
 import type { Inventory } from "../../ansible/inventory/types.js";
 import { maskText } from "../../util/mask.js";
 import type { Prepared } from "../prepare.js";
-import type { PlanRequest } from "../request.js";
+import { guestPlays, type PlanRequest } from "../request.js";
 import { hostPlaysOf } from "../schedule-types.js";
 import type { Plan } from "../types.js";
 import { editDigests, hostDigests, variableDigests } from "./changes.js";
@@ -16,16 +16,17 @@ export interface SavedPlan {
   copy?: ClusterCopy;
 }
 
-/** A file travels further than a terminal's output, so it has no diffs, and of hooks only their names as written. */
+/** A file travels further than a terminal's output, so it has no diffs, and of the user's own tasks only their names as written. */
 function withoutContents({ plan, schedule }: Prepared, secrets: readonly string[]): Plan {
   const tasks = schedule.flatMap(hostPlaysOf).flatMap((hostPlay) => hostPlay.tasks.filter(({ pending }) => pending));
   return {
     ...plan,
     findings: plan.findings.map((finding) => ({ ...finding, diff: undefined })),
     steps: plan.steps.map((step, at) => {
-      if (!step.hook) return { ...step, diff: undefined };
-      const { host, play, version, hook } = step;
-      return { host, step: step.step, name: maskText(tasks[at]?.task.name ?? "", secrets), play, version, hook };
+      if (!step.hook && !step.with) return { ...step, diff: undefined };
+      const { host, play, version, hook, with: guest, estimatedSeconds } = step;
+      const name = maskText(tasks[at]?.task.name ?? "", secrets);
+      return { host, step: step.step, name, play, version, hook, ...(guest && { with: guest, estimatedSeconds }) };
     }),
   };
 }
@@ -34,7 +35,7 @@ export function savedPlanOf(
   prepared: Prepared,
   inventory: Inventory,
   request: PlanRequest,
-  sources: Pick<Choices, "inventory" | "patches">,
+  sources: Pick<Choices, "inventory" | "patches" | "with">,
 ): SavedPlan {
   const { to = "", limit, accept = [], flags, edits } = request;
   const { plan } = prepared;
@@ -50,7 +51,7 @@ export function savedPlanOf(
       digests: {
         edits: editDigests(plan),
         hosts: hostDigests(plan, inventory, flags),
-        variables: variableDigests(plan, inventory),
+        variables: variableDigests(plan, inventory, guestPlays(request)),
       },
     },
     copy: copyCluster(prepared, inventory),

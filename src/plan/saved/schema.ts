@@ -20,6 +20,8 @@ const finding = z.looseObject({
 
 const choices = z.object({
   to: text,
+  /** A built-in's name, or a path with its file's digest. */
+  with: z.array(z.object({ playbook: text, digest: text.optional() })).optional(),
   inventory: names,
   limit: text.optional(),
   accept: names,
@@ -43,6 +45,7 @@ export const savedPlanSchema = z.object({
   format: z.literal(PLAN_FORMAT),
   createdAt: z.iso.datetime(),
   playbook: z.literal("upgrade"),
+  with: names.optional(),
   cluster: z.object({ id: text.optional(), endpoint: text.optional() }),
   path: z.array(versionSchema),
   nodes: z.array(
@@ -77,7 +80,16 @@ export const savedPlanSchema = z.object({
     .optional(),
   findings: z.array(finding),
   steps: z.array(
-    z.looseObject({ host: text, step: text, name: text, play: text, version: text.optional(), hook: text.optional() }),
+    z.looseObject({
+      host: text,
+      step: text,
+      name: text,
+      play: text,
+      version: text.optional(),
+      hook: text.optional(),
+      with: text.optional(),
+      estimatedSeconds: count.optional(),
+    }),
   ),
   choices,
   copy: copySchema.optional(),

@@ -31,6 +31,7 @@ export const reboot = defineStep({
   role: "task",
   effect: "disturbs-node",
   anyHost: true,
+  isShared: true,
   typicalSeconds: () => 90,
   isNeeded: (context) =>
     !context.args.only_if_required || (surveyedFacts(context, context.hostName)?.rebootRequired ?? true),

@@ -82,7 +82,9 @@ export async function awaitSettled(context: StepContext): Promise<void> {
   if (isNewMinor)
     await withResyncs(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
 
-  const restartsUnseen = isNewMinor ? to === RESTARTS_EVERYTHING : staticPods.length > 0;
+  const restartsUnseen = isNewMinor
+    ? from < RESTARTS_EVERYTHING && (to ?? 0) >= RESTARTS_EVERYTHING
+    : staticPods.length > 0;
   const health = nodeHealth(context, nodeName, baseline);
   const everything: Condition = async () => (await health()) ?? awaitedStaticPods(cluster, staticPods);
   const steadyMs = restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS;

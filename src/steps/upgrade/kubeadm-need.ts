@@ -1,5 +1,6 @@
 import { expectedAddons } from "../../checks/drift/addons.js";
 import { kubeadmFlagsFile } from "../../host/facts.js";
+import { kubeadmAheadOn } from "../../kube/marks.js";
 import { releaseOf } from "../../kube/releases/lookup.js";
 import { controlPlaneVersions } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
@@ -26,7 +27,8 @@ export function needsKubeadm(context: HostOfPlay): boolean {
   const { survey } = context;
   const member = requireMember(context);
   const target = requireTarget(context);
-  if (!member.isControlPlane) return isKubeletBehind(member, target);
+  if (!member.isControlPlane)
+    return isKubeletBehind(member, target) && !isOlder(target, kubeadmAheadOn(member.node) ?? target);
   const own = newest(controlPlaneVersions(member));
   if (own !== undefined && minorOf(own) > minorOf(target)) return false;
   if (hasOldManifests(member, target) || hasOldKubeletFlags(survey, member, target)) return true;

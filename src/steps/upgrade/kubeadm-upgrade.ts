@@ -6,6 +6,7 @@ import { hasSucceeded, isUnended } from "../../host/job-status.js";
 import type { Job, JobStatus, KubeadmChoices } from "../../host/types.js";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
+import { kubeadmAheadOn, markKubeadmAhead } from "../../kube/marks.js";
 import { componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
 import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
@@ -36,6 +37,7 @@ import {
 import { needsKubeadm } from "./kubeadm-need.js";
 import { hasNewManifests, verifyControlPlane } from "./kubeadm-verify.js";
 import { nodeFacts } from "./packages.js";
+import { keepingConfigReadable } from "./readable-config.js";
 import { reviveControlPlane, SPARE_API_MANIFEST } from "./revive.js";
 import { keepingRuntimeSocket } from "./runtime-socket.js";
 import { FEWEST_CONTROL_PLANES, hasOtherApiServers } from "./stop-api-server.js";
@@ -162,7 +164,11 @@ async function runKubeadm(context: Context, member: Member, target: string): Pro
   }
 }
 
-export const kubeadmUpgrade = defineStep<NoArgs>({
+function upgradeNode(context: Context): Promise<void> {
+  return keepingRuntimeSocket(context, () => runKubeadm(context, requireMember(context), requireTarget(context)));
+}
+
+const step = defineStep<NoArgs>({
   name: "kubeadm_upgrade",
   summary: "Run kubeadm upgrade",
   phase: "kubeadm",
@@ -182,14 +188,11 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   isNeeded: needsKubeadm,
   jobs: foreseeJobs,
   async apply(context) {
-    const member = requireMember(context);
-    const run = (): Promise<void> =>
-      keepingRuntimeSocket(context, () => runKubeadm(context, member, requireTarget(context)));
-    if (member.isControlPlane) {
-      await keepingObjects(context, run);
+    if (requireMember(context).isControlPlane) {
+      await keepingConfigReadable(context, () => keepingObjects(context, () => upgradeNode(context)));
       // An add-on that an old kubeadm has just rewritten must not roll out first.
       if (minorOf(requireTarget(context)) < FIRST_MINOR_SKIPPING_ADDONS) await restoreAddons(context);
-    } else await run();
+    } else await upgradeNode(context);
     return { changed: true };
   },
   async verify(context) {
@@ -208,3 +211,19 @@ export const kubeadmUpgrade = defineStep<NoArgs>({
   },
   abort: putBackObjects,
 });
+
+/** On a worker kubeadm only rewrites files, which the kubelet reads at its next start. */
+const inService = defineStep<NoArgs>({
+  ...step,
+  effect: "prepares",
+  isNeeded: (context) =>
+    needsKubeadm(context) && isOlder(kubeadmAheadOn(requireMember(context).node), requireTarget(context)),
+  async apply(context) {
+    await keepingConfigReadable(context, () => upgradeNode(context));
+    const node = await markKubeadmAhead(context.api, requireMember(context).nodeName, requireTarget(context));
+    if (node) context.cluster.observeNode(node);
+    return { changed: true };
+  },
+});
+
+export const kubeadmUpgrade = defineStep<NoArgs>({ ...step, inService });

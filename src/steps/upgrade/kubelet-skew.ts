@@ -1,8 +1,9 @@
+import { kubeadmAheadOn } from "../../kube/marks.js";
 import { kubeletVersionOf } from "../../kube/objects.js";
 import { componentImage } from "../../survey/components.js";
 import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
-import { imageVersion, isOlder, minorOf } from "../../util/version.js";
+import { imageVersion, isOlder, minorOf, newest } from "../../util/version.js";
 import type { StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { mirrorKey } from "../gates/control-plane.js";
@@ -11,7 +12,7 @@ import { StepError } from "../step-error.js";
 /** The version that the kubelet had before, for going back to it. */
 export const PREVIOUS_KUBELET = playEntry<string | undefined>("previous-kubelet");
 
-/** Whatever a playbook says, no kubelet becomes newer than an API server, or skips a minor. */
+/** Whatever a playbook says, no kubelet becomes newer than an API server, or skips a minor whose kubeadm has not run. */
 export async function requireLegalSkew(context: StepContext): Promise<void> {
   const { cluster, survey, hostName, waitUntil } = context;
   const target = requireTarget(context);
@@ -29,8 +30,10 @@ export async function requireLegalSkew(context: StepContext): Promise<void> {
     }
     return undefined;
   });
-  const node = cluster.node(requireMember(context).nodeName);
-  const running = node && kubeletVersionOf(node);
-  if (running && minorOf(target) - minorOf(running) > 1)
-    throw new StepError(`${hostName}: going from v${running} to v${target} would skip a minor`, { fix });
+  // A control plane's own API server is at the target, and has come by way of every kubeadm.
+  const { nodeName, isControlPlane } = requireMember(context);
+  const node = isControlPlane ? undefined : cluster.node(nodeName);
+  const reached = node && newest([kubeletVersionOf(node), kubeadmAheadOn(node)]);
+  if (reached && minorOf(target) - minorOf(reached) > 1)
+    throw new StepError(`${hostName}: going from v${reached} to v${target} would skip a minor`, { fix });
 }

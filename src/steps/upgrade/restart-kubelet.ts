@@ -1,8 +1,10 @@
 import type { Job } from "../../host/types.js";
+import { kubeadmAheadOn, markKubeadmAhead } from "../../kube/marks.js";
 import { awaitedNode } from "../../kube/node-health.js";
 import { kubeletVersionOf } from "../../kube/objects.js";
 import { SECOND } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
+import { isOlder } from "../../util/version.js";
 import type { StepContext } from "../context.js";
 import { type HostContext, requireMember, requireTarget } from "../context.js";
 import { kubeletJournal } from "../evidence.js";
@@ -96,5 +98,10 @@ export const restartKubelet = defineStep<NoArgs>({
         fix: "Fix what the journal shows, such as a flag that the new kubelet no longer has, then run the same command again.",
       });
     }
+  },
+  async verify(context) {
+    const { nodeName } = requireMember(context);
+    const ahead = kubeadmAheadOn(context.cluster.node(nodeName));
+    if (ahead && !isOlder(requireTarget(context), ahead)) await markKubeadmAhead(context.api, nodeName, undefined);
   },
 });

@@ -3,10 +3,8 @@ import { expectedAddons } from "../../checks/drift/addons.js";
 import type { Job } from "../../host/types.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
 import { documentIn, toYaml } from "../../kube/yaml.js";
-import { recordedOn } from "../../survey/journal.js";
 import { PUSHED_FILES, pushedFolder } from "../../survey/pushed-binaries.js";
 import { KuberollError } from "../../util/errors.js";
-import { isOlder } from "../../util/version.js";
 import type { HostOfPlay, StepContext } from "../context.js";
 import { requireMember, requireTarget } from "../context.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
@@ -14,7 +12,6 @@ import { defineStep } from "../step.js";
 import { askNewPrograms } from "./ask/index.js";
 import { keepKubelet } from "./kept-kubelet.js";
 import { needsKubeadm } from "./kubeadm-need.js";
-import { PREVIOUS_KUBELET } from "./kubelet-skew.js";
 import { completeJob, isKubeletBehind } from "./packages.js";
 
 async function pushBinaries(context: StepContext<NoArgs>, version: string): Promise<void> {
@@ -64,7 +61,6 @@ export const stage = defineStep<NoArgs>({
   async apply(context) {
     const { survey } = context;
     const version = requireTarget(context);
-    const member = requireMember(context);
     // The survey's may be in a form that an earlier kubeadm on the path has replaced, and this one cannot read.
     const configuration = await readClusterConfiguration(context.api);
     if (!configuration) throw new KuberollError("kubeadm-config could not be read", { fix: "See `kuberoll status`." });
@@ -83,11 +79,7 @@ export const stage = defineStep<NoArgs>({
     );
 
     // kubeadm rewrites the kubelet's configuration, so the way back is secured before it runs.
-    const earlier = context.path[context.path.indexOf(version) - 1];
-    const installed =
-      recordedOn(survey.unfinished, member.name, PREVIOUS_KUBELET) ?? member.facts?.node.versions.kubelet;
-    const current = earlier !== undefined && isOlder(installed, earlier) ? earlier : installed;
-    if (current !== undefined && isOlder(current, version)) await keepKubelet(context, current);
+    await keepKubelet(context);
     return { changed: true };
   },
   verify: (context) => askNewPrograms(context, (version) => download(context, version)),

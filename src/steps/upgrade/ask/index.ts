@@ -20,7 +20,7 @@ const PLACES: Partial<Record<Program, string>> = {
   "kube-proxy": "ConfigMap or DaemonSet kube-system/kube-proxy",
 };
 
-function isWaived({ run, survey }: StepContext, host: string, program: Program): boolean {
+export function isWaived({ run, survey }: StepContext, host: string, program: Program): boolean {
   const concernsIt = (subject: string): boolean =>
     subject === host || !survey.members.some(({ name }) => name === subject);
   return (

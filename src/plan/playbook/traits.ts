@@ -1,0 +1,18 @@
+import { disrupts, takesOut } from "../../steps/step.js";
+import { stepOf } from "../host-tasks.js";
+import type { Play, Playbook } from "./types.js";
+export function upgrades(playbook: Playbook): boolean {
+  return playbook.plays.some((play) => play.tasks.some((task) => stepOf(task).role === "upgrade"));
+}
+
+export function worksOffline(playbook: Playbook): boolean {
+  return playbook.plays.every((play) => play.tasks.every((task) => stepOf(task).worksOffline));
+}
+
+export function isDisruptive(play: Play): boolean {
+  return play.tasks.some((task) => disrupts(stepOf(task)) || takesOut(stepOf(task)));
+}
+
+export function drains(play: Play): boolean {
+  return play.tasks.some((task) => stepOf(task).effect === "drains");
+}
