@@ -228,7 +228,7 @@ export function planTasks(
   }
   const tasks = assessed.map(({ planned }) => planned);
   const isBegun = state === "begun";
-  const carried = carriedWork(assessed, isBegun, isDone);
+  const carried = state === "done" ? new Set<PlannedTask>() : carriedWork(assessed, isBegun, isDone);
   const isOver = state === "done" && !isObserved;
   const hasOwnWork = isBegun || (!isOver && hasWork(assessed.filter(({ planned }) => !planned.guest?.isCarried)));
   if (!hasOwnWork && carried.size === 0) return { tasks, isDue: false };

@@ -110,3 +110,9 @@ export function missingVariables(
       : byName.get(host)?.vars.has(name) === false,
   );
 }
+
+/** The `--with` flags that the run did not begin with. */
+export function addedGuests(unfinished: UnfinishedRun, now: Outline): string[] {
+  const then = new Set(OUTLINE.in(unfinished)?.variables.map(({ name }) => name));
+  return now.variables.flatMap(({ name }) => (name.startsWith("--with ") && !then.has(name) ? name : []));
+}

@@ -143,7 +143,7 @@ class Scheduler {
         .filter(({ carriers }) => carriers.has(host.name))
         .flatMap((guest) => {
           refuseOwnSettings(guest);
-          return this.guestTasks(guest, host, version, true);
+          return this.guestTasks(guest, host, true);
         });
     return { ...draft, withGuests: () => this.hooked(host, mergeIntoDrain(own, this.guests.map(carried)), draft.vars) };
   }
@@ -152,20 +152,13 @@ class Scheduler {
     const { play, others } = guest;
     const target = this.input.path.at(-1);
     const drafts = others.map((host) =>
-      this.draft(host, play.vars, target, (vars) =>
-        this.hooked(host, this.guestTasks(guest, host, target, false), vars),
-      ),
+      this.draft(host, play.vars, target, (vars) => this.hooked(host, this.guestTasks(guest, host, false), vars)),
     );
     return this.play(play, `-/${play.id}`, undefined, drafts);
   }
 
-  private guestTasks(
-    { playbook, play }: Guest,
-    host: InventoryHost,
-    target: string | undefined,
-    isCarried: boolean,
-  ): Placed[] {
-    const vars = this.variables(host, play.vars, target).inPlaybookDir(playbook.directory);
+  private guestTasks({ playbook, play }: Guest, host: InventoryHost, isCarried: boolean): Placed[] {
+    const vars = this.variables(host, play.vars, this.input.path.at(-1)).inPlaybookDir(playbook.directory);
     const guest = { playbook, play, playKey: `-/${play.id}`, vars, isCarried };
     return play.tasks.map((task) => ({ task, guest }));
   }

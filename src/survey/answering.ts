@@ -9,7 +9,12 @@ import type { Component, Member } from "./types.js";
 
 const HEALTH_PORTS = { "kube-controller-manager": 10257, "kube-scheduler": 10259 };
 
-async function answers(host: HostReader, member: Member, component: Component, etcd?: EtcdHealth): Promise<boolean> {
+export async function answers(
+  host: HostReader,
+  member: Member,
+  component: Component,
+  etcd?: EtcdHealth,
+): Promise<boolean> {
   if (component === "etcd")
     return etcd?.members.some(({ name, healthy }) => name === member.nodeName && healthy) ?? false;
   if (component === "kube-apiserver") return (await host.apiGet("/readyz")).status === 200;

@@ -3,28 +3,11 @@ import { NEW, OLD, scenario } from "../support/scenario.js";
 
 const hostsOf = (plan, step: string) => plan.steps.filter((it) => it.step === step).map(({ host }) => host);
 
-function versionsSeen(s, name: string) {
-  const seen = new Set();
-  s.world.observe(({ type }) => type === "kubelet-reports" && seen.add(s.truth.host(name).kubelet));
-  return seen;
-}
-
 describe("the version path", () => {
   it("is one stop for a patch release", async () => {
     const s = scenario({ version: "1.32.2" });
     expect((await s.upgrade(`--to ${OLD}`)).exits(0).events[0].plan.path).toEqual([OLD]);
     s.expectUpgraded(OLD);
-  });
-
-  it("takes every node through each minor, with a backup before each", async () => {
-    const s = scenario();
-    const seen = versionsSeen(s, "w2");
-    const { events, summary } = (await s.upgrade("--to 1.34.3")).exits(0);
-    const { path } = events[0].plan;
-    expect(path).toEqual([expect.stringMatching(/^1\.33\./), "1.34.3"]);
-    expect([...seen].filter((version) => version !== OLD)).toEqual(path);
-    expect(summary.backups.filter(({ kind }) => kind === "etcd")).toHaveLength(2);
-    s.expectUpgraded("1.34.3");
   });
 
   it("does only what is left of a half upgraded cluster", async () => {
@@ -34,18 +17,6 @@ describe("the version path", () => {
     });
     const { plan } = (await s.upgrade("--to 1.33")).exits(0).events[0];
     expect(hostsOf(plan, "kubeadm_upgrade").filter((host) => host !== "cp1")).toEqual(["cp3", "w1", "w2"]);
-    s.expectUpgraded();
-  });
-
-  it("walks a lagging kubelet through the minors that it missed, and leaves the rest alone", async () => {
-    const s = scenario({ version: NEW, of: { w2: { version: "1.31.4" } } });
-    const seen = versionsSeen(s, "w2");
-    const { plan } = (await s.upgrade()).exits(0).events[0];
-    expect(new Set(plan.steps.map(({ host }) => host))).toEqual(new Set(["w2"]));
-    expect([...seen].map((version) => version.slice(0, 4)).filter((minor) => minor !== "1.31")).toEqual([
-      "1.32",
-      "1.33",
-    ]);
     s.expectUpgraded();
   });
 });

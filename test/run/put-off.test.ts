@@ -141,13 +141,13 @@ it("stops after three in a row, and the next command begins with the others", as
   expect(endings((await s.upgrade(STUCK)).exits(1))[0]).toBe("w4 done");
 });
 
-it("begins no later minor while one is left", async () => {
+it("begins no later minor while one that cannot wait for it is left", async () => {
   const s = stuckOn("w1");
-  const { summary } = (await s.upgrade(`--to 1.34 ${STUCK}`)).exits(1);
-  expect([summary.failure.host, s.truth.configuredVersion.slice(0, 4), s.kubelets().w1]).toEqual(["w1", "1.33", OLD]);
+  const { summary } = (await s.upgrade(`--to 1.36 ${STUCK}`)).exits(1);
+  expect([summary.failure.host, s.truth.configuredVersion.slice(0, 4), s.kubelets().w1]).toEqual(["w1", "1.35", OLD]);
   s.relax("w1");
-  const last = (await s.upgrade(`--to 1.34 ${STUCK}`)).exits(0);
-  s.expectUpgraded(last.events.find(({ plan }) => plan).plan.path.at(-1));
+  (await s.upgrade(`--to 1.36 ${STUCK}`)).exits(0);
+  s.expectUpgraded("1.36.2");
 });
 
 it("lets the other workers do their later plays, and holds back any other play", async () => {

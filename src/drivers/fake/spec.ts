@@ -47,6 +47,8 @@ export interface HostSpec {
   brokenKubelet?: string;
   /** Its unit has an ExecStartPre or Type=notify, so `systemctl restart` itself fails with a kubelet that cannot start. */
   unitAwaitsKubelet?: boolean;
+  /** A static pod, such as `kube-scheduler`, that has no mirror pod for 75 s once a new kubelet has restarted it. */
+  lateMirror?: string;
   rebootRequired?: boolean;
   kernel?: string;
   cgroupVersion?: 1 | 2;

@@ -40,6 +40,7 @@ export interface StaticPod {
   isWaiting?: boolean;
   /** Its kubelet had no API when it started it, so its mirror pod reads Pending until the kubelet's next sync. */
   unreportedUntil?: number;
+  unmirroredUntil?: number;
   /** When the certificate that it loaded at its start expires. */
   certificateExpires?: number;
 }
@@ -89,6 +90,7 @@ export interface Machine {
   /** It runs a member of an external etcd, which serves from this time on. */
   etcdUpAt?: number;
   unitAwaitsKubelet?: boolean;
+  lateMirror?: string;
   kubeadmFaults: KubeadmFault[];
   staged: string[];
   pushed: string[];

@@ -7,7 +7,7 @@ import type { Survey } from "../../survey/types.js";
 import { groupBy } from "../../util/collections.js";
 import { DAY } from "../../util/duration.js";
 import { listOf, plural } from "../../util/text.js";
-import { alteredPlays, missingVariables, type Outline } from "../outline.js";
+import { addedGuests, alteredPlays, missingVariables, type Outline } from "../outline.js";
 
 /** Resuming passes over what is finished, so it must still be the same run, and a recent one. */
 
@@ -66,6 +66,18 @@ function lostVariables(unfinished: UnfinishedRun, outline: Outline, hosts: reado
   ];
 }
 
+function lateGuests(unfinished: UnfinishedRun, outline: Outline): Finding[] {
+  const added = addedGuests(unfinished, outline);
+  if (added.length === 0 || !TOUCHED.in(unfinished)) return [];
+  return [
+    altered(
+      `The unfinished run began without ${listOf(added)}, and drains no node again for that.`,
+      `Finish it as it began, as \`${unfinished.command}\`, and run that playbook afterwards.`,
+      "Only the nodes that the run has yet to finish get that work.",
+    ),
+  ];
+}
+
 function stale(unfinished: UnfinishedRun, now: number): Finding[] {
   const { startedAt, startedBy, command } = unfinished;
   const ageMs = now - Date.parse(ATTEMPTED_AT.in(unfinished) ?? startedAt);
@@ -91,6 +103,10 @@ export function checkResuming(
   tasks: readonly AlteredTask[],
 ): Finding[] {
   if (!unfinished) return [];
-  const causes = [...otherPlaybook(unfinished, outline), ...lostVariables(unfinished, outline, hosts)];
+  const causes = [
+    ...otherPlaybook(unfinished, outline),
+    ...lostVariables(unfinished, outline, hosts),
+    ...lateGuests(unfinished, outline),
+  ];
   return [...stale(unfinished, takenAt), ...(causes.length > 0 ? causes : otherArguments(tasks))];
 }

@@ -6,7 +6,7 @@ import { COMPONENTS } from "../../survey/components.js";
 import type { Component, Member } from "../../survey/types.js";
 import { SECOND } from "../../util/duration.js";
 import { attempt, type Reading } from "../../util/reading.js";
-import { awaitedStaticPods } from "./node-health.js";
+import { awaitedStaticPods } from "./static-pods.js";
 
 export function mirrorKey(component: Component, { nodeName }: Member): string {
   return `${SYSTEM_NAMESPACE}/${component}-${nodeName}`;
@@ -53,7 +53,11 @@ export async function awaitedControlPlane(
 ): Promise<string | undefined> {
   if (cluster.problem !== undefined) return "the API to answer";
   const keys = componentsOn(member).map((component) => mirrorKey(component, member));
-  return awaitedNode(cluster, member.nodeName) ?? awaitedStaticPods(cluster, keys) ?? awaitedApiServer(host);
+  return (
+    awaitedNode(cluster, member.nodeName) ??
+    (await awaitedStaticPods({ cluster, member, host }, keys)) ??
+    awaitedApiServer(host)
+  );
 }
 
 /** Any reply shows that the way there works, a refusal of anonymous callers too. */

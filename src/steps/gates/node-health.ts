@@ -1,8 +1,8 @@
 import type { ApiReader } from "../../kube/client.js";
 import type { LiveCluster } from "../../kube/live-cluster.js";
 import type { NodeBaseline } from "../../kube/node-health.js";
-import { awaitedHealth, awaitedNode, daemonSetOf, podTrouble } from "../../kube/node-health.js";
-import { isServing, readyCondition } from "../../kube/objects.js";
+import { awaitedHealth, awaitedNode, daemonSetOf } from "../../kube/node-health.js";
+import { readyCondition } from "../../kube/objects.js";
 import { Collection, objectPath } from "../../kube/paths.js";
 import type { CsiNode, Node, Workload } from "../../kube/types.js";
 import type { Clock } from "../../util/clock.js";
@@ -24,14 +24,6 @@ export function heartbeatOf(node: Node | undefined): string | undefined {
 export async function csiDriversOn(api: ApiReader, nodeName: string): Promise<string[]> {
   const csiNode = await api.find<CsiNode>(objectPath(Collection.csiNodes, { name: nodeName }));
   return csiNode?.spec.drivers?.map(({ name }) => name) ?? [];
-}
-
-export function awaitedStaticPods(cluster: LiveCluster, keys: readonly string[]): string | undefined {
-  for (const key of keys) {
-    const pod = cluster.pod(key);
-    if (!pod || !isServing(pod)) return `static pod ${key} (${podTrouble(pod)})`;
-  }
-  return undefined;
 }
 
 /** Holds once the node is healthy. A DaemonSet with no pod here is waited for only while it exists and lacks one. */

@@ -9,7 +9,8 @@ import type { StepContext } from "../context.js";
 import { requireMember } from "../context.js";
 import { explained } from "../evidence.js";
 import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
-import { awaitedCsiDrivers, awaitedStaticPods, nodeHealth } from "../gates/node-health.js";
+import { awaitedCsiDrivers, nodeHealth } from "../gates/node-health.js";
+import { awaitedStaticPods } from "../gates/static-pods.js";
 import { defineStep } from "../step.js";
 import type { Condition } from "../waiting.js";
 import { steadily } from "../waiting.js";
@@ -68,7 +69,8 @@ export async function awaitEndpoint(context: StepContext): Promise<void> {
 /** Waits until everything that worked on the node before works again. */
 export async function awaitSettled(context: StepContext): Promise<void> {
   const { api, cluster, clock, host, waitUntil } = context;
-  const { nodeName, isControlPlane } = requireMember(context);
+  const member = requireMember(context);
+  const { nodeName, isControlPlane } = member;
   const baseline = baselineOf(context);
   const staticPods = Object.keys(baseline.staticPods);
   const fix = "Fix what the log shows, then run the same command again.";
@@ -86,7 +88,9 @@ export async function awaitSettled(context: StepContext): Promise<void> {
     ? from < RESTARTS_EVERYTHING && (to ?? 0) >= RESTARTS_EVERYTHING
     : staticPods.length > 0;
   const health = nodeHealth(context, nodeName, baseline);
-  const everything: Condition = async () => (await health()) ?? awaitedStaticPods(cluster, staticPods);
+  const place = { cluster, member, host: context.run.directHost(member.name) };
+  const everything: Condition = async () =>
+    (await health()) ?? awaitedStaticPods(place, staticPods, isNewMinor ? baseline.staticPods : {});
   const steadyMs = restartsUnseen ? STEADY_WITH_RESTARTS_MS : STEADY_MS;
   await waitUntil(steadily(clock, steadyMs, "its pods to stay ready", everything), { fix, steadyMs });
   await waitUntil(() => awaitedCsiDrivers(api, nodeName, baseline), {

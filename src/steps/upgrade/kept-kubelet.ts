@@ -33,7 +33,7 @@ export async function recordKubeadmsWork(context: StepContext, facts: NodeFacts)
 export async function keepKubelet(context: StepContext): Promise<void> {
   const { host, hostName, journal, survey, path } = context;
   const target = requireTarget(context);
-  const facts = await nodeFacts(context, { glance: true });
+  const facts = await nodeFacts(context);
   const version = [facts.versions.kubelet, recordedOn(survey.unfinished, hostName, PREVIOUS_KUBELET)].find(
     (it) => it !== undefined && isOlder(it, target),
   );

@@ -7,7 +7,7 @@ import { isOlder } from "../../util/version.js";
 import type { StepContext } from "../context.js";
 import { kubeletJournal } from "../evidence.js";
 import { awaitedControlPlane, awaitedEtcd, componentsOn, mirrorKey } from "../gates/control-plane.js";
-import { awaitedStaticPods } from "../gates/node-health.js";
+import { awaitedStaticPods } from "../gates/static-pods.js";
 import { awaitEndpoint, STEADY_MS } from "../node/settle.js";
 import { StepError } from "../step-error.js";
 import { steadily } from "../waiting.js";
@@ -36,12 +36,14 @@ export async function verifyControlPlane(context: StepContext, member: Member, t
     );
   }
   const keys = componentsOn(member).map((name) => mirrorKey(name, member));
-  function awaitedMirrors(): string | undefined {
+  async function awaitedMirrors(): Promise<string | undefined> {
     if (cluster.problem !== undefined) return "the API to answer";
     const stale = componentsOn(member).find(
       (name) => componentImage(cluster.pod(mirrorKey(name, member)), name) !== manifestImage(facts.manifests, name),
     );
-    return stale ? `static pod ${mirrorKey(stale, member)} to run its new image` : awaitedStaticPods(cluster, keys);
+    return stale
+      ? `static pod ${mirrorKey(stale, member)} to run its new image`
+      : awaitedStaticPods({ cluster, member, host }, keys);
   }
   const fix = "Fix what the log shows, then run the same command again.";
   // From 1.33 kubeadm ends by restarting the kubelet, which calls its pods ready until it has probed them.

@@ -46,7 +46,7 @@ async function foreseenQuestion(context: StepContext, node: NodeFacts): Promise<
 /** Asks the installed kubelet about what `runKubeadm` is to write, and then about what it wrote. */
 export async function keepingConfigReadable(context: StepContext, runKubeadm: () => Promise<void>): Promise<void> {
   const { host, hostName, survey } = context;
-  const before = await nodeFacts(context, { glance: true });
+  const before = await nodeFacts(context);
   const version = before.versions.kubelet;
   if (!version || !isOlder(version, requireTarget(context)) || isWaived(context, hostName, "kubelet"))
     return runKubeadm();
@@ -54,7 +54,7 @@ export async function keepingConfigReadable(context: StepContext, runKubeadm: ()
   if (foreseen) throw unreadable(context, version, foreseen, "kubeadm was not run.");
 
   await runKubeadm();
-  const after = await nodeFacts(context, { glance: true });
+  const after = await nodeFacts(context);
   const written = kubeletQuestion(version, after, { patches: [], releases: survey.releases });
   const refusal = await refusalOf(context, version, written);
   if (!refusal) return;

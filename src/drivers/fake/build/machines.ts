@@ -81,6 +81,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     brokenKubelet: host.brokenKubelet,
     etcdUpAt: host.etcdMember ? 0 : undefined,
     unitAwaitsKubelet: host.unitAwaitsKubelet,
+    lateMirror: host.lateMirror,
     kubeadmFaults: [],
     staged: [],
     pushed: [],

@@ -36,7 +36,9 @@ export function publishMirrors(model: Model, machine: Machine): void {
 
 export function writeMirrors(model: Model, machine: Machine): void {
   const { pods } = model.tables;
-  const mirrors = Object.values(machine.staticPods).map((pod) => mirrorOf(model, machine, pod));
+  const mirrors = Object.values(machine.staticPods)
+    .filter(({ unmirroredUntil = 0 }) => model.now >= unmirroredUntil)
+    .map((pod) => mirrorOf(model, machine, pod));
   for (const old of model.index.podsOn(machine.nodeName).filter(isMirror)) {
     if (!mirrors.some((mirror) => configHash(mirror) === configHash(old))) pods.remove(keyOf(old));
   }

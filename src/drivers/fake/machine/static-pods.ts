@@ -64,6 +64,10 @@ export function syncStaticPods(model: Model, machine: Machine): void {
       continue;
     }
     machine.staticPods[key] = pod;
+    if (machine.lateMirror === pod.name && old?.content === pod.content && old.hash !== pod.hash) {
+      pod.unmirroredUntil = model.now + RESYNC_MS;
+      model.later(RESYNC_MS, { type: "publish-mirrors", subject: machine.name });
+    }
     if (machine.putOff?.name === pod.name && model.now < machine.putOff.until) {
       pod.isWaiting = true;
       continue;
