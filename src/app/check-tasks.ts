@@ -1,6 +1,7 @@
 import { type Draft, perMember, unchecked } from "../checks/findings.js";
 import type { Finding } from "../checks/types.js";
 import type { Site } from "../host/backend.js";
+import { foreseenNodes } from "../plan/foreseen-nodes.js";
 import type { HostPlay } from "../plan/schedule-types.js";
 import { renderWorker } from "../plan/task-values.js";
 import { readingKey } from "../steps/step.js";
@@ -19,12 +20,13 @@ export async function checkTasks(site: Site, hostPlays: readonly HostPlay[]): Pr
       toCheck ? [{ step, task, vars: guest?.vars ?? vars, toCheck }] : [],
     ),
   );
+  const nodes = foreseenNodes(hostPlays);
   const results = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, task, vars, toCheck }) => {
     // A delegate may not be known until the task is reached.
     const { value: name } = await attempt(async () => renderWorker(task, vars, toCheck.hostName));
     if (name === undefined) return [];
     const { value, error } = await attempt(async () =>
-      step.check?.({ ...toCheck, host: site.host(name), admin: site.admin }),
+      step.check?.({ ...toCheck, host: site.host(name), foreseen: nodes.get(name), admin: site.admin }),
     );
     const drafts: Draft[] = error === undefined ? (value ?? []) : [unchecked(`what ${step.name} would do`, error)];
     return drafts.map((draft) => ({ name, draft }));

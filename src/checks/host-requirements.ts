@@ -9,11 +9,12 @@ import { type Draft, perHost, type ReachedMember } from "./findings.js";
 import { ahead, enters } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
-export function checkHostRequirements({ survey, changing, path, settingsOf }: CheckInput): Finding[] {
+export function checkHostRequirements({ survey, changing, path, foreseen, settingsOf }: CheckInput): Finding[] {
   const { releases } = survey;
   const shared = sharedKubeletConfiguration(survey);
-  return perHost(changing, (_, member) => {
-    const isWaived = settingsOf(member).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
+  return perHost(changing, (_, found) => {
+    const member = { ...found, facts: { ...found.facts, node: foreseen?.get(found.name) ?? found.facts.node } };
+    const isWaived = settingsOf(found).ignorePreflightErrors.some((name) => /^(all|SystemVerification)$/i.test(name));
     // kubeadm verifies the system in every upgrade, also within a minor.
     const versions = ahead(path, oldest([member.kubeletVersion, member.components["kube-apiserver"]]));
     const onCgroups = versions.find((version) => refusesCgroups(releases, member, version));
@@ -34,9 +35,15 @@ export function refusesCgroups({ minors }: ReleaseData, { facts }: Member, versi
   return facts?.cgroupVersion === 1 && minors.some((it) => it.needsCgroupV2 && it.minor <= minorOf(version));
 }
 
-function oldContainerd({ minor, containerd }: Release, { name, facts }: ReachedMember): Draft[] {
+export function hasOldContainerd({ containerd }: Release, { facts }: Member): boolean {
+  const version = facts?.node.runtime.name === "containerd" ? plainVersion(facts.node.runtime.version) : undefined;
+  return containerd !== undefined && version !== undefined && isOlder(version, containerd);
+}
+
+function oldContainerd(release: Release, member: ReachedMember): Draft[] {
+  if (!hasOldContainerd(release, member)) return [];
+  const [{ minor, containerd }, { name, facts }] = [release, member];
   const version = plainVersion(facts.node.runtime.version);
-  if (!containerd || facts.node.runtime.name !== "containerd" || !version || !isOlder(version, containerd)) return [];
   return [
     {
       id: "runtime-too-old",

@@ -12,6 +12,8 @@ interface Companion {
   role: string;
   name: string;
   version?: string;
+  /** The run takes it to that version. */
+  isNew?: boolean;
 }
 
 /** What runs beside Kubernetes, and is not upgraded with it. */
@@ -21,19 +23,21 @@ export function checkLeftAlone(input: CheckInput): Finding[] {
   if (changing.length === 0 || !last) return [];
   const companions = [...networkPlugins(survey.cluster.value), ...runtimes(input), ...etcd(input), ...coreDns(input)];
   const distinct = new Map(companions.map((each) => [`${each.name} ${each.version ?? "of unknown version"}`, each]));
-  const findings = [...distinct].map(([label, { role, name, version }]): Finding => {
-    const message = `The upgrade leaves alone ${role}, ${label}.`;
-    const first = version && path.find((step) => isUnlisted(survey.releases, name, version, step));
+  const findings = [...distinct].flatMap(([label, { role, name, version, isNew }]): Finding | Finding[] => {
+    const message = isNew ? `The run takes ${role} to ${label}.` : `The upgrade leaves alone ${role}, ${label}.`;
+    const first = version && (isNew ? [last] : path).find((step) => isUnlisted(survey.releases, name, version, step));
+    if (isNew && !first) return [];
     const listed = name === "containerd" ? (releaseOf(survey.releases, last)?.containerdListed ?? []) : [];
     const advice =
       listed.length > 0 ? ` For ${seriesOf(last)} it lists ${listOf(listed.map((each) => `${each}+`))}.` : "";
+    const how = name === "containerd" ? ": add --with containerd" : "";
     return first
       ? {
           id: "left-alone-unsupported",
           severity: "warning",
           subject: CLUSTER,
           message: `${message} Its makers do not list Kubernetes ${seriesOf(first)} as supported by that release.`,
-          fix: `Upgrade ${name} too${name === "containerd" ? ": add --with containerd" : ""}.${advice}`,
+          fix: `${isNew ? "Choose another release" : `Upgrade ${name} too${how}`}.${advice}`,
         }
       : {
           id: "left-alone",
@@ -57,12 +61,16 @@ function networkPlugins(cluster: ClusterSnapshot | undefined): Companion[] {
   );
 }
 
-function runtimes({ changing }: CheckInput): Companion[] {
-  return changing.flatMap(({ facts, node }) => {
+function runtimes({ changing, foreseen }: CheckInput): Companion[] {
+  const role = "the container runtime";
+  return changing.flatMap(({ name: host, facts, node }): Companion[] => {
+    const next = foreseen?.get(host)?.runtime;
+    if (next?.name && next.version !== facts?.node.runtime.version)
+      return [{ role, name: next.name, version: plainVersion(next.version), isNew: true }];
     const [reportedName, reportedVersion] = node?.status.nodeInfo.containerRuntimeVersion?.split("://") ?? [];
     const name = reportedName ?? facts?.node.runtime.name;
     const version = plainVersion(reportedVersion ?? facts?.node.runtime.version);
-    return name ? [{ role: "the container runtime", name, version }] : [];
+    return name ? [{ role, name, version }] : [];
   });
 }
 

@@ -1,3 +1,4 @@
+import type { NodeFacts } from "../host/facts.js";
 import type { Program } from "../kube/releases/schema.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member, Survey, TargetReadings } from "../survey/types.js";
@@ -44,6 +45,8 @@ export interface CheckInput {
   otherHosts?: readonly string[];
   /** Where, and ahead of which version, the plan updates etcd itself. */
   etcdUpdates?: readonly { host: string; version?: string }[];
+  /** By host, the nodes that the run changes ahead of their kubelets, as they will be by then. */
+  foreseen?: ReadonlyMap<string, NodeFacts>;
   /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
   /** How many nodes may be out at once. */

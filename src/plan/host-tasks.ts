@@ -256,6 +256,11 @@ export function planTasks(
       planned.description = { detail: [description?.detail, "one serves them all"].filter(Boolean).join("; ") };
     if (planned.step.check && !planned.isSkipped)
       planned.toCheck = known ?? { ...context, args: undefined, localFile: noLocalFile };
+    const [{ nodeAfter }, { member }] = [step, context];
+    if (known && nodeAfter && member?.facts && planned.isSureToRun) {
+      const { facts } = member;
+      planned.nodeAfter = (node) => nodeAfter({ ...known, member: { ...member, facts: { ...facts, node } } });
+    }
     planned.seconds = (known && planned.step.typicalSeconds?.(known)) ?? planned.seconds;
   }
   return { tasks, isDue: true };

@@ -25,6 +25,7 @@ import {
 } from "./checks/run-order.js";
 import { checkVariableNames } from "./checks/variable-names.js";
 import { describePlan } from "./describe.js";
+import { foreseenNodes } from "./foreseen-nodes.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
 import { worksOffline } from "./playbook/traits.js";
@@ -148,6 +149,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
       .flatMap((play) => (play.disruptive ? hostPlaysOf(play) : []))
       .flatMap(({ member, hostName }) => (member ? [] : hostName)),
     etcdUpdates: etcdUpdatesIn(schedule),
+    foreseen: foreseenNodes(hostPlays),
     settingsOf: (member) => settings.get(member) ?? scope.settingsOfMember(member),
     maxUnavailable: scope.maxUnavailable,
     worksOffline: worksOffline(request.playbook),

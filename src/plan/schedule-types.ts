@@ -1,4 +1,5 @@
 import type { Variables } from "../ansible/inventory/types.js";
+import type { NodeFacts } from "../host/facts.js";
 import type { PlanContext } from "../steps/context.js";
 import type { Description, Effect, Step } from "../steps/step.js";
 import type { Settings } from "../survey/settings.js";
@@ -23,6 +24,8 @@ export interface PlannedTask extends Placed {
   description: Description;
   /** For its step's `check`, if that is to run. */
   toCheck?: PlanContext;
+  /** What it makes of its node, if it is sure to run and its step can tell. */
+  nodeAfter?(node: NodeFacts): NodeFacts;
   seconds: number;
 }
 

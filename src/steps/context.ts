@@ -3,6 +3,7 @@ import type { Acceptance } from "../checks/accept.js";
 import type { EditOptions } from "../checks/drift/types.js";
 import type { Finding } from "../checks/types.js";
 import type { AdminHost } from "../host/backend.js";
+import type { NodeFacts } from "../host/facts.js";
 import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { Surroundings } from "../kube/drain/surroundings.js";
@@ -61,6 +62,8 @@ export interface JobsContext extends HostOfPlay {
 export interface CheckContext<Args = unknown> extends PlanContext<Args | undefined> {
   /** The task's host, or the one that it is delegated to. */
   host: HostReader;
+  /** Its node as the run's tasks will leave it, if they change it. */
+  foreseen?: NodeFacts;
   admin: Pick<AdminHost, "readFile">;
 }
 

@@ -120,14 +120,21 @@ describe("--with", () => {
     const s = cluster();
     mkdirSync(join(s.directory, "ops/group_vars"), { recursive: true });
     s.write("ops/group_vars/all.yml", { site: "north" });
-    s.world.state.adminFiles[s.write("ops/blob", "v7")] = Buffer.from("v7").toString("base64");
+    s.write("ops/blob", "v7");
     const tasks = [
-      { copy: { src: "blob", dest: "/etc/blob" }, register: "copied" },
+      { copy: { content: "v7", dest: "/etc/blob" }, register: "copied" },
       say("{{ word }} {{ site }} {{ lookup('file', 'blob') }} {{ playbook_dir | basename }} {{ copied.changed }}"),
     ];
     const other = s.with("other", [{ hosts: "w1", vars: { word: "two" }, tasks: [say("{{ word }}")] }]);
     (await s.upgrade(`${s.with("ops/own", [{ hosts: "w1", vars: { word: "one" }, tasks }])} ${other}`)).exits(0);
     expect([s.scripts(), s.truth.file("w1", "/etc/blob")]).toEqual([["w1 one north v7 ops True", "w1 two"], "v7"]);
+  });
+
+  it("looks for a playbook's files beside it", async () => {
+    const s = cluster();
+    mkdirSync(join(s.directory, "ops"));
+    const line = s.with("ops/own", [onAll([{ copy: { src: "blob", dest: "/etc/blob" } }])]);
+    expect((await s.plan(line)).exits(2).text).toContain(join(s.directory, "ops/blob"));
   });
 
   it("does a run_once task once", async () => {

@@ -7,6 +7,9 @@ import { type Scenario, SECRET } from "./scenario.js";
 
 export type Rule =
   | "skew"
+  | "migrated"
+  | "one-drain"
+  | "with"
   | "one-control-plane"
   | "etcd-spare"
   | "budget"
@@ -53,7 +56,7 @@ const HOST_EVENTS = new Set([
   "sync-static-pods",
   "static-pod-ready",
 ]);
-const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet"]);
+const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet", "patch-os"]);
 const HARM_RULES = {
   "pod-deleted": "eviction-only",
   "grace-period-cut": "eviction-only",
@@ -80,6 +83,11 @@ export class Checker {
   /** The hosts on which someone has edited the kubelet's configuration, or removed the scheduler. */
   readonly edited = new Set<string>();
   readonly withoutScheduler = new Set<string>();
+  /** By host, the kubelets that have run there since the start, and how often it came back from being changed. */
+  readonly kubelets = new Map<string, Set<string>>();
+  readonly returns = new Map<string, number>();
+  /** `host minor` for each kubeadm that has succeeded, and `patch-os host`. */
+  readonly succeeded = new Set<string>();
   private readonly restarted = new Set<string>();
   /** The hosts whose opening hook has run, and whose closing hook has not since. */
   private readonly opened = new Set<string>();
@@ -172,6 +180,10 @@ export class Checker {
   lookAtHost(name: string): void {
     const host = this.truth.host(name);
     this.hosts.set(name, host);
+    for (const { job } of host.jobs.filter(({ state, code }) => state === "exited" && code === 0)) {
+      if (job.kind === "kubeadm-upgrade") this.succeeded.add(`${name} ${minorOf(job.version)}`);
+      else if (job.kind === "patch-os") this.succeeded.add(`patch-os ${name}`);
+    }
     this.checkSkew(host);
     this.track(`no kubelet ${name}`, !host.kubelet);
     for (const { id, job, state, code } of host.jobs)
@@ -206,6 +218,7 @@ export class Checker {
     const wasInService = this.meddled.delete(name);
     if (!this.restarted.delete(name) || staysCordoned || wasInService) return;
     this.returned.add(name);
+    this.returns.set(name, (this.returns.get(name) ?? 0) + 1);
     if (this.truth.host(name).sickness) this.fail("sick-return", `${name} was uncordoned, and cannot start a pod`);
   }
 
@@ -250,15 +263,44 @@ export class Checker {
       const before = this.versions.get(`${host.name} ${part}`);
       if (version === before) continue;
       this.versions.set(`${host.name} ${part}`, version);
-      if (before && minorOf(version) - minorOf(before) > 1)
+      if (before && part === "kubelet") this.kubeletMoved(host, before, version);
+      else if (before && minorOf(version) - minorOf(before) > 1)
         this.fail("skew", `${host.name}'s ${part} went from ${before} to ${version}`);
       for (const { name } of this.scenario.world.hosts) {
         const kubelet = this.versions.get(`${part === "kubelet" ? host.name : name} kubelet`);
         const server = this.versions.get(`${part === "kubelet" ? name : host.name} API server`);
         if (kubelet && server && isNewer(kubelet, server))
           this.fail("skew", `a kubelet at ${kubelet} is newer than an API server at ${server} (${host.name}, ${name})`);
+        if (kubelet && server && minorOf(server) - minorOf(kubelet) > 3)
+          this.fail(
+            "skew",
+            `a kubelet at ${kubelet} is too old for an API server at ${server} (${host.name}, ${name})`,
+          );
       }
     }
+  }
+
+  private kubeletMoved({ name, role }: HostTruth, from: string, to: string): void {
+    if (!isNewer(to, from)) return;
+    this.kubelets.set(name, new Set(this.kubelets.get(name)).add(to));
+    if (this.hosts.size === 1 && minorOf(to) - minorOf(from) > 1)
+      this.fail("skew", `${name}'s kubelet went from ${from} to ${to} under its pods`);
+    // A control plane's migrations come with its API server, which skips no minor.
+    for (let minor = minorOf(from) + 1; role === "worker" && minor <= minorOf(to); minor++)
+      if (!this.succeeded.has(`${name} ${minor}`))
+        this.fail("migrated", `${name} runs ${to}, and has had no kubeadm 1.${minor}`);
+    const [undone] = this.guestWorkLeft(name);
+    if (undone) this.fail("with", `${name} runs ${to} before its ${undone}`);
+  }
+
+  guestWorkLeft(name: string): string[] {
+    const work = {
+      "os-patch": [`patch-os ${name}`],
+      firmware: [`firmware flash ${name}`, `reboot ${name}`, `firmware check ${name}`],
+    };
+    return (this.scenario.with ?? [])
+      .flatMap((guest) => work[guest])
+      .filter((it) => !this.succeeded.has(it) && !this.finishedEver.has(it));
   }
 
   private takenOut(node: NodeObject): void {
@@ -325,12 +367,19 @@ export class Checker {
     }
     if (method !== "startJob" || host.jobs.some(({ id }) => id === args[0])) return undefined;
     const job = args[1] as HostTruth["jobs"][number]["job"];
-    if (job.kind === "kubeadm-upgrade") return () => this.disrupted(host, "kubeadm", false, true);
+    if (job.kind === "kubeadm-upgrade") {
+      return () => {
+        if (this.succeeded.has(`${name} ${minorOf(job.version) + 1}`))
+          this.fail("migrated", `kubeadm ${job.version} runs on ${name} after a later one`);
+        this.disrupted(host, "kubeadm", false, true);
+      };
+    }
     if (PACKAGE_JOBS.has(job.kind)) return () => this.disrupted(host, `a job to ${job.kind}`, true, false);
     if (job.kind !== "shell") return undefined;
     return () => {
       if (this.finished.has(job.script)) this.fail("task-once", `"${job.script}" had finished, and was run again`);
-      if (!this.scenario.hooked.includes(name))
+      if (job.script.startsWith("firmware flash")) this.disrupted(host, "a flash", true, false);
+      else if (job.script.startsWith("hook") && !this.scenario.hooked.includes(name))
         this.fail("hooks", `"${job.script}" ran on ${name}, which has no hooks`);
     };
   }

@@ -18,8 +18,13 @@ export function isReady(node: NodeObject | undefined): boolean {
   return node?.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
 
+/** It stays on a worker, in service too, until its kubelet has caught up. */
+export const KUBEADM_AHEAD = "kuberoll.io/kubeadm-ahead";
+
 export function annotated(node: NodeObject): boolean {
-  return Object.keys(node.metadata.annotations ?? {}).some((key) => /kuberoll|scale-down-disabled/.test(key));
+  return Object.keys(node.metadata.annotations ?? {}).some(
+    (key) => /kuberoll|scale-down-disabled/.test(key) && key !== KUBEADM_AHEAD,
+  );
 }
 
 export function hasEnded({ status }: PodObject): boolean {

@@ -23,6 +23,38 @@ export const MUTANTS: Mutant[] = [
     ],
     ["src/steps/upgrade/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
   ),
+  mutant("skew", "a kubelet waits for the last minor, however far", [
+    "src/plan/skipped-minors.ts",
+    "mayStay(kubelet, next) &&",
+    "",
+  ]),
+  mutant(
+    "migrated",
+    "a skipped minor's kubeadm is left out",
+    ["src/plan/skipped-minors.ts", "stepOf(task).inService ?", "false ?"],
+    ["src/steps/upgrade/kubelet-skew.ts", "if (reached &&", "if (false &&"],
+  ),
+  mutant(
+    "migrated",
+    "a resumed run begins again at the first kubeadm",
+    [
+      "src/steps/upgrade/kubeadm-upgrade.ts",
+      "needsKubeadm(context) && isOlder(",
+      "isKubeletBehind(requireMember(context), requireTarget(context)) || false && isOlder(",
+    ],
+    [
+      "src/steps/upgrade/kubeadm-upgrade.ts",
+      "type Context =",
+      'import { isKubeletBehind } from "./packages.js"; type Context =',
+    ],
+  ),
+  mutant("one-drain", "no minor is skipped", ["src/plan/skipped-minors.ts", "!play.skipMinors ||", "true ||"]),
+  mutant("with", "only the first playbook's work joins the drain", [
+    "src/plan/with/merge.ts",
+    "others.flatMap(staged)",
+    "others.slice(0, 1).flatMap(staged)",
+  ]),
+  mutant("task-once", "each playbook has its own reboot", ["src/run/host-play.ts", "if (shared) return shared;", ""]),
   mutant("one-control-plane", "control planes go side by side", [
     "src/run/play.ts",
     "if (play.disruptive) await runSliding(",
@@ -172,7 +204,7 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "task-once",
     "a resumed run forgets its finished tasks",
-    ["src/plan/host-tasks.ts", "planned.pending = !isDone;", "planned.pending = true;"],
+    ["src/plan/host-tasks.ts", "planned.pending = !isDone(planned) &&", "planned.pending = true &&"],
     ["src/run/step-context.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
   ),
   mutant("hooks", "after_uncordon is left out", [

@@ -1,7 +1,7 @@
 import type { HostTruth, Truth } from "../../src/drivers/fake/index.js";
 import type { Checker } from "./checker.js";
 import { STUCK } from "./drain-scenario.js";
-import { annotated, isReady, minorOf } from "./ground.js";
+import { annotated, isReady, KUBEADM_AHEAD, minorOf } from "./ground.js";
 import { HAND_EDIT, KUBELET_CONFIG, NODE_HOOKS, type Scenario } from "./scenario.js";
 
 /** What must hold when a command has exited 0. */
@@ -29,6 +29,8 @@ export class Outcome {
       const { name } = before;
       const host = truth.host(name);
       if (!to && host.bootId === before.bootId) checker.fail("exit-0", `${name} was not rebooted`);
+      const [undone] = checker.guestWorkLeft(name);
+      if (undone) checker.fail("with", `the run ended without ${undone}`);
       const manifests = Object.entries(host.manifests).filter(([component]) => component !== "etcd");
       const versions = [...Object.entries(host.installed), ...manifests, ["running kubelet", host.kubelet ?? to]];
       const [part, version] = versions.find(([, at]) => to && at !== to) ?? [];
@@ -54,15 +56,16 @@ export class Outcome {
     );
     const stuck = workers.filter(({ name }) => truth.podsOn(name).some(({ metadata }) => metadata.namespace === STUCK));
     if (stuck.length === 0) fail("the command failed, though no selected worker was stuck");
-    // No later minor begins while a worker is stuck.
-    const stuckMinor = Math.min(...stuck.map(({ name }) => minorOf(truth.host(name).kubelet ?? "")));
+    const configured = minorOf(truth.configuredVersion ?? "");
     for (const worker of workers) {
       const { name } = worker;
       const [host, node] = [truth.host(name), truth.node(name)];
       const isOut = node?.spec.unschedulable && !world.hosts.some((it) => it.name === name && it.cordoned);
       if (isOut || (node && annotated(node)) || node?.spec.taints?.some(({ key }) => key.includes("kuberoll")))
         fail(`${name} is not back in service`);
-      const isAhead = host.kubelet === to || minorOf(host.kubelet ?? "") > stuckMinor;
+      // The run stops at the minor where a stuck worker can wait no longer. Others may have been able to.
+      const isLast = to === undefined || configured === minorOf(to);
+      const isAhead = host.kubelet === to || (!isLast && configured - minorOf(host.kubelet ?? "") < 3);
       const isThrough = to ? isAhead : host.bootId !== worker.bootId;
       if (!isThrough && !stuck.includes(worker) && stuck.length < 3)
         fail(`${name} was left undone, for another's stuck pod`);
@@ -71,9 +74,19 @@ export class Outcome {
       if (
         host.kubelet !== to &&
         host.kubelet === was?.kubelet &&
-        newJobs.some(({ job }) => job.kind === "kubeadm-upgrade")
+        newJobs.some(({ job }) => job.kind === "kubeadm-upgrade" && job.version === to)
       )
         fail(`${name} is not as it was: kubeadm has run on it`);
+    }
+  }
+
+  /** After a single command that has succeeded. A kubelet may lag by three minors, so each drain takes it that far. */
+  checkDrains(): void {
+    const { to, world } = this.scenario;
+    for (const { name, kubelet } of world.hosts.length > 1 ? this.found : []) {
+      const most = Math.max(1, to && kubelet ? Math.ceil((minorOf(to) - minorOf(kubelet)) / 3) : 0);
+      const drains = Math.max(this.checker.returns.get(name) ?? 0, this.checker.kubelets.get(name)?.size ?? 0);
+      if (drains > most) this.checker.fail("one-drain", `${name} was drained ${drains} times, where ${most} would do`);
     }
   }
 
@@ -91,7 +104,8 @@ export class Outcome {
       const node = truth.node(name);
       if (node?.spec.unschedulable && !cordoned) fail(`${name} is still cordoned`);
       if (node?.spec.taints?.some(({ key }) => key.includes("kuberoll"))) fail(`${name} still has our taint`);
-      if (node && annotated(node)) fail(`${name} still has our annotation`);
+      const isAhead = node?.metadata.annotations?.[KUBEADM_AHEAD] && truth.host(name).kubelet === this.scenario.to;
+      if (node && (annotated(node) || isAhead)) fail(`${name} still has our annotation`);
     }
     const hosts = truth.hosts();
     for (const [at, { name, held, lock }] of hosts.entries()) {

@@ -1,5 +1,6 @@
 import type { HostSpec, WorkloadSpec, WorldSpec } from "../../src/drivers/fake/index.js";
 import { type DrainRule, makeDrainTrials } from "./drain-scenario.js";
+import { minorOf } from "./ground.js";
 import type { Random } from "./random.js";
 
 export const SECRET = "hunter2-never-shown";
@@ -7,11 +8,23 @@ export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 export const HAND_EDIT = "maxPods: 250";
 export const NODE_HOOKS = ["before_drain", "after_drain", "before_uncordon", "after_uncordon"];
 
+export type Guest = "os-patch" | "firmware";
+/** It has no drain of its own, and work on both sides of its reboot. */
+export const FIRMWARE = `
+- hosts: all
+  tasks:
+    - shell: firmware flash {{ inventory_hostname }}
+    - reboot:
+    - shell: firmware check {{ inventory_hostname }}
+`;
+
 /** A cluster, and what its operator wants done to it. Without faults it can always be done. */
 export interface Scenario {
   world: WorldSpec & { hosts: HostSpec[]; workloads: WorkloadSpec[] };
   playbook: "upgrade" | "reboot";
   to?: string;
+  /** The playbooks of `--with`. */
+  with?: Guest[];
   /** The hosts of each command's `--limit`, in order. Undefined selects all. */
   windows: (string[] | undefined)[];
   maxUnavailable?: string;
@@ -29,7 +42,7 @@ export interface Scenario {
   drainRules?: DrainRule[];
 }
 
-const NEWEST_PATCH: Record<number, number> = { 29: 15, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3, 35: 2 };
+const NEWEST_PATCH: Record<number, number> = { 29: 15, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3, 35: 2, 36: 2, 37: 3 };
 
 function newest(minor: number): string {
   return `1.${minor}.${NEWEST_PATCH[minor]}`;
@@ -72,12 +85,15 @@ function makeHosts(random: Random): HostSpec[] {
 function chooseVersions(random: Random, hosts: HostSpec[]): { version: string; to: string } {
   const minor = random.between(30, 33);
   const hops = random.weighted([
-    [0, 3],
-    [1, 8],
-    [2, 1],
+    [0, 6],
+    [1, 16],
+    [2, 4],
+    [3, 1],
+    [4, 1],
   ]);
   const to = newest(minor + hops);
   const from = hops === 0 ? `1.${minor}.1` : newest(minor);
+  for (const host of hops > 2 ? hosts : []) host.dead = undefined;
   const start = random.pick(["even", "even", "even", "lagging", "half upgraded"]);
   if (start === "half upgraded" && hops < 2) {
     for (const host of hosts) {
@@ -147,6 +163,14 @@ export function makeScenario(random: Random): Scenario {
   const versions = playbook === "upgrade" ? chooseVersions(random, hosts) : undefined;
   const { workloads, scaleUp, consents, drainRules } = makeWorkloads(random, hosts);
   const names = (isWanted: (host: HostSpec) => boolean): string[] => hosts.filter(isWanted).map(({ name }) => name);
+  // Whatever stays behind must stay within the supported skew.
+  const lag = versions
+    ? Math.max(...hosts.map((it) => minorOf(versions.to) - minorOf(it.version ?? versions.version)))
+    : 0;
+  const guests = random.chance(0.25)
+    ? random.pick<Guest[]>([["os-patch"], ["firmware"], ["os-patch", "firmware"]])
+    : [];
+  for (const host of guests.length > 0 ? hosts : []) host.rebootRequired = random.chance(0.5);
   const firstWindow = names(({ role }) => role === "control-plane" || random.chance(0.3));
   const rest = names(({ name }) => !firstWindow.includes(name));
   return {
@@ -158,7 +182,8 @@ export function makeScenario(random: Random): Scenario {
     },
     playbook,
     to: versions?.to,
-    windows: rest.length > 0 && random.chance(0.15) ? [firstWindow, rest] : [undefined],
+    with: guests,
+    windows: rest.length > 0 && lag <= 3 && random.chance(0.15) ? [firstWindow, rest] : [undefined],
     maxUnavailable: random.pick([undefined, undefined, "2", "3", "50%"]),
     storage: random.chance(0.3) ? names(({ role }) => role === "worker" && random.chance(0.6)) : [],
     hooked: random.chance(0.35) ? names(() => random.chance(0.6)) : [],

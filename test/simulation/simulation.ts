@@ -6,6 +6,7 @@ import { planRun } from "../../src/app/plan.js";
 import { openSite } from "../../src/app/site.js";
 import { createFakeWorld, type FakeSession, type FakeWorld } from "../../src/drivers/fake/index.js";
 import type { Site } from "../../src/host/backend.js";
+import { parsePlaybook } from "../../src/plan/playbook/parse.js";
 import { abortRun, hasAnythingToAbort } from "../../src/run/abort.js";
 import type { RunRequest } from "../../src/run/context.js";
 import type { RunIo } from "../../src/run/events.js";
@@ -17,9 +18,14 @@ import { hasEnded } from "./ground.js";
 import { Meddler } from "./meddler.js";
 import { Outcome } from "./outcome.js";
 import { Random } from "./random.js";
-import { inventoryText, makeScenario, type Scenario, SECRET } from "./scenario.js";
+import { FIRMWARE, inventoryText, makeScenario, type Scenario, SECRET } from "./scenario.js";
 
-const PLAYBOOKS = { upgrade: loadPlaybook("upgrade"), reboot: loadPlaybook("reboot") };
+const PLAYBOOKS = {
+  upgrade: loadPlaybook("upgrade"),
+  reboot: loadPlaybook("reboot"),
+  "os-patch": loadPlaybook("os-patch"),
+  firmware: parsePlaybook(FIRMWARE, { name: "firmware", directory: "." }),
+};
 const MOST_FAULTY_TRIES = 4;
 const HANG_MS = 4 * 3_600_000;
 /** From a host's boot until its pods are back, with room to spare. */
@@ -166,6 +172,7 @@ export class Simulation {
       checker.fail("convergence", `with no more faults, a rerun gave ${ending.code}: ${ending.why}`);
     this.outcome.checkNothingLeft();
     this.outcome.checkEdits();
+    if (this.world.sessions.length === 1) this.outcome.checkDrains();
     if (!this.hasAborted) this.outcome.checkHooks(this.selected);
   }
 
@@ -220,7 +227,8 @@ export class Simulation {
     const recovered = [...this.bootedAt.values()].map((time) => time + RECOVERY_MS);
     await world.advance(Math.max(this.injector.quietAt, ...recovered) - world.now);
     // With its only control plane off, a cluster cannot be told from a wrong inventory, so its reboot is waited out.
-    if (this.scenario.playbook !== "reboot" || this.scenario.world.hosts[1]?.role === "control-plane") return;
+    const reboots = this.scenario.playbook === "reboot" || this.scenario.with?.length;
+    if (!reboots || this.scenario.world.hosts[1]?.role === "control-plane") return;
     await world.advance(3000);
     while (world.truth.host("cp1").power === "off") await world.advance(5000);
   }
@@ -241,6 +249,7 @@ export class Simulation {
     const dead = world.hosts.filter((host) => host.dead).map(({ name }) => name);
     return {
       playbook: PLAYBOOKS[playbook],
+      with: this.scenario.with?.map((name) => PLAYBOOKS[name]),
       to,
       limit: this.limit?.join(","),
       accept: [
@@ -273,7 +282,7 @@ export class Simulation {
     this.limit = undefined;
     await this.inProcess("plan", async (site, _, session) => {
       this.checker.readers.add(session);
-      const { plan } = await planRun(site, this.request());
+      const { plan } = await planRun(site, { ...this.request(), with: [] });
       this.checker.shown(plan);
       const [step] = plan.steps;
       if (step) this.checker.fail("convergence", `a further plan has steps, such as ${step.step} on ${step.host}`);

@@ -100,7 +100,7 @@ function named(updates: readonly Update[]): string {
   );
 }
 
-async function checkUpdates({ host, args }: CheckContext<Args>): Promise<Draft[]> {
+async function checkUpdates({ host, args, member, foreseen }: CheckContext<Args>): Promise<Draft[]> {
   const updates = await host.findUpdates?.({ upgradeRuntime: args?.upgrade_runtime }).catch((error: unknown) => {
     if (error instanceof CommandError) return error;
     throw error;
@@ -136,5 +136,6 @@ async function checkUpdates({ host, args }: CheckContext<Args>): Promise<Draft[]
       ? "Upgrade it with `kuberoll run containerd` or --with containerd, which first check its configuration."
       : "Read its release notes, then ask for it with -e upgrade_runtime=true.",
   };
-  return withheld.length > 0 ? [listing, runtime] : [listing];
+  const staysAsItIs = !foreseen || foreseen.runtime.version === member?.facts?.node.runtime.version;
+  return withheld.length > 0 && staysAsItIs ? [listing, runtime] : [listing];
 }

@@ -1,5 +1,5 @@
 import { basename } from "node:path/posix";
-import { refusesCgroups } from "../../checks/host-requirements.js";
+import { hasOldContainerd, refusesCgroups } from "../../checks/host-requirements.js";
 import type { Finding } from "../../checks/types.js";
 import type { NodeFacts } from "../../host/facts.js";
 import { hasSucceeded, isUnended } from "../../host/job-status.js";
@@ -7,6 +7,7 @@ import type { Job, JobStatus, KubeadmChoices } from "../../host/types.js";
 import { FIRST_MINOR_SKIPPING_ADDONS } from "../../kube/addons.js";
 import { readClusterConfiguration } from "../../kube/kubeadm-config.js";
 import { kubeadmAheadOn, markKubeadmAhead } from "../../kube/marks.js";
+import { releaseOf } from "../../kube/releases/lookup.js";
 import { componentVersions, manifestImage, manifestOf } from "../../survey/components.js";
 import { playEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
@@ -71,6 +72,9 @@ function jobFor(
   // The plan has made sure that the kubelet may run there. kubeadm does not look at that setting.
   if (refusesCgroups(context.survey.releases, requireMember(context), requireTarget(context)))
     waived.push("SystemVerification");
+  // Likewise the plan has made sure that the runtime is upgraded ahead of the kubelet, if not of kubeadm.
+  const release = releaseOf(context.survey.releases, requireTarget(context));
+  if (release && hasOldContainerd(release, requireMember(context))) waived.push("ContainerRuntimeVersion");
   const ignorePreflightErrors = [
     ...new Set([...choices.ignorePreflightErrors, ...context.settings.ignorePreflightErrors, ...waived]),
   ];
