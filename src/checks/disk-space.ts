@@ -24,8 +24,8 @@ function bytesNeeded(
   if (holdsBinaries || path === "/usr") return 200 * MIB;
   // Packages are staged here, and the etcd snapshot is written here.
   if (path === "/var/lib") return 200 * MIB * versions + etcd;
-  // kubeadm keeps a copy of etcd's data from every upgrade.
-  if (path === "/etc/kubernetes") return 10 * MIB + etcd * versions;
+  // kubeadm copies etcd's data in every upgrade, and the copy before goes only afterwards.
+  if (path === "/etc/kubernetes") return 10 * MIB + etcd * Math.min(versions, 2);
   return (isControlPlane ? 500 : 100) * MIB * versions;
 }
 

@@ -195,7 +195,7 @@ export interface HostReader extends ReadableApi {
   findImages(images: string[]): Promise<Record<string, "present" | "available" | "missing" | "unknown">>;
   /** The manifests that the installed kubeadm would write, by file name; etcd's only when it is stacked. */
   renderManifests(request: RenderRequest): Promise<HostFile[]>;
-  /** Runs a staged kubelet, or the installed one, until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
+  /** Runs a staged kubelet until it has read these settings. It gets no kubeconfig, and none of the real one's folders. */
   askKubelet?(version: string, question: KubeletQuestion): Promise<ProgramReply>;
   /** The same, by the installed kubelet. */
   askInstalledKubelet?(question: KubeletQuestion): Promise<ProgramReply>;
@@ -264,6 +264,8 @@ export interface Host extends HostReader, WritableApi {
   signKubeletCertificate(request: string): Promise<string>;
   /** Puts `kubeadmBackups`' copy of a manifest back, unless the manifest is there and not empty. */
   restoreManifest(backupPath: string): Promise<void>;
+  /** Removes kubeadm's copies of etcd's data, but for the newest and any that etcd runs from. Returns those removed. */
+  pruneEtcdCopies?(): Promise<{ path: string; bytes: number }[]>;
   /**
    * Atomically writes the record if there is no lock, or the lock has this token and no higher epoch, or it is
    * released or expired and has a lower epoch. Returns the lock as it then stands.

@@ -58,6 +58,7 @@ const HANDLING: Record<Exclude<keyof Host, "name">, Handling> = {
   installKubeletCertificate: "write",
   signKubeletCertificate: "write",
   restoreManifest: "write",
+  pruneEtcdCopies: "write",
   claimLock: "direct",
   releaseLock: "direct",
   writeJournal: "direct",

@@ -22,3 +22,8 @@ export function lastLines(text: string, count: number): string[] {
     .filter((line) => line.trim() !== "")
     .slice(-count);
 }
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${["KiB", "MiB", "GiB"][power - 1]}`;
+}

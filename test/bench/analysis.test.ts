@@ -92,16 +92,28 @@ describe("the figures", () => {
   const verdicts = (...upgrades) => figuresOf({ upgrades }).flatMap((it) => (it.figure[0] === "1" ? it.verdict : []));
   const baseline = [run("ansible", 500), run("ansible", 500), run("ansible", 9, { exit: 2 })];
 
-  it("needs two good pairs", () => {
+  it("are of the latest good runs", () => {
     expect(verdicts(...baseline)).toEqual(["not measured"]);
-    expect(verdicts(...baseline, run("kuberoll", 390))).toEqual(["incomplete", "holds"]);
+    expect(verdicts(...baseline, run("kuberoll", 390))).toEqual(["holds", "holds"]);
     expect(verdicts(...baseline, run("kuberoll", 390), run("kuberoll", 400))).toEqual(["holds", "holds"]);
     expect(verdicts(...baseline, run("kuberoll", 390), run("kuberoll", 420))).toEqual(["MISSED", "holds"]);
   });
 
+  it.each([
+    [100, 20, "holds holds"],
+    [101, 21, "MISSED MISSED"],
+  ])("judge %i s on the workers, and %i evictions", (seconds, evictions, expected) => {
+    const on = (tool, workerSeconds, evictions) =>
+      run(tool, 0, { comparison: "workers", movements: { workerSeconds, evictions, evictedTwice: [], avoidable: [] } });
+    const figures = figuresOf({ upgrades: [on("ansible", 300, 40), on("kuberoll", seconds, evictions)] });
+    expect(figures.flatMap((it) => (/on workers|evictions/.test(it.figure) ? it.verdict : [])).join(" ")).toBe(
+      expected,
+    );
+  });
+
   it("is not fooled by a quick failure or by dropped requests", () => {
     expect(verdicts(...baseline, run("kuberoll", 5, { exit: 1 }))).toEqual(["MISSED", "MISSED"]);
-    expect(verdicts(...baseline, run("kuberoll", 300, { webFailed: 1 }))).toEqual(["incomplete", "MISSED"]);
+    expect(verdicts(...baseline, run("kuberoll", 300, { webFailed: 1 }))).toEqual(["holds", "MISSED"]);
   });
 
   it("counts only answered lists of all pods", () => {

@@ -9,11 +9,11 @@ export interface Figure {
   figure: string;
   target: string;
   measured: string;
-  verdict: "holds" | "MISSED" | "incomplete" | "not measured";
+  verdict: "holds" | "MISSED" | "not measured";
 }
 
-function judged(figure: string, target: string, measured: string, holds: boolean, isComplete = true): Figure {
-  return { figure, target, measured, verdict: holds ? (isComplete ? "holds" : "incomplete") : "MISSED" };
+function judged(figure: string, target: string, measured: string, holds: boolean): Figure {
+  return { figure, target, measured, verdict: holds ? "holds" : "MISSED" };
 }
 
 function unmeasured(figure: string, target: string, measured = ""): Figure {
@@ -32,26 +32,20 @@ export function counted({ upgrades }: Results, comparison: Comparison, tool: Too
 }
 
 function comparisonFigures(results: Results, comparison: Comparison): Figure[] {
-  const [number, name, most, pairs] =
-    comparison === "workers" ? [2, "1+6, first worker's cordon to the end", 0.5, 1] : [1, "3+2, wall time", 0.8, 2];
+  const [number, name, most] =
+    comparison === "workers" ? [2, "1+6, two minors, time on workers", 1 / 3] : [1, "3+2, wall time", 0.8];
   const timeOf = (run: UpgradeRun): number =>
     comparison === "workers" ? (run.movements?.workerSeconds ?? Number.NaN) : run.wallSeconds;
   const [ours, theirs] = [counted(results, comparison, "kuberoll"), counted(results, comparison, "ansible")];
   const listed = (runs: UpgradeRun[]): string => runs.map((run) => timeOf(run).toFixed(0)).join(", ") || "-";
   const times = `kuberoll ${listed(ours)} s; Ansible ${listed(theirs)} s`;
   const ratio = mean(ours.map(timeOf)) / mean(theirs.map(timeOf));
-  const [figure, target] = [`${number} ${name}`, `<= ${most} of Ansible`];
+  const [figure, target] = [`${number} ${name}`, `<= ${most.toFixed(2)} of Ansible`];
   const fewest = Math.min(ours.length, theirs.length);
   const speed =
     fewest === 0
       ? unmeasured(figure, target, times)
-      : judged(
-          figure,
-          target,
-          `${ratio.toFixed(2)} (${times})`,
-          ratio <= most && ours.every(succeeded),
-          fewest >= pairs,
-        );
+      : judged(figure, target, `${ratio.toFixed(2)} (${times})`, ratio <= most && ours.every(succeeded));
   if (ours.length === 0) return [speed];
 
   const health = ours.map((run) => `exit ${run.exit}, ${run.verified ? "" : "NOT "}verified, ${run.webFailed} failed`);
@@ -63,7 +57,14 @@ function comparisonFigures(results: Results, comparison: Comparison): Figure[] {
     (it) => `${it.avoidable.length} (${it.evictedTwice.length} twice, ${it.evictions} evictions)`,
   );
   const movedOnce = moves.every(({ avoidable, evictions }) => evictions > 0 && avoidable.length === 0);
-  return [speed, harm, judged("2 evicted twice despite room", "0", counts.join("; "), movedOnce)];
+  const [few, many] = [ours, theirs].map((runs) =>
+    mean(runs.map(({ movements }) => movements?.evictions ?? Number.NaN)),
+  ) as [number, number];
+  const evictions =
+    fewest === 0
+      ? unmeasured("2 evictions", "<= 0.50 of Ansible")
+      : judged("2 evictions", "<= 0.50 of Ansible", `${(few / many).toFixed(2)} (${few}; ${many})`, few <= many / 2);
+  return [speed, harm, evictions, judged("2 evicted twice despite room", "0", counts.join("; "), movedOnce)];
 }
 
 function idleFigure(results: Results, comparison: Comparison): Figure {

@@ -54,7 +54,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 
 await new Command("npm run bench --")
   .addArgument(new Argument("[parts...]", "what to measure (default: all that can run)").choices([...PARTS, "report"]))
-  .option("--pairs <n>", "runs of each tool, in each comparison", "2")
+  .option("--pairs <n>", "runs of each tool, in each comparison", "1")
   .addOption(new Option("--only <tool>", "run one side of the upgrade comparisons").choices(TOOLS))
   .option("--reuse", "begin with the lab cluster that is up")
   .option("--results <dir>", "where output and results are kept", join(ROOT, "bench-results"))

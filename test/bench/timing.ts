@@ -39,3 +39,11 @@ export function timingOf(events: readonly RunEvent[], startedAt: number, endedAt
   const [beforeSteps, afterSteps] = [(firstStep ?? endedAt) - startedAt, endedAt - (lastStep ?? endedAt)];
   return { steps, beforeSteps: beforeSteps / 1000, afterSteps: afterSteps / 1000, idle, steady };
 }
+
+/** The time spent on the workers ahead of their drains, for the kubeadm of each minor that they skip. */
+export function inServiceSeconds(events: readonly RunEvent[]): number {
+  const plays = events.filter((event) => event.type === "play-started");
+  const lasted = ({ play, time }: (typeof plays)[number], at: number): number =>
+    play.includes("kubeadm only") ? Date.parse(plays[at + 1]?.time ?? time) - Date.parse(time) : 0;
+  return plays.reduce((sum, play, at) => sum + lasted(play, at) / 1000, 0);
+}

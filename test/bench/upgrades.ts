@@ -7,12 +7,14 @@ import { FROM, jsonLines, ROOT, say, TO } from "./command.js";
 import { ansibleEnv, BASELINE, type Lab, type Shape } from "./lab.js";
 import { movementsOf, observe } from "./observer.js";
 import type { Comparison, Tool, UpgradeRun } from "./results.js";
-import { timingOf } from "./timing.js";
+import { inServiceSeconds, timingOf } from "./timing.js";
 
 export const SHAPES: Record<Comparison, Shape> = {
   "control-planes": { controlPlanes: 3, workers: 2 },
   workers: { controlPlanes: 1, workers: 6 },
 };
+
+const PATHS: Record<Comparison, string[]> = { "control-planes": [TO], workers: [TO, "1.34.3"] };
 
 /** The baseline ends without waiting for pods, so its cluster is given time to come right. kuberoll's is not. */
 const VERIFY_TRIES: Record<Tool, number> = { ansible: 6, kuberoll: 1 };
@@ -33,15 +35,16 @@ export async function addSlowPods(lab: Lab): Promise<void> {
   if (homes.size < SHAPES.workers.workers) throw new Error(`The slow pods landed only on ${[...homes].join(", ")}`);
 }
 
-async function verify(lab: Lab, tries: number): Promise<boolean> {
-  if (await lab.verify(TO)) return true;
+async function verify(lab: Lab, version: string, tries: number): Promise<boolean> {
+  if (await lab.verify(version)) return true;
   if (tries <= 1) return false;
   await sleep(5000);
-  return verify(lab, tries - 1);
+  return verify(lab, version, tries - 1);
 }
 
-export async function timeUpgrade(
+async function timeCommand(
   lab: Lab,
+  to: string,
   comparison: Comparison,
   tool: Tool,
   kuberoll: string[],
@@ -50,23 +53,55 @@ export async function timeUpgrade(
   const window = comparison === "workers" ? ["--max-unavailable", "3"] : [];
   const argv =
     tool === "ansible"
-      ? ["ansible-playbook", "-i", inventory, BASELINE, "-e", `version=${TO}`]
-      : [...kuberoll, "upgrade", "-i", inventory, "--to", TO, "--yes", "--json", "--output-dir", lab.folder, ...window];
+      ? ["ansible-playbook", "-i", inventory, BASELINE, "-e", `version=${to}`]
+      : [...kuberoll, "upgrade", "-i", inventory, "--to", to, "--yes", "--json", "--output-dir", lab.folder, ...window];
   say(`${comparison}: ${tool}, with its output in ${lab.folder}`);
   const stop = comparison === "workers" ? observe(join(lab.folder, "sightings.jsonl")) : undefined;
   const probed = await lab.probe(tool, argv, tool === "ansible" ? ansibleEnv() : {}).finally(() => stop?.());
   const { exit, wallSeconds, webFailed, endedAt, stdout } = probed;
   say(`${comparison}: ${tool} exited with ${exit} after ${wallSeconds} s, and ${webFailed} web requests failed`);
+  const events = tool === "kuberoll" ? jsonLines<RunEvent>(stdout) : undefined;
+  const movements = stop && movementsOf(await stop(), to, endedAt);
+  if (events && movements?.workerSeconds) movements.workerSeconds += inServiceSeconds(events);
   return {
     comparison,
     tool,
     directory: lab.folder,
     exit,
-    verified: await verify(lab, exit === 0 ? VERIFY_TRIES[tool] : 1),
+    verified: await verify(lab, to, exit === 0 ? VERIFY_TRIES[tool] : 1),
     wallSeconds,
     webFailed,
-    movements: stop && movementsOf(await stop(), TO, endedAt),
-    timing:
-      tool === "kuberoll" ? timingOf(jsonLines<RunEvent>(stdout), endedAt - wallSeconds * 1000, endedAt) : undefined,
+    movements,
+    timing: events && timingOf(events, endedAt - wallSeconds * 1000, endedAt),
+  };
+}
+
+/** Ansible's playbook is run once for each minor, and its runs are added up. */
+export async function timeUpgrade(
+  lab: Lab,
+  comparison: Comparison,
+  tool: Tool,
+  kuberoll: string[],
+): Promise<UpgradeRun> {
+  const [first = TO, ...rest] = PATHS[comparison].slice(tool === "kuberoll" ? -1 : 0);
+  let sum = await timeCommand(lab, first, comparison, tool, kuberoll);
+  for (const to of rest) if (sum.exit === 0) sum = added(sum, await timeCommand(lab, to, comparison, tool, kuberoll));
+  return sum;
+}
+
+function added(earlier: UpgradeRun, later: UpgradeRun): UpgradeRun {
+  const [a, b] = [earlier.movements, later.movements];
+  return {
+    ...later,
+    verified: earlier.verified && later.verified,
+    wallSeconds: earlier.wallSeconds + later.wallSeconds,
+    webFailed: earlier.webFailed + later.webFailed,
+    movements: a &&
+      b && {
+        workerSeconds: a.workerSeconds && b.workerSeconds && a.workerSeconds + b.workerSeconds,
+        evictions: a.evictions + b.evictions,
+        evictedTwice: [...a.evictedTwice, ...b.evictedTwice],
+        avoidable: [...a.avoidable, ...b.avoidable],
+      },
   };
 }

@@ -19,16 +19,14 @@ const kubeadmsOn = (s, host: string) =>
       .map(({ args }) => args[1].version),
   );
 
-/** Makes the kubelet of that version refuse from its nth question on. */
-function refusing(host: string, version: string, from: number) {
+/** Makes the host's kubelet refuse from its nth question on. */
+function refusing(host: string, from: number) {
   let asked = 0;
+  const refusal = { code: 1, output: "Error: no such gate" };
   return {
     alter: (it) =>
       it.name === host && {
-        askKubelet: async (wanted, question) =>
-          wanted === version && ++asked >= from
-            ? { code: 1, output: "Error: no such gate" }
-            : it.askKubelet(wanted, question),
+        askInstalledKubelet: async (question) => (++asked >= from ? refusal : it.askInstalledKubelet(question)),
       },
   };
 }
@@ -41,6 +39,15 @@ describe("a path of several minors", () => {
       expect([name, drainsOf(run, name), kubeadmsOn(s, name)]).toEqual([name, ["1.35"], ["1.33", "1.34", "1.35"]]);
     expect(run.summary.backups.filter(({ kind }) => kind === "etcd")).toHaveLength(3);
     s.expectUpgraded("1.35.2");
+  });
+
+  it("leaves only the newest of kubeadm's copies of etcd's data, and names the others", async () => {
+    const old = "/etc/kubernetes/tmp/kubeadm-backup-etcd-2024-03-01-10-00-00";
+    const s = scenario({ of: { cp1: { files: { [`${old}/etcd/member/snap/db`]: "data" } } } });
+    const { events } = (await s.upgrade(`--to ${FAR}`)).exits(0);
+    const removed = events.flatMap(({ message }) => message?.match(/^Removed (\S+) \(4 B\)/)?.[1] ?? []);
+    expect(removed).toEqual([old, expect.stringContaining("kubeadm-backup-etcd-2026-")]);
+    expect(s.truth.file("cp1", `${old}/etcd/member/snap/db`)).toBeUndefined();
   });
 
   it("runs a worker's kubeadm while the control plane is at that minor, and leaves its kubelet able to restart", async () => {
@@ -124,7 +131,7 @@ describe("a path of several minors", () => {
 describe("a configuration that the running kubelet could not read", () => {
   it.each(["w1", "cp1"])("is not written on %s", async (host) => {
     const s = scenario();
-    const { summary } = (await s.upgrade(`--to ${FAR}`, refusing(host, OLD, 1))).exits(1);
+    const { summary } = (await s.upgrade(`--to ${FAR}`, refusing(host, 1))).exits(1);
     expect(summary.failure.message).toContain(
       `its v${OLD} kubelet would not start with the configuration of kubeadm v${NEW}`,
     );
@@ -140,7 +147,7 @@ describe("a configuration that the running kubelet could not read", () => {
       () => editConfig(s, "kubelet-config", { maxPods: 77 }),
       "step-finished",
     );
-    const { summary } = (await s.upgrade(`--to ${FAR}`, { ...edit, ...refusing("w1", OLD, 2) })).exits(1);
+    const { summary } = (await s.upgrade(`--to ${FAR}`, { ...edit, ...refusing("w1", 2) })).exits(1);
     expect(summary.failure.details).toEqual(["Its earlier configuration is back."]);
     expect([s.truth.file("w1", CONFIG), s.truth.file("w2", CONFIG)]).toEqual([
       before,
@@ -150,7 +157,7 @@ describe("a configuration that the running kubelet could not read", () => {
 
   it("can be accepted", async () => {
     const s = scenario();
-    (await s.upgrade(`--to ${FAR} --accept setting-refused:w1`, refusing("w1", OLD, 1))).exits(0);
+    (await s.upgrade(`--to ${FAR} --accept setting-refused:w1`, refusing("w1", 1))).exits(0);
     s.expectUpgraded(FAR);
   });
 });

@@ -251,6 +251,7 @@ describe("a plan with --with", () => {
   it.each([
     [`plan --to ${NEW} --with os-patch --with os-patch`, "has a playbook of that name already"],
     [`plan --to ${NEW} --with os-pach`, "os-patch"],
+    [`plan --to ${NEW} --with reconfigure`, "reconfigure cannot share a run"],
     ["run renew-certs --yes --with os-patch", "drains no node"],
   ])("is refused in %s", async (line, message) => {
     expect((await cluster().run(line)).exits(2).text).toContain(message);

@@ -1,10 +1,10 @@
 import type { RunEvent } from "../../run/events.js";
-import { plural } from "../../util/text.js";
+import { formatBytes, plural } from "../../util/text.js";
 import { bold, cyan, dim, type Line, MARKS, paint, toned, yellow } from "./line.js";
 import { formatPlan } from "./plan.js";
 import { PLAIN_STYLE } from "./style.js";
 import { formatSummary } from "./summary.js";
-import { formatBytes, formatEstimate, formatSeconds, namesOf, OUTCOME_NAMES, playLabel, titleOf } from "./words.js";
+import { formatEstimate, formatSeconds, namesOf, OUTCOME_NAMES, playLabel, titleOf } from "./words.js";
 
 /** Empty for any event but a wait. A reason names what is awaited, such as `the API to answer`. */
 export function waitOf(event: RunEvent): string {

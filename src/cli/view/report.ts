@@ -3,22 +3,14 @@ import type { Finding } from "../../checks/types.js";
 import type { Plan } from "../../plan/types.js";
 import type { RunEvent, RunSummary } from "../../run/events.js";
 import type { Backup } from "../../steps/context.js";
-import { listOf, plural } from "../../util/text.js";
+import { formatBytes, listOf, plural } from "../../util/text.js";
 import { foldAlike, groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";
 import { WORKLOAD_COLUMNS, workloadCells } from "./plan-workloads.js";
 import { REPORT_STYLE } from "./report-style.js";
 import { timelineSection } from "./report-timeline.js";
 import { countMoves, nodeCells, nodeTone } from "./summary.js";
-import {
-  describeLeftBehind,
-  formatBytes,
-  formatMoment,
-  formatSeconds,
-  OUTCOME_NAMES,
-  timeOfDay,
-  titleOf,
-} from "./words.js";
+import { describeLeftBehind, formatMoment, formatSeconds, OUTCOME_NAMES, timeOfDay, titleOf } from "./words.js";
 
 export interface ReportOptions {
   rehearsal?: { availability: readonly Availability[] };

@@ -1,21 +1,13 @@
 import type { NodeOutcome, RunSummary } from "../../run/events.js";
 import type { Backup } from "../../steps/context.js";
-import { plural } from "../../util/text.js";
+import { formatBytes, plural } from "../../util/text.js";
 import { compareVersions } from "../../util/version.js";
 import { addCause } from "./error.js";
 import { foldAlike, foldedName } from "./fold.js";
 import { bold, dim, MARKS, type Span, toned } from "./line.js";
 import { Page } from "./page.js";
 import type { Style } from "./style.js";
-import {
-  describeLeftBehind,
-  formatBytes,
-  formatSeconds,
-  OUTCOME_NAMES,
-  ROLE_NAMES,
-  versionLabel,
-  withHost,
-} from "./words.js";
+import { describeLeftBehind, formatSeconds, OUTCOME_NAMES, ROLE_NAMES, versionLabel, withHost } from "./words.js";
 
 const MOST_BACKUPS = 12;
 

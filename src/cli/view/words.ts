@@ -77,11 +77,6 @@ export function formatTimeLeft({ secondsLeft, overdue }: { secondsLeft: number; 
   return overdue ? "time left unknown" : `${formatEstimate(secondsLeft)} left`;
 }
 
-export function formatBytes(bytes: number): string {
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
-  return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${["KiB", "MiB", "GiB"][power - 1]}`;
-}
-
 /** `2026-03-01 14:05:09 UTC`. */
 export function formatMoment(time: string | number): string {
   const date = new Date(time);

@@ -135,8 +135,7 @@ export class FakeHostReader implements Api.HostReader {
 
   askKubelet(version: string, question: Api.KubeletQuestion): Promise<Api.ProgramReply> {
     return this.read("askKubelet", [version, question], (machine) => {
-      if (![...machine.staged, machine.versions.kubelet].includes(version))
-        throw new KuberollError(`${this.name}: ${version} has not been staged`);
+      if (!machine.staged.includes(version)) throw new KuberollError(`${this.name}: ${version} has not been staged`);
       return askKubelet(machine, version, question);
     });
   }

@@ -2,12 +2,21 @@ import { buffer } from "node:stream/consumers";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import type { Host, Job, LockRecord, LockState, ServiceAction } from "../../host/types.js";
 import type { ApiRequest, ApiResponse } from "../../kube/types.js";
+import { groupBy } from "../../util/collections.js";
 import { SECOND } from "../../util/duration.js";
 import { CommandError } from "../../util/errors.js";
 import { isWorking } from "./cluster/control-plane.js";
 import { FakeHostReader, unitName } from "./host-reader.js";
 import { configArchive, etcdSnapshot } from "./machine/backups.js";
-import { fileAt, KUBELET_CONFIG, KUBELET_DROP_IN, KUBELET_FLAGS, setFile } from "./machine/files.js";
+import {
+  ETCD_COPY_PREFIX,
+  fileAt,
+  KUBELET_CONFIG,
+  KUBELET_DROP_IN,
+  KUBELET_FLAGS,
+  pathsUnder,
+  setFile,
+} from "./machine/files.js";
 import { startJob } from "./machine/jobs.js";
 import { CERTIFICATE_LIFE_MS } from "./machine/kubeadm.js";
 import { restartKubelet, stopKubelet } from "./machine/kubelet.js";
@@ -115,6 +124,17 @@ export class FakeHost extends FakeHostReader implements Host {
       const [nodeName, expires] = textOf(certificate).split(" ");
       if (nodeName !== machine.nodeName) throw this.error("the certificate does not match the kubelet's key");
       machine.certificates["kubelet-client"] = Number(expires);
+    });
+  }
+
+  pruneEtcdCopies(): Promise<{ path: string; bytes: number }[]> {
+    return this.write("pruneEtcdCopies", [], (machine) => {
+      const copies = groupBy(pathsUnder(machine, ETCD_COPY_PREFIX), (file) => file.split("/").slice(0, 5).join("/"));
+      return [...copies].slice(0, -1).map(([path, files]) => {
+        const bytes = files.reduce((sum, file) => sum + (fileAt(machine, file)?.content.length ?? 0), 0);
+        for (const file of files) setFile(this.model, machine, file, undefined);
+        return { path, bytes };
+      });
     });
   }
 

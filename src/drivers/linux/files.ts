@@ -39,6 +39,11 @@ export async function pushBinary(
   await run(remote, `receive ${name}`, script("receive-binary", ...file, length));
 }
 
+export async function pruneEtcdCopies(remote: Remote): Promise<{ path: string; bytes: number }[]> {
+  const output = await run(remote, "remove older copies of etcd's data", script("prune-etcd-copies"));
+  return [...output.matchAll(/^(\d+) (\/.+)$/gm)].map(([, kib, path = ""]) => ({ path, bytes: Number(kib) * 1024 }));
+}
+
 export async function* configArchive(remote: Remote): AsyncIterable<Uint8Array> {
   const stdout = new PassThrough();
   remote.transport.exec(script("config-archive"), { stdout }).then(

@@ -38,6 +38,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     removeFile: (path) => change(`remove ${path}`, sh`rm -f -- ${path}`),
     pushBinary: (version, fileName, content) => files.pushBinary(remote, version, fileName, content),
     restoreManifest: (backup) => change(`restore ${posix.basename(backup)}`, script("restore-manifest", backup)),
+    pruneEtcdCopies: () => files.pruneEtcdCopies(remote),
     configArchive: () => files.configArchive(remote),
 
     findRelease: (wanted, source) => findRelease(remote, wanted, source),

@@ -15,7 +15,7 @@ export interface GuestPlay {
   joinsDrain: boolean;
 }
 
-const ALONE = "Run it by itself, with `kuberoll run`.";
+const ONE_BY_ONE = "Run the playbooks one after the other.";
 
 /** Of a playbook that takes nodes out itself, only the plays that do so need a drain. */
 export function guestPlaysOf(playbook: Playbook): GuestPlay[] {
@@ -31,9 +31,14 @@ export function guestPlaysOf(playbook: Playbook): GuestPlay[] {
 export function checkGuests(main: Playbook, guests: readonly Playbook[]): void {
   if (guests.length > 0 && !main.plays.some(drains)) {
     throw new InputError(`The playbook ${main.name} drains no node, so --with has no drain to share`, {
-      fix: "Run the playbooks one after the other.",
+      fix: ONE_BY_ONE,
     });
   }
+  const loner = [main, ...guests].find(({ plays }) =>
+    plays.some(({ tasks }) => tasks.some((task) => stepOf(task).goesAlone)),
+  );
+  if (guests.length > 0 && loner)
+    throw new InputError(`The playbook ${loner.name} cannot share a run through --with`, { fix: ONE_BY_ONE });
   for (const [at, guest] of guests.entries()) {
     const refusal = (problem: string, fix: string): InputError =>
       new InputError(`--with ${guest.name}: ${problem}`, { fix });
@@ -44,8 +49,6 @@ export function checkGuests(main: Playbook, guests: readonly Playbook[]): void {
         "the run has a playbook of that name already",
         "Give each once, and rename one of two that differ.",
       );
-    const loner = guest.plays.flatMap(({ tasks }) => tasks).find((task) => stepOf(task).goesAlone);
-    if (loner) throw refusal(`${loner.step} (${loner.source}) cannot share a run`, ALONE);
   }
 }
 

@@ -39,6 +39,7 @@ export const storeConfiguration = defineStep<Args>({
   title: ({ kind }) => `Update ConfigMap ${SCHEMAS[kind].configMap}`,
   args,
   role: "task",
+  goesAlone: true,
   isObserved: true,
   localFile: ({ src }) => src,
   typicalSeconds: () => 1,

@@ -27,6 +27,7 @@ import { StepError } from "../step-error.js";
 import { foreseenChoices, kubeadmChoices } from "./edits/choices.js";
 import { keepingObjects, putBackObjects } from "./edits/kept-objects.js";
 import { restoreAddons } from "./edits/restore-addons.js";
+import { pruneEtcdCopies } from "./etcd-copies.js";
 import { recordKubeadmsWork } from "./kept-kubelet.js";
 import {
   followKubeadm,
@@ -190,6 +191,7 @@ const step = defineStep<NoArgs>({
     );
   },
   isNeeded: needsKubeadm,
+  describe: ({ member }) => ({ detail: member?.components.etcd && "then keeps only its newest copy of etcd's data" }),
   jobs: foreseeJobs,
   async apply(context) {
     if (requireMember(context).isControlPlane) {
@@ -205,6 +207,7 @@ const step = defineStep<NoArgs>({
     await verifyControlPlane(context, member, requireTarget(context)).catch(async (error: unknown) => {
       throw await explained(error, context.host, member.nodeName);
     });
+    await pruneEtcdCopies(context);
   },
   async recover(context) {
     const { host, member, survey } = context;

@@ -19,7 +19,7 @@ async function refusalOf(
   version: string,
   question: KubeletQuestion,
 ): Promise<string[] | undefined> {
-  const reply = await host.askKubelet?.(version, question);
+  const reply = await host.askInstalledKubelet?.(question);
   const { refusal, unasked } = reply ? answerOf("kubelet", reply, KUBELET_PLANTED) : ({} as Partial<Answer>);
   if (unasked) notice("warning", `Could not put the new configuration to the v${version} kubelet: ${unasked}`);
   return refusal;

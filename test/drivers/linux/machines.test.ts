@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, lstatSync, readdirSync, symlinkSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { jobScript } from "../../../src/drivers/linux/job-scripts.js";
 import { script } from "../../../src/drivers/linux/remote.js";
@@ -44,6 +44,20 @@ describe.runIf(isLinux).each(["/bin/sh", "/bin/bash"].filter(existsSync))("with 
     const { host } = machine({ "/bin/date": date, "/var/lib/kuberoll/lock": "1 a held 1777165238000 {}\n" });
     expect((await host.readLock())?.ageMs).toBe(1094);
     expect((await host.facts()).clock.hostTime).toBe(1777165239094);
+  });
+
+  test("of kubeadm's copies of etcd's data, the newest stays, and one that was renamed or is in use", async () => {
+    const copy = (name: string) => `/etc/kubernetes/tmp/kubeadm-backup-etcd-${name}-01-02-03-04-05`;
+    const names = [copy("2021"), copy("2022"), copy("2023"), `${copy("2024")}-keep`, copy("2025")];
+    const { host, root } = machine({
+      ...Object.fromEntries(names.map((name) => [`${name}/etcd/member/snap/db`, "data"])),
+      "/etc/kubernetes/manifests/etcd.yaml": `  - hostPath:\n      path: ${copy("2022")}/etcd\n`,
+    });
+    mkdirSync(root + copy("2026"));
+    const removed = await host.pruneEtcdCopies?.();
+    expect(removed?.map(({ path }) => path.slice(-19, -15))).toEqual(["2021", "2023"]);
+    expect(names.map((name) => existsSync(root + name))).toEqual([false, true, false, true, true]);
+    expect([await host.pruneEtcdCopies?.(), await machine({}).host.pruneEtcdCopies?.()]).toEqual([[], []]);
   });
 
   test("a job whose unit is restarted does not run again", async () => {

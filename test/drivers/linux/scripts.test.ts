@@ -43,6 +43,7 @@ const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
   "write-file": (host) => host.writeFile("/etc/a file", "text", { mode: "600", owner: "root" }),
   "remove-file": (host) => host.removeFile("/etc/a file"),
   "push-binary": (host) => host.pushBinary(version, "kubelet", Readable.from([])),
+  "prune-etcd-copies": async (host) => host.pruneEtcdCopies?.(),
   "restore-manifest": (host) => host.restoreManifest("/etc/kubernetes/tmp/backup/etcd.yaml"),
   "config-archive": (host) => Readable.from(host.configArchive()).toArray(),
   "find-release": (host) => host.findRelease("1.33", source),

@@ -12,6 +12,7 @@ export const CPU_STATE = "/var/lib/kubelet/cpu_manager_state";
 export const MEMORY_STATE = "/var/lib/kubelet/memory_manager_state";
 export const FSTAB = "/etc/fstab";
 export const PATCHES_DIR = "/etc/kubernetes/patches";
+export const ETCD_COPY_PREFIX = "/etc/kubernetes/tmp/kubeadm-backup-etcd-";
 export const BACKUP_PREFIX = "/etc/kubernetes/tmp/kubeadm-backup-manifests-";
 
 export function fileAt({ files }: Machine, path: string): HostFile | undefined {

@@ -18,7 +18,16 @@ import { reportsLocally } from "../cluster/connections.js";
 import { componentOf, isMet, isWorking, servesApi } from "../cluster/control-plane.js";
 import { writeYaml } from "../memo.js";
 import { timestampOf } from "../model.js";
-import { BACKUP_PREFIX, fileAt, filesIn, KUBELET_CONFIG, KUBELET_FLAGS, manifestPath, setFile } from "./files.js";
+import {
+  BACKUP_PREFIX,
+  ETCD_COPY_PREFIX,
+  fileAt,
+  filesIn,
+  KUBELET_CONFIG,
+  KUBELET_FLAGS,
+  manifestPath,
+  setFile,
+} from "./files.js";
 import { apiServerVersions, readConfiguration, requireFitness, takeFault } from "./kubeadm-preflight.js";
 import { CERTIFICATES_OF, COMPONENTS, type Component, renderManifest } from "./manifests.js";
 import { isUnreported, probeAfresh } from "./mirrors.js";
@@ -116,6 +125,14 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   }
   renewCertificates(run, component);
   record.notes.incoming = incoming;
+  if (component === "etcd")
+    setFile(
+      model,
+      machine,
+      `${record.notes.backup?.replace(BACKUP_PREFIX, ETCD_COPY_PREFIX)}/etcd/member/snap/db`,
+      "data",
+      "600",
+    );
   setFile(model, machine, `${record.notes.backup}/${component}.yaml`, old, "600");
   setFile(model, machine, path, undefined);
   const running = componentOf(machine, component);
