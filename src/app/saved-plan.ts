@@ -8,7 +8,7 @@ import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
 import type { Choices } from "../plan/saved/schema.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
-import { BlockedError } from "../util/errors.js";
+import { BlockedError, InputError } from "../util/errors.js";
 import { playbookAddress } from "./load-playbook.js";
 import { readSavedPlan, writeSavedPlan } from "./saved-plan-file.js";
 
@@ -47,6 +47,15 @@ export class FollowedPlan {
     this.saved = readSavedPlan(path);
   }
 
+  /** Refuses a command that is not the one that the plan is for. */
+  requirePlaybook(name: string): void {
+    const { playbook } = this.saved.plan;
+    if (name === playbook) return;
+    throw new InputError(`${this.path}: is a plan for ${playbook}, not for ${name}`, {
+      fix: `Run it with \`kuberoll ${playbook === "upgrade" ? playbook : `run ${playbook}`} --plan\`.`,
+    });
+  }
+
   pin(request: PlanRequest): PlanRequest {
     const { patches, with: guests = [] } = this.saved.choices;
     const edited = guests.filter(({ digest }, at) => digest && digest !== savedDigest(request.with?.[at]?.text));
@@ -69,9 +78,11 @@ export class FollowedPlan {
 
   private refusal(changes: readonly string[]): BlockedError {
     const more = changes.length > MOST_CHANGES ? [`… and ${changes.length - MOST_CHANGES} more.`] : [];
+    const { playbook } = this.saved.plan;
+    const saving = playbook === "upgrade" ? "plan" : `run ${playbook} --dry-run`;
     return new BlockedError(`${this.path} no longer fits, so nothing was changed`, {
       details: [...changes.slice(0, MOST_CHANGES), ...more],
-      fix: "Check the inventory and any -e, or save a new plan with `kuberoll plan --out` and review it.",
+      fix: `Check the inventory and any -e, or save a new plan with \`kuberoll ${saving} --out\` and review it.`,
     });
   }
 }

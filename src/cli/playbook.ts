@@ -4,6 +4,7 @@ import { planRun } from "../app/plan.js";
 import { savePlan } from "../app/saved-plan.js";
 import { blockersOf } from "../plan/prepare.js";
 import { NoTargetError } from "../plan/request.js";
+import { localFilesOf } from "../plan/schedule-types.js";
 import type { Plan } from "../plan/types.js";
 import { ExitCode, InputError } from "../util/errors.js";
 import { plural, printable } from "../util/text.js";
@@ -11,7 +12,7 @@ import { withSite } from "./access.js";
 import { commandText } from "./command-text.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
-import { openSavedPlan, optionsOf, planRequestOf, playbookDirs } from "./request.js";
+import { openSavedPlan, optionsOf, planRequestOf, playbookDirs, requireReviewable } from "./request.js";
 import type { RunCall } from "./run.js";
 import { print, printResult, type Terminal } from "./terminal.js";
 import { requireTarget } from "./versions.js";
@@ -26,6 +27,7 @@ async function showPlan({ terminal, site, request, options, checkPlan }: RunCall
   checkPlan(plan);
   printResult(terminal, options, plan, options.markdown ? planMarkdown : formatPlan);
   if (options.out !== undefined) {
+    refuseOverwriting(options, localFilesOf(prepared.schedule));
     savePlan(options.out, prepared, site.inventory, request, options);
     print(terminal.stderr, printable(`Saved the plan as ${options.out}.`));
   }
@@ -41,7 +43,11 @@ async function showPlan({ terminal, site, request, options, checkPlan }: RunCall
 export async function playbookCommand(terminal: Terminal, given: RunOptions, name: string): Promise<number> {
   if (given.markdown && !given.dryRun && !given.check)
     throw new InputError("--markdown prints a plan, and not a run", { fix: "Add --dry-run, or leave --markdown out." });
+  if (given.out !== undefined) requireReviewable(name, "saved");
+  if (given.out !== undefined && !given.dryRun && !given.check)
+    throw new InputError("--out saves a plan, and does not run it", { fix: "Add --dry-run, or leave --out out." });
   const saved = given.plan === undefined ? undefined : openSavedPlan(given.plan, given);
+  saved?.requirePlaybook(name);
   const options = saved ? optionsOf(saved, given) : given;
   const asked = planRequestOf(loadPlaybook(name), options);
   refuseOverwriting(options, [name, ...(options.with ?? [])]);

@@ -105,7 +105,9 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
 
   const run = program
     .command("run")
-    .argument("<playbook>", "a path, or reboot, os-patch, reconfigure, renew-certs, static-pod or upgrade");
+    .argument("<playbook>", "a path, or reboot, os-patch, reconfigure, renew-certs, static-pod or upgrade")
+    .option("--out <file>", "with --dry-run, save the plan of upgrade or reconfigure")
+    .option("--plan <file>", "run a saved plan");
   add(withRunOptions(withPlanOptions(run)), "run any playbook with an upgrade's plan, lock and gates", [
     "reboot -i inventory.ini -e only_if_required=true",
     "reconfigure -i inventory.ini -e src=settings.yaml",
@@ -115,6 +117,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
   ]);
 
   const rehearse = withPlanOptions(program.command("rehearse"))
+    .argument("[playbook]", "upgrade, which is the default, or reconfigure")
     .option("--plan <file>", "rehearse a saved plan; needs no inventory and no connection")
     .option(
       "--fault <host:kind>",
@@ -126,6 +129,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     .addOption(new Option("-y, --yes").hideHelp());
   add(rehearse, "run the upgrade on a fake copy of the cluster; changes nothing", [
     "-i inventory.ini --to 1.33",
+    "reconfigure -i inventory.ini -e src=settings.yaml",
     "--plan plan.json --fault w3:never-returns",
   ]);
 

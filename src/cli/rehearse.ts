@@ -7,7 +7,7 @@ import { printable } from "../util/text.js";
 import { releasesOf, withSite } from "./access.js";
 import type { RunOptions } from "./options.js";
 import { refuseOverwriting } from "./overwriting.js";
-import { openSavedPlan, planRequestOf, playbookDirs } from "./request.js";
+import { openSavedPlan, planRequestOf, playbookDirs, requireReviewable } from "./request.js";
 import { RunDisplay } from "./run-display.js";
 import { RunFiles } from "./run-files.js";
 import { print, type Terminal } from "./terminal.js";
@@ -20,14 +20,15 @@ import { renderReport } from "./view/report.js";
 import { styleFor } from "./view/style.js";
 
 /** The real hosts are let go before the rehearsal begins. */
-async function whatToRehearse(terminal: Terminal, options: RunOptions): Promise<RehearsalInput> {
+async function whatToRehearse(terminal: Terminal, options: RunOptions, name: string): Promise<RehearsalInput> {
+  requireReviewable(name, "rehearsed");
   if (options.plan !== undefined) {
     refuseOverwriting(options, options.inventory ?? []);
     const { plan, copy, choices } = openSavedPlan(options.plan, options).saved;
     return { plan, copy, releases: releasesOf(options), keepEdits: choices.keepEdits };
   }
   refuseOverwriting(options, options.with ?? []);
-  const request = planRequestOf(loadPlaybook("upgrade"), options);
+  const request = planRequestOf(loadPlaybook(name), options);
   return withSite(terminal, { ...options, ...playbookDirs(request) }, async (site) =>
     readRehearsalInput(site, await requireTarget(site, request)),
   );
@@ -37,10 +38,10 @@ function printEvent({ stdout }: Terminal, body: object): void {
   print(stdout, jsonLine({ time: new Date().toISOString(), ...body }));
 }
 
-async function rehearseAndShow(terminal: Terminal, options: RunOptions): Promise<number> {
+async function rehearseAndShow(terminal: Terminal, options: RunOptions, name: string): Promise<number> {
   const { json = false, verbose = false } = options;
   const faults = (options.fault ?? []).map(parseFault);
-  const input = await whatToRehearse(terminal, options);
+  const input = await whatToRehearse(terminal, options, name);
   const { plan } = input;
   const files = new RunFiles("rehearsal", options, terminal.env);
   const display = new RunDisplay(terminal, json, files);
@@ -67,8 +68,8 @@ async function rehearseAndShow(terminal: Terminal, options: RunOptions): Promise
   return outcome === "done" ? verdict : ExitCode.failed;
 }
 
-export function rehearseCommand(terminal: Terminal, options: RunOptions): Promise<number> {
-  return rehearseAndShow(terminal, options).catch((error: unknown) => {
+export function rehearseCommand(terminal: Terminal, options: RunOptions, name: string): Promise<number> {
+  return rehearseAndShow(terminal, options, name).catch((error: unknown) => {
     if (options.json) printEvent(terminal, errorEvent(error));
     throw error;
   });

@@ -5,6 +5,7 @@ import { upgrades } from "../plan/playbook/traits.js";
 import type { Playbook } from "../plan/playbook/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { wantedVersion } from "../plan/request.js";
+import { REVIEWABLE_PLAYBOOKS } from "../plan/saved/schema.js";
 import { checkGuests } from "../plan/with/guests.js";
 import { InputError } from "../util/errors.js";
 import type { AccessOptions, PlanOptions, RunOptions } from "./options.js";
@@ -39,6 +40,13 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
   return request;
 }
 
+export function requireReviewable(playbook: string, done: string): void {
+  if (REVIEWABLE_PLAYBOOKS.some((name) => name === playbook)) return;
+  throw new InputError(`Only a plan for ${REVIEWABLE_PLAYBOOKS.join(" or ")} can be ${done}`, {
+    fix: `See the plan for ${playbook} with \`kuberoll run --dry-run\`.`,
+  });
+}
+
 /** Refuses the flags that would alter it. */
 export function openSavedPlan(path: string, options: PlanOptions): FollowedPlan {
   const given = ALTER_THE_PLAN.filter((name) => options[name] !== undefined);
@@ -52,7 +60,16 @@ export function openSavedPlan(path: string, options: PlanOptions): FollowedPlan 
 /** The command line that made the plan. */
 export function optionsOf({ saved }: FollowedPlan, given: RunOptions): RunOptions {
   const { to, limit, accept, maxUnavailable, drainTimeoutMs, soakMs, scaleUp, keepEdits, patches } = saved.choices;
-  const flags = { to, limit, accept, maxUnavailable, scaleUp, keepEdits, drainTimeout: drainTimeoutMs, soak: soakMs };
+  const flags = {
+    to: to || undefined,
+    limit,
+    accept,
+    maxUnavailable,
+    scaleUp,
+    keepEdits,
+    drainTimeout: drainTimeoutMs,
+    soak: soakMs,
+  };
   const guests = saved.choices.with?.map(({ playbook }) => playbook);
   return {
     ...given,

@@ -79,3 +79,11 @@ export function pendingAfter({ tasks }: HostPlay, planned: PlannedTask): Planned
 export function goesOut(hostPlay: HostPlay): boolean {
   return willRun(hostPlay, "cordons") || willRun(hostPlay, "drains");
 }
+
+/** The files on the admin host that its checked tasks read. */
+export function localFilesOf(schedule: Schedule): string[] {
+  const tasks = schedule.flatMap(hostPlaysOf).flatMap((hostPlay) => hostPlay.tasks);
+  return [
+    ...new Set(tasks.flatMap(({ step, toCheck }) => (toCheck?.args ? (step.localFile?.(toCheck.args) ?? []) : []))),
+  ];
+}

@@ -8,6 +8,7 @@ import type { ReleaseData } from "../../kube/releases/schema.js";
 import type { ClusterCopy, HookCopy, HostCopy } from "../../plan/saved/copy-schema.js";
 import { hostPlaysOf, type Schedule } from "../../plan/schedule-types.js";
 import type { Plan } from "../../plan/types.js";
+import { findStep } from "../../steps/index.js";
 import { pause } from "../../steps/modules/pause.js";
 import { groupBy } from "../../util/collections.js";
 import { openSite } from "../site.js";
@@ -75,7 +76,8 @@ export async function openCopy(
 export function nameStandIns(schedule: Schedule, { hosts }: ClusterCopy): void {
   const hooksByHost = new Map(hosts.map(({ name, hooks }) => [name, hooks]));
   for (const { hostName, tasks } of schedule.flatMap(hostPlaysOf)) {
-    for (const planned of tasks) if (planned.guest) planned.step = { ...planned.step, name: planned.task.source };
+    for (const planned of tasks)
+      if (planned.guest || findStep(planned.task.source)) planned.step = { ...planned.step, name: planned.task.source };
     for (const [hook, standIns] of groupBy(tasks, (planned) => planned.hook)) {
       const tasks = hooksByHost.get(hostName)?.filter((task) => task.hook === hook) ?? [];
       for (const [at, planned] of standIns.entries()) {

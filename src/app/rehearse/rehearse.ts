@@ -17,6 +17,7 @@ import { type Availability, followAvailability } from "./availability.js";
 import { nameStandIns, openCopy, SELECTED } from "./fake-copy.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";
 import { standInsFor } from "./guests.js";
+import { standInPlaybook } from "./stand-in-playbook.js";
 
 /** With one of these, the survey is not a whole and steady picture of one cluster. */
 const SPOILS_THE_COPY = new Set([
@@ -89,7 +90,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   };
   const command = "kuberoll rehearse";
   const request: RunRequest = {
-    playbook: loadPlaybook("upgrade"),
+    playbook: plan.playbook === "upgrade" ? loadPlaybook("upgrade") : standInPlaybook(plan, copy),
     with: standInsFor(plan, copy),
     to: plan.path.at(-1),
     path: plan.path,

@@ -49,7 +49,7 @@ export function formatRehearsal(plan: Plan, rehearsal: Rehearsal, style: Style, 
     page.wrapped([MARKS.done], bold(`The run would finish in about ${formatSeconds(seconds)}`), moved);
   }
   page.gap();
-  const past = `The rehearsal went past ${plural(blockers.length, "blocker")}. A real upgrade would not start.`;
+  const past = `The rehearsal went past ${plural(blockers.length, "blocker")}. A real ${plan.playbook === "upgrade" ? "upgrade" : "run"} would not start.`;
   if (failure && blockers.length > 0) page.prose([], past, "yellow");
   page.prose([], "This ran on a fake copy: nothing real was changed, and no hook was run.", "dim");
   return page.toString();

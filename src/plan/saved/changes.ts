@@ -22,6 +22,29 @@ export function editDigests({ findings }: Plan): string[] {
   return findings.filter(({ diff }) => diff).map(editDigest);
 }
 
+function withDiffs({ steps }: Plan): PlanStep[] {
+  return steps.filter(({ diff, hook, with: guest }) => diff && !hook && !guest);
+}
+
+const diffDigest = ({ host, step, diff }: PlanStep): string => savedDigest([host, step, diff]);
+
+export function diffDigests(plan: Plan): string[] | undefined {
+  return plan.path.length > 0 ? undefined : withDiffs(plan).map(diffDigest);
+}
+
+/** A host on which the run was cut short has a part of its change already. */
+function diffChanges({ digests }: Choices, current: Plan): string[] {
+  if (!digests.diffs) return [];
+  const known = new Set(digests.diffs);
+  const isUnderWay = (it: PlanStep): boolean =>
+    current.resumes?.stoppedAt.some(({ host, step }) => host === it.host && step === it.step) === true;
+  const others = withDiffs(current).filter((step) => !known.has(diffDigest(step)) && !isUnderWay(step));
+  return sentence(
+    "The diff is not the one that was reviewed, for",
+    others.map(({ step, host }) => `${step} on ${host}`),
+  );
+}
+
 export function hostDigests(plan: Plan, inventory: Inventory, flags?: SettingFlags): Choices["digests"]["hosts"] {
   const changing = new Set(plan.steps.map(({ host }) => host));
   return inventory.hosts
@@ -188,6 +211,7 @@ export function changesSince(
     ...inventoryChanges(saved, choices, inventory),
     ...variableChanges(saved, choices, current, inventory, guests),
     ...stepChanges(saved, current),
+    ...diffChanges(choices, current),
     ...findingChanges(saved, choices, current),
   ];
 }

@@ -4,7 +4,7 @@ import type { Prepared } from "../prepare.js";
 import { guestPlays, type PlanRequest } from "../request.js";
 import { hostPlaysOf } from "../schedule-types.js";
 import type { Plan } from "../types.js";
-import { editDigests, hostDigests, variableDigests } from "./changes.js";
+import { diffDigests, editDigests, hostDigests, variableDigests } from "./changes.js";
 import { copyCluster } from "./copy.js";
 import type { ClusterCopy } from "./copy-schema.js";
 import type { Choices } from "./schema.js";
@@ -50,6 +50,7 @@ export function savedPlanOf(
       ...sources,
       digests: {
         edits: editDigests(plan),
+        diffs: diffDigests(plan),
         hosts: hostDigests(plan, inventory, flags),
         variables: variableDigests(plan, inventory, guestPlays(request)),
       },

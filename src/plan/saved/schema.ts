@@ -18,6 +18,9 @@ const finding = z.looseObject({
   accepted: z.boolean().optional(),
 });
 
+/** The built-ins whose plans tell all that they will do, and so can be saved and rehearsed. */
+export const REVIEWABLE_PLAYBOOKS = ["upgrade", "reconfigure"] as const;
+
 const choices = z.object({
   to: text,
   /** A built-in's name, or a path with its file's digest. */
@@ -34,6 +37,8 @@ const choices = z.object({
   /** Digests of what the file must not hold, by which a change is noticed. */
   digests: z.object({
     edits: names,
+    /** Of the diffs of the playbook's own steps. */
+    diffs: names.optional(),
     hosts: z.array(z.object({ host: text, settings: text, hooks: text })),
     /** By name, each over all the hosts that change. */
     variables: z.record(text, text).optional(),
@@ -44,7 +49,7 @@ export type Choices = z.infer<typeof choices>;
 export const savedPlanSchema = z.object({
   format: z.literal(PLAN_FORMAT),
   createdAt: z.iso.datetime(),
-  playbook: z.literal("upgrade"),
+  playbook: z.enum(REVIEWABLE_PLAYBOOKS),
   with: names.optional(),
   cluster: z.object({ id: text.optional(), endpoint: text.optional() }),
   path: z.array(versionSchema),

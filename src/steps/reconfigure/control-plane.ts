@@ -41,6 +41,8 @@ function awaitApiServer({ host, waitUntil }: HostContext): Promise<void> {
   return waitUntil(() => awaitedApiServer(host), { pollMs: SECOND / 2, fix: "Look at that API server's log." });
 }
 
+class RefusedError extends StepError {}
+
 /** A program that refuses its flags says so in a pod of its own, while the real one still serves. */
 async function askPrograms(context: StepContext, edits: readonly ManifestEdit[]): Promise<void> {
   const { run, hostName } = context;
@@ -50,7 +52,7 @@ async function askPrograms(context: StepContext, edits: readonly ManifestEdit[])
     .filter(isPlain);
   const refusing = candidates.length > 0 ? (await askInPod(context, candidates)).filter(({ refusal }) => refusal) : [];
   if (refusing.length === 0) return;
-  throw new StepError(`${listOf(refusing.map(({ program }) => program))} would not start with the new settings`, {
+  throw new RefusedError(`${listOf(refusing.map(({ program }) => program))} would not start with the new settings`, {
     logs: refusing.map(({ program, refusal = [] }) => ({ title: `${program} says`, lines: refusal })),
   });
 }
@@ -169,7 +171,7 @@ export const reconfigureControlPlane = defineStep<SrcArgs>({
       return { changed: await reconfigure(context, wish) };
     } catch (error) {
       if (!(error instanceof StepError)) throw error;
-      throw await undone(context, KIND, error, () => undoAll(context));
+      throw await undone(context, KIND, error, () => undoAll(context), !(error instanceof RefusedError));
     }
   },
 

@@ -26,6 +26,7 @@ export async function undone(
   kind: Kind,
   failure: StepError,
   undo: () => Promise<void>,
+  wasChanged = true,
 ): Promise<StepError> {
   const trouble = await context.run.rollBack(undo).then(
     () => undefined,
@@ -36,7 +37,9 @@ export async function undone(
   );
   const outcome = trouble
     ? `Going back failed too: ${trouble.message}`
-    : `The change is undone on ${context.hostName}, which is healthy again.`;
+    : wasChanged
+      ? `The change is undone on ${context.hostName}, which is healthy again.`
+      : `Nothing was changed on ${context.hostName}.`;
   return new StepError(failure.message, {
     details: [outcome, standing(context, kind)],
     logs: failure.logs,

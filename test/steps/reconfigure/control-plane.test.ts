@@ -106,7 +106,9 @@ describe("a change that does not come up", () => {
   it("never starts if the program refuses it", async () => {
     const it = setUp();
     const before = it.state();
-    expect((await it.reconfigure(apiFlags({ "no-such-flag": "1" }))).exits(1).text).toContain("unknown flag");
+    expect((await it.reconfigure(apiFlags({ "no-such-flag": "1" }))).exits(1).text).toMatch(
+      /Nothing was changed on cp1.*unknown flag/,
+    );
     expect([it.state(), it.called("writeFile")]).toEqual([before, []]);
     (await it.reconfigure(GOOD)).exits(0);
   });
