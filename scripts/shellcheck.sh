@@ -3,7 +3,7 @@
 set -e
 cd "$(dirname "$0")/.."
 hosts=src/drivers/linux/scripts
-shellcheck -x $hosts/*.sh $hosts/jobs/*.sh src/drivers/transport/*.sh scripts/*.sh .ci/run
+shellcheck -x $hosts/*.sh $hosts/jobs/*.sh src/drivers/transport/*.sh src/drivers/admin/*.sh scripts/*.sh .ci/run
 # A library shares its variables with the scripts that source it.
 shellcheck -x --exclude=SC2034,SC2154 $hosts/lib/*.sh
 cd test/lab

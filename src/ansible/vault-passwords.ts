@@ -2,16 +2,23 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../util/errors.js";
 import { readText } from "../util/read-text.js";
+import type { Handover } from "./handover.js";
 import { type Config, expandPath } from "./inventory/config.js";
 import { shownPath } from "./inventory/files.js";
 import { isProgram, outputOf, type Surroundings } from "./inventory/program.js";
 import type { InventoryOptions } from "./inventory/types.js";
 import { Vault } from "./vault.js";
 
-export async function unlockVault(options: InventoryOptions, config: Config, where: Surroundings): Promise<Vault> {
+type VaultId = Handover["vaultIds"][number];
+
+export async function unlockVault(
+  options: InventoryOptions,
+  config: Config,
+  where: Surroundings,
+): Promise<{ vault: Vault; vaultIds: VaultId[] }> {
   const files = new Set<string>();
-  const passwords = options.vaultPassword ? [options.vaultPassword] : [];
-  for (const id of options.vaultPasswordFiles ?? []) passwords.push(await readPassword(id, where.cwd, where, files));
+  const vaultIds = options.vaultPassword ? [{ label: "default", password: options.vaultPassword }] : [];
+  for (const id of options.vaultPasswordFiles ?? []) vaultIds.push(await readPassword(id, where.cwd, where, files));
 
   // A shared ansible.cfg often names a file that this user lacks. That matters only once something is encrypted.
   const problems: string[] = [];
@@ -20,18 +27,25 @@ export async function unlockVault(options: InventoryOptions, config: Config, whe
     if (!setting) continue;
     for (const id of name === "vaultIdentities" ? (config.list(name) ?? []) : [setting.value]) {
       try {
-        passwords.push(await readPassword(id, setting.directory, where, files));
+        vaultIds.push(await readPassword(id, setting.directory, where, files));
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         problems.push(`${setting.origin}: ${error.message}`);
       }
     }
   }
-  return new Vault(passwords, problems, files);
+  return {
+    vault: new Vault(
+      vaultIds.map(({ password }) => password),
+      problems,
+      files,
+    ),
+    vaultIds,
+  };
 }
 
 /** Takes a path, or `label@path` as `--vault-id` does. */
-async function readPassword(id: string, directory: string, where: Surroundings, files: Set<string>): Promise<string> {
+async function readPassword(id: string, directory: string, where: Surroundings, files: Set<string>): Promise<VaultId> {
   const locate = (path: string): string => resolve(directory, expandPath(path, where.env));
   const [, label = "default", named = id] = (existsSync(locate(id)) ? null : /^([^@/]+)@(.+)$/.exec(id)) ?? [];
   const path = locate(named);
@@ -42,5 +56,5 @@ async function readPassword(id: string, directory: string, where: Surroundings, 
     ? (await outputOf([path, ...args], where)).replace(/^\n+|\n+$/g, "")
     : readText(path, shownAs).trim();
   if (password === "") throw new InputError(`${shownAs}: the vault password is empty`);
-  return password;
+  return { label, password };
 }

@@ -2,8 +2,10 @@ import { type Draft, perMember, unchecked } from "../checks/findings.js";
 import type { Finding } from "../checks/types.js";
 import type { Site } from "../host/backend.js";
 import { foreseenNodes } from "../plan/foreseen-nodes.js";
+import type { Playbook } from "../plan/playbook/types.js";
 import type { HostPlay } from "../plan/schedule-types.js";
-import { renderWorker } from "../plan/task-values.js";
+import { renderEnvironment, renderWorker } from "../plan/task-values.js";
+import { ansibleOf } from "../steps/ansible.js";
 import { readingKey } from "../steps/step.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { groupBy, mapLimited } from "../util/collections.js";
@@ -14,19 +16,33 @@ function isNote({ severity }: Draft): boolean {
 }
 
 /** Asks each step that is to run what it would break, and where. */
-export async function checkTasks(site: Site, hostPlays: readonly HostPlay[]): Promise<Finding[]> {
+export async function checkTasks(site: Site, playbook: Playbook, hostPlays: readonly HostPlay[]): Promise<Finding[]> {
   const due = hostPlays.flatMap(({ tasks, vars }) =>
     tasks.flatMap(({ step, task, guest, toCheck }) =>
-      toCheck ? [{ step, task, vars: guest?.vars ?? vars, toCheck }] : [],
+      toCheck ? [{ step, task, vars: guest?.vars ?? vars, toCheck, from: guest?.playbook ?? playbook }] : [],
     ),
   );
   const nodes = foreseenNodes(hostPlays);
-  const results = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, task, vars, toCheck }) => {
+  const results = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, task, vars, toCheck, from: { directory } }) => {
     // A delegate may not be known until the task is reached.
-    const { value: name } = await attempt(async () => renderWorker(task, vars, toCheck.hostName));
-    if (name === undefined) return [];
+    const { value: worker, error: isUnknown } = await attempt(async () => renderWorker(task, vars, toCheck.hostName));
+    if (isUnknown) return [];
+    const name = worker ?? site.inventory.localhost.name;
+    const { value: environment = {} } = await attempt(async () => renderEnvironment(task, vars));
     const { value, error } = await attempt(async () =>
-      step.check?.({ ...toCheck, host: site.host(name), foreseen: nodes.get(name), admin: site.admin }),
+      step.check?.({
+        ...toCheck,
+        // A task on localhost has none.
+        get host() {
+          return site.host(name);
+        },
+        onAdminHost: worker === undefined,
+        foreseen: nodes.get(name),
+        admin: site.admin,
+        directory,
+        environment,
+        ansible: ansibleOf(site, directory),
+      }),
     );
     const drafts: Draft[] = error === undefined ? (value ?? []) : [unchecked(`what ${step.name} would do`, error)];
     return drafts.map((draft) => ({ name, draft }));

@@ -87,7 +87,10 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
     findMovedAway(site, inKubeadm, found.unfinished),
     readPodImages(site, survey, membersOf(hostPlays.filter((it) => it.settings.drain && willRun(it, "drains")))),
     survey.storedApis ?? readStoredApis(site, survey, path.at(-1)),
-    checkTasks(site, hostPlays),
+    checkTasks(site, request.playbook, [
+      ...hostPlays,
+      ...(scheduled.onFailure ? hostPlaysOf(scheduled.onFailure) : []),
+    ]),
   ]);
   return makePlan({
     ...basis,

@@ -1,3 +1,4 @@
+import type { Handover } from "../ansible/handover.js";
 import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import type { ReleaseData } from "../kube/releases/schema.js";
 import type { Clock } from "../util/clock.js";
@@ -8,6 +9,21 @@ export interface LocalCommand {
   environment: Record<string, string>;
   directory?: string;
   timeoutMs?: number;
+}
+
+export interface LocalResult {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+export interface AnsibleCall extends Pick<LocalCommand, "environment" | "timeoutMs"> {
+  handover: Handover;
+  /** They follow the handover's, and hold no secret. */
+  args: string[];
+  /** Rendered already. They win over all others. */
+  extraVars: Record<string, unknown>;
+  onLine?(line: string): void;
 }
 
 /** The machine that kuberoll runs on. */
@@ -22,7 +38,9 @@ export interface AdminHost {
   /** Writes a file that only its owner can read. If `content` throws, no file is left. Returns where it is, for people. */
   saveFile(path: string, content: AsyncIterable<Uint8Array>): Promise<string>;
   /** Runs a script with sh. One that outlasts its timeout is killed, and gives code 124. */
-  run(command: LocalCommand): Promise<{ code: number; stdout: string; stderr: string }>;
+  run(command: LocalCommand): Promise<LocalResult>;
+  /** Runs the `ansible-playbook` on the PATH. Gives code 127 if there is none, and 124 as `run` does. */
+  runAnsible?(call: AnsibleCall): Promise<LocalResult>;
   http(request: HttpRequest): Promise<HttpResponse>;
   canConnect(address: string, port: number): Promise<boolean>;
 }

@@ -12,6 +12,7 @@ import {
   NUMBER_KEYWORDS,
   renderArgs,
   renderEnvironment,
+  renderLoop,
   renderNumber,
   renderWorker,
   verdictsOf,
@@ -69,7 +70,8 @@ function argsIfAny(task: Task, step: Step, { vars, hostName }: Context): unknown
  * Renders all of a task that can be rendered before the run, so that a fault in it is refused before any change.
  * In `context.vars`, the results that earlier tasks will register are NOT_YET_KNOWN.
  */
-export function foresee(task: Task, step: Step, context: Context): Foreseen {
+export function foresee(task: Task, step: Step, given: Context): Foreseen {
+  const context = task.loop ? { ...given, vars: given.vars.withFacts({ item: NOT_YET_KNOWN }) } : given;
   const { vars, hostName } = context;
   const conditions = task.when.map(asTemplate);
   let isSureToRun = true;
@@ -89,6 +91,9 @@ export function foresee(task: Task, step: Step, context: Context): Foreseen {
     if (holds === false) return { args: argsIfAny(task, step, context), isSkipped: true, isSureToRun: false };
     isSureToRun &&= holds === true;
   }
+  const items = task.loop && ifKnown(task.loop, () => renderLoop(task, vars));
+  for (const item of Array.isArray(items) ? items : [])
+    foresee({ ...task, loop: undefined }, step, { ...given, vars: given.vars.withFacts({ item }) });
   ifKnown(task.delegateTo, () => checkPlace(task, step, context));
   ifKnown(task.environment, () => renderEnvironment(task, vars));
   for (const keyword of NUMBER_KEYWORDS) ifKnown(task[keyword], () => renderNumber(task, keyword, vars));

@@ -41,8 +41,8 @@ function playOutline({ id, name, hosts, vars, tasks }: Play, isUpgrade: boolean)
 
 function variablesOf(plays: readonly Play[], hosts: readonly InventoryHost[]): Outline["variables"] {
   const wordsIn = (value: unknown): string[] => JSON.stringify(value ?? "").match(/[A-Za-z_]\w*/g) ?? [];
-  const templates = ({ args, when, until, environment }: Task): unknown[] => [
-    JSON.stringify([args, environment]).match(/\{[{%].*?[%}]\}/g),
+  const templates = ({ args, loop, when, until, environment }: Task): unknown[] => [
+    JSON.stringify([args, loop, environment]).match(/\{[{%].*?[%}]\}/g),
     when,
     until,
   ];

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { ADMIN_HOST_NAMES } from "../ansible/inventory/localhost.js";
 import type { Variables } from "../ansible/inventory/types.js";
+import { NOT_YET_KNOWN, NotYetKnownError } from "../ansible/jinja/errors.js";
 import { asTemplate } from "../ansible/jinja/index.js";
 import type { Step } from "../steps/step.js";
 import { InputError, locating } from "../util/errors.js";
@@ -8,10 +9,28 @@ import type { Task } from "./playbook/types.js";
 
 /** A task's templates, rendered: once as the plan is made, and again when the task is reached. */
 
+const MOST_ITEMS = 1000;
 export const NUMBER_KEYWORDS = ["retries", "delay", "timeout"] as const;
 
 export function allHold(task: Task, conditions: readonly string[], vars: Variables): boolean {
   return locating(task.source, () => conditions.every((expression) => vars.test(expression)));
+}
+
+/** Of a loop, `when` is for each item. It rules out the whole only if it does so whatever the item. */
+export function mayRun(task: Task, vars: Variables): boolean {
+  try {
+    return allHold(task, task.when, task.loop ? vars.withFacts({ item: NOT_YET_KNOWN }) : vars);
+  } catch (error) {
+    if (task.loop && error instanceof NotYetKnownError) return true;
+    throw error;
+  }
+}
+
+export function renderLoop(task: Task, vars: Variables): unknown[] {
+  const items = locating(task.source, () => vars.render(task.loop));
+  if (Array.isArray(items) && items.length <= MOST_ITEMS) return items;
+  const problem = Array.isArray(items) ? `has ${items.length} items, and the limit is ${MOST_ITEMS}` : "is not a list";
+  throw new InputError(`${task.source}: loop ${problem}`, { fix: "Give it a short list. For a map, use dict2items." });
 }
 
 export function wrongArguments(task: Task, hostName: string, issues: readonly z.core.$ZodIssue[]): InputError {
@@ -65,14 +84,14 @@ export function renderWorker(task: Task, vars: Variables, hostName: string): str
   });
 }
 
-/** The conditions that judge a task's own result. */
-export function verdictsOf({ until, changedWhen = [], failedWhen = [] }: Task): string[] {
-  return [...changedWhen, ...failedWhen, ...until];
+/** The expressions that are evaluated only as the task runs: among its arguments, and to judge its result. */
+export function verdictsOf({ until, expressions = [], changedWhen = [], failedWhen = [] }: Task): string[] {
+  return [...expressions, ...changedWhen, ...failedWhen, ...until];
 }
 
 /** Every variable and field that a task may read. */
 export function wordsOf(task: Task, vars: Variables): Set<string> {
-  const { args, environment, delegateTo, retries, delay, timeout } = task;
+  const { args, loop, environment, delegateTo, retries, delay, timeout } = task;
   const conditions = [...task.when, ...verdictsOf(task)].map(asTemplate);
-  return vars.wordsIn([args, environment, delegateTo, retries, delay, timeout, conditions]);
+  return vars.wordsIn([args, loop, environment, delegateTo, retries, delay, timeout, conditions]);
 }

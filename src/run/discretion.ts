@@ -12,11 +12,12 @@ const LONG_WORD = /[^\s"',=:{}[\]]{8,}/g;
 
 /** The texts in the registered results that the task's arguments are made from. */
 function borrowedTexts({ run, hostPlay, planned: { task }, vars }: TaskSetting): string[] {
-  const words = vars.wordsIn([task.args, task.environment]);
+  const words = vars.wordsIn([task.args, task.loop, task.environment]);
   const hosts = words.has("hostvars") ? [...run.site.inventory.hosts, run.site.inventory.localhost] : [];
   return [hostPlay.hostName, ...hosts.map(({ name }) => name)]
     .flatMap((name) => Object.entries(run.results.of(name)))
-    .flatMap(([name, { stdout, stderr, content, json }]) => (words.has(name) ? [stdout, stderr, content, json] : []))
+    .flatMap(([name, result]) => (words.has(name) ? [result, ...(result.results ?? [])] : []))
+    .flatMap(({ stdout, stderr, content, json }) => [stdout, stderr, content, json])
     .flatMap((value) => (value ? [typeof value === "string" ? value : JSON.stringify(value)] : []))
     .flatMap((text) => [text, ...(text.match(LONG_WORD) ?? [])]);
 }

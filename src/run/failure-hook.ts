@@ -1,6 +1,6 @@
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { hostPlaysOf } from "../plan/schedule-types.js";
-import { allHold, renderNumber, renderWorker } from "../plan/task-values.js";
+import { mayRun, renderNumber, renderWorker } from "../plan/task-values.js";
 import type { FAILURE_VARIABLES } from "../plan/variable-names.js";
 import type { JournalStore } from "../steps/journal.js";
 import type { StepResult } from "../steps/step.js";
@@ -10,9 +10,9 @@ import { KuberollError } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import type { Run, Tools } from "./context.js";
 import type { StepOutcome } from "./events.js";
+import { runTaskOrLoop } from "./loop.js";
 import type { TaskSetting } from "./step-context.js";
 import { failureOf } from "./summary.js";
-import { runTask } from "./task.js";
 import { waiter } from "./wait.js";
 
 /** `kuberoll_on_failure`. Whatever has failed may be what a task needs, so it relies on no journal, no API and no other task. */
@@ -50,7 +50,7 @@ async function runBounded(run: Run, hostPlay: HostPlay, planned: PlannedTask): P
   const { hostName } = hostPlay;
   const { task } = planned;
   const vars = hostPlay.vars.withResults((name) => run.results.of(name));
-  if (!allHold(task, task.when, vars)) return { changed: false, skipped: true };
+  if (!mayRun(task, vars)) return { changed: false, skipped: true };
   const timeoutMs = (renderNumber(task, "timeout", vars) ?? 0) * SECOND || TASK_TIMEOUT_MS;
   const ended = new AbortController();
   const isLocal = renderWorker(task, vars, hostName) === undefined;
@@ -79,7 +79,7 @@ async function runBounded(run: Run, hostPlay: HostPlay, planned: PlannedTask): P
     rollBack: (undo) => undo(),
   };
   async function perform(): Promise<StepResult> {
-    const result = await runTask(setting);
+    const result = await runTaskOrLoop(setting);
     for (const cleanUp of cleanUps) await cleanUp();
     return result;
   }

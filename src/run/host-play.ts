@@ -2,7 +2,7 @@ import type { Variables } from "../ansible/inventory/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { HOOK_NAMES } from "../plan/playbook/types.js";
 import { type HostPlay, type PlannedTask, pendingAfter, type ScheduledPlay } from "../plan/schedule-types.js";
-import { allHold } from "../plan/task-values.js";
+import { mayRun } from "../plan/task-values.js";
 import type { StepResult } from "../steps/step.js";
 import { StuckError } from "../steps/step-error.js";
 import {
@@ -26,11 +26,11 @@ import { Guard } from "./guard.js";
 import { HostError, PutOffError } from "./host-error.js";
 import { awaitControlPlanes } from "./invariants.js";
 import { LockLostError } from "./lock.js";
+import { runTaskOrLoop } from "./loop.js";
 import { NODE_STATES, stateAfter } from "./node-state.js";
 import type { RunOnce } from "./run-once.js";
 import { soak } from "./soak.js";
 import { failureOf } from "./summary.js";
-import { runTask } from "./task.js";
 
 const SKIPPED: StepResult = { changed: false, skipped: true };
 
@@ -187,7 +187,7 @@ export class HostPlayRunner {
   }
 
   private applies(planned: PlannedTask): boolean {
-    return allHold(planned.task, planned.task.when, this.variables(planned));
+    return mayRun(planned.task, this.variables(planned));
   }
 
   private async resultOf(planned: PlannedTask): Promise<StepResult> {
@@ -204,7 +204,7 @@ export class HostPlayRunner {
   }
 
   private runTask(planned: PlannedTask, tools: Tools): Promise<StepResult> {
-    return runTask({
+    return runTaskOrLoop({
       run: this.run,
       tools,
       hostPlay: this.hostPlay,

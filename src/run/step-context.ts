@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import type { Variables } from "../ansible/inventory/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
+import { ansibleOf } from "../steps/ansible.js";
 import type { Choose, HostContext, RunServices, StepContext } from "../steps/context.js";
 import { noLocalFile, readLocalFile } from "../steps/context.js";
 import type { JournalStore } from "../steps/journal.js";
@@ -86,9 +87,9 @@ function jobRunner(
   hostName: string,
   attemptNumber: number,
   ids: string[],
+  output: StepContext["output"],
 ): StepContext["runJob"] {
   const { run, tools, hostPlay, planned } = setting;
-  const isShown = showsOutput(setting);
   const counts = new Map<string, number>();
   function stopIfAsked(): void {
     if (planned.step.effect === "prepares" && tools.persistence.mustStop())
@@ -104,7 +105,7 @@ function jobRunner(
     run.used.add(hostName);
     await host.startJob(id, job);
     function show(line: string): void {
-      if (isShown) run.emit({ type: "output", host: hostPlay.hostName, line });
+      output(line);
       onLine?.(line);
     }
     const isStale = hostPlay.member?.facts?.jobs.some((known) => known.id === id && !known.running) ?? false;
@@ -124,13 +125,18 @@ function chooser({ choose, site, emit }: TaskSetting["run"], host: string): Choo
   };
 }
 
-function runServices({ run, tools, hostPlay, rollBack, mayPutOff }: TaskSetting, hostName: string): RunServices {
+function runServices(
+  { run, tools, hostPlay, rollBack, mayPutOff }: TaskSetting,
+  hostName: string,
+  directory: string,
+): RunServices {
   return {
     id: run.id,
     findings: run.plan.findings,
     acceptance: run.scope.acceptance,
     edits: run.request.edits ?? { keepEdits: false },
     drains: run.drains,
+    ansible: ansibleOf(run.site, directory),
     mayPutOff,
     backupDir: run.request.backupDir,
     async recordBackup(backup) {
@@ -163,9 +169,15 @@ export async function taskContext(
   const args = renderArgs(task, step, vars, hostName);
   const file = step.localFile?.(args);
   const jobIds: string[] = [];
+  const common = commonContext(run, tools, hostName);
+  const isShown = showsOutput(setting);
+  const output = (line: string): void => void (isShown && run.emit({ type: "output", host: hostName, line }));
   const withoutReason = (condition: Condition) => async () => (await condition()) && `"${planned.name}" to finish`;
   const context: StepContext = {
-    ...commonContext(run, tools, hostName),
+    ...common,
+    notice: (level, message) => void ((task.noLog && level === "info") || common.notice(level, message)),
+    output,
+    vars,
     args,
     hostName,
     member,
@@ -186,10 +198,10 @@ export async function taskContext(
     journal: stepJournal(run.journal, { play: hostPlay.key, task: `${planned.key}/${attemptNumber}` }),
     waitUntil: (condition, options) =>
       tools.waitUntil(task.noLog ? withoutReason(condition) : condition, { timeoutMs, ...options }),
-    runJob: jobRunner(setting, workerName, attemptNumber, jobIds),
+    runJob: jobRunner(setting, workerName, attemptNumber, jobIds, output),
     confirm: run.confirm,
     choose: chooser(run, hostName),
-    run: runServices(setting, workerName),
+    run: runServices(setting, workerName, directory),
   };
   // Best effort: the end of the run removes whatever is left.
   const removeJobs = async (): Promise<void> =>

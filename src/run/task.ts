@@ -29,6 +29,15 @@ function failureOf({ hostPlay, planned }: TaskSetting, result: StepResult, tries
   });
 }
 
+function ignored(setting: TaskSetting, result: StepResult, failure: StepError): StepResult {
+  const { run, hostPlay, planned } = setting;
+  if (!planned.task.ignoreErrors) throw failure;
+  const { details } = discreetly(setting, failure) as StepError;
+  const message = [`"${planned.name}" failed, which is ignored.`, ...details].join(" ");
+  run.emit({ type: "notice", level: "warning", host: hostPlay.hostName, message });
+  return { ...result, failed: true };
+}
+
 function withResult({ planned: { task }, vars }: TaskSetting, result: StepResult): Variables {
   return task.register ? vars.withFacts({ [task.register]: result }) : vars;
 }
@@ -69,7 +78,11 @@ async function runWithRetries(setting: TaskSetting): Promise<StepResult> {
     } catch (error) {
       // Any other error leaves the attempt's fate unknown, and a later run must pick it up.
       if (error instanceof StepError) await attempt(strikeOff);
-      if (!(error instanceof StepError) || error instanceof GivenUpError || (tries > retries && !task.failedWhen))
+      if (
+        !(error instanceof StepError) ||
+        error instanceof GivenUpError ||
+        (tries > retries && !task.failedWhen && !task.ignoreErrors)
+      )
         throw error;
       result = { changed: false, failed: true, msg: error.message };
     }
@@ -82,7 +95,7 @@ async function runWithRetries(setting: TaskSetting): Promise<StepResult> {
     }
     await strikeOff();
     await removeJobs();
-    if (isOver || tries > retries) throw failureOf(setting, result, tries);
+    if (isOver || tries > retries) return ignored(setting, result, failureOf(setting, result, tries));
 
     run.emit({
       type: "waiting",

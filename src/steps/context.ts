@@ -1,4 +1,5 @@
 import { buffer } from "node:stream/consumers";
+import type { Variables } from "../ansible/inventory/types.js";
 import type { Acceptance } from "../checks/accept.js";
 import type { EditOptions } from "../checks/drift/types.js";
 import type { Finding } from "../checks/types.js";
@@ -13,6 +14,7 @@ import type { Member, Survey } from "../survey/types.js";
 import type { Clock } from "../util/clock.js";
 import type { Queues } from "../util/collections.js";
 import { KuberollError } from "../util/errors.js";
+import type { Ansible } from "./ansible.js";
 import type { StepJournal } from "./journal.js";
 import type { WaitUntil } from "./waiting.js";
 
@@ -62,9 +64,14 @@ export interface JobsContext extends HostOfPlay {
 export interface CheckContext<Args = unknown> extends PlanContext<Args | undefined> {
   /** The task's host, or the one that it is delegated to. */
   host: HostReader;
+  onAdminHost: boolean;
   /** Its node as the run's tasks will leave it, if they change it. */
   foreseen?: NodeFacts;
   admin: Pick<AdminHost, "readFile">;
+  /** The folder of the task's playbook, and its rendered `environment` if that is known yet. */
+  directory: string;
+  environment: Record<string, string>;
+  ansible: Ansible;
 }
 
 export interface JobResult extends JobStatus {
@@ -109,6 +116,9 @@ export interface StepContext<Args = unknown> extends PlanContext<Args>, HostCont
   /** The task's rendered `environment` and `timeout`. */
   environment: Record<string, string>;
   timeoutMs?: number;
+  vars: Pick<Variables, "test" | "render">;
+  /** For a line of a program that is no job. It goes to the log, where the task may show its output. */
+  output(line: string): void;
   /** Absent when nobody can answer. */
   confirm?: (question: string) => Promise<boolean>;
   choose?: Choose;
@@ -143,6 +153,7 @@ export interface RunServices {
   readonly acceptance: Acceptance;
   readonly edits: EditOptions;
   readonly drains: Drains;
+  readonly ansible: Ansible;
   /** Whether a StuckError puts the host off until the others are done, or else is its last try. */
   mayPutOff(): boolean;
   /** On the admin host. */

@@ -4,7 +4,10 @@ import { renewCertificates } from "./certificates/renew.js";
 import { renewKubeletCertificate } from "./certificates/renew-kubelet.js";
 import { stageContainerd } from "./containerd/stage.js";
 import { upgradeContainerd } from "./containerd/upgrade.js";
+import { ansiblePlaybook } from "./modules/ansible-playbook.js";
+import { assert } from "./modules/assert.js";
 import { copy } from "./modules/copy.js";
+import { debug } from "./modules/debug.js";
 import { pause } from "./modules/pause.js";
 import { reboot } from "./modules/reboot.js";
 import { service } from "./modules/service.js";
@@ -55,6 +58,9 @@ const steps: Step[] = [
   waitFor,
   uri,
   pause,
+  assert,
+  debug,
+  ansiblePlaybook,
   osPatch,
   stageContainerd,
   upgradeContainerd,

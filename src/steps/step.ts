@@ -12,6 +12,8 @@ export interface StepResult {
   skipped?: boolean;
   failed?: boolean;
   msg?: string;
+  /** Of a loop, for each item. */
+  results?: StepResult[];
   [field: string]: unknown;
 }
 
@@ -51,6 +53,10 @@ export interface Step<Args = unknown> {
   phase?: "prepare" | "backup" | "kubeadm" | "eviction" | "kubelet" | "health";
   /** Checked after templates are rendered. */
   args: z.ZodType<Args>;
+  /** Other names that Ansible has for it. */
+  aliases?: readonly string[];
+  /** The argument that holds bare Jinja expressions, as `when` does. */
+  expressions?: string;
   /** The argument that `step: text` stands for. */
   freeForm?: string;
   /**

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import { InputError } from "../../util/errors.js";
+import type { Handover } from "../handover.js";
 import { unescapeString } from "../jinja/lexer.js";
 import type { Vault } from "../vault.js";
 import { expandHome } from "./config.js";
-import type { Definitions, Source } from "./model.js";
+import { type Definitions, type Source, valuesOf } from "./model.js";
 import type { Surroundings } from "./program.js";
 import { Document } from "./structured.js";
 
@@ -34,4 +35,10 @@ export function readExtraVars(argument: string, vault: Vault, where: Surrounding
     definitions.set(name, { value: unescapeString(quoted ?? written), origin: ORIGIN });
   }
   return definitions;
+}
+
+/** The same argument as a file, for Ansible. */
+export function extraVarsFile(argument: string, read: Definitions, where: Surroundings): Handover["extraVars"][number] {
+  if (argument.startsWith("@")) return { path: resolve(where.cwd, expandHome(argument.slice(1), where.env)) };
+  return { text: /^\s*[{[]/.test(argument) ? argument : JSON.stringify(valuesOf(read)) };
 }

@@ -1,6 +1,8 @@
 import { isIPv4 } from "node:net";
 import { dirname, resolve } from "node:path";
+import { InputError } from "../../util/errors.js";
 import { readText } from "../../util/read-text.js";
+import type { Handover } from "../handover.js";
 import { type Fallbacks, isMiscased, ResolvedHost } from "./host.js";
 import { ADMIN_HOST_NAMES, LOCALHOST } from "./localhost.js";
 import { type Definition, type Definitions, type Group, groupsOf, Host, type Model, membersOf } from "./model.js";
@@ -25,6 +27,7 @@ export class ResolvedInventory implements Inventory {
     private readonly directories: readonly VarsDirectory[],
     private readonly renderer: Renderer,
     private readonly fallbacks: Fallbacks,
+    private readonly forAnsible: Handover | undefined,
   ) {
     this.warnings = model.warnings;
     this.everyGroup = new Map([...model.groups].map(([name, group]) => [name, membersOf(group)]));
@@ -66,6 +69,23 @@ export class ResolvedInventory implements Inventory {
 
   secrets(): readonly string[] {
     return this.renderer.secrets.list();
+  }
+
+  handover(hostName?: string): Handover | undefined {
+    for (const { vars } of [
+      this.localhost,
+      ...(hostName === undefined ? [] : [this.named(hostName) ?? this.localhost]),
+    ]) {
+      for (const name of vars.names()) {
+        try {
+          vars.raw(name);
+        } catch (error) {
+          // What these passwords do not open, Ansible cannot print.
+          if (!(error instanceof InputError)) throw error;
+        }
+      }
+    }
+    return this.forAnsible;
   }
 
   private named(name: string): ResolvedHost | undefined {

@@ -1,14 +1,15 @@
 import { resolve } from "node:path";
 import { InputError } from "../../util/errors.js";
 import { normalizeText } from "../../util/read-text.js";
+import type { Handover } from "../handover.js";
 import { Vault } from "../vault.js";
 import { unlockVault } from "../vault-passwords.js";
 import { Config } from "./config.js";
-import { readExtraVars } from "./extra-vars.js";
+import { extraVarsFile, readExtraVars } from "./extra-vars.js";
 import { ResolvedInventory } from "./inventory.js";
 import { Model } from "./model.js";
 import { Secrets } from "./secrets.js";
-import { defaultSources, type Reading, readSource } from "./sources.js";
+import { defaultSources, type Reading, readSource, sourceForAnsible } from "./sources.js";
 import { readInventoryText } from "./text.js";
 import type { Inventory, InventoryOptions } from "./types.js";
 import { readVarsDirectory } from "./vars-files.js";
@@ -19,19 +20,22 @@ export async function loadInventory(options: InventoryOptions): Promise<Inventor
   const model = new Model();
   const config = Config.load(where, model.warnings);
   const sources = options.sources.length > 0 ? options.sources : defaultSources(config, where);
-  const reading = { model, config, where, vault: await unlockVault(options, config, where) };
+  const { vault, vaultIds } = await unlockVault(options, config, where);
+  const reading = { model, config, where, vault };
+  const forAnsible: Handover["sources"] = [];
   const directories: string[] = [];
   for (const source of sources) {
     const directory = await readSource(source, reading);
     if (directory !== undefined) directories.push(directory);
+    forAnsible.push(sourceForAnsible(source, reading));
   }
   const nearPlaybooks = [".", ...(options.withDirs ?? []), options.playbookDir ?? "."].map((it) =>
     resolve(where.cwd, it),
   );
-  return assemble(reading, [...directories, ...nearPlaybooks], {
-    ...options,
-    sources,
-  });
+  // A directory named twice counts in its last, strongest place.
+  const varsDirs = [...directories, ...nearPlaybooks].filter((it, at, all) => all.lastIndexOf(it) === at);
+  const handover = { ...where, sources: forAnsible, varsDirs, vaultIds, flags: options.defaults };
+  return assemble(reading, varsDirs, { ...options, sources }, handover);
 }
 
 /** Reads one INI or YAML inventory, without ansible.cfg, group_vars or the environment. */
@@ -47,6 +51,7 @@ function assemble(
   { model, config, vault, where }: Reading,
   directories: string[],
   options: InventoryOptions,
+  handover?: Omit<Handover, "extraVars">,
 ): Inventory {
   model.finish();
   if (model.hosts.size === 0) {
@@ -58,16 +63,18 @@ function assemble(
   const flags = options.defaults ?? {};
   const secrets = new Secrets();
   for (const password of [...vault.passwords, flags.password, flags.becomePassword]) secrets.add(password);
-  // A directory named twice counts in its last, strongest place.
-  const varsDirectories = directories
-    .filter((directory, at) => directories.lastIndexOf(directory) === at)
-    .map((directory) => readVarsDirectory(directory, model, vault, where.cwd));
-  const extraVars = (options.extraVars ?? [])
-    .map((text) => readExtraVars(text, vault, where, model.warnings))
-    .reverse();
+  const varsDirectories = directories.map((directory) => readVarsDirectory(directory, model, vault, where.cwd));
+  const given = (options.extraVars ?? []).map(
+    (text) => [text, readExtraVars(text, vault, where, model.warnings)] as const,
+  );
+  const extraVars = given.map(([, definitions]) => definitions).reverse();
+  const forAnsible = handover && {
+    ...handover,
+    extraVars: given.map(([text, read]) => extraVarsFile(text, read, where)),
+  };
   const mergesMaps = config.get("hashBehaviour")?.value === "merge";
   const playbookDir = resolve(where.cwd, options.playbookDir ?? ".");
   const hostNames = new Set(model.hosts.keys());
   const renderer = { where, playbookDir, hostNames, vault, secrets, extraVars, mergesMaps, trail: [] };
-  return new ResolvedInventory(model, varsDirectories, renderer, { flags, config, secrets });
+  return new ResolvedInventory(model, varsDirectories, renderer, { flags, config, secrets }, forAnsible);
 }

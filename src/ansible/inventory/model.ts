@@ -148,3 +148,7 @@ export function groupsOf(host: Host): Group[] {
     .filter((group) => group.depth > 0)
     .sort((a, b) => a.depth - b.depth || a.priority - b.priority || (a.name < b.name ? -1 : 1));
 }
+
+export function valuesOf(definitions: Definitions): Record<string, unknown> {
+  return Object.fromEntries([...definitions].map(([name, { value }]) => [name, value]));
+}

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { InputError } from "../../util/errors.js";
+import type { Handover } from "../handover.js";
 import { matching, pythonRegex } from "../jinja/regex.js";
 import type { Vault } from "../vault.js";
 import { type Config, expandHome, expandPath } from "./config.js";
 import { filesUnder, isDirectory, shownPath } from "./files.js";
 import { addHosts } from "./host-range.js";
 import { readKind } from "./kind.js";
-import { Model, type Source } from "./model.js";
+import { type Group, type Host, Model, type Source, valuesOf } from "./model.js";
 import { isProgram, type Surroundings } from "./program.js";
 import { readScript } from "./script.js";
 import { readInventoryText } from "./text.js";
@@ -121,4 +122,17 @@ function inventoryFilesIn(directory: string, reading: Reading): string[] {
     );
   }
   return files.filter((file) => !doubtful.includes(file));
+}
+
+/** The same source for Ansible, which knows neither kind nor Vagrant. */
+export function sourceForAnsible(argument: string, { model, where }: Reading): Handover["sources"][number] {
+  const path = resolve(where.cwd, expandHome(argument, where.env));
+  if (existsSync(path)) return { argument: path };
+  if (!/^(kind|vagrant):/.test(argument)) return { argument };
+  const isItsOwn = ({ vars }: Host): boolean =>
+    [...vars.values()].some(({ origin }) => /^(kind|vagrant):/.test(origin));
+  const hostsOf = ({ hosts }: Group): object =>
+    Object.fromEntries([...hosts].filter(isItsOwn).map(({ name, vars }) => [name, valuesOf(vars)]));
+  const groups = [...model.groups].filter(([, group]) => [...group.hosts].some(isItsOwn));
+  return { text: JSON.stringify(Object.fromEntries(groups.map(([name, group]) => [name, { hosts: hostsOf(group) }]))) };
 }

@@ -1,3 +1,4 @@
+import type { Handover } from "../handover.js";
 import type { LazyMap } from "../jinja/values.js";
 
 /** A host's variables, after Ansible's precedence. Templates are rendered only when asked for. */
@@ -97,6 +98,8 @@ export interface Inventory {
   strays(): StrayVariable[];
   /** Passwords and vault contents met so far, which must never be shown. */
   secrets(): readonly string[];
+  /** Absent for one that was read from text. From then on `secrets` has those of `hostName`, which Ansible may print. */
+  handover?(hostName?: string): Handover | undefined;
   /** The paths of the files that it was read from. */
   readonly files: readonly string[];
   /** Things that Ansible would warn about, such as a duplicate key. */

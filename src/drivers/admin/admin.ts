@@ -9,10 +9,8 @@ import { SECOND } from "../../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../../util/errors.js";
 import { makeFolder } from "../../util/own-files.js";
 import { quote } from "../../util/shell.js";
-import { signalGroup } from "../process-group.js";
+import { stoppingAfter, TIMED_OUT } from "../process-group.js";
 
-const TIMED_OUT = 124;
-const KILL_AFTER_MS = 5 * SECOND;
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
 
 export const systemAdminHost: AdminHost = {
@@ -28,6 +26,7 @@ export const systemAdminHost: AdminHost = {
     ),
   saveFile,
   run,
+  runAnsible: async (call) => (await import("./ansible.js")).runAnsible(call),
   http: async (request) => (await import("./http.js")).http(request),
   canConnect,
 };
@@ -83,7 +82,6 @@ async function saveFile(path: string, content: AsyncIterable<Uint8Array>): Promi
 async function run({ script, environment, directory, timeoutMs }: LocalCommand): ReturnType<AdminHost["run"]> {
   const { $ } = await import("zx/core");
   const folder = await mkdtemp(join(tmpdir(), "kuberoll-"));
-  const timers: NodeJS.Timeout[] = [];
   try {
     // The script may hold secrets, so it is a private file and not an argument.
     const file = join(folder, "script");
@@ -99,18 +97,10 @@ async function run({ script, environment, directory, timeoutMs }: LocalCommand):
       nothrow: true,
       quiet: true,
     })`cd -- ${directory ?? "."} && exec /bin/sh ${file}`.run();
-    let hasTimedOut = false;
-    const stop = (signal: NodeJS.Signals): void => {
-      hasTimedOut = true;
-      signalGroup(running.child?.pid, signal);
-    };
-    if (timeoutMs !== undefined) {
-      timers.push(setTimeout(stop, timeoutMs, "SIGTERM"), setTimeout(stop, timeoutMs + KILL_AFTER_MS, "SIGKILL"));
-    }
-    const { exitCode, stdout, stderr } = await running;
+    const { value, hasTimedOut } = await stoppingAfter(timeoutMs, () => running.child?.pid, running);
+    const { exitCode, stdout, stderr } = value;
     return { code: hasTimedOut ? TIMED_OUT : (exitCode ?? 1), stdout, stderr };
   } finally {
-    for (const timer of timers) clearTimeout(timer);
     await rm(folder, { recursive: true, force: true });
   }
 }

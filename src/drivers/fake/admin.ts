@@ -38,6 +38,16 @@ export function fakeAdmin(model: Model, line: Line): AdminHost {
         await line.pause(ms);
         return result;
       }),
+    runAnsible({ args, environment, timeoutMs, onLine }) {
+      const command = { script: `ansible-playbook ${args.join(" ")}`, environment, timeoutMs };
+      const isListing = args.some((arg) => /^--(list-hosts|version)$/.test(arg));
+      return call("runAnsible", [command], !isListing, async () => {
+        const { ms, ...result } = beginShell(model, "localhost", command);
+        await line.pause(ms);
+        for (const each of result.stdout.split("\n").filter(Boolean)) onLine?.(each);
+        return result;
+      });
+    },
     http: (request) => call("http", [request], false, () => httpReply(model, undefined, request.url)),
     canConnect: (address, port) =>
       call("canConnect", [address, port], false, () => canConnect(model, undefined, address, port)),

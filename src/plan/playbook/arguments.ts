@@ -7,6 +7,9 @@ import { pathOf } from "./checks.js";
 import { readFreeForm, readPairs } from "./free-form.js";
 import type { Place } from "./place.js";
 
+export const USE_ANSIBLE =
+  "For more of Ansible, put it in a playbook of Ansible's, and run that with `ansible_playbook: PATH`.";
+
 /** What a schema accepts, as JSON Schema. */
 export function inputSchemaOf(schema: z.ZodType): z.core.JSONSchema.BaseSchema {
   const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, {
@@ -35,7 +38,10 @@ export function readArguments(
   if (unknown !== undefined) {
     throw placeOf(unknown)
       .at(unknown)
-      .error(`${step.name} has no argument ${unknown}`, suggest(unknown, known, "arguments"));
+      .error(
+        `${step.name} has no argument ${unknown}`,
+        `${suggest(unknown, known, "arguments")}${step.anyHost ? ` ${USE_ANSIBLE}` : ""}`,
+      );
   }
 
   for (const issue of step.args.safeParse(args).error?.issues ?? []) {

@@ -39,6 +39,13 @@ export const taskKeywords = z.object({
   until: conditions.optional().describe("The task is tried again until these expressions hold."),
   changed_when: conditions.optional().describe("The task counts as changed if these expressions hold."),
   failed_when: conditions.optional().describe("The task fails if these expressions hold, and only then."),
+  ignore_errors: flag.describe("A failure is reported, and the run goes on."),
+  loop: z
+    .union([z.array(z.unknown()), z.string().regex(TEMPLATE)], {
+      error: "must be a list, or a template that gives one",
+    })
+    .optional()
+    .describe("The task is done for each of these, as item."),
   no_log: noLog,
   retries: count.optional().describe("How many more times the task may be tried."),
   delay: seconds.optional().describe("Seconds between tries."),

@@ -5,6 +5,7 @@ import { isPlainMap } from "../../util/collections.js";
 import { InputError } from "../../util/errors.js";
 import { suggest } from "../../util/nearest.js";
 import { isForWholeRun } from "../variable-names.js";
+import { USE_ANSIBLE } from "./arguments.js";
 import { checkTemplates, readKeywords } from "./checks.js";
 import { playKeywords } from "./keywords.js";
 import { Place } from "./place.js";
@@ -40,7 +41,9 @@ function readPlay(value: unknown, place: Place): Play {
   if (!isPlainMap(value)) throw place.error("a play must be a map", SHAPE);
   const unknown = Object.keys(value).find((key) => !PLAY_KEYWORDS.includes(key));
   if (unknown !== undefined) {
-    const fix = allSteps.has(unknown) ? "Put steps under `tasks:`." : suggest(unknown, PLAY_KEYWORDS, "keywords");
+    const fix = allSteps.has(unknown)
+      ? "Put steps under `tasks:`."
+      : `${suggest(unknown, PLAY_KEYWORDS, "keywords")} ${USE_ANSIBLE}`;
     throw place.at(unknown).error(`${unknown} is not a keyword that a play can have here`, fix);
   }
   const {

@@ -8,7 +8,9 @@ type Schema = z.core.JSONSchema.BaseSchema;
 /** The JSON Schema for editors, as the text of playbooks/schema.json. */
 export function playbookSchema(steps: Iterable<Step>): string {
   const sorted = [...steps].sort((a, b) => (a.name < b.name ? -1 : 1));
-  const spellings = sorted.flatMap(({ name }) => [name, `ansible.builtin.${name}`].map((key) => ({ key, name })));
+  const spellings = sorted.flatMap(({ name, aliases = [] }) =>
+    [name, ...aliases].flatMap((it) => [it, `ansible.builtin.${it}`]).map((key) => ({ key, name })),
+  );
   const play = inputSchemaOf(playKeywords);
   const schema = {
     $schema: "http://json-schema.org/draft-07/schema#",

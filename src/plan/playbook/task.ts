@@ -1,8 +1,9 @@
+import { isTemplate } from "../../ansible/jinja/escape.js";
 import type { Step } from "../../steps/step.js";
 import { defaultName, disrupts } from "../../steps/step.js";
 import { isPlainMap } from "../../util/collections.js";
 import { nearest } from "../../util/nearest.js";
-import { readArguments } from "./arguments.js";
+import { readArguments, USE_ANSIBLE } from "./arguments.js";
 import { checkExpressions, checkTemplates, readKeywords } from "./checks.js";
 import { taskKeywords } from "./keywords.js";
 import type { Place } from "./place.js";
@@ -13,13 +14,12 @@ const KEYWORDS = Object.keys(taskKeywords.shape);
 
 /** For parts of Ansible that are often reached for. */
 const ALTERNATIVES = new Map([
-  ["systemd", "Use service."],
-  ["systemd_service", "Use service."],
   ["template", "Use copy, whose content is a template."],
   ["raw", "Use shell."],
   ["script", "Use copy, then command."],
   ["local_action", "Name the step, and add delegate_to: localhost."],
-  ["ignore_errors", "Use failed_when: false."],
+  ["with_items", "Use loop."],
+  ["with_list", "Use loop."],
 ]);
 
 const CONDITIONS = ["when", "until", "changed_when", "failed_when"] as const;
@@ -46,9 +46,11 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
   }
   const noLog = keywords.no_log ?? play.noLog;
   const isKuberolls = !step.anyHost || disrupts(step);
-  if (isKuberolls && keywords.failed_when) {
-    throw place.at("failed_when").error(`${step.name} judges its own success`, "Remove failed_when.");
-  }
+  for (const keyword of ["failed_when", "ignore_errors"] as const)
+    if (isKuberolls && keywords[keyword])
+      throw place.at(keyword).error(`${step.name} judges its own success`, `Remove ${keyword}.`);
+  if (isKuberolls && keywords.loop)
+    throw place.at("loop").error(`${step.name} cannot be looped`, "Write a task for each item.");
   if (isKuberolls && noLog && keywords.register) {
     throw place
       .at("register")
@@ -56,15 +58,26 @@ export function readTask(value: unknown, place: Place, steps: ReadonlyMap<string
   }
   // A play's `become: true` is about its own hosts.
   const become = keywords.become ?? (play.become && delegateTo !== undefined ? undefined : play.become);
+  const args = readArguments(step, value[key], keywords.args ?? {}, { step: place.at(key), extra: place.at("args") });
+  const expressions = step.expressions
+    ? [args[step.expressions] ?? []]
+        .flat()
+        .map(String)
+        .filter((it) => !isTemplate(it))
+    : undefined;
+  checkExpressions(expressions ?? [], place.at(key, step.expressions ?? ""));
 
   return {
     name: keywords.name || defaultName(step),
     step: step.name,
-    args: readArguments(step, value[key], keywords.args ?? {}, { step: place.at(key), extra: place.at("args") }),
+    args,
     when,
     until,
     changedWhen: keywords.changed_when,
     failedWhen: keywords.failed_when,
+    ignoreErrors: keywords.ignore_errors,
+    loop: keywords.loop,
+    expressions,
     register: keywords.register,
     noLog,
     become,
@@ -82,7 +95,8 @@ function findStep(task: Record<string, unknown>, place: Place, steps: ReadonlyMa
   const [first, second] = Object.keys(task)
     .filter((key) => !KEYWORDS.includes(key))
     .map((key): [string, Step] => {
-      const step = steps.get(key.replace(COLLECTION, ""));
+      const name = key.replace(COLLECTION, "");
+      const step = steps.get(name) ?? [...steps.values()].find(({ aliases }) => aliases?.includes(name));
       if (step) return [key, step];
       throw place.at(key).error(`${key} is not a step or keyword that can be used here`, advise(key, steps));
     });
@@ -99,7 +113,7 @@ function advise(key: string, steps: ReadonlyMap<string, Step>): string {
   const name = key.replace(COLLECTION, "");
   const near = nearest(name, [...steps.keys(), ...KEYWORDS]);
   const all = `The steps are: ${[...steps.keys()].join(", ")}. The keywords are: ${KEYWORDS.join(", ")}.`;
-  return ALTERNATIVES.get(name) ?? (near ? `Did you mean ${near}?` : all);
+  return `${ALTERNATIVES.get(name) ?? (near ? `Did you mean ${near}?` : all)} ${USE_ANSIBLE}`;
 }
 
 function checkEnvironment(environment: Record<string, unknown>, place: Place): void {

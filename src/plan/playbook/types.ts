@@ -9,6 +9,11 @@ export interface Task {
   until: string[];
   changedWhen?: string[];
   failedWhen?: string[];
+  ignoreErrors?: boolean;
+  /** A list, or a template that gives one. */
+  loop?: unknown[] | string;
+  /** The bare expressions among its arguments. */
+  expressions?: string[];
   register?: string;
   /** Nothing of its arguments, output or result is shown or stored. */
   noLog?: boolean;

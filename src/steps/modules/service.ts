@@ -23,6 +23,7 @@ const INTERRUPTING = /^(stopped|restarted)$|\{/;
 
 export const service = defineStep({
   name: "service",
+  aliases: ["systemd", "systemd_service"],
   summary: "Control a service.",
   title: titleOf,
   args,

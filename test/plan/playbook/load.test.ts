@@ -96,8 +96,8 @@ describe("a playbook", () => {
   it.each([
     ["- shel: x", /^site.yml:3: shel is not a step.*Did you mean shell\?/],
     ["- shell: x\n  retires: 3", /^site.yml:4: retires .*Did you mean retries\?/],
-    ["- shell: x\n  loop: [1]", /^site.yml:4: loop .*The keywords are: name/],
-    ["- ansible.builtin.systemd: name=x", /^site.yml:3: .*Use service/],
+    ["- shell: x\n  notify: [1]", /^site.yml:4: notify .*The keywords are: name/],
+    ["- ansible.builtin.raw: x", /^site.yml:3: .*Use shell.*ansible_playbook/],
     ["- constructor: x", /^site.yml:3: constructor is not a step/],
     ["- name: x", /^site.yml:3: this task has no step/],
     ["- cordon", /^site.yml:3: a task must be a map.*- cordon:/],
