@@ -185,7 +185,9 @@ export function planTasks(
   } = context;
   const state = hostPlayEntry(`${playKey}/${hostName}`).in(unfinished);
   const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(unfinished) !== undefined;
-  const isObserved = placed.some(({ task, guest }) => !guest?.isCarried && (stepOf(task).role === "upgrade" || stepOf(task).isObserved));
+  const isObserved = placed.some(
+    ({ task, guest }) => !guest?.isCarried && (stepOf(task).role === "upgrade" || stepOf(task).isObserved),
+  );
 
   const seen = new Map<string, number>();
   const assessed: Assessed[] = [];

@@ -210,6 +210,16 @@ describe("a plan with --with", () => {
     expect(text).toMatch(/Reboot the host with os-patch only if the host asks for it/);
   });
 
+  it("judges the runtime as it will be", async () => {
+    const old = { runtime: "containerd://1.5.9" };
+    const s = cluster({ version: "1.25.16", of: { cp1: old, w1: old }, containerdReleases: ["1.5.13", "1.7.28"] });
+    const blockers = async (flags: string) => (await s.plan(`--to 1.26 ${flags}`.trim())).findings().join();
+    expect(await blockers("")).toContain("runtime-too-old");
+    expect(await blockers("--with containerd -e containerd_version=1.5")).toContain("runtime-too-old");
+    const { stdout } = (await s.upgrade("--to 1.26 --with os-patch --with containerd")).exits(0);
+    expect(stdout).not.toMatch(/leaves alone the container runtime, containerd 1|runtime-too-old/);
+  });
+
   it("is saved without what its tasks hold, rehearsed, and run as it was reviewed", async () => {
     const s = cluster();
     const plays = [onAll([{ name: "Flash", shell: "flash {{ image }}" }, REBOOT])];

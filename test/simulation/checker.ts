@@ -56,7 +56,7 @@ const HOST_EVENTS = new Set([
   "sync-static-pods",
   "static-pod-ready",
 ]);
-const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet", "patch-os"]);
+const PACKAGE_JOBS = new Set(["install", "repair-packages", "restore-kubelet", "patch-os", "install-containerd"]);
 const HARM_RULES = {
   "pod-deleted": "eviction-only",
   "grace-period-cut": "eviction-only",
@@ -295,6 +295,7 @@ export class Checker {
 
   guestWorkLeft(name: string): string[] {
     const work = {
+      containerd: this.truth.host(name).runtime === "containerd://2.1.4" ? [] : [`containerd ${name}`],
       "os-patch": [`patch-os ${name}`],
       firmware: [`firmware flash ${name}`, `reboot ${name}`, `firmware check ${name}`],
     };

@@ -8,7 +8,7 @@ export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 export const HAND_EDIT = "maxPods: 250";
 export const NODE_HOOKS = ["before_drain", "after_drain", "before_uncordon", "after_uncordon"];
 
-export type Guest = "os-patch" | "firmware";
+export type Guest = "containerd" | "os-patch" | "firmware";
 /** It has no drain of its own, and work on both sides of its reboot. */
 export const FIRMWARE = `
 - hosts: all
@@ -167,10 +167,14 @@ export function makeScenario(random: Random): Scenario {
   const lag = versions
     ? Math.max(...hosts.map((it) => minorOf(versions.to) - minorOf(it.version ?? versions.version)))
     : 0;
-  const guests = random.chance(0.25)
-    ? random.pick<Guest[]>([["os-patch"], ["firmware"], ["os-patch", "firmware"]])
+  const guests = random.chance(0.3)
+    ? (["containerd", "os-patch", "firmware"] as const).filter(() => random.chance(0.55))
     : [];
-  for (const host of guests.length > 0 ? hosts : []) host.rebootRequired = random.chance(0.5);
+  for (const host of guests.length > 0 ? hosts : [])
+    Object.assign(host, {
+      rebootRequired: random.chance(0.5),
+      runtime: `containerd://${random.pick(["1.7.24", "1.7.24", "2.1.4"])}`,
+    });
   const firstWindow = names(({ role }) => role === "control-plane" || random.chance(0.3));
   const rest = names(({ name }) => !firstWindow.includes(name));
   return {

@@ -23,6 +23,7 @@ import { FIRMWARE, inventoryText, makeScenario, type Scenario, SECRET } from "./
 const PLAYBOOKS = {
   upgrade: loadPlaybook("upgrade"),
   reboot: loadPlaybook("reboot"),
+  containerd: loadPlaybook("containerd"),
   "os-patch": loadPlaybook("os-patch"),
   firmware: parsePlaybook(FIRMWARE, { name: "firmware", directory: "." }),
 };
