@@ -2,7 +2,7 @@ import type { Variables } from "../ansible/inventory/types.js";
 import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import type { HostOfPlay, LocalFile, PlanContext } from "../steps/context.js";
 import { noLocalFile } from "../steps/context.js";
-import { findStep } from "../steps/index.js";
+import { findStep, stoppedIn } from "../steps/index.js";
 import type { Step } from "../steps/step.js";
 import { defaultName, takesOut } from "../steps/step.js";
 import { doneEntry, type Entries, hostPlayEntry } from "../survey/journal-entries.js";
@@ -232,15 +232,22 @@ export function planTasks(
   const isBegun = state === "begun";
   const carried = state === "done" ? new Set<PlannedTask>() : carriedWork(assessed, isBegun, isDone);
   const isOver = state === "done" && !isObserved;
-  const hasOwnWork = isBegun || (!isOver && hasWork(assessed.filter(({ planned }) => !planned.guest?.isCarried)));
-  if (!hasOwnWork && carried.size === 0) return { tasks, isDue: false };
+  const own = assessed.filter(({ planned }) => !planned.guest?.isCarried);
+  // A play may have been begun for the tasks of `--with` alone.
+  const wasReached = ({ planned }: Assessed): boolean =>
+    planned.step.role !== "support" &&
+    !planned.hook &&
+    (isDone(planned) || planned.step === stoppedIn(context.survey, hostName));
+  const hasOwnWork = (isBegun && (own.length === assessed.length || own.some(wasReached))) || (!isOver && hasWork(own));
+  if (!isBegun && !hasOwnWork && carried.size === 0) return { tasks, isDue: false };
 
   for (const { planned, isNeeded } of assessed) {
     const { step, hook, guest } = planned;
     if (guest?.isCarried) planned.pending = carried.has(planned);
     // The survey outranks the journal: a finished play whose result is gone is done again, but for its own tasks.
     else if (step.isObserved) planned.pending = isNeeded || (isBegun && !isDone(planned));
-    else if (isBegun || step.role === "task") planned.pending = !isDone(planned) && (hasOwnWork || hook !== undefined);
+    else if (isBegun || step.role === "task")
+      planned.pending = !isDone(planned) && (hasOwnWork || hook !== undefined || step.role === "support");
     else planned.pending = isNeeded || step.role === "support";
   }
   if (isBegun) repeatSupport(tasks, isInService(context));

@@ -180,6 +180,23 @@ describe("a run with --with that was killed", () => {
     s.expectUpgraded();
   });
 
+  it("leaves the kubelet alone on a node that had only that work", async () => {
+    const s = cluster({ version: NEW });
+    const line = s.with("own", [{ hosts: "w1", tasks: [say("work")] }]);
+    (
+      await s.upgrade(
+        line,
+        atStep("w1", "drain", (command) => command.kill()),
+      )
+    ).exits(KILLED);
+    (await s.upgrade(line)).exits(0);
+    expect([s.scripts(), s.count("w1", "kubeadm-upgrade"), s.count("w1", "restartKubelet")]).toEqual([
+      ["w1 work"],
+      0,
+      0,
+    ]);
+  });
+
   it("is not resumed without it, and says how it began", async () => {
     const s = cluster();
     await s.upgrade(

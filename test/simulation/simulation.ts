@@ -81,7 +81,11 @@ export class Simulation {
     private readonly random: Random,
     private readonly options: Options = {},
   ) {
-    const world = createFakeWorld({ ...scenario.world, shell: [{ match: "hook", seconds: 2, stdout: `${SECRET}\n` }] });
+    const world = createFakeWorld({
+      ...scenario.world,
+      containerdReleases: ["2.1.4"],
+      shell: [{ match: "hook", seconds: 2, stdout: `${SECRET}\n` }],
+    });
     this.world = world;
     this.startedAt = world.now;
     this.inventory = inventoryFromText(inventoryText(scenario));
