@@ -110,18 +110,12 @@ function hasWork(assessed: readonly Assessed[]): boolean {
 }
 
 /** Of each playbook whose tasks the drain has taken, all or none: a reboot may be needed only after the task before it. */
-function carriedWork(
-  assessed: readonly Assessed[],
-  isBegun: boolean,
-  isDone: (planned: PlannedTask) => boolean,
-): Set<PlannedTask> {
-  const left = assessed.filter(({ planned }) => planned.guest?.isCarried && !isDone(planned));
-  const isUnderWay = (playbook?: Playbook): boolean =>
-    isBegun || assessed.some(({ planned }) => planned.guest?.playbook === playbook && isDone(planned));
-  const due = [...groupBy(left, ({ planned }) => planned.guest?.playbook)].flatMap(([playbook, group]) =>
-    isUnderWay(playbook) || hasWork(group) ? group : [],
+function carriedWork(assessed: readonly Assessed[], wasReached: (it: Assessed) => boolean): PlannedTask[] {
+  const carried = assessed.filter(({ planned }) => planned.guest?.isCarried);
+  const playbooks = [...groupBy(carried, ({ planned }) => planned.guest?.playbook).values()];
+  return playbooks.flatMap((tasks) =>
+    tasks.some(wasReached) || hasWork(tasks) ? tasks.map(({ planned }) => planned) : [],
   );
-  return new Set(due.map(({ planned }) => planned));
 }
 
 function isInService({ member, survey }: HostPlanInput): boolean {
@@ -230,14 +224,16 @@ export function planTasks(
   }
   const tasks = assessed.map(({ planned }) => planned);
   const isBegun = state === "begun";
-  const carried = state === "done" ? new Set<PlannedTask>() : carriedWork(assessed, isBegun, isDone);
-  const isOver = state === "done" && !isObserved;
-  const own = assessed.filter(({ planned }) => !planned.guest?.isCarried);
-  // A play may have been begun for the tasks of `--with` alone.
   const wasReached = ({ planned }: Assessed): boolean =>
     planned.step.role !== "support" &&
     !planned.hook &&
-    (isDone(planned) || planned.step === stoppedIn(context.survey, hostName));
+    (isDone(planned) || (isBegun && planned.step === stoppedIn(context.survey, hostName)));
+  const carried = new Set(
+    state === "done" ? [] : carriedWork(assessed, wasReached).filter((planned) => !isDone(planned)),
+  );
+  const isOver = state === "done" && !isObserved;
+  const own = assessed.filter(({ planned }) => !planned.guest?.isCarried);
+  // A play may have been begun for the tasks of `--with` alone.
   const hasOwnWork = (isBegun && (own.length === assessed.length || own.some(wasReached))) || (!isOver && hasWork(own));
   if (!isBegun && !hasOwnWork && carried.size === 0) return { tasks, isDue: false };
 

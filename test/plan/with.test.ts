@@ -197,6 +197,14 @@ describe("a run with --with that was killed", () => {
     ]);
   });
 
+  it("does not drain a node again for work that it never needed", async () => {
+    const s = cluster({ of: { w2: { runtime: "containerd://1.7.24" } } });
+    const stop = atStep("w1", "uncordon", (command) => command.kill(), "step-finished");
+    (await s.upgrade("--with containerd", stop)).exits(KILLED);
+    const resumed = (await s.upgrade("--with containerd")).exits(0);
+    expect(["w1", "w2"].map((host) => stepsOn(resumed, host).includes("drain"))).toEqual([false, true]);
+  });
+
   it("is not resumed without it, and says how it began", async () => {
     const s = cluster();
     await s.upgrade(
