@@ -2,16 +2,15 @@ import type { Variables } from "../ansible/inventory/types.js";
 import { NOT_YET_KNOWN } from "../ansible/jinja/index.js";
 import type { HostOfPlay, LocalFile, PlanContext } from "../steps/context.js";
 import { noLocalFile } from "../steps/context.js";
-import { findStep, stoppedIn } from "../steps/index.js";
-import type { Step } from "../steps/step.js";
-import { defaultName, takesOut } from "../steps/step.js";
-import { doneEntry, type Entries, hostPlayEntry } from "../survey/journal-entries.js";
-import { groupBy } from "../util/collections.js";
+import { findStep } from "../steps/index.js";
+import { defaultName, runsKubeadm, type Step } from "../steps/step.js";
+import { doneEntry } from "../survey/journal-entries.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
 import { foresee } from "./foresee.js";
 import { kubesprayPauses } from "./kubespray-pauses.js";
+import { type Assessed, markPending } from "./pending.js";
 import { readHook } from "./playbook/hooks.js";
 import type { HookName, Play, Playbook, Task } from "./playbook/types.js";
 import type { PlannedTask } from "./schedule-types.js";
@@ -56,10 +55,6 @@ export function hookTasks(vars: Variables, hook: HookName): Placed[] {
   return [...readHook(vars, hook), ...kubesprayPauses(vars, hook)].map((task) => ({ task, hook }));
 }
 
-export function runsKubeadm({ upgrades }: Step): boolean {
-  return upgrades === "manifests";
-}
-
 /**
  * `before_drain` goes before the cordon, so that a hook that waits does not keep the node out meanwhile. Likewise
  * `after_control_plane` follows the steps that put back what kubeadm has overwritten.
@@ -94,78 +89,6 @@ function argsDigest({ task, hook }: Placed, args: unknown, vars: Variables): str
   return digestOf(args);
 }
 
-interface Assessed {
-  planned: PlannedTask;
-  context?: PlanContext;
-  vars: Variables;
-  isNeeded: boolean;
-}
-
-function hasWork(assessed: readonly Assessed[]): boolean {
-  const own = assessed.filter(({ planned }) => !planned.hook);
-  const deciding = (["upgrade", "task"] as const)
-    .map((role) => own.filter(({ planned }) => planned.step.role === role))
-    .find((group) => group.length > 0);
-  return deciding ? deciding.some(({ isNeeded }) => isNeeded) : assessed.length > 0;
-}
-
-/** Of each playbook whose tasks the drain has taken, all or none: a reboot may be needed only after the task before it. */
-function carriedWork(assessed: readonly Assessed[], wasReached: (it: Assessed) => boolean): PlannedTask[] {
-  const carried = assessed.filter(({ planned }) => planned.guest?.isCarried);
-  const playbooks = [...groupBy(carried, ({ planned }) => planned.guest?.playbook).values()];
-  return playbooks.flatMap((tasks) =>
-    tasks.some(wasReached) || hasWork(tasks) ? tasks.map(({ planned }) => planned) : [],
-  );
-}
-
-function isInService({ member, survey }: HostPlanInput): boolean {
-  return survey.members.length > 1 && member?.node !== undefined && !member.node.spec.unschedulable;
-}
-
-/**
- * In a play that was cut short, the node is taken out again if work remains: someone may have uncordoned it since.
- * If so, that is a new drain, and the hooks around it run again.
- */
-function repeatSupport(tasks: PlannedTask[], isInService: boolean): void {
-  let workAhead = false;
-  let uncordonAhead = false;
-  const isNewDrain = isInService && tasks.some(({ step, pending }) => takesOut(step) && !pending);
-  for (const planned of tasks.toReversed()) {
-    const { effect, role } = planned.step;
-    if (effect === "uncordons") [workAhead, uncordonAhead] = [false, planned.pending];
-    else if (takesOut(planned.step)) planned.pending ||= workAhead;
-    else if (effect === "settles") planned.pending ||= uncordonAhead;
-    else if (planned.hook?.endsWith("_drain")) planned.pending ||= workAhead && isNewDrain;
-    else if (role !== "support" && !planned.hook) workAhead ||= planned.pending;
-  }
-}
-
-/** The hooks around kubeadm run whenever it does, but for opening ones that are still in force. */
-function followKubeadm(
-  tasks: readonly PlannedTask[],
-  isBegun: boolean,
-  isDone: (planned: PlannedTask) => boolean,
-): void {
-  const isDue = tasks.some(({ pending, step }) => pending && runsKubeadm(step));
-  const hooks = tasks.filter(({ hook }) => hook?.endsWith("_control_plane"));
-  const wasClosed = hooks.some((planned) => planned.hook === "kuberoll_after_control_plane" && isDone(planned));
-  for (const planned of hooks) {
-    if (!isBegun) planned.pending = isDue;
-    else if (isDue) planned.pending ||= wasClosed;
-    else planned.pending &&= planned.hook === "kuberoll_after_control_plane";
-  }
-}
-
-/** What is left for a host that has gone back into service in the middle of its play. */
-export function tasksLeft(tasks: readonly PlannedTask[], journal: { entries: Entries }): PlannedTask[] {
-  const left = tasks.map((planned) => ({
-    ...planned,
-    pending: (planned.pending || planned.hook !== undefined) && doneEntry(planned.key).in(journal) === undefined,
-  }));
-  repeatSupport(left, true);
-  return left;
-}
-
 /** Decides which of a host's tasks are still to do, and whether the play has work for it at all. */
 export function planTasks(
   playKey: string,
@@ -173,18 +96,9 @@ export function planTasks(
   context: HostPlanInput,
   onAltered: (planned: PlannedTask) => void,
 ): { tasks: PlannedTask[]; isDue: boolean } {
-  const {
-    hostName,
-    survey: { unfinished },
-  } = context;
-  const state = hostPlayEntry(`${playKey}/${hostName}`).in(unfinished);
-  const isDone = ({ key }: PlannedTask): boolean => doneEntry(key).in(unfinished) !== undefined;
-  const isObserved = placed.some(
-    ({ task, guest }) => !guest?.isCarried && (stepOf(task).role === "upgrade" || stepOf(task).isObserved),
-  );
-
+  const { hostName, survey } = context;
   const seen = new Map<string, number>();
-  const assessed: Assessed[] = [];
+  const assessed: (Assessed & { context?: PlanContext; vars: Variables })[] = [];
   let registered = context.resultsOf(hostName);
   for (const entry of placed) {
     const { task, hook, guest } = entry;
@@ -213,7 +127,7 @@ export function planTasks(
       description: {},
       seconds: DEFAULT_STEP_SECONDS,
     };
-    const doneWith = doneEntry(key).in(unfinished);
+    const doneWith = doneEntry(key).in(survey.unfinished);
     if (typeof doneWith === "string" && planned.digest && doneWith !== planned.digest) onAltered(planned);
     assessed.push({
       planned,
@@ -223,31 +137,7 @@ export function planTasks(
     });
   }
   const tasks = assessed.map(({ planned }) => planned);
-  const isBegun = state === "begun";
-  const wasReached = ({ planned }: Assessed): boolean =>
-    planned.step.role !== "support" &&
-    !planned.hook &&
-    (isDone(planned) || (isBegun && planned.step === stoppedIn(context.survey, hostName)));
-  const carried = new Set(
-    state === "done" ? [] : carriedWork(assessed, wasReached).filter((planned) => !isDone(planned)),
-  );
-  const isOver = state === "done" && !isObserved;
-  const own = assessed.filter(({ planned }) => !planned.guest?.isCarried);
-  // A play may have been begun for the tasks of `--with` alone.
-  const hasOwnWork = (isBegun && (own.length === assessed.length || own.some(wasReached))) || (!isOver && hasWork(own));
-  if (!isBegun && !hasOwnWork && carried.size === 0) return { tasks, isDue: false };
-
-  for (const { planned, isNeeded } of assessed) {
-    const { step, hook, guest } = planned;
-    if (guest?.isCarried) planned.pending = carried.has(planned);
-    // The survey outranks the journal: a finished play whose result is gone is done again, but for its own tasks.
-    else if (step.isObserved) planned.pending = isNeeded || (isBegun && !isDone(planned));
-    else if (isBegun || step.role === "task")
-      planned.pending = !isDone(planned) && (hasOwnWork || hook !== undefined || step.role === "support");
-    else planned.pending = isNeeded || step.role === "support";
-  }
-  if (isBegun) repeatSupport(tasks, isInService(context));
-  followKubeadm(tasks, isBegun, isDone);
+  if (!markPending(assessed, `${playKey}/${hostName}`, context)) return { tasks, isDue: false };
 
   for (const { planned, context: known, vars } of assessed) {
     if (planned.step.appliesTo) planned.pending &&= planned.step.appliesTo(context);

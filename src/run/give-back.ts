@@ -1,9 +1,9 @@
 import { cordonNode, isTakenOut } from "../kube/marks.js";
-import { runsKubeadm } from "../plan/host-tasks.js";
 import type { HookName } from "../plan/playbook/types.js";
 import { type HostPlay, type PlannedTask, willRun } from "../plan/schedule-types.js";
 import { stepJournal } from "../steps/journal.js";
 import { returnToService } from "../steps/node/shared.js";
+import { runsKubeadm } from "../steps/step.js";
 import { CHANGED, doneEntry } from "../survey/journal-entries.js";
 import type { Member } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";

@@ -2,8 +2,9 @@ import type { Host } from "../host/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { disrupts } from "../steps/step.js";
-import { BASELINE, CHANGED } from "../survey/journal-entries.js";
+import { BASELINE, CHANGED, doneEntry } from "../survey/journal-entries.js";
 import type { Member } from "../survey/types.js";
+import { groupBy } from "../util/collections.js";
 import type { Run, Tools } from "./context.js";
 import { keepDrained, reliedOn } from "./drained.js";
 import { forgotten } from "./entries.js";
@@ -71,6 +72,10 @@ export class Guard {
     await journal.update(...forgotten(journal, upgrade));
     await undo();
     await this.verify();
+    // Nobody knows what a playbook of `--with` needs of its node until its last task.
+    const carried = groupBy(tasks, ({ guest }) => guest?.isCarried && guest.playbook);
+    const isDone = (planned: PlannedTask): boolean => doneEntry(planned.key).in(journal) !== undefined;
+    if ([...carried].some(([playbook, its]) => playbook && its.some(isDone) && !its.every(isDone))) return;
     this.advance("roll-back");
     await journal.update(CHANGED.of(key).to(undefined));
   }

@@ -1,6 +1,6 @@
 import PQueue from "p-queue";
 import { steerAwayFrom } from "../kube/marks.js";
-import { tasksLeft } from "../plan/host-tasks.js";
+import { tasksLeft } from "../plan/pending.js";
 import { goesOut, type HostPlay, hostPlaysOf, type ScheduledPlay } from "../plan/schedule-types.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { mapLimited } from "../util/collections.js";

@@ -39,6 +39,10 @@ export function takesOut({ effect }: Pick<Step, "effect">): boolean {
   return effect === "cordons" || effect === "drains";
 }
 
+export function runsKubeadm({ upgrades }: Pick<Step, "upgrades">): boolean {
+  return upgrades === "manifests";
+}
+
 export function defaultName({ summary }: Pick<Step, "summary">): string {
   return summary.replace(/\.$/, "");
 }

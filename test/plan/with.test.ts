@@ -152,6 +152,15 @@ describe("--with", () => {
     expect(s.mostCordoned()).toBe(most);
   });
 
+  it.each([
+    ["before", (firmware: string) => `--with containerd ${firmware}`, []],
+    ["in the middle of", (firmware: string) => `${firmware} --with containerd`, ["w1"]],
+  ])("gives a node back whose containerd was undone %s another's work, or not", async (_, flags, cordoned) => {
+    const s = cluster({ of: { w1: { runtime: "containerd://1.7.24", brokenContainerd: "no-start" } } });
+    (await s.upgrade(flags(s.with("firmware", FLASH)))).exits(1);
+    expect([s.cordoned(), s.truth.host("w1").runtime]).toEqual([cordoned, "containerd://1.7.24"]);
+  });
+
   it("keeps a node out, and its kubelet as it was, when that work fails", async () => {
     const s = cluster({ shell: [{ match: "check", host: "w1", code: 1, times: 1 }] });
     const line = s.with("firmware", FLASH);

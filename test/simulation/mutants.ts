@@ -204,7 +204,7 @@ export const MUTANTS: Mutant[] = [
   mutant(
     "task-once",
     "a resumed run forgets its finished tasks",
-    ["src/plan/host-tasks.ts", "planned.pending = !isDone(planned) &&", "planned.pending = true &&"],
+    ["src/plan/pending.ts", "planned.pending = !isDone(planned) &&", "planned.pending = true &&"],
     ["src/run/step-context.ts", "JSON.stringify([run.id,", "JSON.stringify([run.lock.epoch,"],
   ),
   mutant("hooks", "after_uncordon is left out", [
