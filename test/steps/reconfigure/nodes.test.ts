@@ -32,7 +32,7 @@ describe("kubelets", () => {
   });
 
   it("are drained for maxPods only where more pods run", async () => {
-    const workloads = [{ kind: "Deployment", name: "web", namespace: "shop", replicas: 16 }];
+    const workloads = [{ name: "shop/web", replicas: 16 }];
     const it = setUp({ workloads });
     const most = Math.max(...["w1", "w2"].map((name) => it.truth.podsOn(name).length));
     expect(drained(await it.dryRun(kubelet({ maxPods: most })))).toEqual([]);
@@ -48,6 +48,14 @@ describe("kubelets", () => {
     expect([it.state(), it.cordoned(), new Set(it.called("restartKubelet"))]).toEqual([before, [], new Set(["cp1"])]);
     (await it.reconfigure(STATIC)).exits(0);
     expect([it.config("cp1").cpuManagerPolicy, it.cordoned()]).toEqual(["static", []]);
+  });
+
+  it("have their settings stored only once a stuck worker has them too", async () => {
+    const it = setUp({ workloads: [{ name: "shop/db", replicas: 1, nodes: ["w1"], budget: { minAvailable: 1 } }] });
+    const maps = it.configMaps();
+    (await it.reconfigure(STATIC, "--accept budget-never-met --accept budget-no-room --drain-timeout 60s")).exits(1);
+    expect([it.config("w1").cpuManagerPolicy, it.config("w2").cpuManagerPolicy]).toEqual([undefined, "static"]);
+    expect(it.configMaps()).toEqual(maps);
   });
 
   it("are put back by abort", async () => {
