@@ -16,7 +16,8 @@ export function standing({ survey, journal, hostName }: HostContext, kind: Kind)
   const changed = survey.members
     .filter(({ name }) => name !== hostName && journal.get(changedEntry(kind, name)))
     .map(({ name }) => name);
-  if (changed.length === 0) return `${labelOf(kind)} is unchanged, and no other host has been given the ${kind}.`;
+  if (changed.length === 0)
+    return `${labelOf(kind)} is unchanged, and this run has given the ${kind} to no other host.`;
   return `${labelOf(kind)} is unchanged. The new ${kind} came up on ${listOf(changed)}, and stays there: to take it back, reconfigure with the old values.`;
 }
 

@@ -44,7 +44,7 @@ describe("kubelets", () => {
     const it = setUp();
     const before = it.state();
     const { text } = (await it.reconfigure(kubelet({ cpuManagerPolicy: "static" }))).exits(1);
-    expect(text).toContain("the static policy requires");
+    expect(text).toContain("unable to determine reserved CPU");
     expect([it.state(), it.cordoned(), new Set(it.called("restartKubelet"))]).toEqual([before, [], new Set(["cp1"])]);
     (await it.reconfigure(STATIC)).exits(0);
     expect([it.config("cp1").cpuManagerPolicy, it.cordoned()]).toEqual(["static", []]);

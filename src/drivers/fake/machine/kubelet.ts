@@ -45,7 +45,7 @@ function startProblem(model: Model, machine: Machine): string | undefined {
   const reserved =
     config.reservedSystemCPUs ?? mapAt(config, "kubeReserved").cpu ?? mapAt(config, "systemReserved").cpu;
   if (config.cpuManagerPolicy === "static" && !reserved)
-    return "the static policy requires systemreserved.cpu + kubereserved.cpu to be greater than zero";
+    return "[cpumanager] unable to determine reserved CPU resources for static policy";
   if (![undefined, config.cpuManagerPolicy ?? "none"].includes(policyIn(machine, CPU_STATE)))
     return "start cpu manager error: could not restore state from checkpoint";
   if (machine.hasRebooted && policyIn(machine, MEMORY_STATE) === "Static")

@@ -189,7 +189,7 @@ export function renderManifest(component: Component, rendering: Rendering): stri
   const own = Object.entries(flags).filter(([flag]) => !extra.some(([name]) => name === flag));
   const args = [...own, ...extra].map(([name, value]) => `--${name}=${value}`);
   const bound = flagValue(args, "bind-address") ?? "127.0.0.1";
-  const probed = component === "kube-apiserver" ? rendering.address : bound.replace("0.0.0.0", "") || undefined;
+  const probed = component === "kube-apiserver" ? rendering.address : bound;
   const proxies = Object.entries(rendering.proxyEnvironment).filter(([name, value]) => /_proxy$/i.test(name) && value);
   const env = [...(component === "etcd" ? [] : proxies.sort().map(([name, value]) => ({ name, value }))), ...extraEnvs];
   const volumes: typeof extraVolumes = [
