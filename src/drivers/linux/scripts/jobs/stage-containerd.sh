@@ -65,9 +65,10 @@ binary_fetch() {
 
 # keep_files NAME: copies the files that are named on standard input, but for folders.
 keep_files() {
-  mkdir -p "$stage/kept/$1"
   while IFS= read -r file; do
-    if [ -f "$file" ] || { [ -L "$file" ] && [ ! -d "$file" ]; }; then cp -a --reflink=auto --parents "$file" "$stage/kept/$1"; fi
+    [ -f "$file" ] || { [ -L "$file" ] && [ ! -d "$file" ]; } || continue
+    mkdir -p "$stage/kept/$1${file%/*}"
+    cp -a --reflink=auto "$file" "$stage/kept/$1$file"
   done
 }
 # A distribution soon drops an old version, so each package is kept as a tree from which it can be built again.

@@ -1,5 +1,5 @@
 # The host's containerd. Each family (apt, rpm, binary) has the same functions under its own prefix.
-# shellcheck disable=SC2086,SC2046,SC3013 # Lists of packages and their files are split into words. -ef is POSIX since 2024.
+# shellcheck disable=SC2086,SC2046 # Lists of packages and their files are split into words.
 . lib/install.sh
 . lib/runtime.sh
 version_in() { timeout 20 "$1" --version 2>/dev/null </dev/null | sed -n -E '1s/.*[ v]([0-9]+\.[0-9]+\.[0-9]+)([-+~ ].*)?$/\1/p'; }
@@ -14,7 +14,7 @@ find_containerd() {
   config=$(printf '%s\n' "$start" | sed -n -E '1s/.* (--?config|-c)[= ]([^ ;]+).*/\2/p')
   : "${config:=/etc/containerd/config.toml}"
   pid=$(containerd_unit MainPID)
-  runc=$(PATH=$(tr '\000' '\n' 2>/dev/null <"/proc/$pid/environ" | sed -n 's/^PATH=//p'):$PATH && command -v runc) || runc=
+  runc=$(PATH=$(tr '\000' '\n' 2>/dev/null <"/proc/$pid/environ" | sed -n 's/^PATH=.*/&:/p' | cut -c 6-)$PATH && command -v runc) || runc=
   if package=$(apt_package_of "$program"); then owner=apt family=apt
   elif package=$(rpm_package_of "$program"); then
     family=rpm
