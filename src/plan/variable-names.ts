@@ -60,7 +60,6 @@ export const KUBESPRAY_VARIABLES: readonly string[] = [
   "drain_grace_period",
   "drain_nodes",
   "drain_timeout",
-  "github_url",
   "kubeadm_ignore_preflight_errors",
   "upgrade_node_confirm",
   "upgrade_node_pause_seconds",

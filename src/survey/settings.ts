@@ -84,10 +84,7 @@ export function readSettings(vars: Variables, flags: SettingFlags = {}): Setting
       ? { kind: "pushed" }
       : { kind: "download", mirror: read("kuberoll_binary_mirror", text) ?? "https://dl.k8s.io" },
     binaryDir,
-    githubMirror: (read("kuberoll_github_mirror", text) ?? read("github_url", text) ?? "https://github.com").replace(
-      /\/+$/,
-      "",
-    ),
+    githubMirror: (read("kuberoll_github_mirror", text) ?? "https://github.com").replace(/\/+$/, ""),
     downloadConcurrency: read("kuberoll_download_concurrency", count) ?? 10,
   };
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Takes a new lab from containerd 1.7 to 2, past two configurations that block, a node that goes back, and a kill -9.
-# It takes the options of `lab up`, and about five minutes.
+# It takes the options of `lab up`, and about six minutes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 lab=test/lab/lab
@@ -89,5 +89,6 @@ $lab exec w1 sh -c 'apt-mark hold containerd runc || dnf versionlock add contain
 configurations_block
 node_goes_back
 resumes_after_kill
+$lab exec w1 sh -c 'apt-mark unhold containerd runc || true'
 $lab verify 1.32.3
 $lab down

@@ -174,6 +174,18 @@ function stepChanges(saved: Plan, current: Plan): string[] {
   return isSameOrder ? [] : ["The nodes would go in another order."];
 }
 
+/** A repository may have got a newer release since. */
+function outcomeChanges(saved: Plan, current: Plan): string[] {
+  const outcomes = ({ steps }: Plan): Map<string, string | undefined> =>
+    new Map(
+      steps.flatMap(({ host, step, detail }) => (findStep(step)?.nodeAfter ? [[`${step} on ${host}`, detail]] : [])),
+    );
+  const then = outcomes(saved);
+  return [...(current.resumes ? [] : outcomes(current))].flatMap(([step, detail]) =>
+    then.has(step) && then.get(step) !== detail ? `${step} was ${then.get(step)}, and is now ${detail}.` : [],
+  );
+}
+
 /** A waiver of a whole kind, or --keep-edits, covers only what was there to be reviewed. */
 function findingChanges(saved: Plan, choices: Choices, current: Plan): string[] {
   if (current.resumes) return [];
@@ -211,6 +223,7 @@ export function changesSince(
     ...inventoryChanges(saved, choices, inventory),
     ...variableChanges(saved, choices, current, inventory, guests),
     ...stepChanges(saved, current),
+    ...outcomeChanges(saved, current),
     ...diffChanges(choices, current),
     ...findingChanges(saved, choices, current),
   ];

@@ -26,7 +26,18 @@ function withoutContents({ plan, schedule }: Prepared, secrets: readonly string[
       if (!step.hook && !step.with) return { ...step, diff: undefined };
       const { host, play, version, hook, with: guest, estimatedSeconds } = step;
       const name = maskText(tasks[at]?.task.name ?? "", secrets);
-      return { host, step: step.step, name, play, version, hook, ...(guest && { with: guest, estimatedSeconds }) };
+      // How a step leaves its node is part of what was reviewed.
+      const detail = tasks[at]?.step.nodeAfter && step.detail;
+      return {
+        host,
+        step: step.step,
+        name,
+        play,
+        version,
+        hook,
+        detail,
+        ...(guest && { with: guest, estimatedSeconds }),
+      };
     }),
   };
 }

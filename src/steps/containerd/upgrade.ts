@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../../util/errors.js";
 import { plainVersion } from "../../util/version.js";
 import { type HostContext, type PlanContext, requireMember, type StepContext } from "../context.js";
+import { explained } from "../evidence.js";
 import { tryTestPod } from "../gates/pod-start.js";
 import { awaitSettled } from "../node/settle.js";
 import { defineStep } from "../step.js";
@@ -44,6 +45,7 @@ async function orGoBack(context: Context, change: Change, work: () => Promise<vo
     await work();
   } catch (error) {
     if (!(error instanceof StepError)) throw error;
+    await explained(error, context.host, requireMember(context).nodeName);
     notice("warning", `containerd ${change.to} does not work: going back to ${change.from}.`);
     const logs = [...error.logs];
     const outcome = await run
@@ -107,6 +109,7 @@ export const upgradeContainerd = defineStep<Args>({
       await awaitPodStart(context);
     });
     await context.journal.set(entry, undefined);
+    context.notice("info", `It runs containerd ${change.to}.`);
   },
   // A host that lost power in the middle may have no runtime, and so no API server for the next survey.
   async recover(context) {

@@ -114,6 +114,29 @@ describe("run containerd", () => {
   );
 });
 
+describe("--with containerd", () => {
+  test("shares the upgrade's drain, and keeps to what a saved plan names", async () => {
+    const { run, plan, world, directory, runtimes, expectUpgraded } = cluster();
+    const saved = `${directory}/plan.json`;
+    (await plan(`--with containerd --out ${saved}`)).exits(0);
+    (await run(`rehearse --plan ${saved}`)).exits(0);
+    world.model.state.containerdReleases = ["2.1.4", "2.1.5"];
+    expect((await run(`upgrade --yes --plan ${saved}`)).exits(3).text).toContain(
+      "upgrade_containerd on w1 was containerd 1.7.24 to 2.1.4, and is now containerd 1.7.24 to 2.1.5.",
+    );
+    world.model.state.containerdReleases = undefined;
+    expect(drained((await run(`upgrade --yes --json --plan ${saved}`)).exits(0))).toEqual(["cp1", "w1", "w2"]);
+    expect(runtimes()).toEqual([NEW, NEW, NEW]);
+    expectUpgraded();
+  });
+
+  test("leaves a worker that goes back with its old kubelet, and in service", async () => {
+    const { upgrade, runtimes, kubelets, cordoned } = cluster({ of: { w1: { brokenContainerd: "no-pods" } } });
+    (await upgrade("--with containerd")).exits(1);
+    expect([runtimes(), kubelets().w1, cordoned()]).toEqual([[NEW, OLD, OLD], "1.32.3", []]);
+  });
+});
+
 describe("after kill -9", () => {
   /** Kills the run at its nth write to w1 or the journal from w1's drain on. Undefined if there are fewer. */
   async function killed(nth: number, spec?: ScenarioSpec) {

@@ -16,6 +16,7 @@ import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { fileAt, filesIn } from "./files.js";
 import { JobFailure, type Run, type Step } from "./program.js";
+import { stopStaticPods } from "./static-pods.js";
 
 const RELEASES = ["1.7.28", "2.0.7", "2.1.4"];
 const CONFIG = "/etc/containerd/config.toml";
@@ -111,6 +112,8 @@ function change(staged: string, isBack: boolean): Step[] {
       if (brokenContainerd)
         setSickness(model, machine, !isBack && brokenContainerd === "no-pods" ? "no-pods" : undefined);
       stage.isBegun = !isBack;
+      // A real one that restarts may take a live sandbox for a leaked one, and the kubelet then starts that pod anew.
+      stopStaticPods(model, machine, Object.values(machine.staticPods));
       const node = model.tables.nodes.get(nodeName);
       const nodeInfo = node && { ...node.status.nodeInfo, containerRuntimeVersion: machine.runtime };
       if (nodeInfo) model.tables.nodes.put({ ...node, status: { ...node.status, nodeInfo } });
