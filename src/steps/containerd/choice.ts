@@ -114,8 +114,8 @@ function chooseAmongOffers(context: Context, install: ContainerdInstall): Choice
   const fitting = offers.filter(isWanted);
   const to = (wanted ? undefined : newest(fitting.filter((offer) => isListed(context, offer)))) ?? newest(fitting);
   if (to && isOlder(from, to)) return { change: { from, to }, install };
-  // A repository that could not be read may be the one with the newer version.
-  const isKnownNewest = wanted === from || (isWanted(from) && problem === undefined);
+  // A repository that is missing, or could not be read, may be the one with the newer version.
+  const isKnownNewest = wanted === from || (isWanted(from) && problem === undefined && offers.length > 0);
   return isKnownNewest ? {} : unavailable(context, install);
 }
 

@@ -76,6 +76,13 @@ describe("run containerd", () => {
     expect(command.text).toContain(words);
   });
 
+  test("is blocked where no repository has containerd at all, and idle where none has a newer one", async () => {
+    const { run, world } = cluster({ containerdReleases: [] });
+    expect((await run(RUN)).exits(3).findings()).toContain("runtime-unavailable w1");
+    world.model.state.containerdReleases = ["1.7.24"];
+    expect(drained((await run(RUN)).exits(0))).toEqual([]);
+  });
+
   test("stops before any drain for what only the new binary drops, shows no password, and can be waived", async () => {
     const { run, runtimes } = cluster(withConfig('[plugins.cri.registry.configs."r.io".auth]\npassword = "hunter22"'));
     const refused = (await run(RUN)).exits(1);

@@ -25,7 +25,7 @@ rpm_prepare() {
 rpm_offers() {
   awk -v machine="$(uname -m)" '
     /^Available/ { available = 1 }
-    available && split($1, part, ".") == 2 && part[2] == machine { print part[1], $2 }' "$1/listed"
+    available && sub("[.]" machine "$", "", $1) { print $1, $2 }' "$1/listed"
 }
 rpm_version() { [ "$(rpm -q "$1" | grep -c "^$1-")" != 1 ] || rpm -q --qf '%{VERSION}\n' "$1"; }
 rpm_download() {
