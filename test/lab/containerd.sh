@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Takes a new lab from containerd 1.7 to 2, past two configurations that block, a node that goes back, and a kill -9.
+# Takes a new lab from containerd 1.7 to 2, past two configurations that block, a node that twice goes back, and a kill -9.
 # It takes the options of `lab up`, and about six minutes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 lab=test/lab/lab
 out=$(mktemp -d)
 config=/etc/containerd/config.toml
+drop_in=/etc/systemd/system/containerd.service.d/only-1.7.conf
 kuberoll=(env "XDG_STATE_HOME=$out" node dist/cli/main.js run containerd -i "$($lab inventory)" --yes)
 
 expect() {
@@ -50,6 +51,11 @@ configurations_block() {
 node_goes_back() {
   local before
   before=$(packages_on w1 || true)
+  printf '[Service]\nExecStartPre=sh -c "containerd --version | grep -qF 1.7."\n' | $lab exec w1 tee $drop_in
+  $lab exec w1 systemctl daemon-reload
+  run_exits 1 "is back, and the node is healthy" --limit w1
+  $lab exec w1 sh -c "rm $drop_in; systemctl daemon-reload"
+
   $lab exec w1 install /dev/stdin /usr/local/bin/picky-runc <<'SH'
 #!/bin/sh
 case "$* $(runc --version)" in *" create "*"version 1.4"*) exit 1 ;; esac
