@@ -23,11 +23,12 @@ export const MUTANTS: Mutant[] = [
     ],
     ["src/steps/upgrade/kubelet-skew.ts", "if (isOlder(version, target))", "if (false)"],
   ),
-  mutant("skew", "a kubelet waits for the last minor, however far", [
-    "src/plan/skipped-minors.ts",
-    "mayStay(kubelet, next) &&",
-    "",
-  ]),
+  mutant(
+    "skew",
+    "a kubelet waits for the last minor, however far, and kubeadm lets it",
+    ["src/plan/skipped-minors.ts", "mayStay(kubelet, next) &&", ""],
+    ["src/drivers/fake/machine/kubeadm-preflight.ts", "const isTooOld = ", "const isTooOld = false && "],
+  ),
   mutant(
     "migrated",
     "a skipped minor's kubeadm is left out",

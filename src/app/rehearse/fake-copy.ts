@@ -69,7 +69,10 @@ export async function openCopy(
     externalEtcd: copy.externalEtcd,
     startTime: Date.parse(plan.createdAt),
   });
-  return { world, site: await openSite(inventoryOf(copy), { backends: [world.backend()], releases }) };
+  const site = await openSite(inventoryOf(copy), { backends: [world.backend()], releases });
+  // The real hosts' old copies of etcd's data were not copied, so the fake's would be named in their place.
+  for (const { name } of copy.hosts) site.host(name).pruneEtcdCopies = undefined;
+  return { world, site };
 }
 
 /** Gives each stand-in the kind of the task that it stands for, so that the events read as the real run's. */
