@@ -234,3 +234,10 @@ export const FIXED_FLAGS: Record<keyof typeof SECTIONS, Record<string, string>> 
     ),
   },
 };
+
+/** The paths of the fields that a kubelet or kube-proxy says it passes over. */
+export function unknownFieldsIn(output: string): (string | number)[][] {
+  return [...output.matchAll(/unknown field \\?"([\w.[\]]+)/g)].map(([, field = ""]) =>
+    (field.match(/\w+/g) ?? []).map((key) => (/^\d+$/.test(key) ? Number(key) : key)),
+  );
+}

@@ -16,7 +16,7 @@ import { defineStep } from "../step.js";
 import { type Evidence, StepError } from "../step-error.js";
 import { kubeProxyContainer } from "../upgrade/edits/restore-addons.js";
 import { steadily } from "../waiting.js";
-import { SCHEMAS } from "./fields.js";
+import { SCHEMAS, unknownFieldsIn } from "./fields.js";
 import { storesIt } from "./limit.js";
 import { configMapPath, editConfigMap } from "./store.js";
 import {
@@ -75,11 +75,22 @@ function hasCrashed({ status }: Pod): boolean {
   );
 }
 
-async function logOf({ api }: HostContext, pod: Pod): Promise<Evidence[]> {
-  const { value } = await attempt(() =>
-    api.find<unknown>(`${objectPath(Collection.pods, pod.metadata)}/log?tailLines=10`),
-  );
-  return typeof value === "string" ? [{ title: `The log of ${keyOf(pod)}`, lines: lastLines(value, 10) }] : [];
+async function logText({ api }: HostContext, pod: Pod, query: string): Promise<string | undefined> {
+  const { value } = await attempt(() => api.find<unknown>(`${objectPath(Collection.pods, pod.metadata)}/log?${query}`));
+  return typeof value === "string" ? value : undefined;
+}
+
+async function logOf(context: HostContext, pod: Pod): Promise<Evidence[]> {
+  const text = await logText(context, pod, "tailLines=10");
+  return text === undefined ? [] : [{ title: `The log of ${keyOf(pod)}`, lines: lastLines(text, 10) }];
+}
+
+/** A kube-proxy that is older than a field runs without it, and says so only as it starts. */
+async function refuseIgnoredFields(context: HostContext, wish: Wish, node: string): Promise<void> {
+  const pod = reachablePods(context).find((it) => it.spec.nodeName === node && isServing(it));
+  const log = (pod && (await logText(context, pod, "limitBytes=65536"))) ?? "";
+  const field = unknownFieldsIn(log).find((path) => valueAt(wish.patch, ...path.map(String)) !== undefined);
+  if (field) throw new StepError(`${wish.place(field)} is unknown to this cluster's kube-proxy`);
 }
 
 async function evict({ api, waitUntil }: HostContext, pod: Pod): Promise<void> {
@@ -96,12 +107,13 @@ async function evict({ api, waitUntil }: HostContext, pod: Pod): Promise<void> {
   await waitUntil(awaited, { pollMs: SECOND });
 }
 
-/** Replaces the stale pods, and waits for the others on the `working` nodes. `inspect` may throw. */
+/** Replaces the stale pods, and waits for the others on the `working` nodes. `inspect` and `onFirst` may throw. */
 async function replacePods(
   context: HostContext,
   working: readonly string[],
   isStale: (pod: Pod) => boolean,
   inspect: () => Promise<void> = async () => {},
+  onFirst?: (node: string) => Promise<void>,
 ): Promise<void> {
   const { cluster, clock, waitUntil } = context;
   const awaitedOn = (nodes: readonly string[]) => async (): Promise<string | undefined> => {
@@ -119,7 +131,7 @@ async function replacePods(
   for (const node of new Set([...working, ...others])) {
     const stale = reachablePods(context).filter((it) => it.spec.nodeName === node && isStale(it) && !isTerminating(it));
     for (const pod of stale) await evict(context, pod);
-    if (node === working[0]) await awaitSteady([node]);
+    if (node === working[0]) await awaitSteady([node]).then(() => onFirst?.(node));
     else if (working.includes(node)) await waitUntil(awaitedOn([node]));
   }
   if (working.length > 1) await awaitSteady(working);
@@ -154,12 +166,15 @@ async function rollOut(context: HostContext, wish: Wish): Promise<void> {
   }));
   await editConfigMap(context, KIND, (text) => mergedText(wish, text));
   const [wasOld, working] = [isOld(rollout), new Set<string | undefined>(rollout.working)];
-  await replacePods(context, rollout.working, wasOld, async () => {
+  async function refuseCrashes(): Promise<void> {
     const crashed = reachablePods(context).find((it) => !wasOld(it) && working.has(it.spec.nodeName) && hasCrashed(it));
     if (!crashed) return;
     const logs = await logOf(context, crashed);
     throw new StepError(`kube-proxy on ${crashed.spec.nodeName} exits with the new settings`, { logs });
-  });
+  }
+  await replacePods(context, rollout.working, wasOld, refuseCrashes, (node) =>
+    refuseIgnoredFields(context, wish, node),
+  );
   await journal.set(ROLLOUT, undefined);
 }
 

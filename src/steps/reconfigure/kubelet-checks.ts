@@ -13,6 +13,7 @@ import { answerOf } from "../upgrade/ask/answer.js";
 import { KUBELET_PLANTED, kubeletQuestion } from "../upgrade/ask/kubelet.js";
 import { PER_NODE_FLAG } from "../upgrade/ask/settings.js";
 import { podLimit, running } from "./drain-rule.js";
+import { unknownFieldsIn } from "./fields.js";
 import type { KubeletEdit } from "./kubelet-edit.js";
 import type { Wish } from "./wish.js";
 
@@ -83,10 +84,9 @@ export async function kubeletObjections(
   const reply = await getOrSet(known, key, async () => host.askInstalledKubelet?.(question));
   if (!reply) return [];
 
-  const unknown = [...reply.output.matchAll(/unknown field \\?"([\w.[\]]+)/g)]
-    .map(([, field = ""]) => field.split(/[.[\]]+/).filter(Boolean))
-    .filter(([field = ""]) => fields.includes(field))
-    .map((field) => `${wish.place(field.map((key) => (/^\d+$/.test(key) ? Number(key) : key)))} is unknown to it`);
+  const unknown = unknownFieldsIn(reply.output)
+    .filter(([field]) => fields.includes(String(field)))
+    .map((field) => `${wish.place(field)} is unknown to it`);
   const { refusal = [], unasked } = answerOf("kubelet", reply, KUBELET_PLANTED);
   if (unasked) return [skipped("the new settings with the kubelet", unasked)];
   const objections = [...new Set([...unknown, ...refusal])];

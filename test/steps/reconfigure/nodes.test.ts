@@ -107,6 +107,25 @@ describe("kube-proxy", () => {
     expect((await it.dryRun(proxy({ ipvs: { strictARP: true } }))).json.steps).toEqual([]);
   });
 
+  it.each([
+    ["windowsRunAsService", 1],
+    ["leftOver", 0],
+  ])("goes back if it passes over a field of the file: %s", async (field, code) => {
+    const it = setUp();
+    const maps = it.configMaps();
+    const body = `"Using lenient decoding as strict decoding failed" err="strict decoding error: unknown field \\"${field}\\""`;
+    const alter = (host) => ({
+      apiRequest: async (request) =>
+        request.path.includes("/log?") ? { status: 200, body } : host.apiRequest(request),
+    });
+    const { text } = (await it.reconfigure(proxy({ windowsRunAsService: true }), "", { alter })).exits(code);
+    const isBack = it.configMaps()["kube-proxy"]["config.conf"] === maps["kube-proxy"]["config.conf"];
+    expect([/settings.yaml:2.* is unknown to this cluster's kube-proxy/.test(text), isBack]).toEqual([
+      code === 1,
+      code === 1,
+    ]);
+  });
+
   it("goes back after one pod if that exits, and on abort", async () => {
     const it = setUp();
     const [maps, before] = [it.configMaps(), uids(it, "kube-proxy")];
