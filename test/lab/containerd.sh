@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Takes a new lab from containerd 1.7 to 2, past two configurations that block, a node that twice goes back, and a kill -9.
-# It takes the options of `lab up`, and about six minutes.
+# It takes the options of `lab up`, and about seven minutes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 lab=test/lab/lab
