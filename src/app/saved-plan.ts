@@ -6,6 +6,7 @@ import { guestPlays, type PlanRequest } from "../plan/request.js";
 import { changesSince, savedDigest } from "../plan/saved/changes.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved/saved-plan.js";
 import type { Choices } from "../plan/saved/schema.js";
+import { withEveryMinor } from "../plan/skipped-minors.js";
 import type { Plan } from "../plan/types.js";
 import { DowngradeError } from "../survey/version-path.js";
 import { BlockedError, InputError } from "../util/errors.js";
@@ -57,13 +58,14 @@ export class FollowedPlan {
   }
 
   pin(request: PlanRequest): PlanRequest {
-    const { patches, with: guests = [] } = this.saved.choices;
+    const { patches, with: guests = [], skipsMinors } = this.saved.choices;
     const edited = guests.filter(({ digest }, at) => digest && digest !== savedDigest(request.with?.[at]?.text));
     if (edited.length > 0)
       throw this.refusal(edited.map(({ playbook }) => `${playbook} has changed since it was made.`));
     if (patches && patches.digest !== savedDigest(request.edits?.patches))
       throw this.refusal([`The patches in ${patches.path} are not those that it was made with.`]);
-    return { ...request, path: this.saved.plan.path };
+    const playbook = skipsMinors ? request.playbook : withEveryMinor(request.playbook);
+    return { ...request, playbook, path: this.saved.plan.path };
   }
 
   check(current: Plan, inventory: Inventory, request: PlanRequest): void {

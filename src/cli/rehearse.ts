@@ -25,7 +25,13 @@ async function whatToRehearse(terminal: Terminal, options: RunOptions, name: str
   if (options.plan !== undefined) {
     refuseOverwriting(options, options.inventory ?? []);
     const { plan, copy, choices } = openSavedPlan(options.plan, options).saved;
-    return { plan, copy, releases: releasesOf(options), keepEdits: choices.keepEdits };
+    return {
+      plan,
+      copy,
+      releases: releasesOf(options),
+      keepEdits: choices.keepEdits,
+      everyMinor: !choices.skipsMinors,
+    };
   }
   refuseOverwriting(options, options.with ?? []);
   const request = planRequestOf(loadPlaybook(name), options);

@@ -24,6 +24,8 @@ type Context = HostOfPlay & { vars: Variables };
 export interface Foreseen {
   /** Absent when they cannot be known until the task is reached. */
   args?: unknown;
+  /** As rendered, and unchecked: those that can be known, if others cannot. */
+  knownArgs?: Record<string, unknown>;
   /** Its `when` is false already. */
   isSkipped: boolean;
   /** Its `when` is true already. */
@@ -109,5 +111,10 @@ export function foresee(task: Task, step: Step, given: Context): Foreseen {
     ({ path: [name] }) => unknown.length === 0 || (name !== undefined && !unknown.includes(name)),
   );
   if (issues.length > 0) throw wrongArguments(task, hostName, issues);
-  return { args: unknown.length === 0 ? parsed.data : undefined, isSkipped: false, isSureToRun };
+  if (unknown.length === 0) return { args: parsed.data, isSkipped: false, isSureToRun };
+  return {
+    knownArgs: Object.fromEntries(rendered.filter(([name]) => !unknown.includes(name))),
+    isSkipped: false,
+    isSureToRun,
+  };
 }

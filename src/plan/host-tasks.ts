@@ -98,7 +98,7 @@ export function planTasks(
 ): { tasks: PlannedTask[]; isDue: boolean } {
   const { hostName, survey } = context;
   const seen = new Map<string, number>();
-  const assessed: (Assessed & { context?: PlanContext; vars: Variables })[] = [];
+  const assessed: (Assessed & { context?: PlanContext; knownArgs?: Record<string, unknown>; vars: Variables })[] = [];
   let registered = context.resultsOf(hostName);
   for (const entry of placed) {
     const { task, hook, guest } = entry;
@@ -110,7 +110,7 @@ export function planTasks(
     const key = keyOn(hostName);
     const own = registered;
     const vars = (guest ?? context).vars.withResults((name) => (name === hostName ? own : context.resultsOf(name)));
-    const { args, ...fate } = foresee(task, step, { ...context, vars });
+    const { args, knownArgs, ...fate } = foresee(task, step, { ...context, vars });
     const path = args === undefined ? undefined : step.localFile?.(args);
     const localFile = path === undefined ? noLocalFile : context.fileAt(path, guest?.playbook);
     const known = args !== undefined && localFile ? { ...context, args, localFile } : undefined;
@@ -132,6 +132,7 @@ export function planTasks(
     assessed.push({
       planned,
       context: known,
+      knownArgs,
       vars,
       isNeeded: known ? (step.isNeeded?.(known) ?? true) : localFile !== undefined,
     });
@@ -139,7 +140,7 @@ export function planTasks(
   const tasks = assessed.map(({ planned }) => planned);
   if (!markPending(assessed, `${playKey}/${hostName}`, context)) return { tasks, isDue: false };
 
-  for (const { planned, context: known, vars } of assessed) {
+  for (const { planned, context: known, knownArgs, vars } of assessed) {
     if (planned.step.appliesTo) planned.pending &&= planned.step.appliesTo(context);
     if (!planned.pending) continue;
     const { task, step } = planned;
@@ -150,7 +151,7 @@ export function planTasks(
     if (planned.isShared)
       planned.description = { detail: [description?.detail, "one serves them all"].filter(Boolean).join("; ") };
     if (planned.step.check && !planned.isSkipped)
-      planned.toCheck = known ?? { ...context, args: undefined, localFile: noLocalFile };
+      planned.toCheck = known ?? { ...context, args: undefined, knownArgs, localFile: noLocalFile };
     const [{ nodeAfter }, { member }] = [step, context];
     if (known && nodeAfter && member?.facts && planned.isSureToRun) {
       const { facts } = member;

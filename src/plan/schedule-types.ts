@@ -1,6 +1,6 @@
 import type { Variables } from "../ansible/inventory/types.js";
 import type { NodeFacts } from "../host/facts.js";
-import type { PlanContext } from "../steps/context.js";
+import type { CheckContext, PlanContext } from "../steps/context.js";
 import type { Description, Effect, Step } from "../steps/step.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member } from "../survey/types.js";
@@ -23,7 +23,7 @@ export interface PlannedTask extends Placed {
   name: string;
   description: Description;
   /** For its step's `check`, if that is to run. */
-  toCheck?: PlanContext;
+  toCheck?: PlanContext & Pick<CheckContext, "knownArgs">;
   /** What it makes of its node, if it is sure to run and its step can tell. */
   nodeAfter?(node: NodeFacts): NodeFacts;
   seconds: number;

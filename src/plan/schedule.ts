@@ -103,7 +103,7 @@ class Scheduler {
     const [skipping = [], taking = []] = [hosts.get(true), hosts.get(false)];
     const inService = inServicePart(play);
     const guests = isDisruptive(play)
-      ? this.guests.flatMap((queue) => queue.dueBefore(drains(play) ? taking : []))
+      ? this.guests.flatMap((queue) => queue.dueBefore(drains(play) ? taking : [], this.carrying))
       : [];
     return [
       ...guests.map((guest) => this.guestPlay(guest)),
@@ -123,7 +123,7 @@ class Scheduler {
   }
 
   remainingGuests(): ScheduledPlay[] {
-    return this.guests.flatMap((queue) => queue.rest()).map((guest) => this.guestPlay(guest));
+    return this.guests.flatMap((queue) => queue.rest(this.carrying)).map((guest) => this.guestPlay(guest));
   }
 
   private hostsOf(play: Play): InventoryHost[] {

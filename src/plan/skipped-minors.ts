@@ -2,7 +2,7 @@ import { kubeadmLag, supportedLag } from "../kube/releases/skew.js";
 import type { HostOfPlay } from "../steps/context.js";
 import { isOlder, minorOf } from "../util/version.js";
 import { stepOf } from "./host-tasks.js";
-import type { Play } from "./playbook/types.js";
+import type { Play, Playbook } from "./playbook/types.js";
 
 /** A play with `skip_minors` takes a node out as seldom as a path of several minors allows. */
 
@@ -12,7 +12,10 @@ function mayStay(kubelet: string, next: string): boolean {
 
 /** A kubelet takes over its predecessor's running pods only from the minor before, so it skips only in a drain. */
 function isDrained({ tasks }: Play, host: HostOfPlay): boolean {
-  return tasks.map(stepOf).some((step) => step.effect === "drains" && step.appliesTo?.(host) !== false);
+  return tasks
+    .filter(({ when }) => when.length === 0)
+    .map(stepOf)
+    .some((step) => step.effect === "drains" && step.appliesTo?.(host) !== false);
 }
 
 /** Whether the host leaves the play for a later version than `host.target`. One that it has begun it finishes. */
@@ -33,4 +36,8 @@ export function skipsMinor(play: Play, host: HostOfPlay, hasBegun: (version: str
 export function inServicePart(play: Play): Play {
   const tasks = play.tasks.flatMap((task) => (stepOf(task).inService ? { ...task, inService: true } : []));
   return { ...play, name: `${play.name}: kubeadm only, with no drain`, serial: [], tasks };
+}
+
+export function withEveryMinor(playbook: Playbook): Playbook {
+  return { ...playbook, plays: playbook.plays.map((play) => ({ ...play, skipMinors: false })) };
 }

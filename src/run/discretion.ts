@@ -11,11 +11,12 @@ import type { TaskSetting } from "./step-context.js";
 const LONG_WORD = /[^\s"',=:{}[\]]{8,}/g;
 
 /** The texts in the registered results that the task's arguments are made from. */
-function borrowedTexts({ run, hostPlay, planned: { task }, vars }: TaskSetting): string[] {
+function borrowedTexts({ run, hostPlay, planned, vars }: TaskSetting): string[] {
+  const { task } = planned;
   const words = vars.wordsIn([task.args, task.loop, task.environment]);
   const hosts = words.has("hostvars") ? [...run.site.inventory.hosts, run.site.inventory.localhost] : [];
   return [hostPlay.hostName, ...hosts.map(({ name }) => name)]
-    .flatMap((name) => Object.entries(run.results.of(name)))
+    .flatMap((name) => Object.entries(run.results.of(name, planned)))
     .flatMap(([name, result]) => (words.has(name) ? [result, ...(result.results ?? [])] : []))
     .flatMap(({ stdout, stderr, content, json }) => [stdout, stderr, content, json])
     .flatMap((value) => (value ? [typeof value === "string" ? value : JSON.stringify(value)] : []))

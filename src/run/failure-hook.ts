@@ -49,7 +49,7 @@ function toolsFor(run: Run, hostName: string, timeoutMs: number, ended: AbortSig
 async function runBounded(run: Run, hostPlay: HostPlay, planned: PlannedTask): Promise<StepResult> {
   const { hostName } = hostPlay;
   const { task } = planned;
-  const vars = hostPlay.vars.withResults((name) => run.results.of(name));
+  const vars = hostPlay.vars.withResults((name) => run.results.of(name, planned));
   if (!mayRun(task, vars)) return { changed: false, skipped: true };
   const timeoutMs = (renderNumber(task, "timeout", vars) ?? 0) * SECOND || TASK_TIMEOUT_MS;
   const ended = new AbortController();
@@ -125,7 +125,7 @@ export async function runFailureHook(run: Run, kind: FailureKind, error: unknown
       problems.push(`"${planned.name}" of kuberoll_on_failure was not done: ${reasonOf(own)}`);
     }
     // In memory alone, as under no_log.
-    run.results.register(hostPlay.hostName, { ...planned.task, noLog: true }, result);
+    run.results.register(hostPlay.hostName, { task: { ...planned.task, noLog: true } }, result);
     run.emit({ type: "step-finished", ...about, outcome, seconds: (clock.now() - startedAt) / SECOND });
   }
   for (const message of problems) run.emit({ type: "notice", level: "warning", message });

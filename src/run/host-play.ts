@@ -2,7 +2,7 @@ import type { Variables } from "../ansible/inventory/types.js";
 import { isOurCordon } from "../kube/marks.js";
 import { HOOK_NAMES } from "../plan/playbook/types.js";
 import { type HostPlay, type PlannedTask, pendingAfter, type ScheduledPlay } from "../plan/schedule-types.js";
-import { mayRun } from "../plan/task-values.js";
+import { mayRun, renderArgs } from "../plan/task-values.js";
 import type { StepResult } from "../steps/step.js";
 import { StuckError } from "../steps/step-error.js";
 import {
@@ -136,8 +136,8 @@ export class HostPlayRunner {
     if (this.mustStop()) throw new InterruptedError(`${this.hostPlay.hostName}: stopped before ${step.name}`);
   }
 
-  private variables({ guest }: PlannedTask): Variables {
-    return (guest ?? this.hostPlay).vars.withResults((hostName) => this.run.results.of(hostName));
+  private variables(planned: PlannedTask): Variables {
+    return (planned.guest ?? this.hostPlay).vars.withResults((hostName) => this.run.results.of(hostName, planned));
   }
 
   private async begin(planned: PlannedTask): Promise<void> {
@@ -210,6 +210,7 @@ export class HostPlayRunner {
       hostPlay: this.hostPlay,
       planned,
       vars: this.variables(planned),
+      sharedArgs: planned.isShared ? this.sharedArgs() : undefined,
       version: this.play.version,
       onceRecorded: (cleanUp) => this.onceRecorded.push(cleanUp),
       mayPutOff: () => this.canBePutOff() && this.wouldTryAgain(),
@@ -217,10 +218,16 @@ export class HostPlayRunner {
     });
   }
 
+  private sharedArgs(): unknown[] {
+    const { tasks, hostName } = this.hostPlay;
+    const sharing = tasks.filter((it) => it.isShared && it.pending && this.applies(it));
+    return sharing.map((it) => renderArgs(it.task, it.step, this.variables(it), hostName));
+  }
+
   private async record(planned: PlannedTask, result: StepResult): Promise<void> {
     const { run, hostPlay } = this;
     const next = pendingAfter(hostPlay, planned);
-    const changes = run.results.register(hostPlay.hostName, planned.task, result);
+    const changes = run.results.register(hostPlay.hostName, planned, result);
     if (!this.isJournaled) return run.journal.update(...changes);
     changes.push(
       doneEntry(planned.key).to(planned.digest ?? true),
@@ -274,7 +281,7 @@ export class HostPlayRunner {
       this.reported(planned, async () => {
         const tools = run.tools({ hostName, settings, mustStop: () => false });
         const result = this.applies(planned) ? await this.runTask(planned, tools) : SKIPPED;
-        await run.journal.update(...run.results.register(hostName, planned.task, result));
+        await run.journal.update(...run.results.register(hostName, planned, result));
         return result;
       });
     const isChanged = NODE_STATES[this.guard.state].whenStopped === "keep-out";

@@ -3,7 +3,6 @@ import type { StepResult } from "../steps/step.js";
 import { StuckError } from "../steps/step-error.js";
 import { doneEntry } from "../survey/journal-entries.js";
 import type { Run } from "./context.js";
-import { registeredEntry } from "./entries.js";
 
 /** Runs each `run_once` task for the first host of a batch that reaches it, and gives the others its result. */
 export class RunOnce {
@@ -12,7 +11,7 @@ export class RunOnce {
   private readonly passedOver = new Set<PlannedTask>();
 
   constructor(
-    private readonly run: Pick<Run, "journal" | "survey">,
+    private readonly run: Pick<Run, "journal" | "site" | "results">,
     private readonly batch: readonly HostPlay[],
   ) {}
 
@@ -40,13 +39,16 @@ export class RunOnce {
   }
 
   /** The run being resumed may have done it for another of the batch's hosts. A task of `--with` has no batches of its own. */
-  private earlierResult({ task: { register, noLog }, guest, keyOn }: PlannedTask): Promise<StepResult> | undefined {
-    const { journal, survey } = this.run;
-    const hosts = guest?.isCarried
-      ? survey.members.map(({ name }) => name)
+  private earlierResult(planned: PlannedTask): Promise<StepResult> | undefined {
+    const { journal, site, results } = this.run;
+    const { register, noLog } = planned.task;
+    const hosts = planned.guest
+      ? site.inventory.hosts.map(({ name }) => name)
       : this.batch.map(({ hostName }) => hostName);
-    const sibling = hosts.find((name) => doneEntry(keyOn(name)).in(journal));
-    if (sibling === undefined || (noLog && register)) return undefined;
-    return Promise.resolve(registeredEntry(sibling).in(journal)?.[register ?? ""] ?? { changed: false });
+    const sibling = hosts.find((name) => doneEntry(planned.keyOn(name)).in(journal));
+    if (sibling === undefined) return undefined;
+    const registered = results.of(sibling, planned)[register ?? ""];
+    // A `no_log` result is gone once the process that had it has.
+    return noLog && register && !registered ? undefined : Promise.resolve(registered ?? { changed: false });
   }
 }

@@ -32,6 +32,8 @@ export interface TaskSetting extends Pick<RunServices, "rollBack" | "mayPutOff">
   version?: string;
   /** The play's variables, with what has been registered so far. */
   vars: Variables;
+  /** Those of every task that this one serves for, its own too. */
+  sharedArgs?: unknown[];
   onceRecorded(cleanUp: () => Promise<void>): void;
 }
 
@@ -166,7 +168,8 @@ export async function taskContext(
   const worker = renderWorker(task, vars, hostName);
   const workerName = worker ?? hostName;
   const timeoutMs = (renderNumber(task, "timeout", vars) ?? 0) * SECOND || undefined;
-  const args = renderArgs(task, step, vars, hostName);
+  const own = renderArgs(task, step, vars, hostName);
+  const args = (setting.sharedArgs && step.shared?.(own, setting.sharedArgs)) ?? own;
   const file = step.localFile?.(args);
   const jobIds: string[] = [];
   const common = commonContext(run, tools, hostName);

@@ -62,6 +62,8 @@ export interface JobsContext extends HostOfPlay {
 
 /** What a step may know when it looks for hazards. `args` is absent if they are not known until it is reached. */
 export interface CheckContext<Args = unknown> extends PlanContext<Args | undefined> {
+  /** Without `args`, those of them that are known. */
+  knownArgs?: Record<string, unknown>;
   /** The task's host, or the one that it is delegated to. */
   host: HostReader;
   onAdminHost: boolean;

@@ -81,8 +81,8 @@ export interface Step<Args = unknown> {
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */
   worksOffline?: boolean;
-  /** Under `--with`, one run of it in a drain serves every playbook that has it. */
-  isShared?: boolean;
+  /** Under `--with`, one run of it in a drain serves every playbook that has it. Gives the arguments that do. */
+  shared?(own: Args, all: readonly Args[]): Args;
   /** It works from a picture of the cluster that another playbook's work would outdate, so `--with` refuses it. */
   goesAlone?: boolean;
   /** Where a task's `environment` reaches it. */

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { loadPlaybook } from "../../src/index.js";
 import { editConfig } from "../support/releases.js";
@@ -93,10 +94,29 @@ describe("a path of several minors", () => {
     expect(restarts.map(({ version }) => version)).toEqual([NEW, FAR]);
   });
 
-  it("goes minor by minor in a playbook without skip_minors", async () => {
+  it("runs and rehearses minor by minor a plan that was saved so", async () => {
     const s = scenario();
     const { text } = loadPlaybook("upgrade");
     const own = s.write("own.yml", text.replaceAll("  skip_minors: true\n", ""));
+    const { steps } = (await s.run(`run ${own} --to ${FAR} --dry-run --json`)).json;
+    const path = s.write("plan.json", "");
+    (await s.plan(`--to ${FAR} --out ${path}`)).exits(0);
+    const saved = JSON.parse(readFileSync(path, "utf8"));
+    s.write("plan.json", JSON.stringify({ ...saved, steps, choices: { ...saved.choices, skipsMinors: undefined } }));
+    for (const command of ["rehearse", "upgrade"])
+      expect(drainsOf((await s.run(`${command} --yes --json --plan ${path}`)).exits(0), "w1")).toEqual([
+        "1.33",
+        "1.34",
+      ]);
+  });
+
+  it.each([
+    ["without skip_minors", "  skip_minors: true\n", ""],
+    ["whose drain has a condition", "- drain:\n", "- drain:\n      when: kuberoll_node is defined\n"],
+  ])("goes minor by minor in a playbook %s", async (_, from, to) => {
+    const s = scenario();
+    const { text } = loadPlaybook("upgrade");
+    const own = s.write("own.yml", text.replaceAll(from, to));
     expect(drainsOf((await s.run(`run ${own} --to ${FAR} --yes --json`)).exits(0), "w1")).toEqual(["1.33", "1.34"]);
     s.expectUpgraded(FAR);
   });

@@ -137,8 +137,41 @@ describe("--with", () => {
     expect((await s.plan(line)).exits(2).text).toContain(join(s.directory, "ops/blob"));
   });
 
+  it("keeps in the drain a play that lies between a drain and its uncordon", async () => {
+    const s = cluster();
+    const plays = [[CORDON, DRAIN], [say("flash")], [UNCORDON]].map((tasks) => ({ hosts: "w1", tasks }));
+    expect(fromCordon(stepsOn((await s.upgrade(s.with("own", plays))).exits(0), "w1"))).toMatch(
+      /^cordon drain flash kubeadm/,
+    );
+  });
+
+  it("keeps two playbooks' results of one name apart, also across a kill", async () => {
+    const s = cluster({ shell: ["mine", "theirs"].map((match) => ({ match, stdout: match.toUpperCase() })) });
+    const on = (tasks: object[]) => [{ hosts: "w1", tasks }];
+    const line = [
+      s.with("a", on([say("mine", { register: "result" }), REBOOT, say("use {{ result.stdout }}")])),
+      s.with("b", on([say("theirs", { register: "result" })])),
+    ].join(" ");
+    (
+      await s.upgrade(
+        line,
+        atStep("w1", "reboot", (command) => command.kill()),
+      )
+    ).exits(KILLED);
+    (await s.upgrade(line)).exits(0);
+    expect(s.scripts().at(-1)).toBe("w1 use MINE");
+  });
+
+  it("gives the one reboot the longest delay that a playbook asks for", async () => {
+    const s = cluster({ of: { w1: { rebootRequired: true } } });
+    const slow = s.with("slow", [{ hosts: "w1", tasks: [{ reboot: { post_reboot_delay: 900 } }] }]);
+    const { events } = (await s.upgrade(`--with os-patch ${slow}`)).exits(0);
+    const [first] = events.filter((it) => it.type === "step-finished" && it.step === "reboot" && it.host === "w1");
+    expect([first.seconds > 900, s.count("w1", "reboot")]).toEqual([true, 1]);
+  });
+
   it("does a run_once task once", async () => {
-    const s = cluster({ hosts: "cp1 w1 w2 w3" });
+    const s = cluster({ hosts: "cp1 w1 w2 w3 lb", of: { lb: { role: "none" } } });
     (await s.upgrade(`--max-unavailable 2 ${s.with("own", [onAll([say("once", { run_once: true })])])}`)).exits(0);
     expect(s.scripts()).toEqual(["cp1 once"]);
   });
@@ -284,6 +317,20 @@ describe("a plan with --with", () => {
     ],
     ["two drains", [onAll([DRAIN, say("a"), UNCORDON]), onAll([DRAIN, say("b"), UNCORDON])], /this drain has no place/],
     ["the drain's settings", [onAll([say("a")], { vars: { kuberoll_drain: false } })], /cannot set kuberoll_drain/],
+    [
+      "a gate between workers",
+      [
+        { hosts: "w1", tasks: [DRAIN, say("a"), UNCORDON] },
+        { hosts: "localhost", tasks: [say("gate")] },
+        { hosts: "w2", tasks: [DRAIN, say("a"), UNCORDON] },
+      ],
+      /follows work on w1/,
+    ],
+    [
+      "a play on localhost within a drain",
+      [onAll([DRAIN]), { hosts: "localhost", tasks: [say("a")] }, onAll([UNCORDON])],
+      /while nodes are drained/,
+    ],
     ["an upgrade", [onAll([{ restart_kubelet: null }])], /--with own: it upgrades Kubernetes/],
     ["an unset variable", [onAll([say("{{ nope }}")])], /nope/],
   ])("is refused for %s", async (_, plays, message) => {

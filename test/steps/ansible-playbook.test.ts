@@ -71,6 +71,25 @@ describe("ansible_playbook", () => {
     expect((await s.run(`plan --json --to ${NEW}`)).exits(3).findings()).toEqual(["ansible-missing localhost"]);
   });
 
+  it("checks the playbook though another argument is not known yet", async () => {
+    const task = { ansible_playbook: { playbook: "x.yml", extra_vars: { a: "{{ r.stdout }}" } } };
+    const vars = { kuberoll_after_drain: [{ shell: "ask", register: "r" }, task] };
+    const s = scenario({ vars, shell: [{ match: "--list-hosts", code: 1 }] });
+    expect((await s.plan()).exits(3).findings().join()).toContain("ansible-playbook-invalid");
+  });
+
+  it.each([
+    ["cp1 w1 w2", 0],
+    ["cp1 w1 w2 localhost", 3],
+  ])("with the hosts %s, plans a play on localhost with code %i", async (hosts, code) => {
+    const stdout = "    hosts (1):\n      localhost\n";
+    const s = withHook(
+      { ansible_playbook: "x.yml" },
+      { hosts, of: { localhost: { role: "none" } }, shell: [{ match: "--list-hosts", stdout }] },
+    );
+    expect((await s.plan()).exits(code).stdout.includes("ansible-play-skipped")).toBe(code === 3);
+  });
+
   it("warns of a host that none of its plays is for", async () => {
     const s = withHook({ ansible_playbook: "x.yml" }, { shell: [{ match: "--list-hosts", stdout: LISTING }] });
     expect(

@@ -4,6 +4,7 @@ import { blockersOf } from "../../plan/prepare.js";
 import type { PlanRequest } from "../../plan/request.js";
 import { copyCluster } from "../../plan/saved/copy.js";
 import type { ClusterCopy } from "../../plan/saved/copy-schema.js";
+import { withEveryMinor } from "../../plan/skipped-minors.js";
 import type { Plan } from "../../plan/types.js";
 import type { RunRequest } from "../../run/context.js";
 import { takeControl } from "../../run/control.js";
@@ -39,6 +40,7 @@ export interface RehearsalInput {
   copy: ClusterCopy | undefined;
   releases?: ReleaseData;
   keepEdits?: boolean;
+  everyMinor?: boolean;
   faults?: readonly Fault[];
 }
 
@@ -89,8 +91,9 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
     },
   };
   const command = "kuberoll rehearse";
+  const playbook = plan.playbook === "upgrade" ? loadPlaybook("upgrade") : standInPlaybook(plan, copy);
   const request: RunRequest = {
-    playbook: plan.playbook === "upgrade" ? loadPlaybook("upgrade") : standInPlaybook(plan, copy),
+    playbook: input.everyMinor ? withEveryMinor(playbook) : playbook,
     with: standInsFor(plan, copy),
     to: plan.path.at(-1),
     path: plan.path,

@@ -58,6 +58,7 @@ export function savedPlanOf(
       accept: [...accept],
       ...flags,
       keepEdits: edits?.keepEdits ?? false,
+      skipsMinors: true,
       ...sources,
       digests: {
         edits: editDigests(plan),

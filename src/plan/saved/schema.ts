@@ -33,6 +33,8 @@ const choices = z.object({
   soakMs: z.number().min(0).optional(),
   scaleUp: names.optional(),
   keepEdits: z.boolean(),
+  /** A plan without it was reviewed with a drain at every minor. */
+  skipsMinors: z.boolean().optional(),
   patches: z.object({ path: text, digest: text }).optional(),
   /** Digests of what the file must not hold, by which a change is noticed. */
   digests: z.object({

@@ -13,19 +13,23 @@ export interface GuestPlay {
   play: Play & { id: string };
   /** Its tasks for a node belong in that node's drain. */
   joinsDrain: boolean;
+  /** An earlier play has left nodes out. */
+  isWithinDrain: boolean;
 }
 
 const ONE_BY_ONE = "Run the playbooks one after the other.";
 
-/** Of a playbook that takes nodes out itself, only the plays that do so need a drain. */
+/** Of a playbook that takes nodes out itself, only the plays from there to the uncordon need a drain. */
 export function guestPlaysOf(playbook: Playbook): GuestPlay[] {
   const goesOut = ({ tasks }: Play): boolean => tasks.map(stepOf).some(takesOut);
   const ids = playIds(playbook.plays);
-  return playbook.plays.map((play, at) => ({
-    playbook,
-    play: { ...play, id: `with.${playbook.name}.${ids[at]}` },
-    joinsDrain: goesOut(play) || !playbook.plays.some(goesOut),
-  }));
+  return playbook.plays.map((play, at) => {
+    const earlier = playbook.plays.slice(0, at).flatMap(({ tasks }) => tasks.map(stepOf));
+    const isWithinDrain =
+      earlier.findLastIndex(takesOut) > earlier.findLastIndex(({ effect }) => effect === "uncordons");
+    const joinsDrain = isWithinDrain || goesOut(play) || !playbook.plays.some(goesOut);
+    return { playbook, play: { ...play, id: `with.${playbook.name}.${ids[at]}` }, joinsDrain, isWithinDrain };
+  });
 }
 
 export function checkGuests(main: Playbook, guests: readonly Playbook[]): void {

@@ -8,7 +8,7 @@ const STAGES = ["in-service", "cordoned", "drained", "rebooting", "rebooted", "s
 type Stage = (typeof STAGES)[number];
 
 function isReboot({ task }: Placed): boolean {
-  return stepOf(task).isShared === true && task.delegateTo === undefined;
+  return stepOf(task).shared !== undefined && task.delegateTo === undefined;
 }
 
 /** The stage that a task opens, if it opens one. */

@@ -6,7 +6,7 @@ import type { Survey } from "../../survey/types.js";
 import { getOrSet } from "../../util/collections.js";
 import { formatDuration, MINUTE } from "../../util/duration.js";
 import { lastLines } from "../../util/text.js";
-import type { CheckContext, PlanContext } from "../context.js";
+import type { CheckContext, HostOfPlay } from "../context.js";
 import { defineStep } from "../step.js";
 import { path, word } from "./argument-types.js";
 
@@ -17,7 +17,7 @@ const AT_ONCE = 5;
 const LISTING_TIMEOUT_MS = 2 * MINUTE;
 
 const tags = z.union([word, z.array(word).transform(String)], { error: "must be a tag, or a list of them" }).optional();
-const args = z.strictObject({
+const argsSchema = z.strictObject({
   playbook: path.describe("An Ansible playbook, relative to this one."),
   extra_vars: z
     .record(z.string(), z.unknown(), { error: "must be a map" })
@@ -26,12 +26,12 @@ const args = z.strictObject({
   tags: tags.describe("As --tags."),
   skip_tags: tags.describe("As --skip-tags."),
 });
-type Args = z.infer<typeof args>;
+type Args = z.infer<typeof argsSchema>;
 
 /** A plan has one survey, and loads each playbook once. */
 const listings = new WeakMap<Survey, Map<string, Promise<LocalResult>>>();
 
-function variablesFor({ member, target, args }: PlanContext<Args | undefined>): Record<string, unknown> {
+function variablesFor({ member, target }: HostOfPlay, args: Args | undefined): Record<string, unknown> {
   const role = member && (member.isControlPlane ? "control-plane" : "worker");
   return { kuberoll_node: member?.nodeName, kuberoll_role: role, kuberoll_version: target, ...args?.extra_vars };
 }
@@ -40,21 +40,23 @@ function workerOf(context: Pick<CheckContext, "onAdminHost" | "host">): string {
   return context.onAdminHost ? "localhost" : context.host.name;
 }
 
-function hostsListedIn(listing: string): string[] | undefined {
+/** For each play. */
+function hostsListedIn(listing: string): string[][] {
   const plays = [...listing.matchAll(/^ +hosts \(\d+\):\n((?: {6}\S+\n?)*)/gm)];
-  return plays.length > 0 ? plays.flatMap(([, hosts = ""]) => hosts.match(/\S+/g) ?? []) : undefined;
+  return plays.map(([, hosts = ""]) => hosts.match(/\S+/g) ?? []);
 }
 
 /** Listing a playbook's hosts loads it with its roles and modules, as a syntax check does, and contacts no host. */
 async function check(context: CheckContext<Args>): Promise<Draft[]> {
-  const { args, ansible, survey } = context;
+  const { ansible, survey } = context;
+  const args = context.args ?? argsSchema.safeParse(context.knownArgs).data;
   const known = listings.get(survey) ?? new Map<string, Promise<LocalResult>>();
   listings.set(survey, known);
   const { code, stdout, stderr } = await getOrSet(known, `${context.directory} ${args?.playbook}`, () =>
-    ansible({
+    ansible.run({
       playbook: args?.playbook ?? ".",
       options: [args ? "--list-hosts" : "--version"],
-      extraVars: variablesFor(context),
+      extraVars: variablesFor(context, args),
       environment: context.environment,
       timeoutMs: LISTING_TIMEOUT_MS,
     }),
@@ -82,8 +84,21 @@ async function check(context: CheckContext<Args>): Promise<Draft[]> {
       },
     ];
   }
-  const [listed, hostName] = [hostsListedIn(stdout), workerOf(context)];
-  if (!args || !listed || listed.some((name) => name === hostName || ADMIN_HOST_NAMES.has(name))) return [];
+  const [plays, hostName] = [hostsListedIn(stdout), workerOf(context)];
+  if (!args || plays.length === 0) return [];
+  const hasLocalPlay = plays.some((hosts) => hosts.length > 0 && hosts.every((name) => ADMIN_HOST_NAMES.has(name)));
+  if (hasLocalPlay && !ansible.addsLocalhost && !ADMIN_HOST_NAMES.has(hostName)) {
+    return [
+      {
+        id: "ansible-play-skipped",
+        severity: "blocker",
+        message: `${args.playbook} has a play on localhost. The inventory lists that host, so the limit to ${hostName} leaves it out.`,
+        fix: "Make it a play for the node, and give its tasks delegate_to: localhost.",
+        ifAccepted: "That play does not run.",
+      },
+    ];
+  }
+  if (hasLocalPlay || plays.flat().includes(hostName)) return [];
   const message = `No play of ${args.playbook} is for ${hostName}, so it does nothing there.`;
   return [{ id: "ansible-playbook-idle", severity: "warning", message, fix: "If it should, correct its hosts." }];
 }
@@ -98,7 +113,7 @@ export const ansiblePlaybook = defineStep<Args>({
   name: "ansible_playbook",
   summary: "Run an Ansible playbook.",
   title: ({ playbook }) => `Run ${playbook} with Ansible`,
-  args,
+  args: argsSchema,
   freeForm: "playbook",
   role: "task",
   anyHost: true,
@@ -109,14 +124,14 @@ export const ansiblePlaybook = defineStep<Args>({
   check,
   async apply(context) {
     const { args, environment, timeoutMs, run } = context;
-    const { code, stdout, stderr } = await run.ansible({
+    const { code, stdout, stderr } = await run.ansible.run({
       playbook: args.playbook,
       options: [
         ...(args.tags ? [`--tags=${args.tags}`] : []),
         ...(args.skip_tags ? [`--skip-tags=${args.skip_tags}`] : []),
       ],
       hostName: workerOf(context),
-      extraVars: variablesFor(context),
+      extraVars: variablesFor(context, args),
       environment,
       timeoutMs,
       onLine: context.output,

@@ -31,7 +31,11 @@ export const reboot = defineStep({
   role: "task",
   effect: "disturbs-node",
   anyHost: true,
-  isShared: true,
+  shared: (own, all) => ({
+    ...own,
+    reboot_timeout: all.some((it) => it.reboot_timeout === 0) ? 0 : Math.max(...all.map((it) => it.reboot_timeout)),
+    post_reboot_delay: Math.max(...all.map((it) => it.post_reboot_delay)),
+  }),
   typicalSeconds: () => 90,
   isNeeded: (context) =>
     !context.args.only_if_required || (surveyedFacts(context, context.hostName)?.rebootRequired ?? true),

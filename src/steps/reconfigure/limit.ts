@@ -1,4 +1,6 @@
 import type { Draft } from "../../checks/findings.js";
+import { isReady } from "../../kube/objects.js";
+import { nodesWithoutNetwork } from "../../survey/health.js";
 import type { Member, Survey } from "../../survey/types.js";
 import { InputError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
@@ -32,9 +34,25 @@ export function refuseIfAllLeftOut(survey: Survey, documents: readonly Written[]
   throw new InputError(`${first.place(["kind"])} ${first.kind} is for ${whom}`, { fix: "Leave out --limit." });
 }
 
+/** A node that may never return holds nothing up: those that join in its place need the ConfigMap. */
+function unreachedWarnings(survey: Survey, pending: readonly Written[]): Draft[] {
+  const isMissed = ({ facts, node, nodeName }: Member): boolean =>
+    !facts || (node !== undefined && !isReady(node) && !nodesWithoutNetwork(survey).has(nodeName));
+  const missed = pending.some(({ kind }) => kind === "KubeletConfiguration") ? survey.members.filter(isMissed) : [];
+  if (missed.length === 0) return [];
+  return [
+    {
+      id: "reconfigure-limited",
+      severity: "warning",
+      message: `ConfigMap kubelet-config changes without ${listOf(missed.map(({ name }) => name))}. An upgrade would take the old settings there for a hand edit.`,
+      fix: "Run the same command again once they can be reached.",
+    },
+  ];
+}
+
 export function limitWarnings(survey: Survey, pending: readonly Written[]): Draft[] {
   const left = pending.filter(({ kind }) => leftOut(survey, kind).length > 0);
-  if (left.length === 0) return [];
+  if (left.length === 0) return unreachedWarnings(survey, pending);
   const hosts = listOf([...new Set(left.flatMap(({ kind }) => leftOut(survey, kind).map(({ name }) => name)))]);
   return [
     {

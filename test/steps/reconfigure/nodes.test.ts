@@ -96,6 +96,19 @@ describe("kubelets", () => {
   });
 });
 
+it("names a worker that keeps its old settings, and reaches it later", async () => {
+  const it = setUp({ hosts: "cp1 w1 w2 w3" });
+  it.world.cut("w3", 600_000);
+  const first = (await it.reconfigure(MAX_PODS, "--accept host-unreachable")).exits(0);
+  expect([first.stdout, it.stored("kubelet-config").maxPods]).toEqual([
+    expect.stringContaining("kubelet-config changes without w3"),
+    150,
+  ]);
+  await it.world.advance(660_000);
+  expect((await it.reconfigure(MAX_PODS)).exits(0).findings("warning").join()).not.toContain("reconfigure-limited");
+  (await it.plan()).exits(0);
+});
+
 describe("kube-proxy", () => {
   it("has each pod replaced, and keeps the setting through an upgrade", async () => {
     const it = setUp();
@@ -115,8 +128,7 @@ describe("kube-proxy", () => {
     const maps = it.configMaps();
     const body = `"Using lenient decoding as strict decoding failed" err="strict decoding error: unknown field \\"${field}\\""`;
     const alter = (host) => ({
-      apiRequest: async (request) =>
-        request.path.includes("/log?") ? { status: 200, body } : host.apiRequest(request),
+      apiGet: async (path, options) => (path.includes("/log?") ? { status: 200, body } : host.apiGet(path, options)),
     });
     const { text } = (await it.reconfigure(proxy({ windowsRunAsService: true }), "", { alter })).exits(code);
     const isBack = it.configMaps()["kube-proxy"]["config.conf"] === maps["kube-proxy"]["config.conf"];
