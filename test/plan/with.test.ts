@@ -274,7 +274,7 @@ describe("a plan with --with", () => {
   it("shows where each task comes from", async () => {
     const { text } = (await cluster().run(`plan --to ${NEW} --with os-patch`)).exits(0);
     expect(text).toContain(`Upgrade to v${NEW}, with os-patch`);
-    expect(text).toMatch(/Reboot the host with os-patch only if the host asks for it/);
+    expect(text).toMatch(/Reboot the host --with os-patch: only if the host asks for it/);
   });
 
   it("judges the runtime as it will be", async () => {

@@ -87,7 +87,7 @@ function stepItem({ name, detail, hook, with: guest, when, once, diff, commands 
   const remarks = [
     detail && !name.includes(detail) && text(detail),
     hook && `hook ${code(hook)}`,
-    guest && `with ${code(guest)}`,
+    guest && code(`--with ${guest}`),
     when && `only if ${code(when)}`,
     once && "on one host of each batch",
   ].filter(Boolean);

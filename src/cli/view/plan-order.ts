@@ -82,7 +82,7 @@ function remarksOn({ name, hook, with: guest, when, once }: PlanStep, across: re
   const varies = across.some((step) => step.detail !== described?.detail);
   return [
     ...(hook ? [yellow(`hook ${hook} `)] : []),
-    ...(guest ? [yellow(`with ${guest} `)] : []),
+    ...(guest ? [yellow(`--with ${guest}${described || when || once ? ":" : ""} `)] : []),
     ...(when ? [yellow(`only if ${when} `)] : []),
     ...(once ? [yellow("on one host of each batch ")] : []),
     ...(described && (varies || !name.includes(described.detail ?? ""))
