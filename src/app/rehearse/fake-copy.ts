@@ -80,7 +80,7 @@ export function nameStandIns(schedule: Schedule, { hosts }: ClusterCopy): void {
   const hooksByHost = new Map(hosts.map(({ name, hooks }) => [name, hooks]));
   for (const { hostName, tasks } of schedule.flatMap(hostPlaysOf)) {
     for (const planned of tasks)
-      if (planned.guest || findStep(planned.task.source)) planned.step = { ...planned.step, name: planned.task.source };
+      if (findStep(planned.task.source)) planned.step = { ...planned.step, name: planned.task.source };
     for (const [hook, standIns] of groupBy(tasks, (planned) => planned.hook)) {
       const tasks = hooksByHost.get(hostName)?.filter((task) => task.hook === hook) ?? [];
       for (const [at, planned] of standIns.entries()) {

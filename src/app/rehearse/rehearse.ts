@@ -17,8 +17,7 @@ import { withTarget } from "../target.js";
 import { type Availability, followAvailability } from "./availability.js";
 import { nameStandIns, openCopy, SELECTED } from "./fake-copy.js";
 import { checkFaults, type Fault, faultStriker } from "./faults.js";
-import { standInsFor } from "./guests.js";
-import { standInPlaybook } from "./stand-in-playbook.js";
+import { standInGuests, standInPlaybook } from "./stand-ins.js";
 
 /** With one of these, the survey is not a whole and steady picture of one cluster. */
 const SPOILS_THE_COPY = new Set([
@@ -94,7 +93,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   const playbook = plan.playbook === "upgrade" ? loadPlaybook("upgrade") : standInPlaybook(plan, copy);
   const request: RunRequest = {
     playbook: input.everyMinor ? withEveryMinor(playbook) : playbook,
-    with: standInsFor(plan, copy),
+    with: standInGuests(plan, copy),
     to: plan.path.at(-1),
     path: plan.path,
     limit: SELECTED,
