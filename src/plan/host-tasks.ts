@@ -5,6 +5,7 @@ import { noLocalFile } from "../steps/context.js";
 import { findStep } from "../steps/index.js";
 import { defaultName, runsKubeadm, type Step } from "../steps/step.js";
 import { doneEntry } from "../survey/journal-entries.js";
+import { getOrSet } from "../util/collections.js";
 import { digestOf } from "../util/digest.js";
 import { InputError } from "../util/errors.js";
 import { isFact } from "./ansible-facts.js";
@@ -99,7 +100,9 @@ export function planTasks(
   const { hostName, survey } = context;
   const seen = new Map<string, number>();
   const assessed: (Assessed & { context?: PlanContext; knownArgs?: Record<string, unknown>; vars: Variables })[] = [];
-  let registered = context.resultsOf(hostName);
+  const registered = { ...context.resultsOf(hostName) };
+  // Variables remember what they have rendered, so tasks share them until one registers a result.
+  const expecting = new Map<Variables, Variables>();
   for (const entry of placed) {
     const { task, hook, guest } = entry;
     const step = stepOf(task);
@@ -108,13 +111,19 @@ export function planTasks(
     seen.set(owner + label, count);
     const keyOn = (name: string): string => `${owner}/${name}/${label}#${count}`;
     const key = keyOn(hostName);
-    const own = registered;
-    const vars = (guest ?? context).vars.withResults((name) => (name === hostName ? own : context.resultsOf(name)));
+    const base = (guest ?? context).vars;
+    const vars = getOrSet(expecting, base, () =>
+      base.withResults((name) => (name === hostName ? registered : context.resultsOf(name))),
+    );
     const { args, knownArgs, ...fate } = foresee(task, step, { ...context, vars });
     const path = args === undefined ? undefined : step.localFile?.(args);
     const localFile = path === undefined ? noLocalFile : context.fileAt(path, guest?.playbook);
     const known = args !== undefined && localFile ? { ...context, args, localFile } : undefined;
-    if (task.register) registered = { ...registered, [task.register]: NOT_YET_KNOWN };
+    const { register } = task;
+    if (register) {
+      registered[register] = NOT_YET_KNOWN;
+      expecting.clear();
+    }
     const planned: PlannedTask = {
       ...entry,
       key,
