@@ -193,7 +193,7 @@ test("follows the engine's own events, through hooks and two versions", async ()
   const upTo = events.findLastIndex((event) => isStep(event, "w2", "drain")) + 1;
   for (const event of events.slice(0, upTo)) view.handle(event);
   await pass(200);
-  expect(terminal.text).toMatch(/✔ w1 +v1.34.\d+ +done.*\n.* w2 +v1.33.\d+ +Drain · cordoned/);
+  expect(terminal.text).toMatch(/✔ w1 +v1.34.\d+ +done.*\n.* w2 +v1.32.\d+ +Drain · cordoned/);
   for (const event of events.slice(upTo)) view.handle(event);
   await view.close();
   const plays = events.filter(({ type }) => type === "play-started");
