@@ -89,6 +89,6 @@ it.each([
 
 it("shows them in the terminal with -v, and only then", async () => {
   const s = scenario();
-  expect((await s.run(`plan --to ${NEW} -v`)).stdout).toMatch(/Run kubeadm upgrade\n +\$ \S+kubeadm upgrade apply/);
+  expect((await s.run(`plan --to ${NEW} -v`)).stdout).toMatch(/Run kubeadm upgrade.*\n +\$ \S+kubeadm upgrade apply/);
   expect((await s.run(`plan --to ${NEW}`)).stdout).not.toContain("$ ");
 });
