@@ -26,6 +26,17 @@ it.each(["etcd", "kube-apiserver", "kube-controller-manager", "vip"])(
   },
 );
 
+it("does not wait for the old mirror pod to be replaced, nor believe it", async () => {
+  const late = { lateMirror: "kube-scheduler", keepsOldMirror: true };
+  expect((await secondsWith(late)) - (await secondsWith({}))).toBeLessThan(5);
+
+  const s = scenario({ hosts: HOSTS, of: { cp2: late } });
+  const sick = { http: async () => ({ status: 500, headers: {}, body: "" }) };
+  const { events } = (await s.upgrade("", { alter: (host) => (host.name === "cp2" ? sick : undefined) })).exits(0);
+  const settled = events.find((it) => it.type === "step-finished" && it.step === "settle" && it.host === "cp2");
+  expect(settled.seconds).toBeGreaterThan(75);
+});
+
 it("waits for it where only the kubelet can tell that the pod is ready", async () => {
   const files = manifest({ readinessProbe: { exec: { command: ["true"] } } });
   expect((await secondsWith({ files, lateMirror: "vip" })) - (await secondsWith({ files }))).toBeGreaterThan(30);

@@ -49,6 +49,8 @@ export interface HostSpec {
   unitAwaitsKubelet?: boolean;
   /** A static pod, such as `kube-scheduler`, that has no mirror pod for 75 s once a new kubelet has restarted it. */
   lateMirror?: string;
+  /** Its old mirror pod stays meanwhile. */
+  keepsOldMirror?: boolean;
   rebootRequired?: boolean;
   kernel?: string;
   cgroupVersion?: 1 | 2;

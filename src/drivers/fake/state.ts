@@ -91,6 +91,7 @@ export interface Machine {
   etcdUpAt?: number;
   unitAwaitsKubelet?: boolean;
   lateMirror?: string;
+  keepsOldMirror?: boolean;
   kubeadmFaults: KubeadmFault[];
   staged: string[];
   pushed: string[];

@@ -10,7 +10,7 @@ import { requireMember } from "../context.js";
 import { explained } from "../evidence.js";
 import { awaitedApiServer, awaitedEtcd, endpointAnswers } from "../gates/control-plane.js";
 import { awaitedCsiDrivers, nodeHealth } from "../gates/node-health.js";
-import { awaitedStaticPods } from "../gates/static-pods.js";
+import { awaitedStaticPods, containersOf } from "../gates/static-pods.js";
 import { defineStep } from "../step.js";
 import type { Condition } from "../waiting.js";
 import { steadily } from "../waiting.js";
@@ -30,16 +30,21 @@ export function baselineOf({ journal }: StepContext): NodeBaseline {
 }
 
 /** The static pods' UIDs hash the kubelet's own Pod type, so a new minor replaces them, some time after it reads Ready. */
-function staticPodsReplaced({ cluster, clock }: StepContext, before: NodeBaseline["staticPods"]): Condition {
+function staticPodsReplaced(context: StepContext, before: NodeBaseline["staticPods"]): Condition {
+  const { cluster, clock, run } = context;
+  const member = requireMember(context);
   const began = clock.now();
-  return () => {
-    const stale = Object.entries(before).find(([key, hash]) => {
+  return async () => {
+    const unchanged = Object.entries(before).filter(([key, hash]) => {
       const pod = cluster.pod(key);
       return pod !== undefined && configHash(pod) === hash;
     });
-    return stale && clock.now() - began < REPLACEMENT_MS
-      ? `the new kubelet to restart static pod ${stale[0]}`
-      : undefined;
+    if (unchanged.length === 0 || clock.now() - began >= REPLACEMENT_MS) return undefined;
+    const { value: containers = [] } = await attempt(() => run.directHost(member.name).staticContainers());
+    const stale = unchanged.find(
+      ([key, hash]) => !containersOf(key, member, containers).some(({ podHash }) => podHash !== hash),
+    );
+    return stale && `the new kubelet to restart static pod ${stale[0]}`;
   };
 }
 

@@ -82,6 +82,7 @@ export function addHost(setting: Setting, host: HostSpec, number: number, node: 
     etcdUpAt: host.etcdMember ? 0 : undefined,
     unitAwaitsKubelet: host.unitAwaitsKubelet,
     lateMirror: host.lateMirror,
+    keepsOldMirror: host.keepsOldMirror,
     kubeadmFaults: [],
     staged: [],
     pushed: [],

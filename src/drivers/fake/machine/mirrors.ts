@@ -40,6 +40,10 @@ export function writeMirrors(model: Model, machine: Machine): void {
     .filter(({ unmirroredUntil = 0 }) => model.now >= unmirroredUntil)
     .map((pod) => mirrorOf(model, machine, pod));
   for (const old of model.index.podsOn(machine.nodeName).filter(isMirror)) {
+    const isLate =
+      old.metadata.name === `${machine.lateMirror}-${machine.nodeName}` &&
+      !mirrors.some((it) => keyOf(it) === keyOf(old));
+    if (isLate && machine.keepsOldMirror) continue;
     if (!mirrors.some((mirror) => configHash(mirror) === configHash(old))) pods.remove(keyOf(old));
   }
   const stateOf = (pod: Pod): string =>
