@@ -6,7 +6,6 @@ export function signalGroup(leader: number | undefined, signal: NodeJS.Signals):
   } catch {}
 }
 
-export const TIMED_OUT = 124;
 const KILL_AFTER_MS = 5 * SECOND;
 
 /** Waits for `ended`, and stops the process group if that takes too long. */

@@ -11,6 +11,9 @@ export interface LocalCommand {
   timeoutMs?: number;
 }
 
+/** The exit code of a command that outlasted its timeout, as `timeout` gives it. */
+export const TIMED_OUT = 124;
+
 export interface LocalResult {
   code: number;
   stdout: string;

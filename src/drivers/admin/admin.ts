@@ -4,12 +4,12 @@ import { access, mkdtemp, open, rename, rm, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { hostname, tmpdir, userInfo } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import type { AdminHost, LocalCommand } from "../../host/backend.js";
+import { type AdminHost, type LocalCommand, TIMED_OUT } from "../../host/backend.js";
 import { SECOND } from "../../util/duration.js";
 import { InputError, KuberollError, messageOf } from "../../util/errors.js";
 import { makeFolder } from "../../util/own-files.js";
 import { quote } from "../../util/shell.js";
-import { stoppingAfter, TIMED_OUT } from "../process-group.js";
+import { stoppingAfter } from "../process-group.js";
 
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
 

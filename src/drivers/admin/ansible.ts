@@ -8,8 +8,8 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { asFinalYaml } from "../../ansible/handover.js";
-import type { AnsibleCall, LocalResult } from "../../host/backend.js";
-import { stoppingAfter, TIMED_OUT } from "../process-group.js";
+import { type AnsibleCall, type LocalResult, TIMED_OUT } from "../../host/backend.js";
+import { stoppingAfter } from "../process-group.js";
 
 const SCRIPT = fileURLToPath(new URL("ansible.sh", import.meta.url));
 const VARS_FOLDERS = ["group_vars", "host_vars"];

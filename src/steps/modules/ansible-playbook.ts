@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ADMIN_HOST_NAMES } from "../../ansible/inventory/localhost.js";
 import type { Draft } from "../../checks/findings.js";
-import type { LocalResult } from "../../host/backend.js";
+import { type LocalResult, TIMED_OUT } from "../../host/backend.js";
 import type { Survey } from "../../survey/types.js";
 import { getOrSet } from "../../util/collections.js";
 import { formatDuration, MINUTE } from "../../util/duration.js";
@@ -11,7 +11,6 @@ import { defineStep } from "../step.js";
 import { path, word } from "./argument-types.js";
 
 const NOT_FOUND = 127;
-const TIMED_OUT = 124;
 /** Ansible's default for forks. */
 const AT_ONCE = 5;
 const LISTING_TIMEOUT_MS = 2 * MINUTE;

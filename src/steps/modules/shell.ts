@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { z } from "zod";
+import { TIMED_OUT } from "../../host/backend.js";
 import type { Job, JobStatus } from "../../host/types.js";
 import { taskEntry } from "../../survey/journal-entries.js";
 import { formatDuration } from "../../util/duration.js";
@@ -10,7 +11,6 @@ import { defineStep, type StepResult } from "../step.js";
 import { path, scalar, text, word } from "./argument-types.js";
 import { placeOfWork } from "./place-of-work.js";
 
-const TIMED_OUT = 124;
 const REASON_NOT_TO_RUN = taskEntry<string>("not-run");
 
 /** A glob that is taken as a name never exists, so its command would run again. */

@@ -1,9 +1,7 @@
-import type { LocalCommand } from "../../../host/backend.js";
+import { type LocalCommand, TIMED_OUT } from "../../../host/backend.js";
 import type { HttpResponse } from "../../../host/types.js";
 import { SECOND } from "../../../util/duration.js";
 import type { Model } from "../model.js";
-
-const TIMED_OUT = 124;
 
 /** Records a script, which is never run, and says how it will end. */
 export function beginShell(
