@@ -10,7 +10,7 @@ import type { RunIo, RunSummary } from "../run/events.js";
 import { outwaitLock } from "../run/lock.js";
 import { refuseQuestions } from "../run/questions.js";
 import { needsRecovery, recover } from "../run/recover.js";
-import { reportEarlyFailure, runPrepared } from "../run/runner.js";
+import { recordAttempt, reportEarlyFailure, runPrepared } from "../run/runner.js";
 import { isControlPlane } from "../survey/contact.js";
 import { reachedControlPlanes, surveyWithJournal } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
@@ -115,6 +115,7 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
   const control = await takeControl(site, survey, command, io);
   try {
     const mustRecover = needsRecovery(survey);
+    if (mustRecover) await recordAttempt(control, prepared, survey);
     if (mustRecover) await recover(control, survey, !worksOffline(request.playbook), io.stop);
     const anotherRanMeanwhile = control.lock.epoch !== (survey.epoch ?? 0) + 1;
     if (mustRecover || anotherRanMeanwhile || site.clock.now() - survey.takenAt > FRESH_MS) {

@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { ExitCode, KuberollError } from "../util/errors.js";
+import { OWN_VERSION } from "../util/own-version.js";
 import { printable } from "../util/text.js";
 import {
   type RunOptions,
@@ -37,10 +37,9 @@ function examples(lines: string[]): string {
 }
 
 function defineProgram(terminal: Terminal, finish: (code: number) => void): Command {
-  const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
   const program = new Command("kuberoll")
     .description("Rolling upgrades of kubeadm clusters, over SSH, from the Ansible inventory you already have.")
-    .version(version)
+    .version(OWN_VERSION)
     .exitOverride()
     .showHelpAfterError("See --help for the commands and their flags.")
     .configureOutput({

@@ -33,6 +33,8 @@ export interface AnsibleCall extends Pick<LocalCommand, "environment" | "timeout
 export interface AdminHost {
   /** `user@machine`. */
   readonly identity: string;
+  /** The person behind that user, and what names them, such as `sudo`. */
+  readonly actingFor?: { name: string; via: string };
   /** Lower-case letters and digits that no other call, here or elsewhere, returns. */
   uniqueId(): string;
   /** Throws InputError if the file cannot be read. */

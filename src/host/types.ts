@@ -221,6 +221,8 @@ export interface HostReader extends ReadableApi {
   // Control planes only.
   readLock(): Promise<LockState | undefined>;
   readJournal(): Promise<string[]>;
+  /** The lines of `writeHistory`. A backend without the two keeps no history. */
+  readHistory?(): Promise<string[]>;
   /** Of the etcd that this host's API server uses, stacked or not. Each member is asked itself. */
   etcdHealth(): Promise<EtcdHealth>;
 }
@@ -275,6 +277,8 @@ export interface Host extends HostReader, WritableApi {
   releaseLock(token: string): Promise<void>;
   /** Appends lines, or replaces the journal with them, and flushes. False, with no change, if the lock has a higher epoch. */
   writeJournal(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean>;
+  /** As `writeJournal`, to a file of its own. */
+  writeHistory?(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean>;
   /** etcd's snapshot as etcd sends it: the last 32 bytes are the SHA-256 of the rest. */
   etcdSnapshot(): AsyncIterable<Uint8Array>;
   /** `/etc/kubernetes` as a gzipped tar, without `tmp`, with links followed and with the keys that lie elsewhere. */

@@ -64,6 +64,8 @@ export interface Plan {
   /** Those of `--with`, if there are any. */
   with?: string[];
   cluster: { id?: string; endpoint?: string };
+  /** The version that the cluster had before. */
+  from?: string;
   /** The versions to pass through. */
   path: string[];
   /** In the order of the run. */

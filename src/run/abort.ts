@@ -13,6 +13,7 @@ import { listOf } from "../util/text.js";
 import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
 import type { Control } from "./context.js";
 import { takeControl } from "./control.js";
+import { recordFailure } from "./ending.js";
 import type { NodeOutcome, RunIo } from "./events.js";
 import { findUnfit } from "./left-cordoned.js";
 import { NodeWatch } from "./node-watch.js";
@@ -96,10 +97,19 @@ function leftovers({ members, unfinished }: Survey): string[] {
   ];
 }
 
+/** With no run unfinished, taking kuberoll's marks off is a run of its own. */
+function recordAbort(control: Control, { unfinished, clusterId }: Survey): Promise<void> {
+  const { playbook = "abort", path = [], hosts = [] } = unfinished ?? {};
+  const { run } = control.openJournal(unfinished);
+  return control.history.begin({ run, playbook, path, clusterId, hosts, accepted: [] }, unfinished);
+}
+
 async function giveUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
   const { site, cluster, settings } = control;
+  await recordAbort(control, before);
   await recover(control, before, true, io.stop);
   const survey = await surveyWithJournal(site, { depth: "system" });
+  await recordAbort(control, survey);
   const { unfinished } = survey;
   const mustStop = (): boolean => io.stop?.aborted === true;
   const tools = control.tools({ settings, mustStop });
@@ -124,6 +134,7 @@ async function giveUp(control: Control, before: Survey, io: RunIo): Promise<Abor
     control,
     involved.filter((member) => !hasNoKubelet(member) && !unfit.has(member.nodeName)).map(({ name }) => name),
   );
+  await control.history.end(unfinished ? "given-up" : "done");
   if (unfinished) await journal.end();
 
   const nodes = nodeOutcomes(survey.members, cluster);
@@ -148,6 +159,9 @@ export async function abortRun(site: Site, survey: Survey, io: RunIo): Promise<A
   const control = await takeControl(site, survey, "kuberoll abort", io);
   try {
     return await giveUp(control, survey, io);
+  } catch (error) {
+    await recordFailure(control, error);
+    throw error;
   } finally {
     await control.release();
   }

@@ -8,7 +8,8 @@ import type { Choose, Drains } from "../steps/context.js";
 import type { WaitUntil } from "../steps/waiting.js";
 import type { UnfinishedRun } from "../survey/journal.js";
 import type { Settings } from "../survey/settings.js";
-import type { RunEventBody } from "./events.js";
+import type { Origin, RunEventBody } from "./events.js";
+import type { HistoryWriter } from "./history.js";
 import type { Journal } from "./journal.js";
 import type { ClusterLock } from "./lock.js";
 import type { NodeWatch } from "./node-watch.js";
@@ -46,7 +47,9 @@ export interface ToolOptions {
 /** A held lock, with everything that needs it. */
 export interface Control {
   site: Site;
+  origin: Origin;
   lock: ClusterLock;
+  history: HistoryWriter;
   controlPlanes: Host[];
   clusterSize: number;
   cluster: LiveCluster;

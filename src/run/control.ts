@@ -1,3 +1,4 @@
+import { actorOf } from "../host/actor.js";
 import type { Site } from "../host/backend.js";
 import { ApiClient, ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
@@ -8,8 +9,10 @@ import { reachedControlPlanes } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { BlockedError, InterruptedError } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
+import { OWN_VERSION } from "../util/own-version.js";
 import type { Control, ToolOptions, Tools } from "./context.js";
 import type { RunEventBody, RunIo } from "./events.js";
+import { HistoryWriter } from "./history.js";
 import { Journal } from "./journal.js";
 import { ClusterLock } from "./lock.js";
 import { type Persistence, reliableHost } from "./reliable-host.js";
@@ -28,6 +31,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
   if (!first) throw new BlockedError("No control plane could be reached", { fix: "See `kuberoll status`." });
   const settings = readSettings(first.vars);
   const clusterSize = Math.max(controlPlanesOf(survey).length, survey.unfinished?.controlPlanes ?? 0);
+  const origin = { ...actorOf(admin), version: OWN_VERSION, command };
   const lock = await ClusterLock.acquire({
     controlPlanes,
     clusterSize,
@@ -36,6 +40,16 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     identity: { token: admin.uniqueId(), holder: admin.identity, command },
     timeoutMs: settings.reconnectTimeoutMs,
     onWait: (reason) => emit({ type: "waiting", reason }),
+  });
+  const history = new HistoryWriter({
+    controlPlanes,
+    clusterSize,
+    lock,
+    clock,
+    timeoutMs: settings.reconnectTimeoutMs,
+    origin,
+    secrets: () => site.inventory.secrets(),
+    warn: (message) => emit({ type: "notice", level: "warning", message }),
   });
   const preference = { at: 0 };
   const cluster = new LiveCluster(new ApiReader(controlPlanes, undefined, preference), clock);
@@ -83,8 +97,9 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     };
   }
 
+  const newRun = admin.uniqueId();
   function openJournal(unfinished: UnfinishedRun | undefined): Journal {
-    const run = unfinished?.run ?? admin.uniqueId();
+    const run = unfinished?.run ?? newRun;
     const timeoutMs = settings.reconnectTimeoutMs;
     return new Journal({ run, controlPlanes, clusterSize, lock, clock, timeoutMs }, unfinished?.entries);
   }
@@ -93,5 +108,18 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
     cluster.stop();
     await lock.release();
   }
-  return { site, lock, controlPlanes, clusterSize, cluster, settings, emit, tools, openJournal, release };
+  return {
+    site,
+    origin,
+    lock,
+    history,
+    controlPlanes,
+    clusterSize,
+    cluster,
+    settings,
+    emit,
+    tools,
+    openJournal,
+    release,
+  };
 }

@@ -1,6 +1,5 @@
 import type { NodeBaseline } from "../kube/node-health.js";
 import type { PlannedTask } from "../plan/schedule-types.js";
-import type { Backup } from "../steps/context.js";
 import type { StepResult } from "../steps/step.js";
 import { attemptEntry, doneEntry, Entry, type EntryChange, playEntry } from "../survey/journal-entries.js";
 import type { Journal } from "./journal.js";
@@ -16,7 +15,6 @@ export const givenBackEntry = (hostPlayKey: string): Entry<number> => new Entry(
 export const finishedEntry = (hostName: string): Entry<NodeBaseline> => new Entry(`finished/${hostName}`);
 /** The result of a step that several playbooks share, until the node is worked on further. */
 export const SHARED = playEntry<StepResult>("shared");
-export const BACKUPS = new Entry<Backup[]>("backups");
 
 /** The changes that make a later run do these tasks again, as new attempts. */
 export function forgotten(journal: Journal, tasks: readonly PlannedTask[]): EntryChange[] {

@@ -1,3 +1,4 @@
+import type { Actor } from "../host/actor.js";
 import type { LeftBehind, Plan } from "../plan/types.js";
 import type { Backup, Choose } from "../steps/context.js";
 import type { PutOff } from "../survey/journal-entries.js";
@@ -52,6 +53,14 @@ export interface WaitTiming {
   lateSeconds: number;
   /** How long the condition had to hold without a break. */
   steadySeconds: number;
+}
+
+/** Who gave which command, where and why. */
+export interface Origin extends Actor {
+  /** kuberoll's. */
+  version: string;
+  command: string;
+  reason?: string;
 }
 
 export type RunEventBody =

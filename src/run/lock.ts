@@ -107,6 +107,10 @@ export class ClusterLock {
     return this.record.epoch;
   }
 
+  get token(): string {
+    return this.record.token;
+  }
+
   get isLost(): boolean {
     return this.takenBy !== undefined && this.takenBy.epoch > this.epoch;
   }

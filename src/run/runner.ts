@@ -7,7 +7,8 @@ import type { Prepared } from "../plan/prepare.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
 import { StepError, StuckError } from "../steps/step-error.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
-import { ATTEMPTED_AT, WITHOUT_NETWORK } from "../survey/journal-entries.js";
+import { ATTEMPTED_AT, BACKUPS, WITHOUT_NETWORK } from "../survey/journal-entries.js";
+import type { Survey } from "../survey/types.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
@@ -15,9 +16,9 @@ import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
 import type { Control, Run, RunRequest, Tools } from "./context.js";
-import { BACKUPS } from "./entries.js";
+import { kindOf, recordFailure } from "./ending.js";
 import type { RunEventBody, RunIo, RunSummary } from "./events.js";
-import { type FailureKind, runFailureHook } from "./failure-hook.js";
+import { runFailureHook } from "./failure-hook.js";
 import { finalCheck } from "./final-check.js";
 import { HostError, PutOffError } from "./host-error.js";
 import { recordStorageHealth } from "./invariants.js";
@@ -25,7 +26,7 @@ import { findUnfit } from "./left-cordoned.js";
 import { LockLostError } from "./lock.js";
 import { nodeEventWriter } from "./node-events.js";
 import { NodeWatch } from "./node-watch.js";
-import { PausedError, runPlay } from "./play.js";
+import { runPlay } from "./play.js";
 import { trackProgress } from "./progress.js";
 import { describePutOff, stillPutOff, withoutStuck } from "./put-off.js";
 import { Results } from "./results.js";
@@ -34,12 +35,31 @@ import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes
 /** How long a run that is stopping waits for the API, to take its marks off. */
 const STOPPING_TIMEOUTS = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
 
+/** Before anything is changed. */
+export function recordAttempt(control: Control, prepared: Prepared, found: Survey = prepared.survey): Promise<void> {
+  const { plan, survey } = prepared;
+  return control.history.begin(
+    {
+      run: control.openJournal(survey.unfinished).run,
+      playbook: plan.playbook,
+      with: plan.with,
+      path: plan.path,
+      from: plan.from,
+      clusterId: survey.clusterId,
+      hosts: [...new Set(plan.steps.map(({ host }) => host))],
+      accepted: plan.findings.flatMap(({ id, subject, accepted }) => (accepted ? `${id}:${subject}` : [])),
+    },
+    found.unfinished,
+  );
+}
+
 async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   const { survey, schedule, plan, site, cluster } = run;
   const hostPlays = schedule.flatMap(hostPlaysOf);
   const { unfinished } = survey;
   const excusesAll = plan.findings.some(({ id, accepted }) => id === "no-network-plugin" && accepted);
   if (excusesAll) cluster.withoutNetwork = new Set(survey.members.map(({ nodeName }) => nodeName));
+  await recordAttempt(run, run);
   await run.journal.begin(
     {
       run: run.id,
@@ -150,6 +170,8 @@ async function carryOut(run: Run, command: string): Promise<void> {
     run,
     new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
   );
+  // In this order, a kill in between leaves a run to resume, and not a finished one that passes for killed.
+  await run.history.end("done");
   await run.journal.end();
 }
 
@@ -164,11 +186,6 @@ async function windDown(run: Run): Promise<void> {
       message: `kuberoll's taint could not be taken off the nodes: ${messageOf(error)}`,
     });
   }
-}
-
-function kindOf(error: unknown): Exclude<FailureKind, "put-off"> {
-  const cause = error instanceof HostError ? error.cause : error;
-  return cause instanceof PausedError ? "paused" : cause instanceof InterruptedError ? "interrupted" : "failed";
 }
 
 function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" | "podsMoved">): RunSummary {
@@ -265,6 +282,7 @@ export async function reportEarlyFailure(
   error: unknown,
 ): Promise<void> {
   const emit = (event: RunEventBody): void => void (event.type === "notice" && control.emit(event));
+  await recordFailure(control, error);
   await runFailureHook({ ...openRun(control, prepared, request, { emit() {} }), emit }, kindOf(error), error);
 }
 
@@ -302,6 +320,7 @@ export async function runPrepared(
   const [unsent] = await Promise.all([
     isNews ? runFailureHook(run, kindOf(error), error) : [],
     error !== undefined && !run.lock.isLost && windDown(run),
+    error !== undefined && recordFailure(run, error),
   ]);
   await nodeEvents.flush();
   const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });

@@ -9,7 +9,7 @@ import { noLocalFile, readLocalFile } from "../steps/context.js";
 import type { JournalStore } from "../steps/journal.js";
 import { stepJournal } from "../steps/journal.js";
 import type { Condition } from "../steps/waiting.js";
-import { BASELINE } from "../survey/journal-entries.js";
+import { BACKUPS, BASELINE } from "../survey/journal-entries.js";
 import type { Survey } from "../survey/types.js";
 import { SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
@@ -17,7 +17,6 @@ import { maskSecrets } from "../util/mask.js";
 import { attempt } from "../util/reading.js";
 import type { Control, Run, Tools } from "./context.js";
 import { showsOutput } from "./discretion.js";
-import { BACKUPS } from "./entries.js";
 import { inFolder } from "./in-folder.js";
 import { followJob } from "./jobs.js";
 import { persist } from "./reliable-host.js";
@@ -143,6 +142,7 @@ function runServices(
     backupDir: run.request.backupDir,
     async recordBackup(backup) {
       await run.journal.update(BACKUPS.to([...(BACKUPS.in(run.journal) ?? []), backup]));
+      await run.history.addBackup(backup);
       run.emit({ type: "backup", ...backup });
     },
     directHost: (name) => run.site.host(name),

@@ -9,6 +9,7 @@ import type { Host, HostReader, Job, JobStatus } from "../host/types.js";
 import type { ApiClient } from "../kube/client.js";
 import type { Surroundings } from "../kube/drain/surroundings.js";
 import type { LiveCluster } from "../kube/live-cluster.js";
+import type { Backup } from "../survey/journal-entries.js";
 import type { Settings } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
 import type { Clock } from "../util/clock.js";
@@ -127,13 +128,7 @@ export interface StepContext<Args = unknown> extends PlanContext<Args>, HostCont
   run: RunServices;
 }
 
-export interface Backup {
-  kind: "etcd" | "config";
-  host: string;
-  path: string;
-  bytes: number;
-  sha256: string;
-}
+export type { Backup };
 
 /** What drains that overlap must know of each other. */
 export interface Drains {

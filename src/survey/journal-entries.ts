@@ -57,6 +57,15 @@ export const STORAGE_HEALTH = runEntry<StorageHealth>("storage-health");
 export const CHANGED = playEntry<true>("disturbed");
 export const BASELINE = playEntry<NodeBaseline>("baseline");
 
+export interface Backup {
+  kind: "etcd" | "config";
+  host: string;
+  path: string;
+  bytes: number;
+  sha256: string;
+}
+export const BACKUPS = new Entry<Backup[]>("backups");
+
 /** Why a worker's drain stuck. */
 export interface PutOff {
   host: string;

@@ -189,6 +189,24 @@ export function hostContract(title: string, open: () => Promise<ContractHosts>):
           await controlPlane.releaseLock("writer");
         }
       });
+
+      test("does so for the history too, which is apart from the journal and outlasts tidying", async () => {
+        const epoch = await nextEpoch();
+        const [journal, before = []] = [await controlPlane.readJournal(), await controlPlane.readHistory?.()];
+        await controlPlane.claimLock(record("historian", epoch));
+        try {
+          expect(await controlPlane.writeHistory?.(epoch, ['{"n":1}'], "replace")).toBe(true);
+          expect(await controlPlane.writeHistory?.(epoch, ['{"n":"é"}'], "append")).toBe(true);
+          expect(await controlPlane.writeHistory?.(epoch - 1, ['{"n":3}'], "append")).toBe(false);
+          expect(await controlPlane.writeHistory?.(epoch - 1, [], "replace")).toBe(false);
+          await controlPlane.tidy();
+          expect(await controlPlane.readHistory?.()).toEqual(['{"n":1}', '{"n":"é"}']);
+          expect(await controlPlane.readJournal()).toEqual(journal);
+        } finally {
+          await controlPlane.writeHistory?.(epoch, before, "replace");
+          await controlPlane.releaseLock("historian");
+        }
+      });
     });
 
     describe("etcd", () => {

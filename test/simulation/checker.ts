@@ -133,7 +133,7 @@ export class Checker {
     if (happening.type === "effect") {
       const { target, method } = happening.effect;
       if (target === "api") this.lookAtNodes();
-      else if (target === "host" && method !== "claimLock" && method !== "writeJournal") this.lookAtHost(subject);
+      else if (target === "host" && !/^(claimLock|writeJournal|writeHistory)$/.test(method)) this.lookAtHost(subject);
     } else if (HOST_EVENTS.has(type)) this.lookAtHost(subject);
     else if (type === "node-goes-stale" || type === "kubelet-reports") this.lookAtNodes();
     else if (type === "elect") this.track("leaderless", !this.truth.hasLeaders);
@@ -341,6 +341,8 @@ export class Checker {
       // Giving a node back is recorded before its closing hooks run, and a kill may fall between the two.
       for (const [, name = ""] of lines.join().matchAll(/"given-back\/[^"]*\/([^"/]+)"/g))
         this.mayRunAgain(name, "drain");
+    } else if (method === "writeHistory") {
+      if (String(args[1]).includes(SECRET)) this.fail("secret", "the sudo password is in the history");
     } else if (method !== "releaseLock" && this.epochs.get(session) !== this.rulingEpoch)
       this.fail("one-run", `a run without the lock called ${method} on ${host}`);
   }

@@ -229,6 +229,10 @@ export class FakeHostReader implements Api.HostReader {
     return this.read("readJournal", [], (machine) => [...machine.journal]);
   }
 
+  readHistory(): Promise<string[]> {
+    return this.read("readHistory", [], (machine) => [...(machine.history ?? [])]);
+  }
+
   etcdHealth(): Promise<Api.EtcdHealth> {
     return this.read("etcdHealth", [], () => etcdHealth(this.model));
   }

@@ -20,7 +20,7 @@ import {
 import { startJob } from "./machine/jobs.js";
 import { CERTIFICATE_LIFE_MS } from "./machine/kubeadm.js";
 import { restartKubelet, stopKubelet } from "./machine/kubelet.js";
-import { claimLock, writeJournal } from "./machine/lock.js";
+import { claimLock, writeLines } from "./machine/lock.js";
 import { podsWith, signalStaticPod, stopStaticPods } from "./machine/static-pods.js";
 import type { Machine } from "./state.js";
 
@@ -159,7 +159,15 @@ export class FakeHost extends FakeHostReader implements Host {
   }
 
   writeJournal(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean> {
-    return this.write("writeJournal", [epoch, lines, mode], (machine) => writeJournal(machine, epoch, lines, mode));
+    return this.write("writeJournal", [epoch, lines, mode], (machine) =>
+      writeLines(machine, "journal", epoch, lines, mode),
+    );
+  }
+
+  writeHistory(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean> {
+    return this.write("writeHistory", [epoch, lines, mode], (machine) =>
+      writeLines(machine, "history", epoch, lines, mode),
+    );
   }
 
   async *etcdSnapshot(): AsyncIterable<Uint8Array> {

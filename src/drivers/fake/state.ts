@@ -109,6 +109,7 @@ export interface Machine {
   csiDrivers: string[];
   lock?: { record: LockRecord; renewedAt: number; released: boolean };
   journal: string[];
+  history?: string[];
   rebootRequired: boolean;
   swapIsOn?: boolean;
   /** A boot leaves the machine with a little more or less memory than the one before. */

@@ -38,6 +38,7 @@ export interface HostTruth {
   staged: string[];
   lock?: LockState;
   journal: readonly string[];
+  history: readonly string[];
 }
 
 /** How things really stand, whatever the API says. Reading it takes no time and changes nothing. */
@@ -77,6 +78,7 @@ export class Truth {
       staged: [...machine.staged],
       lock: lockOf(model, machine),
       journal,
+      history: machine.history ?? [],
     };
   }
 

@@ -9,7 +9,7 @@ import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
 import { jobStatus, startJob } from "./jobs.js";
-import { claimLock, readJournal, readLock, releaseLock, writeJournal } from "./lock.js";
+import { claimLock, readLines, readLock, releaseLock, writeLines } from "./lock.js";
 import { canConnect, http, servedCertificateExpiry } from "./network.js";
 import { findRelease, findUpdates } from "./packages.js";
 import { askKubeadm, askKubelet, renderManifests } from "./programs.js";
@@ -99,8 +99,10 @@ export function linuxHost(remote: Remote): LinuxHost {
     readLock: () => readLock(remote),
     claimLock: (record) => claimLock(remote, record),
     releaseLock: (token) => releaseLock(remote, token),
-    readJournal: () => readJournal(remote),
-    writeJournal: (epoch, lines, mode) => writeJournal(remote, epoch, lines, mode),
+    readJournal: () => readLines(remote, "journal"),
+    writeJournal: (epoch, lines, mode) => writeLines(remote, "journal", epoch, lines, mode),
+    readHistory: () => readLines(remote, "history"),
+    writeHistory: (epoch, lines, mode) => writeLines(remote, "history", epoch, lines, mode),
 
     etcdHealth: () => etcdHealth(remote, externalEtcd),
     etcdSnapshot: () => etcdSnapshot(remote, externalEtcd),

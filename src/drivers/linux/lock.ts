@@ -4,7 +4,7 @@ import { KuberollError } from "../../util/errors.js";
 import { sh } from "../../util/shell.js";
 import { type Remote, run, script } from "./remote.js";
 
-const JOURNAL = `${STATE_DIR}/journal`;
+type LinesFile = "journal" | "history";
 
 /** Well within the lock's life, so that a renewal that hangs is noticed in time. */
 const LOCK_TIMEOUT = { timeoutMs: LOCK_EXPIRY_MS / 2 };
@@ -29,19 +29,23 @@ export async function releaseLock(remote: Remote, token: string): Promise<void> 
   await run(remote, "release the lock", script("release-lock", encodeURIComponent(token)), LOCK_TIMEOUT);
 }
 
-export async function readJournal(remote: Remote): Promise<string[]> {
-  const read = sh`[ ! -f ${JOURNAL} ] || tr -d '\000' <${JOURNAL}`;
-  return (await run(remote, "read the journal", read)).split("\n").filter(Boolean);
+export async function readLines(remote: Remote, file: LinesFile): Promise<string[]> {
+  const path = `${STATE_DIR}/${file}`;
+  const read = sh`[ ! -f ${path} ] || tr -d '\000' <${path}`;
+  return (await run(remote, `read the ${file}`, read)).split("\n").filter(Boolean);
 }
 
-export async function writeJournal(
+export async function writeLines(
   remote: Remote,
+  file: LinesFile,
   epoch: number,
   lines: string[],
   mode: "append" | "replace",
 ): Promise<boolean> {
   const stdin = Buffer.from(lines.map((line) => `${line}\n`).join(""));
-  return (await run(remote, "write the journal", script("write-journal", epoch, mode, stdin.length), { stdin })) !== "";
+  return (
+    (await run(remote, `write the ${file}`, script("write-lines", file, epoch, mode, stdin.length), { stdin })) !== ""
+  );
 }
 
 function parseLock(remote: Remote, output: string): LockState {

@@ -81,6 +81,8 @@ const CALLS: Record<string, (host: Host) => Promise<unknown>> = {
   "release-lock": (host) => host.releaseLock("t"),
   "read-journal": (host) => host.readJournal(),
   "append-journal": (host) => host.writeJournal(2, ["{}"], "append"),
+  "read-history": async (host) => host.readHistory?.(),
+  "append-history": async (host) => host.writeHistory?.(2, ["{}"], "append"),
   "replace-journal": (host) => host.writeJournal(2, ["{}"], "replace"),
 };
 

@@ -15,9 +15,16 @@ export function claimLock(model: Model, machine: Machine, record: LockRecord): L
   return { record: { ...record }, ageMs: 0, released: false };
 }
 
-export function writeJournal(machine: Machine, epoch: number, lines: string[], mode: "append" | "replace"): boolean {
+export function writeLines(
+  machine: Machine,
+  file: "journal" | "history",
+  epoch: number,
+  lines: string[],
+  mode: "append" | "replace",
+): boolean {
   if ((machine.lock?.record.epoch ?? 0) > epoch) return false;
-  if (mode === "replace") machine.journal = [];
-  for (const line of lines) machine.journal.push(line);
+  const kept = (mode === "append" && machine[file]) || [];
+  for (const line of lines) kept.push(line);
+  machine[file] = kept;
   return true;
 }
