@@ -1,6 +1,7 @@
 export { inventoryFromText, loadInventory } from "./ansible/inventory/load.js";
 export type { Inventory, InventoryHost, InventoryOptions } from "./ansible/inventory/types.js";
 export { type ExecuteIo, execute, PlanBlockedError } from "./app/execute.js";
+export { type History, listHistory } from "./app/history.js";
 export { loadPlaybook } from "./app/load-playbook.js";
 export { planRun } from "./app/plan.js";
 export { openSite, type SiteOptions } from "./app/site.js";
@@ -24,6 +25,7 @@ export type { PlanRequest } from "./plan/request.js";
 export type { Plan, PlanStep } from "./plan/types.js";
 export type { RunRequest } from "./run/context.js";
 export type { RunEvent, RunIo, RunSummary } from "./run/events.js";
+export type { Attempt, PastRun } from "./survey/history.js";
 export { type SurveyOptions, surveyCluster } from "./survey/survey.js";
 export type { Member, Survey } from "./survey/types.js";
 export type { Clock } from "./util/clock.js";

@@ -6,19 +6,24 @@ import type { Survey } from "../survey/types.js";
 import { BlockedError } from "../util/errors.js";
 import { surveyWhenFree } from "./execute.js";
 
-/** `decide` is asked if there is anything to give up. False makes it a dry run. */
-export async function abort(
-  site: Site,
-  io: RunIo,
-  decide: (run: Survey["unfinished"]) => Promise<boolean>,
-): Promise<AbortResult> {
-  const survey = await surveyWhenFree(site, undefined, io);
+export function requireControlPlane(site: Site, survey: Survey): void {
   if (reachedControlPlanes(site, survey).length === 0) {
     throw new BlockedError("No control plane could be reached", {
       details: survey.contacts.flatMap(({ failure }) => failure?.message ?? []).slice(0, 20),
       fix: "Bring one back, then try again.",
     });
   }
+}
+
+/** `decide` is asked if there is anything to give up. False makes it a dry run. */
+export async function abort(
+  site: Site,
+  io: RunIo,
+  decide: (run: Survey["unfinished"]) => Promise<boolean>,
+  reason?: string,
+): Promise<AbortResult> {
+  const survey = await surveyWhenFree(site, undefined, io);
+  requireControlPlane(site, survey);
   if (!hasAnythingToAbort(survey)) return nothingToAbort(survey);
-  return (await decide(survey.unfinished)) ? abortRun(site, survey, io) : wouldAbort(survey);
+  return (await decide(survey.unfinished)) ? abortRun(site, survey, io, reason) : wouldAbort(survey);
 }

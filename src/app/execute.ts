@@ -9,6 +9,7 @@ import { emitter, takeControl } from "../run/control.js";
 import type { RunIo, RunSummary } from "../run/events.js";
 import { outwaitLock } from "../run/lock.js";
 import { refuseQuestions } from "../run/questions.js";
+import { checkReason } from "../run/reason.js";
 import { needsRecovery, recover } from "../run/recover.js";
 import { recordAttempt, reportEarlyFailure, runPrepared } from "../run/runner.js";
 import { isControlPlane } from "../survey/contact.js";
@@ -103,6 +104,7 @@ export function execute(site: Site, request: RunRequest, io: ExecuteIo): Promise
 
 async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promise<RunSummary | undefined> {
   wantedVersion(request);
+  if (request.reason !== undefined) checkReason(request.reason);
   const command = request.command ?? `kuberoll run ${request.playbook.name}${request.to ? ` --to ${request.to}` : ""}`;
   let prepared = await preparePlan(site, request, await surveyWhenFree(site, request.limit, io));
   const { plan, survey } = prepared;
@@ -112,7 +114,7 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
   if (!io.confirm) refuseQuestions(prepared.schedule);
   if (io.approve && !(await io.approve(plan))) throw new InterruptedError("Not confirmed, so nothing was changed");
 
-  const control = await takeControl(site, survey, command, io);
+  const control = await takeControl(site, survey, command, io, request.reason);
   try {
     const mustRecover = needsRecovery(survey);
     if (mustRecover) await recordAttempt(control, prepared, survey);

@@ -12,7 +12,7 @@ import { stoppedAt } from "./view/words.js";
 
 function describe(run: Survey["unfinished"]): string {
   if (!run) return "No run is unfinished, but nodes carry kuberoll's cordon or taint.";
-  return `${run.startedBy} began \`${run.command}\` at ${run.startedAt}. ${stoppedAt(run.inProgress)}`;
+  return `${run.startedBy} began \`${run.command}\` at ${run.startedAt}. ${stoppedAt(run.inProgress)}${run.reason ? `\nIts reason: ${run.reason}` : ""}`;
 }
 
 export function abortCommand(terminal: Terminal, options: RunOptions): Promise<number> {
@@ -24,12 +24,15 @@ export function abortCommand(terminal: Terminal, options: RunOptions): Promise<n
     });
   return withSite(terminal, options, async (site, questions) => {
     const view = new PlainView(stderr, styleFor(stderr, env));
-    const result = await abort(site, { emit: (event) => view.handle(event) }, async (run) => {
+    async function decide(run: Survey["unfinished"]): Promise<boolean> {
       tell(describe(run));
       if (options.dryRun) return false;
       if (await isApproved(options, questions, "Give it up, and uncordon what it cordoned?")) return true;
       throw new InterruptedError("Not confirmed, so nothing was changed");
-    }).finally(() => view.close());
+    }
+    const result = await abort(site, { emit: (event) => view.handle(event) }, decide, options.reason).finally(() =>
+      view.close(),
+    );
     const { aborted, uncordoned, notes } = result;
     const done = [aborted && "The run is given up.", uncordoned.length > 0 && `Uncordoned: ${listOf(uncordoned, 20)}.`];
     if (options.json) print(stdout, jsonLine(result));

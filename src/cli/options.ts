@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { checkReason } from "../run/reason.js";
 import { parseShare } from "../survey/variable-kinds.js";
 import { parseDuration } from "../util/duration.js";
 
@@ -51,6 +52,7 @@ export interface RunOptions extends PlanOptions {
   check?: boolean;
   confirmEach?: boolean;
   deadline?: string;
+  reason?: string;
   outputDir?: string;
   report?: string;
   fault?: string[];
@@ -131,12 +133,19 @@ export function withMarkdownOption(command: Command, description: string): Comma
   return command.addOption(new Option("--markdown", description).conflicts("json").helpGroup("Output:"));
 }
 
+export function reasonOption(): Option {
+  return new Option("--reason <text>", "why, such as a ticket; it goes in the cluster's history").argParser(
+    checkReason,
+  );
+}
+
 export function withRunOptions(command: Command): Command {
   return withMarkdownOption(command, "with --dry-run, print the whole plan as Markdown")
     .optionsGroup("Running:")
     .option("-y, --yes", "do not ask before starting")
     .option("--dry-run", "show the plan and change nothing")
     .option("-C, --check", "the same as --dry-run")
+    .addOption(reasonOption())
     .option("--confirm-each", "ask before each node")
     .option("--deadline <time>", "begin no node after this: 04:30, an ISO time, or a duration such as 3h")
     .option("--output-dir <dir>", "where the log, report and backups go (default: under ~/.local/state/kuberoll)")

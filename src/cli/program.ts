@@ -4,6 +4,7 @@ import { OWN_VERSION } from "../util/own-version.js";
 import { printable } from "../util/text.js";
 import {
   type RunOptions,
+  reasonOption,
   repeated,
   withAccessOptions,
   withMarkdownOption,
@@ -26,6 +27,7 @@ type Action = (terminal: Terminal, options: RunOptions, playbook: string) => Pro
 async function load(name: string): Promise<Action> {
   if (name === "inventory") return (await import("./inventory.js")).inventoryCommand;
   if (name === "status") return (await import("./status.js")).statusCommand;
+  if (name === "history") return (await import("./history.js")).historyCommand;
   if (name === "versions") return (await import("./versions.js")).versionsCommand;
   if (name === "rehearse") return (await import("./rehearse.js")).rehearseCommand;
   if (name === "abort") return (await import("./abort.js")).abortCommand;
@@ -135,8 +137,14 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
   const abort = program
     .command("abort")
     .option("-y, --yes", "do not ask first")
-    .option("--dry-run", "only say what would be given up");
+    .option("--dry-run", "only say what would be given up")
+    .addOption(reasonOption());
   add(abort, "give up an unfinished run and clean up after it", ["-i inventory.ini"]);
+
+  add(program.command("history"), "list the cluster's past runs: who, when, what and why; changes nothing", [
+    "-i inventory.ini",
+    "-i inventory.ini --json",
+  ]);
   return program;
 }
 

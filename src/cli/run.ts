@@ -121,7 +121,8 @@ export async function runAndShow(call: RunCall, command: string): Promise<number
 
   const unsubscribe = handleSignals(call, display, stopping, () => hasBegun);
   try {
-    const whole = { ...request, command, backupDir: files.directory, confirmEach: options.confirmEach, deadline };
+    const { confirmEach, reason } = options;
+    const whole = { ...request, command, reason, backupDir: files.directory, confirmEach, deadline };
     const summary = await execute(site, whole, io).finally(() => display.close());
     if (summary) conclude(call, summary, display, files);
     return summary?.exitCode ?? ExitCode.done;

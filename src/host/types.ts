@@ -80,6 +80,7 @@ export interface LockRecord {
   holder: string;
   command: string;
   since: string;
+  reason?: string;
   /** Rises with every renewal. */
   renewals: number;
 }

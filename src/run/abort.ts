@@ -155,8 +155,8 @@ async function giveUp(control: Control, before: Survey, io: RunIo): Promise<Abor
 }
 
 /** Gives up the unfinished run and cleans up after it. Nothing is downgraded. */
-export async function abortRun(site: Site, survey: Survey, io: RunIo): Promise<AbortResult> {
-  const control = await takeControl(site, survey, "kuberoll abort", io);
+export async function abortRun(site: Site, survey: Survey, io: RunIo, reason?: string): Promise<AbortResult> {
+  const control = await takeControl(site, survey, "kuberoll abort", io, reason);
   try {
     return await giveUp(control, survey, io);
   } catch (error) {

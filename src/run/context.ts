@@ -19,6 +19,8 @@ import type { Results } from "./results.js";
 export interface RunRequest extends PlanRequest {
   /** For whoever finds the lock or the journal. It must hold no secret. */
   command?: string;
+  /** Why the run is made, such as a ticket. It goes on record, and has no bearing on the plan. */
+  reason?: string;
   /** Where backups go, on the admin host. */
   backupDir: string;
   /** Ask before each node. */
@@ -29,7 +31,8 @@ export interface RunRequest extends PlanRequest {
 
 /** What one actor, a host in a play or the run itself, uses to reach things and to wait. */
 export interface Tools {
-  host(name: string): Host;
+  /** `wrap` sees each call after the guards have let it pass. */
+  host(name: string, wrap?: (host: Host) => Host): Host;
   api: ApiClient;
   directApi: ApiClient;
   waitUntil: WaitUntil;

@@ -1,5 +1,6 @@
-import { actorOf } from "../host/actor.js";
+import { actorName, actorOf } from "../host/actor.js";
 import type { Site } from "../host/backend.js";
+import type { Host } from "../host/types.js";
 import { ApiClient, ApiReader } from "../kube/client.js";
 import { LiveCluster } from "../kube/live-cluster.js";
 import type { UnfinishedRun } from "../survey/journal.js";
@@ -16,6 +17,7 @@ import { HistoryWriter } from "./history.js";
 import { Journal } from "./journal.js";
 import { ClusterLock } from "./lock.js";
 import { type Persistence, reliableHost } from "./reliable-host.js";
+import { recordedText } from "./scrub.js";
 import { waiter } from "./wait.js";
 
 export function emitter({ clock, inventory }: Site, io: RunIo): (event: RunEventBody) => void {
@@ -23,7 +25,13 @@ export function emitter({ clock, inventory }: Site, io: RunIo): (event: RunEvent
 }
 
 /** Takes the cluster's lock, and starts watching the cluster. */
-export async function takeControl(site: Site, survey: Survey, command: string, io: RunIo): Promise<Control> {
+export async function takeControl(
+  site: Site,
+  survey: Survey,
+  command: string,
+  io: RunIo,
+  given?: string,
+): Promise<Control> {
   const { clock, admin } = site;
   const emit = emitter(site, io);
   const controlPlanes = reachedControlPlanes(site, survey);
@@ -31,13 +39,14 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
   if (!first) throw new BlockedError("No control plane could be reached", { fix: "See `kuberoll status`." });
   const settings = readSettings(first.vars);
   const clusterSize = Math.max(controlPlanesOf(survey).length, survey.unfinished?.controlPlanes ?? 0);
-  const origin = { ...actorOf(admin), version: OWN_VERSION, command };
+  const reason = given && recordedText(given, site.inventory.secrets());
+  const origin = { ...actorOf(admin), version: OWN_VERSION, command, reason };
   const lock = await ClusterLock.acquire({
     controlPlanes,
     clusterSize,
     clock,
     stop: io.stop,
-    identity: { token: admin.uniqueId(), holder: admin.identity, command },
+    identity: { token: admin.uniqueId(), holder: actorName(origin), command, reason },
     timeoutMs: settings.reconnectTimeoutMs,
     onWait: (reason) => emit({ type: "waiting", reason }),
   });
@@ -80,7 +89,7 @@ export async function takeControl(site: Site, survey: Survey, command: string, i
       if (isFirst) onWait("the API to answer");
     };
     return {
-      host: (name) => reliableHost(site.host(name), persistence),
+      host: (name, wrap = (host): Host => host) => reliableHost(wrap(site.host(name)), persistence),
       api: new ApiClient(controlPlanes, { clock, timeoutMs, onOutage }, preference, persistence.beforeWrite),
       directApi: new ApiClient(controlPlanes, undefined, preference, persistence.beforeWrite),
       waitUntil: waiter({

@@ -1,7 +1,9 @@
 import type { Task } from "../plan/playbook/types.js";
 import { StepError, StuckError } from "../steps/step-error.js";
 import { InterruptedError, KuberollError, LinkError } from "../util/errors.js";
-import { maskError } from "../util/mask.js";
+import { maskError, maskSecrets } from "../util/mask.js";
+import { scriptLines } from "./actions.js";
+import type { Action } from "./events.js";
 import { LockLostError } from "./lock.js";
 import type { TaskSetting } from "./step-context.js";
 
@@ -45,4 +47,30 @@ export function discreetly(setting: TaskSetting, error: unknown): unknown {
       fix: `Fix the cause, or take no_log off the task (${planned.task.source}) to see it. Then run the same command again.`,
     },
   );
+}
+
+/** The variables that cannot be secret. An `item` is as open as the loop that gives it. */
+const OPEN_WORDS = /^(item|inventory_hostname(_short)?|kuberoll_(node|role|version))$/;
+
+/** Any other variable may hold a secret, in a form that masking would miss, so its template is left as it is. */
+function scriptToShow({ run, planned: { task, step }, vars }: TaskSetting): string | undefined {
+  if (!step.script) return undefined;
+  const secrets = run.site.inventory.secrets();
+  // Before the step quotes it. A task from a vault is secret as a whole, of which its command may be only a part.
+  function masked(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map(masked);
+    const line = String(value);
+    return maskSecrets({ line }, secrets.some((secret) => secret.includes(line)) ? [line] : secrets).line;
+  }
+  const written = step.script(Object.fromEntries(Object.entries(task.args).map(([name, it]) => [name, masked(it)])));
+  const isOpen = [...vars.wordsIn([task.args, task.loop])].every((word) => OPEN_WORDS.test(word));
+  return isOpen && written === step.script(task.args) ? String(vars.render(written)) : written;
+}
+
+/** What a task does on a host, as it may be shown. */
+export function discreetAction(setting: TaskSetting, action: Action): Action {
+  const { host, job, commands } = action;
+  if (setting.planned.task.noLog) return { host, message: "Hidden by no_log", job };
+  const script = commands && scriptToShow(setting);
+  return maskSecrets(script ? { ...action, commands: scriptLines(script) } : action, borrowedTexts(setting));
 }

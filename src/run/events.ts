@@ -63,14 +63,27 @@ export interface Origin extends Actor {
   reason?: string;
 }
 
+/** A change that is being sent to a host. */
+export interface Action {
+  /** Where it happens, which for a delegated task is not the play's host. */
+  host: string;
+  message: string;
+  commands?: string[];
+  directory?: string;
+  /** The id of the job, which is in its unit's name on the host. */
+  job?: string;
+}
+
 export type RunEventBody =
-  | { type: "run-started"; run: string; plan: Plan }
+  | { type: "run-started"; run: string; origin?: Origin; plan: Plan }
   | { type: "play-started"; play: string; version?: string; hosts: string[]; secondTry?: true }
   | { type: "host-started"; host: string; play: string; version?: string }
   | { type: "step-started"; host: string; step: string; name: string; version?: string; hook?: string }
-  /** Holds until the host's next event other than `output`. Without a host, the whole run is waiting. */
+  /** Holds until the host's next event other than `output` and `action`. Without a host, the whole run is waiting. */
   | { type: "waiting"; host?: string; reason: string }
   | ({ type: "waited"; host?: string } & WaitTiming)
+  /** `name` is the task's. There is none while an earlier attempt is being repaired. */
+  | ({ type: "action"; name?: string } & Action)
   | { type: "output"; host: string; line: string }
   | { type: "step-finished"; host: string; step: string; name: string; outcome: StepOutcome; seconds: number }
   | {

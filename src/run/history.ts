@@ -21,6 +21,7 @@ import { maskSecrets } from "../util/mask.js";
 import { attempt } from "../util/reading.js";
 import type { Origin } from "./events.js";
 import type { ClusterLock } from "./lock.js";
+import { recordedText } from "./scrub.js";
 
 /** A copy is appended to until it would pass this size, and is then written anew with only what is kept. */
 const MOST_BYTES = 4 * KEPT_BYTES;
@@ -78,7 +79,7 @@ export class HistoryWriter {
   /** Never throws. An attempt that has not begun leaves no entry. */
   async end(outcome: NonNullable<RecordedAttempt["outcome"]>, error?: string): Promise<void> {
     if (outcome === this.ending?.outcome) return;
-    const line = maskSecrets({ error }, this.options.secrets()).error?.replace(/\s+/g, " ").slice(0, LONGEST_ERROR);
+    const line = error && recordedText(error, this.options.secrets()).slice(0, LONGEST_ERROR);
     this.ending = { endedAt: this.now(), outcome, error: line };
     await this.write(BRIEFLY_MS).catch((problem: unknown) =>
       this.options.warn(`${messageOf(problem)}, so \`kuberoll history\` may show this attempt as killed.`),

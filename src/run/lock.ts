@@ -14,9 +14,9 @@ const CLAIM_TRIES = 5;
 
 export class LockLostError extends LockedError {}
 
-function heldBy({ holder, since, command }: LockRecord): LockedError {
+function heldBy({ holder, since, command, reason }: LockRecord): LockedError {
   return new LockedError(`Another run holds this cluster's lock: ${holder}, since ${since}`, {
-    details: [`It is running \`${command}\`.`],
+    details: [`It is running \`${command}\`.`, ...(reason ? [`Reason: ${reason}`] : [])],
     fix: "Follow it with `kuberoll status --watch`. If it is killed, its lock expires within 30 seconds.",
   });
 }
@@ -51,7 +51,7 @@ export interface LockOptions extends LockWatch {
   controlPlanes: readonly Host[];
   /** All of the cluster's control planes, reached or not. */
   clusterSize: number;
-  identity: Pick<LockRecord, "token" | "holder" | "command">;
+  identity: Pick<LockRecord, "token" | "holder" | "command" | "reason">;
   /** How long a majority may be out of reach before the run gives up. */
   timeoutMs: number;
 }

@@ -69,6 +69,10 @@ const HANDLING: Record<Exclude<keyof Host, "name">, Handling> = {
   apiRequest: "direct",
 };
 
+export function isWrite(method: string | symbol): boolean {
+  return HANDLING[method as keyof typeof HANDLING] === "write";
+}
+
 export interface Persistence {
   clock: Clock;
   timeoutMs: number;

@@ -1,3 +1,4 @@
+import { actorName } from "../host/actor.js";
 import { Surroundings } from "../kube/drain/surroundings.js";
 import { isOurCordon, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
@@ -69,8 +70,9 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
       controlPlanes: run.clusterSize,
       accepted: run.scope.acceptance.granted(plan.findings),
       startedAt: unfinished?.startedAt ?? plan.createdAt,
-      startedBy: unfinished?.startedBy ?? site.admin.identity,
+      startedBy: unfinished?.startedBy ?? actorName(run.origin),
       command,
+      reason: run.origin.reason ?? unfinished?.reason,
     },
     OUTLINE.to(run.outline),
     ATTEMPTED_AT.to(new Date(site.clock.now()).toISOString()),
@@ -309,7 +311,7 @@ export async function runPrepared(
   if (io.stop?.aborted) halt();
 
   const startedAt = site.clock.now();
-  emit({ type: "run-started", run: run.id, plan: prepared.plan });
+  emit({ type: "run-started", run: run.id, origin: run.origin, plan: prepared.plan });
   const error = await carryOut(run, command).then(
     () => undefined,
     (thrown: unknown) => thrown ?? new Error("unknown failure"),

@@ -1,4 +1,6 @@
 import { maskCredentials } from "../checks/drift/show.js";
+import { maskSecrets } from "../util/mask.js";
+import { printable } from "../util/text.js";
 
 const LONGEST_LINE = 400;
 
@@ -10,4 +12,13 @@ export function scrubLogLine(line: string): string {
       .replace(/(EnvVar\{Name:[^,]*,Value:).*/, "$1***"),
   );
   return scrubbed.length > LONGEST_LINE ? `${scrubbed.slice(0, LONGEST_LINE)}…` : scrubbed;
+}
+
+/** A person's or an error's text as it goes on record: one line, without secrets or control codes. */
+export function recordedText(text: string, secrets: readonly string[]): string {
+  return printable(
+    maskCredentials(maskSecrets({ line: text }, secrets).line)
+      .replace(/\s+/g, " ")
+      .trim(),
+  );
 }

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import type { Variables } from "../ansible/inventory/types.js";
+import type { Host } from "../host/types.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { renderArgs, renderEnvironment, renderNumber, renderWorker } from "../plan/task-values.js";
 import { ansibleOf } from "../steps/ansible.js";
@@ -15,8 +16,9 @@ import { SECOND } from "../util/duration.js";
 import { InterruptedError } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
 import { attempt } from "../util/reading.js";
+import { type Tell, tellingAdmin, tellingAnsible, tellingHost } from "./actions.js";
 import type { Control, Run, Tools } from "./context.js";
-import { showsOutput } from "./discretion.js";
+import { discreetAction, showsOutput } from "./discretion.js";
 import { inFolder } from "./in-folder.js";
 import { followJob } from "./jobs.js";
 import { persist } from "./reliable-host.js";
@@ -52,6 +54,15 @@ function commonContext(
   };
 }
 
+function hostTelling(tools: Tools, { members }: Survey, name: string, tell: Tell): Host {
+  return tools.host(name, (host) => tellingHost(host, members, tell));
+}
+
+function tellerOf(setting: TaskSetting): Tell {
+  return (action) =>
+    setting.run.emit({ type: "action", name: setting.planned.name, ...discreetAction(setting, action) });
+}
+
 /** For recovering or aborting the unfinished run's play on a host. */
 export function leftoverContext(
   control: Control,
@@ -61,7 +72,7 @@ export function leftoverContext(
 ): HostContext {
   const { settings, site } = control;
   const tools = control.tools({ hostName, settings, mustStop });
-  const host = tools.host(hostName);
+  const host = hostTelling(tools, survey, hostName, (action) => control.emit({ type: "action", ...action }));
   const path = survey.unfinished?.path ?? [];
   return {
     ...commonContext(control, tools, hostName),
@@ -97,7 +108,7 @@ function jobRunner(
       throw new InterruptedError(`${hostName}: stopped while downloading`);
   }
   return async (job, onLine) => {
-    const host = tools.host(hostName);
+    const host = hostTelling(tools, run.survey, hostName, tellerOf(setting));
     counts.set(job.kind, (counts.get(job.kind) ?? 0) + 1);
     // The same task asks for the same id in a resumed run, and so finds the job that it had started.
     const identity = JSON.stringify([run.id, planned.key, attemptNumber, counts.get(job.kind)]);
@@ -126,18 +137,15 @@ function chooser({ choose, site, emit }: TaskSetting["run"], host: string): Choo
   };
 }
 
-function runServices(
-  { run, tools, hostPlay, rollBack, mayPutOff }: TaskSetting,
-  hostName: string,
-  directory: string,
-): RunServices {
+function runServices(setting: TaskSetting, hostName: string, directory: string): RunServices {
+  const { run, tools, hostPlay, rollBack, mayPutOff } = setting;
   return {
     id: run.id,
     findings: run.plan.findings,
     acceptance: run.scope.acceptance,
     edits: run.request.edits ?? { keepEdits: false },
     drains: run.drains,
-    ansible: ansibleOf(run.site, directory),
+    ansible: tellingAnsible(ansibleOf(run.site, directory), tellerOf(setting)),
     mayPutOff,
     backupDir: run.request.backupDir,
     async recordBackup(backup) {
@@ -172,6 +180,7 @@ export async function taskContext(
   const args = (setting.sharedArgs && step.shared?.(own, setting.sharedArgs)) ?? own;
   const file = step.localFile?.(args);
   const jobIds: string[] = [];
+  const hostNamed = (name: string): Host => hostTelling(tools, run.survey, name, tellerOf(setting));
   const common = commonContext(run, tools, hostName);
   const isShown = showsOutput(setting);
   const output = (line: string): void => void (isShown && run.emit({ type: "output", host: hostName, line }));
@@ -191,11 +200,11 @@ export async function taskContext(
     localFile: file === undefined ? noLocalFile : await readLocalFile(admin, resolve(directory, file)),
     // A play on localhost has none.
     get host() {
-      return tools.host(workerName);
+      return hostNamed(workerName);
     },
     onAdminHost: worker === undefined,
-    admin: worker === undefined ? inFolder(admin, directory) : admin,
-    hostNamed: tools.host,
+    admin: worker === undefined ? tellingAdmin(inFolder(admin, directory), tellerOf(setting)) : admin,
+    hostNamed,
     environment: renderEnvironment(task, vars),
     timeoutMs,
     journal: stepJournal(run.journal, { play: hostPlay.key, task: `${planned.key}/${attemptNumber}` }),

@@ -53,6 +53,8 @@ export interface Step<Args = unknown> {
   summary: string;
   /** What is shown for a task that has no name, where that can say more than the summary. */
   title?(args: Args): string | undefined;
+  /** The user's own command, from the arguments as they are written. The log has it in place of the script that is run. */
+  script?(written: Record<string, unknown>): string;
   /** Its colour in the report's timeline. Without one, it counts among the hooks and tasks. */
   phase?: "prepare" | "backup" | "kubeadm" | "eviction" | "kubelet" | "health";
   /** Checked after templates are rendered. */

@@ -36,7 +36,7 @@ export interface PastRun extends RecordedRun {
 
 /** The record of a run that only the journal tells of, since its kuberoll kept no history. */
 export function journalRecord(unfinished: UnfinishedRun, sequence: number): HistoryRecord {
-  const { run, playbook, path, hosts, accepted, command, startedAt, startedBy, controlPlanes = 1 } = unfinished;
+  const { run, playbook, path, hosts, accepted, command, reason, startedAt, startedBy, controlPlanes = 1 } = unfinished;
   const { account: operator, adminHost } = accountOf(startedBy);
   return {
     format: HISTORY_FORMAT,
@@ -51,6 +51,7 @@ export function journalRecord(unfinished: UnfinishedRun, sequence: number): Hist
       operator,
       adminHost,
       command,
+      reason,
       startedAt,
       outcome: "unrecorded",
       ...listsOf(hosts, accepted),

@@ -18,6 +18,8 @@ const headerSchema = z.object({
   startedAt: z.string(),
   startedBy: z.string(),
   command: z.string(),
+  /** The latest that an attempt gave. */
+  reason: z.string().optional(),
 });
 export type RunHeader = z.infer<typeof headerSchema>;
 

@@ -45,9 +45,9 @@ export interface NodeStatus {
 }
 
 export interface RunStatus {
-  lock?: { holder: string; command: string; since: string };
+  lock?: { holder: string; command: string; since: string; reason?: string };
   /** Under way if there is a lock too, and else stopped. */
-  run?: Pick<UnfinishedRun, "playbook" | "path" | "startedAt" | "startedBy" | "command" | "inProgress"> & {
+  run?: Pick<UnfinishedRun, "playbook" | "path" | "startedAt" | "startedBy" | "command" | "reason" | "inProgress"> & {
     id: string;
     putOff?: PutOff[];
     /** `overdue` means that the work under way has outrun its estimate, so `secondsLeft` no longer holds. */
@@ -120,7 +120,12 @@ export function runStatusOf(
   const noted = PROGRESS.in(unfinished);
   const overdue = (lock && now > (noted?.dueAt ?? now)) || undefined;
   return {
-    lock: lock && { holder: lock.record.holder, command: lock.record.command, since: lock.record.since },
+    lock: lock && {
+      holder: lock.record.holder,
+      command: lock.record.command,
+      since: lock.record.since,
+      reason: lock.record.reason,
+    },
     run: unfinished && {
       id: unfinished.run,
       playbook: unfinished.playbook,
@@ -128,6 +133,7 @@ export function runStatusOf(
       startedAt: unfinished.startedAt,
       startedBy: unfinished.startedBy,
       command: unfinished.command,
+      reason: unfinished.reason,
       inProgress: unfinished.inProgress,
       putOff: unfinished.putOff,
       progress: noted && { done: noted.done, total: noted.total, secondsLeft: noted.secondsLeft, overdue },

@@ -9,6 +9,7 @@ const FREE_TEXT = new Set([
   "detail",
   "diff",
   "commands",
+  "directory",
   "name",
   "when",
   "reason",

@@ -46,3 +46,14 @@ it.each([
   expect(text).toMatch(message);
   expect(text).not.toContain("zebra");
 });
+
+it.each([
+  "{ shell: unlock zebra73 }",
+  "{ shell: unlock zebra73 chdir=/srv }",
+  "{ shell: 'unlock zebra73 {{ inventory_hostname }}' }",
+  '{ command: { argv: [unlock, "zebra73\'s"] } }',
+])("does not log the command of %s, a hook from the vault", async (task) => {
+  const { text, events } = (await run("run reboot --yes --json", `kuberoll_before_drain: [${task}]`)).exits(0);
+  expect(events.filter(({ message }) => message === "Run a command")).toHaveLength(3);
+  expect(text).not.toContain("zebra");
+});

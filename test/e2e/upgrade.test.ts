@@ -77,7 +77,7 @@ describe(`an upgrade to ${target}`, () => {
   });
 
   test("succeeds", async () => {
-    const { code, json, stderr } = await kuberoll("upgrade", "--to", target, "--yes");
+    const { code, json, stderr } = await kuberoll("upgrade", "--to", target, "--yes", "--reason", "An end-to-end test");
     events = json;
     expect(code, stderr).toBe(0);
     expect(events.at(-1)).toMatchObject({ type: "run-finished", summary: { outcome: "done", leftBehind: [] } });
@@ -90,6 +90,21 @@ describe(`an upgrade to ${target}`, () => {
     const leftAlone = ({ install, spec }) => ({ held: install.held, spec });
     expect(after.hosts.map(leftAlone)).toEqual(before.hosts.map(leftAlone));
     expect(JSON.stringify(after.hosts.map(({ annotations }) => annotations))).not.toContain("kuberoll.io");
+  });
+
+  test("is in the cluster's history, with who ran it, why, and its backups", async () => {
+    const { code, json, stderr } = await kuberoll("history");
+    expect(code, stderr).toBe(0);
+    const { run, origin } = events.find(({ type }) => type === "run-started");
+    const attempt = {
+      ...origin,
+      reason: "An end-to-end test",
+      outcome: "done",
+      backups: events.at(-1).summary.backups,
+    };
+    expect(json[0].runs.at(-1)).toMatchObject({ run, playbook: "upgrade", outcome: "done", attempts: [attempt] });
+    const commands = events.flatMap(({ type, commands }) => (type === "action" && commands) || []);
+    expect(commands).toContainEqual(expect.stringContaining(`kubeadm upgrade apply v${target}`));
   });
 
   test("never had two nodes out at once", () => {

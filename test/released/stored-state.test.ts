@@ -78,6 +78,22 @@ describe.each([
   });
 });
 
+it.each([
+  [["upgrade", "--to", NEW, "--yes"], "done"],
+  [["abort", "--yes"], "given-up"],
+])("has a run that kept no history in the history, before and after %j", async (command, outcome) => {
+  const { run } = stored("killed-in-drain");
+  const { runs } = (await run("history")).exits(0).json;
+  const first = { operator: "operator", command: `kuberoll upgrade --to ${NEW}` };
+  // Its lock has yet to expire.
+  expect(runs).toMatchObject([{ path: [NEW], outcome: "running", unfinished: true, attempts: [first] }]);
+  expect(runs[0].attempts[0].backups.map(({ kind }) => kind)).toContain("etcd");
+  (await run(...command)).exits(0);
+  expect((await run("history")).json.runs).toMatchObject([
+    { run: runs[0].run, outcome, attempts: [{ ...runs[0].attempts[0], outcome: "unrecorded" }, { outcome }] },
+  ]);
+});
+
 it("rehearses a saved plan, and runs it", async () => {
   const { run, unpack, truth, holds, hooks } = stored("planned");
   const plan = unpack("plan.json");

@@ -84,7 +84,7 @@ export async function rehearse(input: RehearsalInput, emit: RunIo["emit"]): Prom
   const io: RunIo = {
     emit(event: RunEvent): void {
       // The fake's backups exist nowhere, and what its commands print says nothing of the real ones.
-      if (event.type === "backup" || event.type === "output") return;
+      if (event.type === "backup" || event.type === "output" || event.type === "action") return;
       emit(event.type === "run-finished" ? { ...event, summary: { ...event.summary, backups: [] } } : event);
       for (const notice of strike(event)) emit(notice);
     },

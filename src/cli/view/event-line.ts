@@ -1,5 +1,6 @@
 import type { RunEvent } from "../../run/events.js";
 import { formatBytes, plural } from "../../util/text.js";
+import { actionWords, originFacts } from "./audit.js";
 import { bold, cyan, dim, type Line, MARKS, paint, toned, yellow } from "./line.js";
 import { formatPlan } from "./plan.js";
 import { PLAIN_STYLE } from "./style.js";
@@ -16,11 +17,20 @@ export function hostOf(event: RunEvent): string | undefined {
   return "host" in event ? event.host : undefined;
 }
 
+function indented(lines: readonly string[], lead: string): string {
+  return lines.map((line) => `${paint([lead, line], false)}\n`).join("");
+}
+
 export function logEntry(event: RunEvent): string {
   const host = hostOf(event);
   const checksum = event.type === "backup" ? ` sha256:${event.sha256}` : "";
   const line = `${paint([event.time, host ? ` [${host}] ` : " ", ...eventLine(event), checksum], false)}\n`;
-  if (event.type === "run-started") return `${line}\n${formatPlan(event.plan, PLAIN_STYLE, { verbose: true })}\n`;
+  if (event.type === "action") return line + indented(event.commands ?? [], `${event.time} [${host}]     $ `);
+  if (event.type === "run-started")
+    return `${line}${indented(
+      originFacts(event.origin).map(([name, text]) => `${name.padEnd(12)}${text}`),
+      "  ",
+    )}\n${formatPlan(event.plan, PLAIN_STYLE, { verbose: true })}\n`;
   return event.type === "run-finished" ? `${line}\n${formatSummary(event.summary, PLAIN_STYLE)}` : line;
 }
 
@@ -43,6 +53,8 @@ export function eventLine(event: RunEvent): Line {
       return [dim(`  ${waitOf(event)}`)];
     case "waited":
       return [dim(`  waited ${formatSeconds(event.seconds)} for ${event.reason.replace(/^waiting (for )?/i, "")}`)];
+    case "action":
+      return [`  → ${actionWords(event)}`, dim(event.job ? ` (job ${event.job})` : "")];
     case "output":
       return [dim("  │ "), event.line];
     case "step-finished": {

@@ -49,7 +49,7 @@ export class LiveView extends Screen implements RunView {
   }
 
   handle(event: RunEvent): void {
-    if (event.type !== "output") this.applied = this.applied.then(() => this.apply(event));
+    if (event.type !== "output" && event.type !== "action") this.applied = this.applied.then(() => this.apply(event));
   }
 
   override async suspend<T>(work: () => Promise<T>): Promise<T> {

@@ -25,7 +25,7 @@ export class PlainView extends Screen implements RunView {
   private progressShown = 0;
 
   handle(event: RunEvent): void {
-    if (event.type === "output" || event.type === "host-started") return;
+    if (event.type === "output" || event.type === "action" || event.type === "host-started") return;
     const host = hostOf(event);
     clearTimeout(this.waits.get(host)?.later);
     if (event.type === "run-started") {

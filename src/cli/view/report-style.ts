@@ -22,6 +22,8 @@ footer { margin-top: 20px; font-size: 13px }
   vertical-align: middle; white-space: nowrap }
 .figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 12px; margin: 20px 0 0 }
 .figures div { padding: 12px 20px } dt { color: var(--soft); font-size: 13px } dd { margin: 0; font-size: 22px; font-weight: 600 }
+.facts { display: grid; grid-template-columns: max-content 1fr; gap: 4px 20px; margin: 0; align-items: baseline }
+.facts dd { font-size: 14px; font-weight: 400 }
 .scroll { overflow-x: auto } .whole { white-space: nowrap }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th { color: var(--soft); font-size: 12px; font-weight: 600; text-align: left }

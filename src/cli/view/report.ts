@@ -4,13 +4,23 @@ import type { Plan } from "../../plan/types.js";
 import type { RunEvent, RunSummary } from "../../run/events.js";
 import type { Backup } from "../../steps/context.js";
 import { formatBytes, listOf, plural } from "../../util/text.js";
+import { actionWords, originFacts } from "./audit.js";
 import { foldAlike, groupsOf } from "./fold.js";
 import { folded, type Html, html, htmlTable, section } from "./html.js";
 import { WORKLOAD_COLUMNS, workloadCells } from "./plan-workloads.js";
 import { REPORT_STYLE } from "./report-style.js";
 import { timelineSection } from "./report-timeline.js";
 import { countMoves, nodeCells, nodeTone } from "./summary.js";
-import { describeLeftBehind, formatMoment, formatSeconds, OUTCOME_NAMES, timeOfDay, titleOf } from "./words.js";
+import {
+  describeLeftBehind,
+  formatMoment,
+  formatSeconds,
+  MOST_NAMES,
+  namesOf,
+  OUTCOME_NAMES,
+  timeOfDay,
+  titleOf,
+} from "./words.js";
 
 export interface ReportOptions {
   rehearsal?: { availability: readonly Availability[] };
@@ -42,6 +52,7 @@ ${rehearsal && html`<p class="warn">This ran on a fake copy of the cluster. Noth
 ${summary && figures(summary, plan)}</header>
 ${summary && ending(summary)}
 ${summary && putOff(summary)}
+${!rehearsal && origin(started)}
 ${timelineSection(events, plan?.nodes.map((node) => node.host) ?? [])}
 ${rehearsal && availability(rehearsal.availability)}
 ${summary && nodes(summary)}
@@ -49,6 +60,7 @@ ${tableSection("Workloads, as the plan foresaw them", WORKLOAD_COLUMNS, plan?.wo
 ${podsMoved(all("pod-evicted"))}
 ${findings(plan?.findings ?? [])}
 ${backups(summary?.backups ?? all("backup"))}
+${actions(all("action"))}
 ${notices(all("notice"))}
 <footer>Written by kuberoll. Times are UTC.</footer></main></body></html>
 `.markup;
@@ -150,6 +162,33 @@ function backups(all: readonly Backup[]): Html | false {
     html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>`,
   ]);
   return tableSection("Backups", ["What", "From", "Size", "File on the admin host"], rows);
+}
+
+function origin(started: EventOf<"run-started"> | undefined): Html | false {
+  const facts = originFacts(started?.origin).map(
+    ([name, text]) => html`<dt>${name}</dt><dd>${name === "Command" ? html`<code>${text}</code>` : text}</dd>`,
+  );
+  return facts.length > 0 && section("Who and why", html`<dl class="facts">${facts}</dl>`);
+}
+
+/** Hosts that share an entry had the same done, each at its own time, which the log has. */
+function actions(all: readonly EventOf<"action">[]): Html | false {
+  const hosts = groupsOf(all, ({ host }) => host);
+  const alike = foldAlike(hosts, (own) => own.map((action) => [action.name, actionWords(action), action.commands]));
+  const entries = alike.map((group) => {
+    const rows = group[0].map((action) => [
+      group.length === 1 && html`<span class="whole">${timeOfDay(action.time)}</span>`,
+      action.name ?? "Repair what an earlier attempt left",
+      html`${actionWords(action)}${action.commands && html`<pre>${action.commands.join("\n")}</pre>`}`,
+    ]);
+    const where = group.map(([{ host }]) => host);
+    return folded(
+      `${namesOf(where, "host")}: ${plural(rows.length, "action")}`,
+      where.length > MOST_NAMES && html`<p class="soft">${where.join(", ")}</p>`,
+      htmlTable([group.length === 1 ? "Time" : "", "Task", "What was run"], rows),
+    );
+  });
+  return entries.length > 0 && section("What was run on each host", entries);
 }
 
 function notices(all: readonly EventOf<"notice">[]): Html | false {

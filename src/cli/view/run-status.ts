@@ -11,6 +11,7 @@ export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
   const { progress, inProgress = [], putOff = [] } = run ?? {};
   const left = progress && progress.done < progress.total ? ` · ${formatTimeLeft(progress)}` : "";
   const bar = progress ? [...progressBar(progress, 20), dim(left)] : [];
+  const reason = lock?.reason ?? run?.reason;
   const places = placesOf(inProgress, 3);
   if (width === undefined) {
     const waiting = yellow(putOff.length > 0 ? `  ${putOffWords(putOff)}` : "");
@@ -20,6 +21,7 @@ export function runLines({ lock, run }: RunStatus, width?: number): Line[] {
   return [
     ...wrap([mark], [title], width),
     ...wrap(["  "], [dim(`${who.holder}, ${lock ? "since" : "begun"} ${formatMoment(who.since)}`)], width),
+    ...(reason ? wrap(["  "], [dim("Reason: "), reason], width) : []),
     ...(progress ? [["  ", ...bar]] : []),
     ...(places ? wrap(["  "], [dim(lock ? "Now at " : "Stopped at "), places], width) : []),
     ...putOff.flatMap(({ host, message, details }) =>

@@ -10,12 +10,16 @@ import { InputError, KuberollError, messageOf } from "../../util/errors.js";
 import { makeFolder } from "../../util/own-files.js";
 import { quote } from "../../util/shell.js";
 import { stoppingAfter } from "../process-group.js";
+import { actingFor } from "./acting-for.js";
 
 const CONNECT_TIMEOUT_MS = 5 * SECOND;
 
 export const systemAdminHost: AdminHost = {
   get identity(): string {
     return `${userName()}@${hostname()}`;
+  },
+  get actingFor(): AdminHost["actingFor"] {
+    return actingFor(userName(), process.env);
   },
   uniqueId,
   readFile,

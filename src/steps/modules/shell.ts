@@ -32,6 +32,10 @@ function titleOf(lead: string, line: string = ""): string | undefined {
   return program && `${lead}${program}${more ? " …" : ""}`;
 }
 
+function asWord(argument: unknown): string {
+  return String(argument).includes("{") ? `"${argument}"` : quote(String(argument));
+}
+
 export const shell = defineStep({
   name: "shell",
   summary: "Run a shell script.",
@@ -40,6 +44,7 @@ export const shell = defineStep({
       "Run a shell script: ",
       cmd.split("\n").find((line) => !PREAMBLE.test(line)),
     ),
+  script: ({ cmd }) => String(cmd),
   args: z.strictObject({
     cmd: scalar.refine((cmd) => cmd.trim() !== "", { error: "must not be empty" }).describe("The script."),
     executable: word.optional().describe("The shell. The default is /bin/sh."),
@@ -61,6 +66,7 @@ export const command = defineStep({
   name: "command",
   summary: "Run a program.",
   title: ({ cmd, argv }) => titleOf("Run ", cmd ?? argv?.join(" ")),
+  script: ({ cmd, argv }) => (Array.isArray(argv) ? argv.map(asWord).join(" ") : String(cmd ?? argv)),
   args: z
     .strictObject({
       cmd: scalar
