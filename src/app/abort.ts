@@ -4,6 +4,7 @@ import type { RunIo } from "../run/events.js";
 import { reachedControlPlanes } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { BlockedError } from "../util/errors.js";
+import { listOf } from "../util/text.js";
 import { surveyWhenFree } from "./execute.js";
 
 export function requireControlPlane(site: Site, survey: Survey): void {
@@ -24,6 +25,13 @@ export async function abort(
 ): Promise<AbortResult> {
   const survey = await surveyWhenFree(site, undefined, io);
   requireControlPlane(site, survey);
+  const stopped = survey.contacts.flatMap(({ host, facts }) => (facts?.node?.stoppedManifests ? host.name : []));
+  if (stopped.length > 0) {
+    throw new BlockedError(`A restore has stopped the control plane on ${listOf(stopped)}, so it cannot be given up`, {
+      details: ["Some members of etcd may have the snapshot's data already, and others not."],
+      fix: `Finish it with \`${survey.unfinished?.command ?? "kuberoll run restore"}\`, or restore another snapshot.`,
+    });
+  }
   if (!hasAnythingToAbort(survey)) return nothingToAbort(survey);
   return (await decide(survey.unfinished)) ? abortRun(site, survey, io, reason) : wouldAbort(survey);
 }

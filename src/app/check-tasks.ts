@@ -44,16 +44,19 @@ export async function checkTasks(site: Site, playbook: Playbook, hostPlays: read
         ansible: ansibleOf(site, directory),
       }),
     );
-    const drafts: Draft[] = error === undefined ? (value ?? []) : [unchecked(`what ${step.name} would do`, error)];
+    const drafts: (Draft | Finding)[] =
+      error === undefined ? (value ?? []) : [unchecked(`what ${step.name} would do`, error, name)];
     return drafts.map((draft) => ({ name, draft }));
   });
-  const hosts = [...groupBy(results.flat(), ({ name }) => name)].map(([name, found]) => ({
+  const aboutOthers = results.flat().flatMap(({ draft }) => ("subject" in draft ? draft : []));
+  const aboutHosts = results.flat().filter(({ draft }) => !("subject" in draft));
+  const hosts = [...groupBy(aboutHosts, ({ name }) => name)].map(([name, found]) => ({
     name,
     drafts: [...new Map(found.map(({ draft }) => [draft.message, draft])).values()],
   }));
   // A note tells of its own host, so it is not summed up with the others.
   const notes = hosts.flatMap(({ name, drafts }) => drafts.filter(isNote).map((note) => ({ ...note, subject: name })));
-  return [...perMember(hosts, ({ drafts }) => drafts.filter((draft) => !isNote(draft))), ...notes];
+  return [...aboutOthers, ...perMember(hosts, ({ drafts }) => drafts.filter((draft) => !isNote(draft))), ...notes];
 }
 
 /** Has each step that is to run read what it needs of its host, beyond the survey. */
@@ -62,7 +65,9 @@ export async function readForTasks(site: Site, hostPlays: readonly HostPlay[]): 
     tasks.flatMap(({ step, toCheck }) => (step.read && toCheck?.args !== undefined ? [{ step, toCheck }] : [])),
   );
   const readings = await mapLimited(due, HOSTS_AT_ONCE, async ({ step, toCheck }) => {
-    const reading = await attempt(async () => step.read?.({ ...toCheck, host: site.host(toCheck.hostName) }));
+    const reading = await attempt(async () =>
+      step.read?.({ ...toCheck, host: site.host(toCheck.hostName), admin: site.admin }),
+    );
     return [readingKey(step.name, toCheck), reading] as const;
   });
   return new Map(readings);

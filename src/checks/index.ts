@@ -58,6 +58,12 @@ const FOR_UPGRADES: Record<string, Check> = {
   "what is left alone": checkLeftAlone,
 };
 
+const FOR_RESTORES: Record<string, Check> = {
+  certificates: checkCertificates,
+  "static pods": checkStaticPods,
+  "other work on the hosts": checkHostActivity,
+};
+
 const NEEDS_THE_API = "nodes, static pods, drains, version skew or the settings in ConfigMaps";
 const SEVERITIES: readonly Severity[] = ["blocker", "warning", "info"];
 const MOST_OF_A_KIND = 25;
@@ -74,14 +80,14 @@ export function runChecks(input: CheckInput): Foreseen {
     },
     ...(path.length > 0 && changing.length > 0 && FOR_UPGRADES),
   };
-  const found = Object.entries(checks).flatMap(([name, check]) => {
+  const found = Object.entries(input.restores ? FOR_RESTORES : checks).flatMap(([name, check]) => {
     try {
       return check(input);
     } catch (error) {
       return [unchecked(name, messageOf(error))];
     }
   });
-  if (!survey.cluster.value) found.push(skipped(NEEDS_THE_API, survey.cluster.error));
+  if (!survey.cluster.value && !input.restores) found.push(skipped(NEEDS_THE_API, survey.cluster.error));
   const bySeverity = groupBy(
     changing.length + otherHosts.length > 0 ? found : found.map(asWarning),
     ({ severity }) => severity,
@@ -93,7 +99,7 @@ export function runChecks(input: CheckInput): Foreseen {
   return { ...drains, findings };
 }
 
-function asWarning(finding: Finding): Finding {
+export function asWarning(finding: Finding): Finding {
   return finding.severity === "blocker" ? { ...finding, severity: "warning" } : finding;
 }
 

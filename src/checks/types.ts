@@ -49,6 +49,8 @@ export interface CheckInput {
   foreseen?: ReadonlyMap<string, NodeFacts>;
   /** The playbook needs only SSH, so it may be what fixes the API or etcd. */
   worksOffline?: boolean;
+  /** It replaces etcd's data, so the cluster's present health does not count. */
+  restores?: boolean;
   /** How many nodes may be out at once. */
   maxUnavailable?: number;
   settingsOf(member: Member): Settings;

@@ -10,7 +10,7 @@ import type { RunOptions } from "./options.js";
 /** Variables that hold no secret: kuberoll's and Kubespray's settings, and those of the built-in playbooks. */
 const HARMLESS_NAMES: ReadonlySet<string> = new Set([
   ...[...OWN_VARIABLES, ...KUBESPRAY_VARIABLES].filter((name) => !/_(before|after)_|_mirror$/.test(name)),
-  ...["kube_version", "ansible_user", "ansible_port", "ansible_connection", "src", "name", "state"],
+  ...["kube_version", "ansible_user", "ansible_port", "ansible_connection", "src", "snapshot", "name", "state"],
 ]);
 const HARMLESS_VALUE = /^(true|false|yes|no)$/i;
 
@@ -29,6 +29,7 @@ function extraVars(argument: string, at: number): string[] {
   if (/^\s*[{[]/.test(argument)) return [whole];
   return extraVarWords(argument).map((word) => {
     const [name = "", value = ""] = word.split(/=(.*)/s);
+    if (name === "snapshot" && quote(absolute(value)) === absolute(value)) return `${name}=${absolute(value)}`;
     if (HARMLESS_NAMES.has(name) || name.startsWith("fake_") || HARMLESS_VALUE.test(value)) return quote(word);
     return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : whole;
   });
@@ -43,7 +44,22 @@ export function commandText(playbook: string, options: RunOptions): string {
   return `kuberoll ${command} ${flagsText(options)}`.trimEnd();
 }
 
+/** These say what to do. The others reach the cluster, or give its settings. */
+const REQUEST_FLAGS =
+  /^--(plan|to|with|limit|max-unavailable|drain-timeout|soak|scale-up|accept|patches|keep-edits|confirm-each|reason)\b/;
+
 export function flagsText(options: RunOptions): string {
+  return flagsOf(options).join(" ");
+}
+
+/** For another command on the same cluster. */
+export function accessText(options: RunOptions): string {
+  return flagsOf(options)
+    .filter((flag) => !REQUEST_FLAGS.test(flag))
+    .join(" ");
+}
+
+function flagsOf(options: RunOptions): string[] {
   const texts = (value: string | readonly string[] | undefined): string[] => [value ?? []].flat().map(quote);
   const paths = (value: string | readonly string[] | undefined): string[] => texts([value ?? []].flat().map(absolute));
   const seconds = (ms: number | undefined): string[] => (ms === undefined ? [] : [`${ms / SECOND}s`]);
@@ -82,5 +98,5 @@ export function flagsText(options: RunOptions): string {
   return [
     ...Object.entries(values).flatMap(([flag, words]) => words.map((word) => `${flag} ${word}`)),
     ...Object.entries(switches).flatMap(([flag, isOn]) => (isOn ? flag : [])),
-  ].join(" ");
+  ];
 }

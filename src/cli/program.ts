@@ -106,7 +106,10 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
 
   const run = program
     .command("run")
-    .argument("<playbook>", "a path, or reboot, os-patch, reconfigure, renew-certs, static-pod or upgrade")
+    .argument(
+      "<playbook>",
+      "a path, or backup, reboot, os-patch, reconfigure, renew-certs, restore, static-pod or upgrade",
+    )
     .option("--out <file>", "with --dry-run, save the plan of upgrade or reconfigure")
     .option("--plan <file>", "run a saved plan");
   add(withRunOptions(withPlanOptions(run)), "run any playbook with an upgrade's plan, lock and gates", [

@@ -8,6 +8,7 @@ import { wantedVersion } from "../plan/request.js";
 import { REVIEWABLE_PLAYBOOKS } from "../plan/saved/schema.js";
 import { checkGuests } from "../plan/with/guests.js";
 import { InputError } from "../util/errors.js";
+import { accessText } from "./command-text.js";
 import type { AccessOptions, PlanOptions, RunOptions } from "./options.js";
 
 const ALTER_THE_PLAN = [
@@ -35,7 +36,8 @@ export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanReq
   const edits = { keepEdits: keepEdits === true, patches: patches === undefined ? undefined : readPatchesDir(patches) };
   const guests = options.with?.map(loadPlaybook);
   checkGuests(playbook, guests ?? []);
-  const request = { playbook, with: guests, to, limit, accept, flags, edits, withCommands: options.verbose };
+  const shown = { accessFlags: accessText(options), withCommands: options.verbose };
+  const request = { playbook, with: guests, to, limit, accept, flags, edits, ...shown };
   if (to !== undefined) wantedVersion(request);
   return request;
 }

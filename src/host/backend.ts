@@ -2,6 +2,7 @@ import type { Handover } from "../ansible/handover.js";
 import type { Inventory, InventoryHost } from "../ansible/inventory/types.js";
 import type { ReleaseData } from "../kube/releases/schema.js";
 import type { Clock } from "../util/clock.js";
+import type { SnapshotFile } from "./etcd.js";
 import type { Host, HttpRequest, HttpResponse } from "./types.js";
 
 export interface LocalCommand {
@@ -42,6 +43,8 @@ export interface AdminHost {
   exists(path: string): Promise<boolean>;
   /** Writes a file that only its owner can read. If `content` throws, no file is left. Returns where it is, for people. */
   saveFile(path: string, content: AsyncIterable<Uint8Array>): Promise<string>;
+  /** Verifies an etcd snapshot, and reads the objects under the API server's prefix. Throws as `readFile` does. */
+  readSnapshot?(path: string, prefix: string): Promise<SnapshotFile>;
   /** Runs a script with sh. One that outlasts its timeout is killed, and gives code 124. */
   run(command: LocalCommand): Promise<LocalResult>;
   /** Runs the `ansible-playbook` on the PATH. Gives code 127 if there is none, and 124 as `run` does. */

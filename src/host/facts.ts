@@ -53,7 +53,7 @@ export interface NodeFacts {
   /** The server in `admin.conf`, which is the one that kubeadm asks. */
   adminApiServer?: string;
   builder: "kubeadm" | "kubespray" | "kind";
-  /** True also while an interrupted kubeadm has left no API server manifest. */
+  /** True also while an interrupted kubeadm or restore has left no API server manifest. */
   isControlPlane: boolean;
   install: InstallFacts;
   /** Of the installed binaries. */
@@ -62,6 +62,8 @@ export interface NodeFacts {
   runtime: { name?: string; version?: string; socket?: string; hasCrictl: boolean };
   /** Every file that the kubelet reads as a static pod. */
   manifests: HostFile[];
+  /** Those of kubeadm's that a restore has taken away, if any. */
+  stoppedManifests?: HostFile[];
   /** For each of kubeadm's manifests that is missing, the path of its copy in kubeadm's newest backup. */
   kubeadmBackups: string[];
   /** Whether any `kubeadm upgrade` is running, ours or not. */

@@ -188,6 +188,8 @@ export interface HostReader extends ReadableApi {
   /** The regular files directly in a folder; none if it is missing. */
   readFolder(path: string): Promise<HostFile[]>;
   exists(path: string): Promise<boolean>;
+  /** On the disk that has this folder, or would. A backend that has this also has `receiveSnapshot` and `replaceEtcdData`. */
+  freeBytes?(path: string): Promise<number>;
   /** Looks for `1.33` or `1.33.4` through the host's own repository or mirror. */
   findRelease(wanted: string, source: BinarySource): Promise<ReleaseOffer>;
   /** What `patch-os` would install now. Throws if a repository cannot be read. */
@@ -255,7 +257,7 @@ export interface Host extends HostReader, WritableApi {
   stopContainer(id: string): Promise<void>;
   /** Sends it SIGTERM and returns, leaving it to end in its own time. An API server ends at once on a second one. */
   signalContainer?(id: string): Promise<void>;
-  /** Removes stages, kept kubelets and the records of ended jobs. */
+  /** Removes stages, kept kubelets, what a restore has not put in place, and the records of ended jobs. */
   tidy(): Promise<void>;
   /** Makes a new key on the host for the kubelet's client certificate, and returns a PEM signing request. */
   requestKubeletCertificate(nodeName: string): Promise<string>;
@@ -282,6 +284,13 @@ export interface Host extends HostReader, WritableApi {
   writeHistory?(epoch: number, lines: string[], mode: "append" | "replace"): Promise<boolean>;
   /** etcd's snapshot as etcd sends it: the last 32 bytes are the SHA-256 of the rest. */
   etcdSnapshot(): AsyncIterable<Uint8Array>;
+  /** Makes `restoreFolder` anew, with this as its private `snapshot.db`. Keeps nothing that has another SHA-256. */
+  receiveSnapshot?(dataDir: string, content: AsyncIterable<Uint8Array>, sha256: string): Promise<void>;
+  /**
+   * If `restoreFolder` has `data/member`, moves any present `member` into `aside` and that one into its place. Then
+   * removes the folder. Throws while etcd runs.
+   */
+  replaceEtcdData?(dataDir: string, aside: string): Promise<void>;
   /** `/etc/kubernetes` as a gzipped tar, without `tmp`, with links followed and with the keys that lie elsewhere. */
   configArchive(): AsyncIterable<Uint8Array>;
 }

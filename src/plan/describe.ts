@@ -12,6 +12,7 @@ import { imageVersion, isOlder } from "../util/version.js";
 import { bundledChange } from "./bundled-versions.js";
 import { foreseeCommands } from "./commands.js";
 import { estimateSeconds, soakSeconds } from "./estimate.js";
+import { changesNothing } from "./playbook/traits.js";
 import type { PlanRequest } from "./request.js";
 import {
   goesOut,
@@ -19,6 +20,7 @@ import {
   hostPlaysOf,
   type Schedule,
   type ScheduledPlay,
+  willRun,
   willUpgrade,
 } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
@@ -86,7 +88,7 @@ function versionsOf(member: Member, { survey, request }: PlanParts, path: readon
 function nodesOf(parts: PlanParts): PlanNode[] {
   const { survey, schedule, path, podsToMove } = parts;
   const inOrder = schedule.toSorted((a, b) => Number(b.disruptive) - Number(a.disruptive)).flatMap(hostPlaysOf);
-  const changing = new Set(inOrder.flatMap(({ member }) => member ?? []));
+  const changing = new Set(changesNothing(parts.request.playbook) ? [] : inOrder.flatMap(({ member }) => member ?? []));
   const podsByNode = groupBy(podsToMove, (pod) => pod.spec.nodeName);
   return [...new Set([...changing, ...survey.members])].map((member) => ({
     host: member.name,
@@ -144,6 +146,11 @@ function unavailabilityOf({ survey, scope }: PlanParts, hostPlays: readonly Host
   } else if (onControlPlanes.length > 0) {
     sentences.push(
       `One of the ${controlPlanes} control planes is away at a time. Requests that are under way on it may fail.`,
+    );
+  }
+  if (hostPlays.some((hostPlay) => willRun(hostPlay, "replaces-etcd"))) {
+    sentences.push(
+      "Every control plane stops at once, so the API is away for a minute or more. Running pods keep serving meanwhile.",
     );
   }
   if (hostPlays.some(goesOut)) {

@@ -2,10 +2,11 @@ import type { Inventory } from "../ansible/inventory/types.js";
 import { checkDrift } from "../checks/drift/check.js";
 import { suppliedTo } from "../checks/drift/review.js";
 import { checkSuppliedPatches } from "../checks/drift/supplied-patches.js";
-import { runChecks } from "../checks/index.js";
+import { asWarning, runChecks } from "../checks/index.js";
 import { checkMembership } from "../checks/membership.js";
 import type { CheckInput, Finding } from "../checks/types.js";
 import { KEEPS_EDITS } from "../steps/upgrade/keep-edits.js";
+import { byHostsAlone } from "../survey/hosts-alone.js";
 import type { UnfinishedRun } from "../survey/journal.js";
 import { TOUCHED } from "../survey/journal-entries.js";
 import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
@@ -28,7 +29,7 @@ import { describePlan } from "./describe.js";
 import { foreseenNodes } from "./foreseen-nodes.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
-import { worksOffline } from "./playbook/traits.js";
+import { changesNothing, goesByHosts, restores, worksOffline } from "./playbook/traits.js";
 import { guestPlays, type PlanRequest, wantedVersion } from "./request.js";
 import {
   type HostPlay,
@@ -52,6 +53,8 @@ export interface Prepared {
   onFailure?: ScheduledPlay;
   outline: Outline;
   target?: TargetReadings;
+  /** An unfinished run that this request does not continue. */
+  otherRun?: UnfinishedRun;
 }
 
 export function blockersOf(plan: Plan): Finding[] {
@@ -86,7 +89,8 @@ export interface Basis {
   isHopeless: boolean;
 }
 
-export function basisOf(request: PlanRequest, inventory: Inventory, found: Survey): Basis {
+export function basisOf(request: PlanRequest, inventory: Inventory, surveyed: Survey): Basis {
+  const found = goesByHosts(request.playbook) ? byHostsAlone(surveyed, inventory.hosts) : surveyed;
   const wanted = wantedVersion(request);
   const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, request.playbook.name, wanted);
   const suppliedPatches = new Map(
@@ -153,6 +157,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
     settingsOf: (member) => settings.get(member) ?? scope.settingsOfMember(member),
     maxUnavailable: scope.maxUnavailable,
     worksOffline: worksOffline(request.playbook),
+    restores: restores(request.playbook),
   };
 }
 
@@ -171,15 +176,16 @@ export function makePlan(given: PlanInput): Prepared {
     inventory.hosts.filter(({ name }) => involved.has(name)),
   );
   const keepEdits = request.edits?.keepEdits || KEEPS_EDITS.in(survey.unfinished) === true;
-  const checked = isHopeless ? undefined : runChecks(input);
+  const asksNoHealth = changesNothing(playbook) && !isHopeless;
+  const checked = isHopeless || asksNoHealth ? undefined : runChecks(input);
   const findings = [
-    ...given.membership,
+    ...(asksNoHealth ? given.membership.map(asWarning) : given.membership),
     ...checkVariableNames(inventory, plays),
     ...checkKubesprayVariables(hostPlays),
     ...(isHopeless ? [] : checkPlays(plays, inventory, survey)),
-    ...checkApi(survey, worksOffline(playbook)),
+    ...(goesByHosts(playbook) ? [] : checkApi(survey, worksOffline(playbook))),
     ...checkResuming(survey, outline, inventory.hosts, given.altered),
-    ...checkOtherRun(survey, given.otherRun, scope),
+    ...checkOtherRun(survey, given.otherRun, scope, playbook),
     ...checkControlPlanesFirst(
       survey,
       scope,
@@ -216,5 +222,6 @@ export function makePlan(given: PlanInput): Prepared {
     onFailure,
     outline,
     target: given.target,
+    otherRun: given.otherRun,
   };
 }

@@ -20,6 +20,8 @@ export interface PlanRequest {
   accept?: readonly string[];
   flags?: SettingFlags;
   edits?: EditOptions;
+  /** The flags that reach this cluster, for the commands that the plan suggests. They must hold no secret. */
+  accessFlags?: string;
   /** Gives the plan's steps their `commands`. */
   withCommands?: boolean;
 }

@@ -77,6 +77,10 @@ function tellers(hostName: string, members: readonly Member[]): Tellers {
     signalContainer: (id) => ({ message: `Send SIGTERM to the container ${id.slice(0, 12)}` }),
     restoreManifest: (path) => ({ message: `Put back ${path}, if the manifest is missing` }),
     pruneEtcdCopies: () => ({ message: "Remove kubeadm's older copies of etcd's data, if any" }),
+    receiveSnapshot: (dataDir, _, sha256) => ({ message: `Upload the snapshot sha256:${sha256} into ${dataDir}` }),
+    replaceEtcdData: (dataDir, aside) => ({
+      message: `Put the restored data in ${dataDir}, and any other in ${aside}`,
+    }),
     // These two touch only kuberoll's own records.
     removeJob: () => undefined,
     tidy: () => undefined,
@@ -90,7 +94,7 @@ export function tellingHost(host: Host, members: readonly Member[], tell: Tell):
     get(target: Host, property: keyof Host): unknown {
       const method: unknown = target[property];
       if (typeof method !== "function") return method;
-      if (!isWrite(property) && property !== "pushBinary") return method.bind(target);
+      if (!isWrite(property) && property !== "pushBinary" && property !== "receiveSnapshot") return method.bind(target);
       const teller = tellers(host.name, members)[property] as ((...args: unknown[]) => Told | undefined) | undefined;
       return async (...args: unknown[]) => {
         const told = teller ? teller(...args) : { message: inWords(property) };

@@ -61,7 +61,7 @@ export interface Control {
   emit(event: RunEventBody): void;
   tools(options: ToolOptions): Tools;
   /** The unfinished run's journal, or a new run's. */
-  openJournal(unfinished: UnfinishedRun | undefined): Journal;
+  openJournal(unfinished: UnfinishedRun | undefined, keptOn?: Host[]): Journal;
   release(): Promise<void>;
 }
 

@@ -107,10 +107,10 @@ export async function takeControl(
   }
 
   const newRun = admin.uniqueId();
-  function openJournal(unfinished: UnfinishedRun | undefined): Journal {
+  function openJournal(unfinished: UnfinishedRun | undefined, keptOn = controlPlanes): Journal {
     const run = unfinished?.run ?? newRun;
     const timeoutMs = settings.reconnectTimeoutMs;
-    return new Journal({ run, controlPlanes, clusterSize, lock, clock, timeoutMs }, unfinished?.entries);
+    return new Journal({ run, controlPlanes: keptOn, clusterSize, lock, clock, timeoutMs }, unfinished?.entries);
   }
 
   async function release(): Promise<void> {

@@ -95,12 +95,15 @@ export class Guard {
     const { run, work } = this;
     const { step, hook } = planned;
     await awaitSafety(run, work.tools, member, step, this.isChanged);
+    const replacesEtcd = step.effect === "replaces-etcd";
     const disturbsNow =
-      step.effect === "disturbs-node" || (disrupts(step) && (member.isControlPlane || step.role !== "upgrade"));
+      replacesEtcd ||
+      step.effect === "disturbs-node" ||
+      (disrupts(step) && (member.isControlPlane || step.role !== "upgrade"));
     // Whatever a playbook does to a drained node may leave it unfit for pods.
     const isOnDrained = this.state === "drained" && step.role === "task" && !hook;
     const mayHarm = disturbsNow || isOnDrained || hook === "kuberoll_before_uncordon";
-    const isOffline = step.worksOffline && run.cluster.problem !== undefined;
+    const isOffline = replacesEtcd || (step.worksOffline && run.cluster.problem !== undefined);
     if (!this.isChanged && (mayHarm || disrupts(step)) && !isOffline) await run.watch.awaitFinished(work.tools);
     await this.keepDrained();
     if (this.isChanged || !mayHarm) return;

@@ -13,6 +13,7 @@ const POST_DELAY_MS = 100;
 
 export interface JournalOptions {
   run: string;
+  /** With none, it is kept in memory. */
   controlPlanes: readonly Host[];
   clusterSize: number;
   lock: ClusterLock;
@@ -173,7 +174,9 @@ export class Journal {
     this.cancelPost?.();
     this.cancelPost = undefined;
     await lock.confirm();
-    return onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode));
+    return (
+      this.copies.length === 0 || onMajority(this.copies, clusterSize, (copy) => copy.catchUp(this.lines, this.mode))
+    );
   }
 
   private async reachMajority(): Promise<void> {

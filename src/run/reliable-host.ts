@@ -16,6 +16,7 @@ const READER_HANDLING: Record<Exclude<keyof HostReader, "name">, Handling> = {
   readFile: "read",
   readFolder: "read",
   exists: "read",
+  freeBytes: "read",
   findRelease: "read",
   findUpdates: "read",
   findImages: "read",
@@ -65,6 +66,8 @@ const HANDLING: Record<Exclude<keyof Host, "name">, Handling> = {
   writeJournal: "direct",
   writeHistory: "direct",
   etcdSnapshot: "direct",
+  receiveSnapshot: "direct",
+  replaceEtcdData: "write",
   configArchive: "direct",
   apiRequest: "direct",
 };

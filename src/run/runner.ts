@@ -3,9 +3,10 @@ import { Surroundings } from "../kube/drain/surroundings.js";
 import { isOurCordon, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
 import { OUTLINE } from "../plan/outline.js";
-import { isDisruptive, worksOffline } from "../plan/playbook/traits.js";
+import { changesNothing, isDisruptive, restores, worksOffline } from "../plan/playbook/traits.js";
 import type { Prepared } from "../plan/prepare.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
+import { NOTES } from "../steps/notes.js";
 import { StepError, StuckError } from "../steps/step-error.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
 import { ATTEMPTED_AT, BACKUPS, WITHOUT_NETWORK } from "../survey/journal-entries.js";
@@ -159,7 +160,8 @@ async function carryOut(run: Run, command: string): Promise<void> {
   );
 
   // With the API down from the start, a playbook that only runs commands has nothing to be judged against.
-  const isJudged = run.survey.cluster.value !== undefined || run.request.playbook.plays.some(isDisruptive);
+  const { playbook } = run.request;
+  const isJudged = run.survey.cluster.value !== undefined || playbook.plays.some(isDisruptive) || restores(playbook);
   if (isJudged) {
     await releaseRemaining(run, tools);
     await finalCheck(run, tools, run.plan.path.at(-1));
@@ -168,10 +170,12 @@ async function carryOut(run: Run, command: string): Promise<void> {
   if (isJudged) await run.watch.awaitFinished(tools, ...run.scope.eligible);
 
   const reachable = new Set(run.scope.eligible.map(({ name }) => name));
-  await cleanUpHosts(
-    run,
-    new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
-  );
+  // What is on the hosts may belong to a run that is still to be resumed.
+  if (!(run.otherRun && changesNothing(playbook)))
+    await cleanUpHosts(
+      run,
+      new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
+    );
   // In this order, a kill in between leaves a run to resume, and not a finished one that passes for killed.
   await run.history.end("done");
   await run.journal.end();
@@ -224,8 +228,8 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
     ...describeCordons(survey.members, cluster),
     ...(plan.path.length > 0 ? [describeMix(nodes)] : []),
   ];
-  const giveUp = "To give the run up, run `kuberoll abort`.";
-  const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`;
+  const giveUp = changesNothing(run.request.playbook) ? "" : "To give the run up, run `kuberoll abort`.";
+  const goOn = `To go on, run the same command again, from any admin host. ${giveUp}`.trimEnd();
   if (cause instanceof InterruptedError) {
     return {
       outcome: kindOf(error),
@@ -237,12 +241,12 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
   const wasTakenOver = cause instanceof LockLostError && run.lock.isLost;
   const exitCode = wasTakenOver ? ExitCode.locked : ExitCode.failed;
   const failure = failureOf(error);
-  const notes = wasTakenOver ? [] : [...state, failure.fix?.includes("same command") ? giveUp : goOn];
+  const notes = wasTakenOver ? [] : [...state, failure.fix?.includes("same command") ? giveUp : goOn].filter(Boolean);
   return { outcome: "failed", exitCode, ...undone, failure, notes };
 }
 
 function openRun(control: Control, prepared: Prepared, request: RunRequest, io: RunIo): Run {
-  const journal = control.openJournal(prepared.survey.unfinished);
+  const journal = control.openJournal(prepared.survey.unfinished, changesNothing(request.playbook) ? [] : undefined);
   const members = prepared.survey.members.filter((member) => !prepared.scope.givenUp.includes(member));
   const watch = new NodeWatch(control, journal, members);
   return {
@@ -326,7 +330,7 @@ export async function runPrepared(
   ]);
   await nodeEvents.flush();
   const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });
-  summary.notes.unshift(...unsent);
+  summary.notes.unshift(...unsent, ...Object.values(NOTES.in(run.journal) ?? {}));
   emit({ type: "run-finished", summary });
   return maskSecrets(summary, site.inventory.secrets());
 }

@@ -148,6 +148,7 @@ function runServices(setting: TaskSetting, hostName: string, directory: string):
     ansible: tellingAnsible(ansibleOf(run.site, directory), tellerOf(setting)),
     mayPutOff,
     backupDir: run.request.backupDir,
+    accessFlags: run.request.accessFlags,
     async recordBackup(backup) {
       await run.journal.update(BACKUPS.to([...(BACKUPS.in(run.journal) ?? []), backup]));
       await run.history.addBackup(backup);

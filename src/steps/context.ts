@@ -155,6 +155,8 @@ export interface RunServices {
   mayPutOff(): boolean;
   /** On the admin host. */
   readonly backupDir: string;
+  /** The flags with which another command reaches this cluster. */
+  readonly accessFlags?: string;
   recordBackup(backup: Backup): Promise<void>;
   /** The host and the API without retries, for what must not hang on them. */
   directHost(name: string): Host;

@@ -23,6 +23,10 @@ import { reconfigureControlPlane } from "./reconfigure/control-plane.js";
 import { reconfigureKubeProxy } from "./reconfigure/kube-proxy.js";
 import { reconfigureKubelet } from "./reconfigure/kubelet.js";
 import { storeConfiguration } from "./reconfigure/store.js";
+import { archiveConfiguration, snapshotEtcd } from "./restore/backup.js";
+import { reconnectKubelet, verifyRestoredNode } from "./restore/nodes.js";
+import { replaceEtcdData } from "./restore/replace.js";
+import { stageSnapshot } from "./restore/stage.js";
 import { staticPod } from "./static-pod/index.js";
 import type { Step } from "./step.js";
 import { backUp } from "./upgrade/back-up.js";
@@ -71,6 +75,12 @@ const steps: Step[] = [
   storeConfiguration,
   renewCertificates,
   renewKubeletCertificate,
+  archiveConfiguration,
+  snapshotEtcd,
+  stageSnapshot,
+  replaceEtcdData,
+  reconnectKubelet,
+  verifyRestoredNode,
 ];
 
 export const allSteps: ReadonlyMap<string, Step> = new Map(steps.map((step) => [step.name, step]));

@@ -1,8 +1,11 @@
 import type { z } from "zod";
 import type { Draft } from "../checks/findings.js";
+import type { Finding } from "../checks/types.js";
+import type { AdminHost } from "../host/backend.js";
 import type { NodeFacts } from "../host/facts.js";
 import type { HostReader, Job } from "../host/types.js";
 import type { Settings } from "../survey/settings.js";
+import type { Survey } from "../survey/types.js";
 import type { Reading } from "../util/reading.js";
 import type { CheckContext, HostContext, HostOfPlay, JobsContext, PlanContext, StepContext } from "./context.js";
 
@@ -27,6 +30,8 @@ export type Effect =
   | "restarts-static-pods"
   /** Interrupts the node's kubelet or pods, so the node counts as unavailable. */
   | "disturbs-node"
+  /** Stops every control plane at once. Its playbook takes no word from the API, and supersedes an unfinished run. */
+  | "replaces-etcd"
   /** Waits until the node works again. A resumed run repeats it before the uncordon. */
   | "settles"
   | "uncordons";
@@ -83,6 +88,8 @@ export interface Step<Args = unknown> {
   anyHost?: boolean;
   /** It can run with the API down. A playbook made only of such steps can be planned and run then. */
   worksOffline?: boolean;
+  /** It only copies. A playbook made only of such steps asks for no health, and keeps no journal, so another run's stays. */
+  changesNothing?: boolean;
   /** Under `--with`, one run of it in a drain serves every playbook that has it. Gives the arguments that do. */
   shared?(own: Args, all: readonly Args[]): Args;
   /** It works from a picture of the cluster that another playbook's work would outdate, so `--with` refuses it. */
@@ -100,7 +107,7 @@ export interface Step<Args = unknown> {
    * Reads what the pure ones below need of the host and the survey lacks, and changes nothing. They are asked again once it
    * has, and find it with `readingOf`. It is called only for a step with a `check`, where the task seemed to be due.
    */
-  read?(context: PlanContext<Args> & { host: HostReader }): Promise<unknown>;
+  read?(context: PlanContext<Args> & { host: HostReader; admin: Pick<AdminHost, "readSnapshot"> }): Promise<unknown>;
 
   // These are pure: they judge from the survey.
   /** For the plan's estimate. */
@@ -116,8 +123,8 @@ export interface Step<Args = unknown> {
   /** The member's node facts as the step leaves them. Asked only for a member whose host was reached. */
   nodeAfter?(context: PlanContext<Args>): NodeFacts;
 
-  /** The plan's findings about doing this on the host. It may read the host, and changes nothing. */
-  check?(context: CheckContext<Args>): Draft[] | Promise<Draft[]>;
+  /** The plan's findings about doing this on the host. It may read the host, and changes nothing. One may name another subject. */
+  check?(context: CheckContext<Args>): (Draft | Finding)[] | Promise<(Draft | Finding)[]>;
   /** Acts only if it must, and may be run again after being cut short anywhere. */
   apply(context: StepContext<Args>): Promise<StepResult>;
   /** Observes that it worked: an exit code is never proof. */
@@ -142,6 +149,12 @@ export function readingKey(stepName: string, { hostName, args }: PlanContext): s
 /** What the step's own `read` gave. Undefined until that has been called. */
 export function readingOf<T>(stepName: string, context: PlanContext): Reading<T> | undefined {
   return context.survey.taskReadings?.get(readingKey(stepName, context)) as Reading<T> | undefined;
+}
+
+/** The same, for a step that reads alike on every host, and for the steps that follow it. */
+export function anyReadingOf<T>(stepName: string, { taskReadings }: Survey): Reading<T> | undefined {
+  const found = [...(taskReadings ?? [])].find(([key]) => JSON.parse(key)[0] === stepName);
+  return found?.[1] as Reading<T> | undefined;
 }
 
 export function defineStep<Args>(step: Step<Args>): Step<Args> {

@@ -63,6 +63,8 @@ export interface Backup {
   path: string;
   bytes: number;
   sha256: string;
+  /** For a snapshot of stacked etcd. */
+  restoreCommand?: string;
 }
 export const BACKUPS = new Entry<Backup[]>("backups");
 

@@ -54,6 +54,8 @@ export interface Survey {
   members: Member[];
   /** `error` when no API server answered. */
   cluster: Reading<ClusterSnapshot>;
+  /** Where the API is not relied on, the names of the Nodes that it listed all the same. */
+  listedNodes?: string[];
   etcd: Reading<EtcdHealth>;
   /** The hosts that hold a member of etcd which is not stacked, each with its name if that can be told. */
   etcdHosts?: ReadonlyMap<string, string | undefined>;

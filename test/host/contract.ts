@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
+import { Readable } from "node:stream";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { restoreFolder } from "../../src/host/etcd.js";
 import type { Host, JobStatus, LockRecord } from "../../src/host/types.js";
 import type { WatchEvent } from "../../src/kube/types.js";
 import { seriesOf } from "../../src/util/version.js";
@@ -222,6 +224,40 @@ export function hostContract(title: string, open: () => Promise<ContractHosts>):
         for await (const chunk of controlPlane.etcdSnapshot()) chunks.push(chunk);
         const snapshot = Buffer.concat(chunks);
         expect(createHash("sha256").update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
+      });
+    });
+
+    describe("a restore, in a folder that no etcd uses,", () => {
+      const dataDir = `${FOLDER}/etcd`;
+      const folder = restoreFolder(dataDir);
+      const sha256 = createHash("sha256").update("snapshot").digest("hex");
+      const send = async (text: string) =>
+        worker.receiveSnapshot?.(dataDir, Readable.from([Buffer.from(text)]), sha256);
+
+      test("finds the free space of a folder that does not exist yet", async () => {
+        expect(await worker.freeBytes?.(`${dataDir}/no/such`)).toBeGreaterThan(0);
+      });
+
+      test("keeps only the snapshot that was checked, privately, and until the host is tidied", async () => {
+        await expect(send("snap")).rejects.toThrow("could not receive the snapshot");
+        expect(await worker.readFolder(folder)).toEqual([]);
+        await send("snapshot");
+        expect(await worker.readFolder(folder)).toMatchObject([{ path: `${folder}/snapshot.db`, mode: "600" }]);
+        await worker.tidy();
+        expect(await worker.exists(folder)).toBe(false);
+      });
+
+      test("sets the present data aside, once", async () => {
+        const files = [`${dataDir}/member/which`, `${dataDir}/aside/member/which`];
+        await worker.writeFile(`${dataDir}/member/which`, "present");
+        await worker.writeFile(`${folder}/data/member/which`, "restored");
+        for (const _ of [1, 2]) await worker.replaceEtcdData?.(dataDir, `${dataDir}/aside`);
+        const found = await Promise.all(files.map((path) => worker.readFile(path)));
+        expect([found.map((file) => file?.content), await worker.exists(folder)]).toEqual([
+          ["restored", "present"],
+          false,
+        ]);
+        await shell(`rm -r ${dataDir}`);
       });
     });
 

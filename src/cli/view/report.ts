@@ -155,11 +155,11 @@ function findings(all: readonly Finding[]): (Html | false)[] {
 }
 
 function backups(all: readonly Backup[]): Html | false {
-  const rows = all.map(({ kind, host, path, bytes, sha256 }) => [
+  const rows = all.map(({ kind, host, path, bytes, sha256, restoreCommand }) => [
     kind === "etcd" ? "etcd snapshot" : "Configuration",
     host,
     html`<span class="whole">${formatBytes(bytes)}</span>`,
-    html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>`,
+    html`<code>${path}</code><br><code class="soft">sha256:${sha256}</code>${restoreCommand !== undefined && html`<br>To restore: <code>${restoreCommand}</code>`}`,
   ]);
   return tableSection("Backups", ["What", "From", "Size", "File on the admin host"], rows);
 }

@@ -99,4 +99,7 @@ function addBackups(page: Page, backups: readonly Backup[]): void {
     page.wrapped([folder ? "    " : "  "], name, aside);
   }
   if (backups.length > MOST_BACKUPS) page.line("  ", dim(`… and ${backups.length - MOST_BACKUPS} more, in the log`));
+  const commands = backups.flatMap(({ restoreCommand }) => restoreCommand ?? []);
+  if (commands.length > 0) page.line("  ", dim("To return etcd to a snapshot, and lose all later changes:"));
+  for (const command of commands) page.line("    ", command);
 }

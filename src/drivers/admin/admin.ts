@@ -29,6 +29,7 @@ export const systemAdminHost: AdminHost = {
       () => false,
     ),
   saveFile,
+  readSnapshot: async (path, prefix) => (await import("./snapshot.js")).readSnapshot(path, prefix),
   run,
   runAnsible: async (call) => (await import("./ansible.js")).runAnsible(call),
   http: async (request) => (await import("./http.js")).http(request),

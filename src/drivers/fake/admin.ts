@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import type { AdminHost } from "../../host/backend.js";
 import { InputError } from "../../util/errors.js";
 import type { Line } from "./line.js";
+import { describeSnapshot } from "./machine/backups.js";
 import { canConnect, httpReply } from "./machine/network.js";
 import { beginShell } from "./machine/shell.js";
 import type { Model } from "./model.js";
@@ -11,17 +12,16 @@ export function fakeAdmin(model: Model, line: Line): AdminHost {
   const files = model.state.adminFiles;
   const call = <T>(method: string, args: unknown[], writes: boolean, perform: () => T | Promise<T>): Promise<T> =>
     line.call({ target: "admin", host: "localhost", method, args, writes }, perform);
+  function contentOf(shown: string): Buffer {
+    const path = shown.replace(/^fake:/, "");
+    if (Object.hasOwn(files, path)) return Buffer.from(files[path] ?? "", "base64");
+    throw new InputError(`${path}: the fake admin host has no such file`, { fix: "Name it in fake_admin_files." });
+  }
   return {
     identity: "operator@fake-admin",
     uniqueId: () => model.uniqueId(),
     async *readFile(path) {
-      const content = await call("readFile", [path], false, () =>
-        Object.hasOwn(files, path) ? files[path] : undefined,
-      );
-      if (content === undefined) {
-        throw new InputError(`${path}: the fake admin host has no such file`, { fix: "Name it in fake_admin_files." });
-      }
-      yield Buffer.from(content, "base64");
+      yield await call("readFile", [path], false, () => contentOf(path));
     },
     exists: (path) =>
       call("exists", [path], false, () => Object.keys(files).some((it) => it === path || it.startsWith(`${path}/`))),
@@ -32,6 +32,7 @@ export function fakeAdmin(model: Model, line: Line): AdminHost {
         return `fake:${path}`;
       });
     },
+    readSnapshot: (path) => call("readSnapshot", [path], false, () => describeSnapshot(contentOf(path))),
     run: (command) =>
       call("run", [command], true, async () => {
         const { ms, ...result } = beginShell(model, "localhost", command);

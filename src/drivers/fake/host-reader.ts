@@ -18,6 +18,7 @@ import { lockOf } from "./machine/lock.js";
 import { type ClusterConfiguration, COMPONENTS, renderManifest } from "./machine/manifests.js";
 import { canConnect, etcdHealth, httpReply, servedExpiry } from "./machine/network.js";
 import { askKubelet, kubeadmRefusal } from "./machine/programs.js";
+import { isRestorePod } from "./machine/restore.js";
 import { parseManifest } from "./machine/static-pods.js";
 import type { Model } from "./model.js";
 import type { Machine } from "./state.js";
@@ -91,6 +92,10 @@ export class FakeHostReader implements Api.HostReader {
       if (path === "/var/run/reboot-required" && machine.rebootRequired) return true;
       return fileAt(machine, path) !== undefined || pathsUnder(machine, path.replace(/\/*$/, "/")).length > 0;
     });
+  }
+
+  freeBytes(path: string): Promise<number> {
+    return this.read("freeBytes", [path], (machine) => machine.freeBytes);
   }
 
   findRelease(wanted: string, source: Api.BinarySource): Promise<Api.ReleaseOffer> {
@@ -186,6 +191,7 @@ export class FakeHostReader implements Api.HostReader {
   staticPodLog(pod: string, lines: number): Promise<string> {
     return this.read("staticPodLog", [pod, lines], (machine) => {
       const found = Object.values(machine.staticPods).find(({ name }) => name === pod);
+      if (found && isRestorePod(found)) return found.log ?? "";
       return found?.containerId ? `${pod} ${found.ready ? "is serving" : "is starting"}` : "";
     });
   }

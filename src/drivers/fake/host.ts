@@ -21,6 +21,7 @@ import { startJob } from "./machine/jobs.js";
 import { CERTIFICATE_LIFE_MS } from "./machine/kubeadm.js";
 import { restartKubelet, stopKubelet } from "./machine/kubelet.js";
 import { claimLock, writeLines } from "./machine/lock.js";
+import { dropRestore, receiveSnapshot, replaceEtcdData } from "./machine/restore.js";
 import { podsWith, signalStaticPod, stopStaticPods } from "./machine/static-pods.js";
 import type { Machine } from "./state.js";
 
@@ -103,6 +104,7 @@ export class FakeHost extends FakeHostReader implements Host {
 
   tidy(): Promise<void> {
     return this.write("tidy", [], (machine) => {
+      dropRestore(this.model, machine);
       const jobs = Object.fromEntries(Object.entries(machine.jobs).filter(([, { state }]) => state === "running"));
       Object.assign(machine, { staged: [], pushed: [], keptKubelets: {}, containerdStage: undefined, jobs });
     });
@@ -179,6 +181,17 @@ export class FakeHost extends FakeHostReader implements Host {
     // Split inside the checksum, as a network may.
     yield snapshot.subarray(0, -20);
     yield snapshot.subarray(-20);
+  }
+
+  async receiveSnapshot(dataDir: string, content: AsyncIterable<Uint8Array>, sha256: string): Promise<void> {
+    const snapshot = await buffer(content);
+    await this.write("receiveSnapshot", [dataDir, sha256], (machine) =>
+      receiveSnapshot(machine, dataDir, snapshot, sha256),
+    );
+  }
+
+  replaceEtcdData(dataDir: string, aside: string): Promise<void> {
+    return this.write("replaceEtcdData", [dataDir, aside], (machine) => replaceEtcdData(machine, dataDir, aside));
   }
 
   async *configArchive(): AsyncIterable<Uint8Array> {

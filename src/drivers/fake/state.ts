@@ -1,7 +1,7 @@
 import type { InstallFacts, NodeFacts, PackageName } from "../../host/facts.js";
 import type { Job, JobStatus, LockRecord } from "../../host/types.js";
 import type { DeprecatedApiUse } from "../../kube/snapshot.js";
-import type { Labels, Pod } from "../../kube/types.js";
+import type { Labels, Node, Pod } from "../../kube/types.js";
 import type { LinkFault } from "../../util/errors.js";
 import type { EventType } from "./events.js";
 import type { AppliedSpec, ShellRule } from "./spec.js";
@@ -34,6 +34,8 @@ export interface StaticPod {
   containerId: string;
   ready: boolean;
   restarts: number;
+  /** Of a pod that has run to its end. */
+  log?: string;
   /** The container that has had SIGTERM, and no longer listens. */
   lingering?: string;
   /** It has been put off, and has never had a container. */
@@ -89,6 +91,8 @@ export interface Machine {
   latentSickness?: Sickness;
   /** It runs a member of an external etcd, which serves from this time on. */
   etcdUpAt?: number;
+  /** The cluster that its stacked etcd's data belongs to, if not the first. */
+  etcdCluster?: string;
   unitAwaitsKubelet?: boolean;
   lateMirror?: string;
   keepsOldMirror?: boolean;
@@ -162,6 +166,10 @@ export interface WorldState {
   machines: Record<string, Machine>;
   externalEtcd: boolean;
   etcdAlarms: string[];
+  /** Since a restore: the etcd cluster whose objects the API has, and its members' hosts. */
+  restoredEtcd?: { cluster: string; hosts: string[] };
+  /** By name, the Nodes that a restore has removed, for their kubelets to register again. */
+  unregistered?: Record<string, Node>;
   noNetworkPlugin: boolean;
   /** The host that holds each Lease. */
   leaders: Partial<Record<Leader, string>>;

@@ -9,6 +9,7 @@ import type { Effect, Hooks, Interception, Verdict } from "./line.js";
 import { setFile } from "./machine/files.js";
 import { restartKubelet, stopKubelet } from "./machine/kubelet.js";
 import { BOOT_MS, powerOff } from "./machine/power.js";
+import { destroyEtcdData } from "./machine/restore.js";
 import type { Model } from "./model.js";
 import { loadModel, type SavedWorld, saveModel } from "./saved-world.js";
 import { FakeSession } from "./session.js";
@@ -174,6 +175,11 @@ export class FakeWorld {
     for (const expire of this.hooks.watches) expire();
   }
 
+  /** The host's member of stacked etcd loses its data, and is of no use until it is restored. */
+  destroyEtcdData(host: string): void {
+    destroyEtcdData(this.model, this.model.machine(host));
+  }
+
   setEtcdAlarms(alarms: string[]): void {
     this.model.state.etcdAlarms = [...alarms];
   }
@@ -193,7 +199,7 @@ export class FakeWorld {
     this.model.state.httpRules.push({ match, status, body });
   }
 
-  writeAdminFile(path: string, content: string): void {
+  writeAdminFile(path: string, content: string | Uint8Array): void {
     this.model.state.adminFiles[path] = Buffer.from(content).toString("base64");
   }
 

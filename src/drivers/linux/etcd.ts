@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import { restoreFolder } from "../../host/etcd.js";
 import { MANIFESTS_DIR } from "../../host/facts.js";
 import type { EtcdHealth } from "../../host/types.js";
 import { ApiReader } from "../../kube/client.js";
@@ -12,6 +14,7 @@ import { API_MANIFEST } from "./api.js";
 import { readFiles } from "./files.js";
 import { parseCertificate } from "./identity.js";
 import type { Remote } from "./remote.js";
+import { run, script } from "./remote.js";
 import { type Endpoint, linesOf, parseJson, RENEW_FIX, Tunnel, textOf } from "./tunnel.js";
 
 const ETCD_MANIFEST = `${MANIFESTS_DIR}/etcd.yaml`;
@@ -182,4 +185,18 @@ export async function* etcdSnapshot(remote: Remote, external: ReadEndpoints): As
   } finally {
     gateway.close();
   }
+}
+
+export async function receiveSnapshot(
+  remote: Remote,
+  dataDir: string,
+  content: AsyncIterable<Uint8Array>,
+  sha256: string,
+): Promise<void> {
+  const receive = script("receive-snapshot", restoreFolder(dataDir), sha256);
+  await run(remote, "receive the snapshot", receive, { stdin: Readable.from(content), timeoutMs: undefined });
+}
+
+export async function replaceEtcdData(remote: Remote, dataDir: string, aside: string): Promise<void> {
+  await run(remote, "replace etcd's data", script("replace-etcd-data", restoreFolder(dataDir), aside));
 }

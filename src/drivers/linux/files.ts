@@ -12,6 +12,12 @@ export async function readFolder(remote: Remote, path: string): Promise<HostFile
   return (await ask(remote, `read ${path}`, script("read-folder", path.replace(/\/+$/, "")))).files("file");
 }
 
+export async function freeBytes(remote: Remote, path: string): Promise<number> {
+  const output = await run(remote, `measure the free space at ${path}`, script("free-bytes", posix.resolve("/", path)));
+  const [blocks = 0, blockBytes = 0] = output.split(" ").map(Number);
+  return blocks * blockBytes;
+}
+
 export async function writeFile(
   remote: Remote,
   ...[path, content, options]: Parameters<Host["writeFile"]>

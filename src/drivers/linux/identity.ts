@@ -1,5 +1,6 @@
-import { createHash, X509Certificate } from "node:crypto";
+import { X509Certificate } from "node:crypto";
 import type { NodeFacts } from "../../host/facts.js";
+import { clusterIdOf } from "../cluster-id.js";
 import type { Sections } from "./remote.js";
 
 export function textsByFile(output: string): Map<string, string> {
@@ -48,17 +49,13 @@ export function readIdentity(sections: Sections): Identity {
   const texts = textsByFile(body);
   const kubeconfig = texts.get(path) ?? "";
   const client = certificateIn(kubeconfig, "client-certificate", texts);
-  const caKey = certificateIn(kubeconfig, "certificate-authority", texts)?.publicKey;
+  const authority = certificateIn(kubeconfig, "certificate-authority", texts);
   const isLost = !client && field(kubeconfig, "client-certificate(?:-data)?") !== undefined;
   return {
     client,
     lost: isLost ? { userNode: field(kubeconfig, "user")?.slice("system:node:".length) } : undefined,
     name: client?.subject.match(/^CN=system:node:(.+)$/m)?.[1],
-    clusterId:
-      caKey &&
-      createHash("sha256")
-        .update(caKey.export({ type: "spki", format: "der" }))
-        .digest("hex"),
+    clusterId: authority && clusterIdOf(authority),
     apiServer: field(kubeconfig, "server"),
   };
 }

@@ -4,7 +4,7 @@ import { MINUTE } from "../../util/duration.js";
 import { sh } from "../../util/shell.js";
 import { ApiServer } from "./api.js";
 import { askContainerd, findContainerd } from "./containerd.js";
-import { etcdHealth, etcdSnapshot, externalEtcdOf } from "./etcd.js";
+import { etcdHealth, etcdSnapshot, externalEtcdOf, receiveSnapshot, replaceEtcdData } from "./etcd.js";
 import { facts, installedPackages } from "./facts/index.js";
 import * as files from "./files.js";
 import { findImages } from "./images.js";
@@ -34,6 +34,7 @@ export function linuxHost(remote: Remote): LinuxHost {
     readFile: async (path) => (await files.readFiles(remote, [path]))[0],
     readFolder: (path) => files.readFolder(remote, path),
     exists: async (path) => (await run(remote, `look for ${path}`, sh`if [ -e ${path} ]; then echo yes; fi`)) !== "",
+    freeBytes: (path) => files.freeBytes(remote, path),
     writeFile: (path, content, options) => files.writeFile(remote, path, content, options),
     removeFile: (path) => change(`remove ${path}`, sh`rm -f -- ${path}`),
     pushBinary: (version, fileName, content) => files.pushBinary(remote, version, fileName, content),
@@ -106,6 +107,8 @@ export function linuxHost(remote: Remote): LinuxHost {
 
     etcdHealth: () => etcdHealth(remote, externalEtcd),
     etcdSnapshot: () => etcdSnapshot(remote, externalEtcd),
+    receiveSnapshot: (dataDir, content, sha256) => receiveSnapshot(remote, dataDir, content, sha256),
+    replaceEtcdData: (dataDir, aside) => replaceEtcdData(remote, dataDir, aside),
 
     apiGet: (path, options) => api.request({ method: "GET", path }, options),
     apiRequest: (request) => api.request(request),

@@ -7,6 +7,8 @@ import type { Member, Survey } from "../../survey/types.js";
 import { fulfils } from "../../survey/version-path.js";
 import { listOf } from "../../util/text.js";
 import { isOlder } from "../../util/version.js";
+import { changesNothing, restores } from "../playbook/traits.js";
+import type { Playbook } from "../playbook/types.js";
 import type { Scope } from "../scope.js";
 
 /** Whether this run may follow what has gone before: another run, an interrupted kubeadm, or an earlier window. */
@@ -35,7 +37,20 @@ export function checkApi(survey: Survey, worksOffline: boolean): Finding[] {
   ];
 }
 
-export function checkOtherRun(survey: Survey, other: UnfinishedRun | undefined, scope: Scope): Finding[] {
+function besideOtherRun(playbook: Playbook): Pick<Finding, "severity" | "fix"> {
+  if (changesNothing(playbook)) return { severity: "info", fix: "Nothing: it stays as it is, and can be resumed." };
+  if (!restores(playbook))
+    return { severity: "blocker", fix: "Run that command again to finish it, or give it up with `kuberoll abort`." };
+  const fix = "The restore gives it up, and leaves the hosts as far as it got. Afterwards, run that command anew.";
+  return { severity: "warning", fix };
+}
+
+export function checkOtherRun(
+  survey: Survey,
+  other: UnfinishedRun | undefined,
+  scope: Scope,
+  playbook: Playbook,
+): Finding[] {
   const findings: Finding[] = [];
   if (survey.lock) {
     const { holder, command, since } = survey.lock.record;
@@ -51,10 +66,9 @@ export function checkOtherRun(survey: Survey, other: UnfinishedRun | undefined, 
   if (other) {
     findings.push({
       id: "unfinished-run",
-      severity: "blocker",
       subject: "cluster",
       message: `${other.startedBy} began \`${other.command}\` at ${other.startedAt}, and it has not finished.`,
-      fix: "Run that command again to finish it, or give it up with `kuberoll abort`.",
+      ...besideOtherRun(playbook),
     });
   }
   const covered = new Set([...scope.eligible, ...scope.givenUp].map(({ name }) => name));

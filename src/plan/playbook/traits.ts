@@ -9,6 +9,20 @@ export function worksOffline(playbook: Playbook): boolean {
   return playbook.plays.every((play) => play.tasks.every((task) => stepOf(task).worksOffline));
 }
 
+export function restores(playbook: Playbook): boolean {
+  return playbook.plays.some((play) => play.tasks.some((task) => stepOf(task).effect === "replaces-etcd"));
+}
+
+export function changesNothing(playbook: Playbook): boolean {
+  const tasks = playbook.plays.flatMap((play) => play.tasks);
+  return tasks.length > 0 && tasks.every((task) => stepOf(task).changesNothing);
+}
+
+/** Whether it is for a cluster in any state, and so is planned from the hosts alone. */
+export function goesByHosts(playbook: Playbook): boolean {
+  return restores(playbook) || changesNothing(playbook);
+}
+
 export function isDisruptive(play: Play): boolean {
   return play.tasks.some((task) => disrupts(stepOf(task)) || takesOut(stepOf(task)));
 }

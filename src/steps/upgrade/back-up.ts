@@ -1,9 +1,12 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { escapeTemplate } from "../../ansible/jinja/escape.js";
 import type { Host } from "../../host/types.js";
+import { manifestOf } from "../../survey/components.js";
 import { runEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import { SECOND } from "../../util/duration.js";
+import { quote } from "../../util/shell.js";
 import type { Backup, StepContext } from "../context.js";
 import { requireTarget } from "../context.js";
 import { awaitedEtcd } from "../gates/control-plane.js";
@@ -35,18 +38,21 @@ async function* verifiedSnapshot(chunks: AsyncIterable<Uint8Array>, hostName: st
   });
 }
 
+function restoreCommand({ run }: StepContext, path: string): string {
+  // -e splits its argument into words once more, and reads it as a template.
+  const value = quote(path) === path ? path : JSON.stringify(escapeTemplate(path));
+  return [`kuberoll run restore -e snapshot=${quote(value)}`, run.accessFlags].filter(Boolean).join(" ");
+}
+
 async function save(
   { admin, run, hostName, clock }: StepContext,
   kind: Backup["kind"],
-  before: string,
+  before: string | undefined,
   open: () => AsyncIterable<Uint8Array>,
-): Promise<void> {
+): Promise<Backup> {
   const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "");
-  const path = join(
-    run.backupDir,
-    `${stamp}-before-${before}-${hostName.replace(/[^\w.-]/g, "_")}-${FILE_NAMES[kind]}`,
-  );
-  const backup = await run.persist(async () => {
+  const words = [stamp, ...(before ? ["before", before] : []), hostName.replace(/[^\w.-]/g, "_"), FILE_NAMES[kind]];
+  return run.persist(async () => {
     const hash = createHash("sha256");
     let bytes = 0;
     async function* measured(): AsyncIterable<Uint8Array> {
@@ -56,16 +62,31 @@ async function save(
         yield chunk;
       }
     }
-    const savedAt = await admin.saveFile(path, measured());
-    return { kind, host: hostName, path: savedAt, bytes, sha256: hash.digest("hex") };
+    const path = await admin.saveFile(join(run.backupDir, words.join("-")), measured());
+    return { kind, host: hostName, path, bytes, sha256: hash.digest("hex") };
   });
-  await run.recordBackup(backup);
 }
 
-/** `before` goes in the file's name. */
-export async function saveSnapshot(context: StepContext, source: Host, before: string): Promise<void> {
-  await save(context, "etcd", before, () => verifiedSnapshot(source.etcdSnapshot(), source.name));
+/** `before` goes in the file's name. A file for which `check` throws is not listed as a backup. */
+export async function saveSnapshot(
+  context: StepContext,
+  source: Host,
+  before: string | undefined,
+  check?: (path: string) => Promise<void>,
+): Promise<void> {
+  const open = (): AsyncIterable<Uint8Array> => verifiedSnapshot(source.etcdSnapshot(), source.name);
+  const backup = await save({ ...context, hostName: source.name }, "etcd", before, open);
+  await check?.(backup.path);
+  const isStacked = controlPlanesOf(context.survey).some(({ facts }) => manifestOf(facts?.node.manifests, "etcd"));
+  await context.run.recordBackup({
+    ...backup,
+    ...(isStacked && { restoreCommand: restoreCommand(context, backup.path) }),
+  });
   await context.journal.set(HAS_SNAPSHOT, true);
+}
+
+export async function saveConfiguration(context: StepContext, before: string | undefined): Promise<void> {
+  await context.run.recordBackup(await save(context, "config", before, () => context.host.configArchive()));
 }
 
 export const backUp = defineStep<NoArgs>({
@@ -90,7 +111,7 @@ export const backUp = defineStep<NoArgs>({
       });
       await saveSnapshot(context, host, target);
     }
-    await save(context, "config", target, () => host.configArchive());
+    await saveConfiguration(context, target);
     return { changed: true };
   },
 });

@@ -17,19 +17,27 @@ export function isWorking(model: Model, machine: Machine, name: string): boolean
 }
 
 export function isEtcdUp(model: Model, machine: Machine): boolean {
-  if (machine.etcdUpAt === undefined) return isWorking(model, machine, "etcd");
+  if (machine.etcdUpAt === undefined)
+    return machine.etcdCluster === model.state.restoredEtcd?.cluster && isWorking(model, machine, "etcd");
   return machine.power === "on" && machine.etcdUpAt <= model.now;
 }
 
+export function etcdMembers(model: Model): Machine[] {
+  const { externalEtcd, restoredEtcd } = model.state;
+  return externalEtcd
+    ? model.etcdHosts
+    : (restoredEtcd?.hosts.map((name) => model.machine(name)) ?? model.controlPlanes);
+}
+
 export function hasQuorum(model: Model): boolean {
-  const members = model.state.externalEtcd ? model.etcdHosts : model.controlPlanes;
+  const members = etcdMembers(model);
   return members.length === 0 || members.filter((it) => isEtcdUp(model, it)).length > members.length / 2;
 }
 
 /** A stacked API server talks to its own etcd member alone. */
 export function servesApi(model: Model, machine: Machine): boolean {
   if (!isWorking(model, machine, "kube-apiserver")) return false;
-  return (model.state.externalEtcd || isWorking(model, machine, "etcd")) && hasQuorum(model);
+  return (model.state.externalEtcd || isEtcdUp(model, machine)) && hasQuorum(model);
 }
 
 export function isMet(model: Model, need: Need): boolean {

@@ -89,7 +89,8 @@ export function setSickness(model: Model, machine: Machine, sickness: Sickness |
 
 /** A new kubelet's first status. It reads Ready before its plugins are back and before it has looked at its pods. */
 export function kubeletReports(model: Model, machine: Machine): void {
-  const node = model.tables.nodes.get(machine.nodeName);
+  const node = model.tables.nodes.get(machine.nodeName) ?? model.state.unregistered?.[machine.nodeName];
+  delete model.state.unregistered?.[machine.nodeName];
   const version = machine.kubelet.running;
   if (!node || !version) return;
   machine.kubelet.reportedAt = model.now;

@@ -1,3 +1,4 @@
+import { STOPPED_MANIFESTS_DIR } from "../../../host/etcd.js";
 import type { HostFacts, HostFile, InstallFacts, NodeFacts } from "../../../host/facts.js";
 import { swapInFstab } from "../../linux/facts/boot.js";
 import { ENDPOINT } from "../cluster/addons.js";
@@ -26,7 +27,7 @@ import { COMPONENTS } from "./manifests.js";
 import { socketOf } from "./runtime-socket.js";
 import { PACKAGED_DROP_IN, PACKAGED_UNIT } from "./units.js";
 
-const CLUSTER_ID = digest("the fake cluster's CA", 64);
+export const CLUSTER_ID = digest("the fake cluster's CA", 64);
 export const ETCD_BYTES = 24 * 2 ** 20;
 const DISK_BYTES = 100 * 2 ** 30;
 
@@ -80,6 +81,7 @@ function nodeFacts(model: Model, machine: Machine): NodeFacts {
   const [runtime, runtimeVersion] = machine.runtime.split("://");
   const serverAt = (address: string): string => `https://${address}:${ENDPOINT.port}`;
   const backups = pathsUnder(machine, BACKUP_PREFIX);
+  const stopped = filesIn(machine, STOPPED_MANIFESTS_DIR);
   const packaged = kind === "binary" ? {} : { [KUBELET_UNIT]: PACKAGED_UNIT, [KUBELET_DROP_IN]: PACKAGED_DROP_IN };
   return {
     name: machine.nodeName,
@@ -104,6 +106,7 @@ function nodeFacts(model: Model, machine: Machine): NodeFacts {
     },
     runtime: { name: runtime, version: runtimeVersion, socket: socketOf(machine), hasCrictl: true },
     manifests: manifestsOf(machine),
+    stoppedManifests: stopped.length > 0 ? stopped : undefined,
     kubeadmBackups: COMPONENTS.filter((name) => !fileAt(machine, manifestPath(name))).flatMap(
       (name) => backups.findLast((path) => path.endsWith(`/${name}.yaml`)) ?? [],
     ),

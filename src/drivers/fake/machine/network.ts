@@ -1,6 +1,6 @@
 import type { EtcdHealth, HttpResponse } from "../../../host/types.js";
 import { ENDPOINT } from "../cluster/addons.js";
-import { componentOf, hasQuorum, isEtcdUp, servesApi } from "../cluster/control-plane.js";
+import { componentOf, etcdMembers, hasQuorum, isEtcdUp, servesApi } from "../cluster/control-plane.js";
 import type { Model } from "../model.js";
 import type { Machine } from "../state.js";
 import { ETCD_BYTES } from "./facts.js";
@@ -62,7 +62,7 @@ export function etcdHealth(model: Model): EtcdHealth {
       alarms,
     };
   }
-  const members = (model.state.externalEtcd ? model.etcdHosts : model.controlPlanes).map((machine, at) => {
+  const members = etcdMembers(model).map((machine, at) => {
     const name = model.state.externalEtcd ? `etcd${at + 1}` : machine.nodeName;
     if (!isEtcdUp(model, machine))
       return { name, address: machine.address, healthy: false, learner: false, problem: "connection refused" };

@@ -12,6 +12,7 @@ import type { Machine, StaticPod } from "../state.js";
 import { manifestsOf } from "./files.js";
 import { CERTIFICATES_OF } from "./manifests.js";
 import { containerRefusal } from "./programs.js";
+import { adoptRestoredData, isRestorePod, runRestoreTool } from "./restore.js";
 import { stallClients } from "./stall.js";
 
 const ETCD = "kube-system/etcd";
@@ -106,6 +107,8 @@ export function staticPodReady(model: Model, machine: Machine, containerId: stri
   // The kubelet's probes have no credentials.
   if (pod.name === "kube-apiserver" && pod.content.includes("--anonymous-auth=false")) return;
   pod.ready = true;
+  if (pod.name === "etcd") adoptRestoredData(model, machine);
+  if (isRestorePod(pod)) runRestoreTool(model, machine, pod);
   staticPodsChanged(model, machine);
 }
 

@@ -87,7 +87,8 @@ function readNode(found: Sections, hostname: string): NodeFacts {
   const manifests = found
     .files("manifest")
     .filter(({ path, content }) => content !== "" || !KUBEADM_MANIFEST.test(path));
-  const present = manifests.map(({ path }) => posix.basename(path));
+  const stopped = found.files("stopped-manifest");
+  const present = [...manifests, ...stopped].map(({ path }) => posix.basename(path));
   const certificates = readCertificates(found, client);
   if (lost) {
     identity.name = (flagValue(kubelet.args, "hostname-override") || lost.userNode || hostname).toLowerCase();
@@ -116,6 +117,7 @@ function readNode(found: Sections, hostname: string): NodeFacts {
       hasCrictl: found.has("crictl"),
     },
     manifests,
+    stoppedManifests: stopped.length > 0 ? stopped : undefined,
     kubeadmBackups,
     kubeadmRunning: found.has("kubeadm-running"),
     patches: found.files("patch"),

@@ -1,5 +1,9 @@
 set -e
 . lib/job-records.sh
+if [ -L "$state/restore" ]; then
+  rm -f "$manifests/kuberoll-restore.yaml"
+  rm -rf "$(readlink "$state/restore")" "$state/restore"
+fi
 lock_jobs
 in_use=
 for job in "$jobs"/*; do

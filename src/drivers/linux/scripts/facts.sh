@@ -45,6 +45,7 @@ node_sections() {
   [ "${pid:-0}" = 0 ] || { section command; tr '\000' '\n' <"/proc/$pid/cmdline"; }
   for file in $(unit_files); do file_section unit-file "$file"; done
   for file in "$manifests"/*; do file_section manifest "$file"; done
+  for file in "$state"/stopped-manifests/*; do file_section stopped-manifest "$file"; done
   section backups; printf '%s\n' /etc/kubernetes/tmp/kubeadm-backup-manifests-*/*.yaml
   if is_kubeadm_upgrading; then section kubeadm-running; fi
 

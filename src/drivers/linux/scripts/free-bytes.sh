@@ -1,0 +1,3 @@
+path=$1
+while [ ! -e "$path/" ]; do path=${path%/*}; done
+stat -f -c '%a %S' -- "$path/"
