@@ -93,9 +93,11 @@ kubectl expose deployment first --name later --port 80
 proxies_later() { $lab exec w1 iptables-save | grep -c default/later >/dev/null; }
 until proxies_later; do sleep 1; done
 proxy=$($lab exec w1 pidof kube-proxy)
+restored_by() { $lab exec cp2 cat /var/lib/etcd/member/restored-by-kuberoll; }
+earlier=$(restored_by)
 
 $lab run node dist/cli/main.js run restore -e "snapshot=$work/plain.db" -i "$inventory" --output-dir "$work/runs" --yes &
-until $lab exec cp2 sh -c 'ls -d /var/lib/etcd/kuberoll-replaced-*/member' 2>/dev/null; do
+until [[ $(restored_by) != "$earlier" ]]; do
   kill -0 $! || fail "it ended before it could be killed"
   sleep 0.02
 done
@@ -103,6 +105,7 @@ kill -KILL "$(pgrep -P $! -x node)"
 wait $! || true
 $lab exec cp2 test ! -e /etc/kubernetes/manifests/kube-apiserver.yaml || fail "it was killed too late"
 $lab crash cp3
+until $lab exec cp3 systemctl is-active ssh kubelet 2>/dev/null | grep -cx active | grep -q 2; do sleep 1; done
 kuberoll 3 run restore -e "snapshot=$work/etcd.db"
 says "The unfinished restore is of another snapshot"
 kuberoll 0 run restore -e "snapshot=$work/plain.db"

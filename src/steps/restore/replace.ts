@@ -60,13 +60,13 @@ async function stop({ waitUntil, clock }: StepContext, host: Host): Promise<void
 }
 
 async function start(host: Host): Promise<void> {
+  // It forgets its cache and its back-off. Restarted later, it could leave a half made sandbox in a pod's way for a minute.
+  await host.restartKubelet();
   for (const component of COMPONENTS) {
     if (!(await host.exists(stoppedPath(component)))) continue;
     await host.restoreManifest(stoppedPath(component));
     await host.removeFile(stoppedPath(component));
   }
-  // It forgets its cache, and its back-off for the pods that had been crashing.
-  await host.restartKubelet();
 }
 
 /** Returns where the member's earlier data is, if it had any. */

@@ -26,6 +26,18 @@ describe("restores", () => {
     (await cluster.plan("--accept budget-no-room")).exits(0);
   });
 
+  test("with the API away for under a minute", async () => {
+    const cluster = await backedUp();
+    let [since, longest] = [cluster.world.now, 0];
+    cluster.world.observe(() => {
+      if (cluster.truth.isApiUp) since = cluster.world.now;
+      longest = Math.max(longest, cluster.world.now - since);
+    });
+    (await cluster.restore()).exits(0);
+    expect(longest).toBeGreaterThan(0);
+    expect(longest).toBeLessThan(MINUTE);
+  });
+
   test("a deleted Deployment, whose pods run again", async () => {
     const cluster = await backedUp({ hosts: "cp1 w1 w2" });
     cluster.world.request({ method: "DELETE", path: "/apis/apps/v1/namespaces/shop/deployments/web" });

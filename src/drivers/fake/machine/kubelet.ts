@@ -8,6 +8,7 @@ import type { Machine } from "../state.js";
 import { CPU_STATE, fileAt, KUBELET_CONFIG, KUBELET_DEFAULTS, KUBELET_FLAGS, MEMORY_STATE } from "./files.js";
 import { kubeletRefusal } from "./programs.js";
 import { configuredSocket, socketOf } from "./runtime-socket.js";
+import { abandonSandbox } from "./static-pods.js";
 
 const FIRST_REPORT_MS = 2 * SECOND;
 const FIRST_SYNC_MS = 6 * SECOND;
@@ -70,6 +71,7 @@ export function stopKubelet(model: Model, machine: Machine): void {
 }
 
 export function restartKubelet(model: Model, machine: Machine): void {
+  if (machine.kubelet.running) abandonSandbox(model, machine);
   stopKubelet(model, machine);
   const { kubelet, name: subject } = machine;
   kubelet.problem = startProblem(model, machine);

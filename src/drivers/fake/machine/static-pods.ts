@@ -88,9 +88,15 @@ export function syncStaticPods(model: Model, machine: Machine): void {
   staticPodsChanged(model, machine);
 }
 
-export function putOffStart(model: Model, machine: Machine, name: string): void {
-  machine.putOff = { name, until: model.now + PUT_OFF_MS };
-  model.later(PUT_OFF_MS, { type: "sync-static-pods", subject: machine.name });
+export function putOffStart(model: Model, machine: Machine, name: string, ms = PUT_OFF_MS): void {
+  machine.putOff = { name, until: model.now + ms };
+  model.later(ms, { type: "sync-static-pods", subject: machine.name });
+}
+
+/** A kubelet that stops while it makes a pod's sandbox leaves that name taken, until its successor collects garbage. */
+export function abandonSandbox(model: Model, machine: Machine): void {
+  const [, starting] = [...wantedStaticPods(machine)].find(([key]) => !machine.staticPods[key]) ?? [];
+  if (starting) putOffStart(model, machine, starting.name, 60 * SECOND);
 }
 
 export function startContainer(model: Model, machine: Machine, pod: StaticPod): boolean {
