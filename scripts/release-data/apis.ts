@@ -29,11 +29,37 @@ function servedBy(api: Repository, minor: number): Served {
   return served;
 }
 
+type Added = Pick<NonNullable<Release["added"]>, "apiVersions" | "kinds">;
+
+/** From 1.24 a kind's betas are off unless turned on, but for the kinds that had one by then. */
+const LAST_WITH_BETAS_ON = 23;
+
+function versionsOf(served: Served, apiVersion: string, kind: string): string[] {
+  const isSameGroup = (other: string): boolean => dirname(other) === dirname(apiVersion);
+  return [...served].flatMap(([other, kinds]) => (isSameGroup(other) && kinds.includes(kind) ? other : []));
+}
+
+/** A new version of a kind that was served anyway is left out: it is not stored in until the minor after. */
+function addedSince(before: Served, served: Served, withBetasOn: Served): Added {
+  const isBeta = (apiVersion: string): boolean => /beta\d+$/.test(apiVersion);
+  const kinds = [...served].flatMap(([apiVersion, names]) =>
+    names.flatMap((kind) => {
+      const earlier = versionsOf(before, apiVersion, kind);
+      const wasOn = (it: string): boolean =>
+        /(^|\/)v\d+$/.test(it) || (isBeta(it) && versionsOf(withBetasOn, apiVersion, kind).some(isBeta));
+      const isNews = !earlier.includes(apiVersion) && !earlier.some(wasOn);
+      return isNews ? [{ apiVersion, kind, earlierBetas: earlier.filter(isBeta) }] : [];
+    }),
+  );
+  return { apiVersions: [...served.keys()].filter((apiVersion) => !before.has(apiVersion)), kinds };
+}
+
 /** For each of these consecutive minors. */
 export function readApis(
   api: Repository,
   minors: readonly number[],
-): Map<number, Pick<Release, "removedApis" | "droppedApiVersions">> {
+): Map<number, Pick<Release, "removedApis" | "droppedApiVersions"> & { added: Added }> {
+  const withBetasOn = servedBy(api, LAST_WITH_BETAS_ON);
   let before: Served | undefined;
   return new Map(
     minors.map((minor) => {
@@ -45,7 +71,14 @@ export function readApis(
         kinds.filter((kind) => !served.get(apiVersion)?.includes(kind)),
       ]);
       const droppedApiVersions = earlier.flatMap(([apiVersion]) => (served.has(apiVersion) ? [] : [apiVersion]));
-      return [minor, { removedApis: Object.fromEntries(removed), droppedApiVersions }];
+      return [
+        minor,
+        {
+          removedApis: Object.fromEntries(removed),
+          droppedApiVersions,
+          added: addedSince(new Map(earlier), served, withBetasOn),
+        },
+      ];
     }),
   );
 }

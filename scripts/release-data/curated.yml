@@ -216,6 +216,46 @@ minors:
         fix: Where a node has containerd 1.x, move it to 2.x before 1.38.
 
 # Stable, but not locked.
+  # What each minor added, for going back from it. A gate here is new when this file says, whatever its page says.
+  - minor: 30
+    source: The programs of 1.30.3, which know it already
+    added:
+      gates: [StrictCostEnforcementForWebhooks]
+  - minor: 31
+    source: The programs of 1.30.3 and 1.31.4
+    added:
+      flags:
+        kubelet: [fail-cgroupv1]
+        kube-apiserver: [disable-http2-serving, emulated-version, storage-initialization-timeout]
+        kube-controller-manager: [disable-http2-serving, emulated-version]
+        kube-scheduler: [disable-http2-serving, emulated-version]
+      gates: [DRAControlPlaneController]
+      kubeadmGates: [ControlPlaneKubeletLocalMode]
+  - minor: 32
+    source: The programs of 1.31.4 and 1.32.3
+    added:
+      flags:
+        kube-apiserver: [requestheader-uid-headers, service-account-signing-endpoint]
+        kube-controller-manager: [concurrent-daemonset-syncs, requestheader-uid-headers]
+        kube-scheduler: [requestheader-uid-headers]
+      gates: [AllowOverwriteTerminationGracePeriodSeconds, ClientsAllowCBOR, ClientsPreferCBOR, OrderedNamespaceDeletion]
+      kubeadmGates: [NodeLocalCRISocket]
+      admissionPlugins: [MutatingAdmissionPolicy]
+  - minor: 33
+    source: The programs of 1.32.3 and 1.33.4
+    added:
+      flags:
+        kube-apiserver: [emulation-forward-compatible, runtime-config-emulation-forward-compatible]
+      gates: [AggregatedDiscoveryRemoveBetaType, LegacySidecarContainers]
+      admissionPlugins: [PodTopologyLabels]
+  - minor: 34
+    source: The programs of 1.33.4 and 1.34.3
+    added:
+      flags:
+        kube-apiserver:
+          [coordinated-leadership-lease-duration, coordinated-leadership-renew-deadline, coordinated-leadership-retry-period]
+      gates: [StatefulSetSemanticRevisionComparison]
+
 unlockedGates:
   - source: The programs of 1.24.3 and 1.25.3
     gates: [ExpandCSIVolumes, ExpandInUsePersistentVolumes, ExpandPersistentVolumes]

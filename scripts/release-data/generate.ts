@@ -22,13 +22,14 @@ function merge(a: unknown, b: unknown): unknown {
 
 /** What the curated file says of a gate replaces what its page says. */
 function correctedGates(website: Repository, curated: Curated): Gates {
-  const { removed, locked } = readGates(website);
+  const { added, removed, locked } = readGates(website);
   for (const gate of curated.unlockedGates.flatMap(({ gates }) => gates)) locked.delete(gate);
-  for (const { minor, removedGates, lockedGates } of curated.minors) {
+  for (const { minor, removedGates, lockedGates, ...entry } of curated.minors) {
+    for (const gate of entry.added?.gates ?? []) added.set(gate, minor);
     for (const gate of removedGates) removed.set(gate, minor);
     for (const [gate, value] of Object.entries(lockedGates)) locked.set(gate, { minor, value });
   }
-  return { removed, locked };
+  return { added, removed, locked };
 }
 
 export function generate({ website, api, containerd, minikube }: Upstream, curated: Curated): ReleaseData {
@@ -46,8 +47,8 @@ export function generate({ website, api, containerd, minikube }: Upstream, curat
   const bundled = readBundled(minikube, [FIRST_MINOR - 1, ...numbers]);
   const minors = numbers.map((minor) => {
     const own = curated.minors.filter((entry) => entry.minor === minor);
-    const goneNow = (removals: Map<string, number>): string[] =>
-      [...removals.keys()].filter((gate) => removals.get(gate) === minor);
+    const inThisMinor = (minors: Map<string, number>): string[] =>
+      [...minors.keys()].filter((gate) => minors.get(gate) === minor);
     const locks = [...gates.locked].filter(([, lock]) => lock.minor === minor);
     const patches = [schedule.get(minor), ...own].map((each) => each?.newestPatch);
     const recorded = bundled.map((range) => range.last).filter((each) => minorOf(each) === minor && !/-/.test(each));
@@ -55,11 +56,12 @@ export function generate({ website, api, containerd, minikube }: Upstream, curat
       minor,
       ...schedule.get(minor),
       ...apis.get(minor),
+      added: { ...apis.get(minor)?.added, gates: inThisMinor(gates.added) },
       newestPatch: newest([...patches, ...recorded]),
       provisional: schedule.has(minor) ? undefined : true,
-      removedGates: goneNow(gates.removed),
+      removedGates: inThisMinor(gates.removed),
       lockedGates: Object.fromEntries(locks.map(([gate, { value }]) => [gate, value])),
-      removedKubeadmGates: goneNow(kubeadmGates),
+      removedKubeadmGates: inThisMinor(kubeadmGates),
       containerdListed: containerdListed.get(minor),
     };
     return [...own, generated].reduce(merge, {});

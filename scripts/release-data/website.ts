@@ -8,6 +8,8 @@ import type { Repository } from "./repository.js";
 export type Dates = Pick<Release, "releaseDate" | "endOfLife" | "newestPatch">;
 
 export interface Gates {
+  /** By gate, the first minor that knows it. */
+  added: Map<string, number>;
   /** By gate, the first minor that does not know it. */
   removed: Map<string, number>;
   locked: Map<string, { minor: number; value: boolean }>;
@@ -61,10 +63,11 @@ export function readSchedule(website: Repository): Map<number, Dates> {
 }
 
 export function readGates(website: Repository): Gates {
-  const gates: Gates = { removed: new Map(), locked: new Map() };
+  const gates: Gates = { added: new Map(), removed: new Map(), locked: new Map() };
   const pages = /^content\/en\/docs\/reference\/command-line-tools-reference\/feature-gates\/(?!_?index\.)[^/]+\.md$/;
   for (const [path, text] of website.files(pages)) {
     const { title, removed, stages } = parseYaml(path, text.split(/^---\s*$/m)[1] ?? "", gatePage);
+    gates.added.set(title, Math.min(...stages.map(({ fromVersion }) => fromVersion)));
     const last = stages.at(-1)?.toVersion;
     if (removed && last !== undefined) gates.removed.set(title, last + 1);
     // Most pages do not say `locked`. A stable gate is, as a rule.

@@ -7,12 +7,14 @@ import { hasAnythingToAbort } from "../run/abort.js";
 import type { RunRequest } from "../run/context.js";
 import { emitter, takeControl } from "../run/control.js";
 import type { RunIo, RunSummary } from "../run/events.js";
+import { takeOver } from "../run/leftovers.js";
 import { outwaitLock } from "../run/lock.js";
 import { refuseQuestions } from "../run/questions.js";
 import { checkReason } from "../run/reason.js";
 import { needsRecovery, recover } from "../run/recover.js";
 import { recordAttempt, reportEarlyFailure, runPrepared } from "../run/runner.js";
 import { isControlPlane } from "../survey/contact.js";
+import { withReplacedRun } from "../survey/direction.js";
 import { reachedControlPlanes, surveyWithJournal } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { sleep } from "../util/clock.js";
@@ -87,7 +89,8 @@ function refuseBlocked(plan: Plan): void {
 function refuseNewSteps(approved: Plan, current: Plan): void {
   const known = new Set(approved.steps.map(({ host }) => host));
   const added = [...new Set(current.steps.map(({ host }) => host))].filter((host) => !known.has(host));
-  if (approved.resumes || (added.length === 0 && current.path.at(-1) === approved.path.at(-1))) return;
+  if (approved.resumes || approved.replaces || (added.length === 0 && current.path.at(-1) === approved.path.at(-1)))
+    return;
   throw new BlockedError("The cluster has changed since the plan was shown, so nothing was changed", {
     details: added.length > 0 ? [`There is now work on ${listOf(added)}.`] : [],
     fix: "Run the same command again, to see the new plan.",
@@ -107,7 +110,8 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
   if (request.reason !== undefined) checkReason(request.reason);
   const command = request.command ?? `kuberoll run ${request.playbook.name}${request.to ? ` --to ${request.to}` : ""}`;
   let prepared = await preparePlan(site, request, await surveyWhenFree(site, request.limit, io));
-  const { plan, survey } = prepared;
+  const { plan } = prepared;
+  const survey = withReplacedRun(prepared.survey);
   await io.onPlan?.(plan);
   refuseBlocked(plan);
   if (plan.steps.length === 0 && !needsRecovery(survey) && !hasAnythingToAbort(survey)) return undefined;
@@ -119,6 +123,7 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
     const mustRecover = needsRecovery(survey);
     if (mustRecover) await recordAttempt(control, prepared, survey);
     if (mustRecover) await recover(control, survey, !worksOffline(request.playbook), io.stop);
+    if (survey.replaced) await takeOver(control, prepared, io.stop);
     const anotherRanMeanwhile = control.lock.epoch !== (survey.epoch ?? 0) + 1;
     if (mustRecover || anotherRanMeanwhile || site.clock.now() - survey.takenAt > FRESH_MS) {
       const pinned = { ...request, path: plan.path };

@@ -1,28 +1,34 @@
 import { resolve } from "node:path";
+import { earlierImages } from "../checks/rollback/bundled.js";
 import type { Site } from "../host/backend.js";
 import type { AlteredTask } from "../plan/checks/resuming.js";
+import { rollsBack } from "../plan/playbook/traits.js";
 import type { Playbook } from "../plan/playbook/types.js";
 import type { Basis, PlanInput, Prepared } from "../plan/prepare.js";
-import { basisOf, makePlan, membersOf } from "../plan/prepare.js";
+import { basisOf, makePlan } from "../plan/prepare.js";
 import type { PlanRequest } from "../plan/request.js";
 import { wantedVersion } from "../plan/request.js";
 import { schedulePlaybook } from "../plan/schedule.js";
-import { hostPlaysOf, willRun, willUpgrade } from "../plan/schedule-types.js";
+import { hostPlaysOf, membersOf, willRun, willUpgrade } from "../plan/schedule-types.js";
 import type { LocalFile } from "../steps/context.js";
 import { readLocalFile } from "../steps/context.js";
 import { stoppedIn } from "../steps/index.js";
+import { readHistory } from "../survey/history.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { findMovedAway } from "../survey/moved-manifests.js";
 import { readDrift } from "../survey/read-drift.js";
+import { readNewerObjects } from "../survey/read-newer-objects.js";
 import { readPodImages } from "../survey/read-pod-images.js";
 import { readStoredApis } from "../survey/read-stored-apis.js";
-import { ReleaseFinder, readTarget } from "../survey/read-target.js";
-import { surveyCluster } from "../survey/survey.js";
+import { imagesOnPath, ReleaseFinder, readTarget } from "../survey/read-target.js";
+import { rollbackPath } from "../survey/rollback-target.js";
+import { reachedControlPlanes, surveyCluster } from "../survey/survey.js";
 import type { Survey } from "../survey/types.js";
 import { versionPath } from "../survey/version-path.js";
 import { getOrSet } from "../util/collections.js";
 import { BlockedError, KuberollError, messageOf } from "../util/errors.js";
 import { maskingErrors } from "../util/mask.js";
+import { attempt } from "../util/reading.js";
 import { checkTasks, readForTasks } from "./check-tasks.js";
 
 async function choosePath(
@@ -31,7 +37,7 @@ async function choosePath(
 ): Promise<string[]> {
   const asker = survey.members.find((member) => member.facts);
   if (!wanted || isHopeless || !asker) return [];
-  return versionPath({
+  return (survey.goesBack ? rollbackPath : versionPath)({
     survey,
     eligible: scope.eligible,
     wanted,
@@ -69,9 +75,14 @@ async function scheduleWithFiles(
   }
 }
 
+async function withHistory(site: Site, survey: Survey): Promise<Survey> {
+  const size = controlPlanesOf(survey).length;
+  return { ...survey, history: await attempt(() => readHistory(reachedControlPlanes(site, survey), size)) };
+}
+
 /** Reads what the survey lacks for this request, and hands it all to the planner. Changes nothing. */
 export async function preparePlan(site: Site, request: PlanRequest, found: Survey): Promise<Prepared> {
-  const basis = basisOf(request, site.inventory, found);
+  const basis = basisOf(request, site.inventory, rollsBack(request.playbook) ? await withHistory(site, found) : found);
   const finder = new ReleaseFinder(site, basis.scope.settingsOfMember);
   const path = await choosePath(basis, finder);
   const draft = await scheduleWithFiles(site, basis, path);
@@ -79,11 +90,17 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
   const survey = { ...basis.survey, taskReadings };
   const scheduled = taskReadings.size > 0 ? await scheduleWithFiles(site, { ...basis, survey }, path) : draft;
   const hostPlays = scheduled.schedule.flatMap(hostPlaysOf);
-  const toCompare = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
+  const changing = membersOf(hostPlays);
+  const rewritten = survey.cluster.value ? membersOf(hostPlays.filter((it) => willUpgrade(it, "manifests"))) : [];
+  const backTo = survey.goesBack ? path[0] : undefined;
+  const images = backTo ? earlierImages(survey, changing, backTo) : imagesOnPath(survey, path);
   const inKubeadm = controlPlanesOf(survey).filter(({ name }) => stoppedIn(found, name)?.upgrades === "manifests");
-  const [target, drift, movedAway, podImages, storedApis, taskFindings] = await Promise.all([
-    path.length > 0 ? readTarget(site, finder, survey, membersOf(hostPlays), path) : undefined,
-    toCompare.length > 0 ? readDrift(survey, toCompare, (name) => site.host(name)) : undefined,
+  const [target, drift, newerObjects, movedAway, podImages, storedApis, taskFindings] = await Promise.all([
+    path.length > 0 ? readTarget(site, finder, survey, changing, path, images) : undefined,
+    rewritten.length > 0 && !backTo ? readDrift(survey, rewritten, (name) => site.host(name)) : undefined,
+    rewritten.length > 0 && backTo
+      ? attempt(() => readNewerObjects(survey, backTo, (name) => site.host(name)))
+      : undefined,
     findMovedAway(site, inKubeadm, found.unfinished),
     readPodImages(site, survey, membersOf(hostPlays.filter((it) => it.settings.drain && willRun(it, "drains")))),
     survey.storedApis ?? readStoredApis(site, survey, path.at(-1)),
@@ -94,7 +111,7 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
   ]);
   return makePlan({
     ...basis,
-    survey: { ...survey, drift, movedAway, podImages, storedApis },
+    survey: { ...survey, drift, newerObjects, movedAway, podImages, storedApis },
     path,
     ...scheduled,
     target,

@@ -1,7 +1,8 @@
 import type { Hazard } from "../kube/drain/hazards.js";
 import { isMoved } from "../kube/drain/verdict.js";
 import { isCordonedByOthers, isOurCordon } from "../kube/marks.js";
-import { ownerSubject } from "../kube/objects.js";
+import { isSilent, ownerSubject } from "../kube/objects.js";
+import type { ClusterSnapshot } from "../kube/snapshot.js";
 import type { Node, Pod } from "../kube/types.js";
 import { hasNoNetworkPlugin } from "../survey/health.js";
 import type { Member } from "../survey/types.js";
@@ -26,10 +27,25 @@ export interface Foreseen {
 
 /** A run has what an earlier one left cordoned healthy and in service again before it takes out another node. */
 function givenBack(node: Node): Node {
-  if (!isOurCordon(node)) return node;
   const taints = node.spec.taints?.filter(({ key }) => !/^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
   const status = { ...node.status, conditions: [{ type: "Ready", status: "True" }] };
-  return { ...node, spec: { ...node.spec, unschedulable: false, taints }, status };
+  return { ...node, spec: { ...node.spec, unschedulable: isCordonedByOthers(node), taints }, status };
+}
+
+function readyAgain(pod: Pod): Pod {
+  return { ...pod, status: { ...pod.status, conditions: [{ type: "Ready", status: "True" }] } };
+}
+
+/** A rollback begins with the nodes whose kubelets are down, and takes their pods over where they are. */
+function asDrainsFindIt(cluster: ClusterSnapshot, revived: ReadonlySet<string | undefined>): ClusterSnapshot {
+  return {
+    ...cluster,
+    nodes: cluster.nodes.map((node) => (isOurCordon(node) || revived.has(node.metadata.name) ? givenBack(node) : node)),
+    pods:
+      revived.size > 0
+        ? cluster.pods.map((pod) => (revived.has(pod.spec.nodeName) ? readyAgain(pod) : pod))
+        : cluster.pods,
+  };
 }
 
 function strandedHazard(pod: Pod): Hazard & { pod: Pod } {
@@ -52,10 +68,13 @@ export function foreseeDrains(input: CheckInput): Foreseen {
     nodeName: member.nodeName,
     staysCordoned: isCordonedByOthers(member.node),
   }));
-  const forecast = forecastDrains({ ...cluster, nodes: cluster.nodes.map(givenBack) }, stops, {
+  const revived = new Set(
+    input.changing.filter(({ node }) => survey.goesBack && isSilent(node)).map((it) => it.nodeName),
+  );
+  const forecast = forecastDrains(asDrainsFindIt(cluster, revived), stops, {
     around,
     isManaged: (budget) => operatorOf(budget) !== undefined,
-    retryPending: cluster.nodes.some(isOurCordon),
+    retryPending: revived.size > 0 || cluster.nodes.some(isOurCordon),
   });
   const availability = availabilityOf(forecast, around, maxUnavailable);
   const hostsOf = hostNamesIn(survey);

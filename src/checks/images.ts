@@ -6,7 +6,7 @@ import type { CheckInput, Finding } from "./types.js";
 export function checkImages({ survey, path, target }: CheckInput): Finding[] {
   const what = "that the images are on offer";
   if (!target?.images.value) return [skipped(what, target?.images.error ?? "they were not looked up")];
-  const etcds = etcdWaypoints(survey, path);
+  const etcds = survey.goesBack ? [] : etcdWaypoints(survey, path);
   const images = Object.entries(target.images.value).filter(([image]) => !etcds.includes(image));
   const thatAre = (state: string): string[] => images.filter(([, found]) => found === state).map(([image]) => image);
   const [missing, unknown] = [thatAre("missing"), thatAre("unknown")];

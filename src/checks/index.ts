@@ -20,6 +20,8 @@ import { checkReleases } from "./releases.js";
 import { checkRemovedApis } from "./removed-apis.js";
 import { checkRemovedSettings } from "./removed-settings.js";
 import { checkRemovedVolumes } from "./removed-volumes.js";
+import { checkNewerObjects } from "./rollback/newer-objects.js";
+import { checkRollbackVersions } from "./rollback/versions.js";
 import { checkSkew } from "./skew.js";
 import { checkStaticPods } from "./static-pods.js";
 import { checkStorage } from "./storage.js";
@@ -58,6 +60,16 @@ const FOR_UPGRADES: Record<string, Check> = {
   "what is left alone": checkLeftAlone,
 };
 
+const FOR_ROLLBACKS: Record<string, Check> = {
+  "the versions": checkRollbackVersions,
+  "for newer objects": checkNewerObjects,
+  "for newer settings": checkRemovedSettings,
+  "disk space": checkDiskSpace,
+  packages: checkPackages,
+  images: checkImages,
+  "what is left alone": checkLeftAlone,
+};
+
 const FOR_RESTORES: Record<string, Check> = {
   certificates: checkCertificates,
   "static pods": checkStaticPods,
@@ -78,7 +90,7 @@ export function runChecks(input: CheckInput): Foreseen {
       drains = foreseeDrains(input);
       return drains.findings;
     },
-    ...(path.length > 0 && changing.length > 0 && FOR_UPGRADES),
+    ...(path.length > 0 && changing.length > 0 && (survey.goesBack ? FOR_ROLLBACKS : FOR_UPGRADES)),
   };
   const found = Object.entries(input.restores ? FOR_RESTORES : checks).flatMap(([name, check]) => {
     try {

@@ -24,7 +24,9 @@ export function checkLeftAlone(input: CheckInput): Finding[] {
   const companions = [...networkPlugins(survey.cluster.value), ...runtimes(input), ...etcd(input), ...coreDns(input)];
   const distinct = new Map(companions.map((each) => [`${each.name} ${each.version ?? "of unknown version"}`, each]));
   const findings = [...distinct].flatMap(([label, { role, name, version, isNew }]): Finding | Finding[] => {
-    const message = isNew ? `The run takes ${role} to ${label}.` : `The upgrade leaves alone ${role}, ${label}.`;
+    const message = isNew
+      ? `The run takes ${role} to ${label}.`
+      : `The ${survey.goesBack ? "rollback" : "upgrade"} leaves alone ${role}, ${label}.`;
     const first = version && (isNew ? [last] : path).find((step) => isUnlisted(survey.releases, name, version, step));
     if (isNew && !first) return [];
     const listed = name === "containerd" ? (releaseOf(survey.releases, last)?.containerdListed ?? []) : [];

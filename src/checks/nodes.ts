@@ -12,8 +12,10 @@ export function checkNodes({ survey, changing, path }: CheckInput): Finding[] {
   // Renewing certificates is what revives such a node, so only an upgrade is held up by it.
   const isRevivable = (member: Member): boolean => path.length === 0 && hasExpiredCertificate(member);
   const down = survey.members.filter((member) => isDown(member, awaitsNetwork) && !isRevivable(member));
-  // The resumed run fixes the worker that it left NotReady, but only one that it can reach.
-  const workers = down.filter((member) => !member.isControlPlane && !(member.facts && isInProgress(survey, member)));
+  // The resumed run fixes the worker that it left NotReady, and a rollback may, but only one that it can reach.
+  const isFixed = (member: Member): boolean =>
+    isInProgress(survey, member) || (survey.goesBack === true && changing.includes(member));
+  const workers = down.filter((member) => !member.isControlPlane && !(member.facts && isFixed(member)));
   return [
     ...(awaitsNetwork ? [noNetworkPlugin(survey.cluster.value?.nodes.filter(lacksNetworkPlugin).length ?? 0)] : []),
     ...down.filter(({ isControlPlane }) => isControlPlane).map(unreadyControlPlane),

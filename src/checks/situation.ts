@@ -1,3 +1,4 @@
+import { isSilent } from "../kube/objects.js";
 import type { Member, Survey } from "../survey/types.js";
 import { isOlder, minorOf } from "../util/version.js";
 import type { CheckInput } from "./types.js";
@@ -28,6 +29,11 @@ export function enters(path: readonly string[], version: string | undefined, min
   return version === undefined ? path.some((step) => minorOf(step) === minor) : minorOf(version) < minor;
 }
 
+/** Whether something now at `version` leaves that minor in a rollback. */
+export function leaves(path: readonly string[], version: string | undefined, minor: number): boolean {
+  return version !== undefined && minorOf(version) >= minor && path.some((target) => minorOf(target) < minor);
+}
+
 /** The versions that some changing API server has yet to reach. */
 export function controlPlanePath({ path, changing }: CheckInput): string[] {
   const controlPlanes = changing.filter(({ isControlPlane }) => isControlPlane);
@@ -40,5 +46,7 @@ export function controlPlaneEnters({ path, changing }: CheckInput, minor: number
 
 /** The members whose pods are really evicted. */
 export function drained({ survey, draining, settingsOf }: CheckInput): Member[] {
-  return survey.members.length > 1 ? draining.filter((member) => settingsOf(member).drain) : [];
+  return survey.members.length > 1
+    ? draining.filter((member) => settingsOf(member).drain && !(survey.goesBack && isSilent(member.node)))
+    : [];
 }

@@ -40,7 +40,7 @@ function extraVars(argument: string, at: number): string[] {
  * A value that may be secret is left to the environment. Flags for this attempt alone, as `--deadline`, are left out.
  */
 export function commandText(playbook: string, options: RunOptions): string {
-  const command = playbook === "upgrade" ? playbook : `run ${quote(playbookAddress(playbook))}`;
+  const command = ["upgrade", "rollback"].includes(playbook) ? playbook : `run ${quote(playbookAddress(playbook))}`;
   return `kuberoll ${command} ${flagsText(options)}`.trimEnd();
 }
 

@@ -115,6 +115,13 @@ export function withPlanOptions(command: Command): Command {
       "do that playbook's work in the same drain, as containerd or os-patch (repeatable)",
       repeated,
     )
+    .option("--keep-edits", "carry hand edits through the upgrade, as kubeadm patches")
+    .option("--patches <dir>", "apply these kubeadm patches, and keep them on the hosts");
+  return withDrainOptions(command);
+}
+
+export function withDrainOptions(command: Command): Command {
+  command
     .option("--max-unavailable <n>", "workers out at once, N or N% (default: 1)", share)
     .option("--drain-timeout <time>", "give a drain up after this (default: 5m)", duration)
     .option("--soak <time>", "after each node, wait this long and check it again", duration)
@@ -123,9 +130,7 @@ export function withPlanOptions(command: Command): Command {
       "--scale-up <name>",
       "give a guarded single replica, NAMESPACE/NAME or all, a second during its drain",
       commaList,
-    )
-    .option("--keep-edits", "carry hand edits through the upgrade, as kubeadm patches")
-    .option("--patches <dir>", "apply these kubeadm patches, and keep them on the hosts");
+    );
   return withReleaseDataOption(command);
 }
 

@@ -7,6 +7,7 @@ import {
   reasonOption,
   repeated,
   withAccessOptions,
+  withDrainOptions,
   withMarkdownOption,
   withPlanOptions,
   withReleaseDataOption,
@@ -58,7 +59,13 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
       .addHelpText("after", examples(uses.map((use) => `${command.name()} ${use}`)))
       .action(async () => {
         const act = await load(command.name());
-        finish(await act(terminal, command.opts(), command.args[0] ?? "upgrade"));
+        finish(
+          await act(
+            terminal,
+            command.opts(),
+            command.args[0] ?? (command.name() === "rollback" ? "rollback" : "upgrade"),
+          ),
+        );
       });
   }
 
@@ -102,6 +109,16 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     "-i inventory.ini --to 1.34 --with containerd --with os-patch",
     "-i inventory.ini --to 1.33 --limit kube_control_plane",
     "-i inventory.ini --plan plan.json",
+  ]);
+
+  const rollback = program
+    .command("rollback")
+    .optionsGroup("What to do:")
+    .option("--to <version>", "the version to return to (default: the one before the last upgrade)");
+  add(withRunOptions(withDrainOptions(rollback)), "return to the version before the last upgrade, finished or not", [
+    "-i inventory.ini --limit w1",
+    "-i inventory.ini --accept minor-downgrade",
+    "-i inventory.ini --to 1.32.3 --dry-run",
   ]);
 
   const run = program

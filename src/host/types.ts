@@ -44,9 +44,16 @@ export type Job =
   | { kind: "pull-images"; version: string; clusterConfiguration: string; skip: string[] }
   /**
    * Installs from the stage, and points the repository at that minor. Afterwards just `hold` are held, of the three,
-   * also when it fails. Restarts nothing.
+   * also when it fails. Restarts nothing. Only with `downgrades` does it replace what is newer.
    */
-  | { kind: "install"; version: string; packages: PackageName[]; hold: PackageName[]; onlyInert?: boolean }
+  | {
+      kind: "install";
+      version: string;
+      packages: PackageName[];
+      hold: PackageName[];
+      onlyInert?: boolean;
+      downgrades?: boolean;
+    }
   /** Finishes an interrupted dpkg or rpm transaction. */
   | { kind: "repair-packages"; hold: PackageName[] }
   /** Runs the staged kubeadm, with the flags that its version understands. */

@@ -1,3 +1,5 @@
+import { imageVersion } from "../util/version.js";
+import type { Workload } from "./types.js";
 import type { Doc } from "./yaml.js";
 import { textAt } from "./yaml.js";
 
@@ -115,4 +117,12 @@ export function stockKubeProxy(configuration: Doc): Doc {
       template: { metadata: { labels }, spec: pod },
     },
   };
+}
+
+export function addonImage(addon: Workload | undefined): string | undefined {
+  return addon?.spec.template.spec.containers[0]?.image;
+}
+
+export function addonVersion(addon: Workload | undefined): string | undefined {
+  return imageVersion(addonImage(addon));
 }

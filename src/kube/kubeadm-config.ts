@@ -1,4 +1,4 @@
-import { plainVersion } from "../util/version.js";
+import { minorOf, plainVersion } from "../util/version.js";
 import type { ApiReader } from "./client.js";
 import { Collection, systemPath } from "./paths.js";
 import type { ConfigMap } from "./types.js";
@@ -58,8 +58,9 @@ export function extraArgs(configuration: Doc, section: readonly string[]): Doc {
   return Object.fromEntries(extraArgList(configuration, section));
 }
 
-/** For a kubeadm before 1.31, once another control plane's has uploaded the newer form. */
-export function asV1beta3(configuration: Doc): Doc {
+/** A kubeadm before 1.31 cannot read the form that a later one stores. */
+export function readableBy(kubeadm: string, configuration: Doc): Doc {
+  if (minorOf(kubeadm) >= 31) return configuration;
   let result: Doc = { ...configuration, apiVersion: "kubeadm.k8s.io/v1beta3" };
   for (const field of ["caCertificateValidityPeriod", "certificateValidityPeriod", "encryptionAlgorithm", "proxy"]) {
     result = withValue(result, [field], undefined);

@@ -19,6 +19,11 @@ export function keyOf({ metadata }: KubeObject): string {
   return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 }
 
+/** Its kubelet has stopped reporting. */
+export function isSilent(node: Node | undefined): boolean {
+  return node !== undefined && readyCondition(node)?.status === "Unknown";
+}
+
 export function readyCondition(object: Node | Pod): Condition | undefined {
   return object.status.conditions?.find((condition) => condition.type === "Ready");
 }

@@ -1,5 +1,6 @@
 import type { Variables } from "../ansible/inventory/types.js";
-import { zoneOf } from "../kube/objects.js";
+import { isOurCordon } from "../kube/marks.js";
+import { isMirror, isReady, zoneOf } from "../kube/objects.js";
 import { controlPlaneVersions } from "../survey/components.js";
 import { resolveShare } from "../survey/settings.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -11,6 +12,13 @@ import type { Play } from "./playbook/types.js";
 import type { HostPlay, ScheduledPlay } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 
+function isLeftUnwell({ cluster }: Survey, { node, nodeName, isControlPlane }: Member): boolean {
+  const hasSickPod =
+    isControlPlane &&
+    cluster.value?.pods.some((pod) => pod.spec.nodeName === nodeName && isMirror(pod) && !isReady(pod));
+  return hasSickPod || (node !== undefined && (isOurCordon(node) || !isReady(node)));
+}
+
 /** Work that was cut short goes first, then control planes, then the workers: zone by zone if several go at once. */
 function inSafeOrder(hostPlays: HostPlay[], survey: Survey, scope: Scope): HostPlay[] {
   const configured = survey.cluster.value?.configuredVersion;
@@ -20,6 +28,8 @@ function inSafeOrder(hostPlays: HostPlay[], survey: Survey, scope: Scope): HostP
     controlPlaneVersions(member).some((version) => version === undefined || isOlder(configured, version));
   const rank = ({ begun, member }: HostPlay): number => {
     if (begun) return 0;
+    // The node that the upgrade left sick or cordoned would hold up all others.
+    if (survey.goesBack && member && isLeftUnwell(survey, member)) return 0.5;
     if (!member?.isControlPlane) return 3;
     return isAheadOfConfig(member) ? 1 : 2;
   };

@@ -1,14 +1,17 @@
 import type { Foreseen } from "../checks/drain-forecast.js";
 import { expectedAddons } from "../checks/drift/addons.js";
+import { coreDnsGoesBackTo, etcdGoesBackTo, kubeProxyGoesBackTo } from "../checks/rollback/bundled.js";
+import { addonVersion } from "../kube/addons.js";
 import { clusterConfigurationOf } from "../kube/kubeadm-config.js";
 import { keyOf } from "../kube/objects.js";
-import type { Workload } from "../kube/types.js";
 import { disrupts } from "../steps/step.js";
+import { isShortOf } from "../survey/direction.js";
+import type { UnfinishedRun } from "../survey/journal.js";
 import { controlPlanesOf } from "../survey/members.js";
 import { CONTROL_PLANE_COMPONENTS, type Member, type Survey } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { plural } from "../util/text.js";
-import { imageVersion, isOlder } from "../util/version.js";
+import { isOlder } from "../util/version.js";
 import { bundledChange } from "./bundled-versions.js";
 import { foreseeCommands } from "./commands.js";
 import { estimateSeconds, soakSeconds } from "./estimate.js";
@@ -18,6 +21,7 @@ import {
   goesOut,
   type HostPlay,
   hostPlaysOf,
+  membersOf,
   type Schedule,
   type ScheduledPlay,
   willRun,
@@ -25,6 +29,7 @@ import {
 } from "./schedule-types.js";
 import type { Scope } from "./scope.js";
 import { type LeftBehind, PLAN_FORMAT, type Plan, type PlanNode, type PlanStep, type VersionChange } from "./types.js";
+import { originOf, wayBackFrom } from "./way-back.js";
 
 export interface PlanParts extends Foreseen {
   request: PlanRequest;
@@ -33,10 +38,6 @@ export interface PlanParts extends Foreseen {
   path: readonly string[];
   schedule: Schedule;
   onFailure?: ScheduledPlay;
-}
-
-export function addonVersion(addon: Workload | undefined): string | undefined {
-  return imageVersion(addon?.spec.template.spec.containers[0]?.image);
 }
 
 function stepsOf({ request, survey, path, schedule, findings }: PlanParts): PlanStep[] {
@@ -72,16 +73,20 @@ function versionsOf(member: Member, { survey, request }: PlanParts, path: readon
   const change = (component: string, from: string | undefined): VersionChange => ({
     component,
     from,
-    to: target && isOlder(from, target) ? target : undefined,
+    to: target && isShortOf(survey, from, target) ? target : undefined,
   });
   if (!member.isControlPlane) return [change("kubelet", member.kubeletVersion)];
   const components = CONTROL_PLANE_COMPONENTS.map((component) => change(component, member.components[component]));
   const { etcd } = member.components;
   const ahead = path.filter((version) => components.some(({ from }) => isOlder(from, version)));
   const etcdChange =
-    ahead.length > 0
+    ahead.length > 0 && !survey.goesBack
       ? bundledChange("etcd", etcd, { survey, path: ahead, member, edits: request.edits })
-      : { component: "etcd", from: etcd };
+      : {
+          component: "etcd",
+          from: etcd,
+          to: survey.goesBack && target ? etcdGoesBackTo(survey, member, target) : undefined,
+        };
   return [change("kubelet", member.kubeletVersion), ...components, ...(etcd ? [etcdChange] : [])];
 }
 
@@ -98,6 +103,16 @@ function nodesOf(parts: PlanParts): PlanNode[] {
     versions: versionsOf(member, parts, changing.has(member) ? path : []),
     podsToMove: (podsByNode.get(member.nodeName) ?? []).map(keyOf),
   }));
+}
+
+function addonsGoingBack({ survey, path: [target] }: PlanParts, changing: readonly Member[]): VersionChange[] {
+  const member = changing.find(({ isControlPlane }) => isControlPlane);
+  const addons = survey.cluster.value?.addons;
+  if (!target || !addons || !member) return [];
+  return [
+    { component: "kube-proxy", from: addonVersion(addons.kubeProxy), to: kubeProxyGoesBackTo(survey, target) },
+    { component: "coredns", from: addonVersion(addons.coreDns), to: coreDnsGoesBackTo(survey, member, target) },
+  ].filter(({ to }) => to);
 }
 
 function addonsOf({ survey, path, request }: PlanParts, hostPlays: readonly HostPlay[]): VersionChange[] {
@@ -171,16 +186,22 @@ function leftBehindBy(survey: Survey, scope: Scope, target: string | undefined):
   };
   return survey.members
     .filter(
-      (member) => !eligible.has(member) && (target ? isOlder(member.kubeletVersion, target) : givenUp.has(member)),
+      (member) =>
+        !eligible.has(member) && (target ? isShortOf(survey, member.kubeletVersion, target) : givenUp.has(member)),
     )
     .map((member) => ({ host: member.name, version: member.kubeletVersion, reason: reasonFor(member) }));
+}
+
+function standingOf({ startedAt, startedBy, inProgress }: UnfinishedRun): Plan["resumes"] {
+  return { startedAt, startedBy, stoppedAt: inProgress };
 }
 
 /** The schedule as plain data. */
 export function describePlan(parts: PlanParts): Plan {
   const { survey, scope, path, schedule } = parts;
   const hostPlays = schedule.flatMap(hostPlaysOf);
-  const { unfinished } = survey;
+  const changing = membersOf(hostPlays);
+  const from = originOf(survey, changing, path.at(-1));
   const endpoint = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.endpoint;
   return {
     format: PLAN_FORMAT,
@@ -188,19 +209,19 @@ export function describePlan(parts: PlanParts): Plan {
     playbook: parts.request.playbook.name,
     with: parts.request.with?.length ? parts.request.with.map(({ name }) => name) : undefined,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
+    from,
+    goesBack: survey.goesBack || undefined,
     path: [...path],
+    wayBack: wayBackFrom(parts, from),
     nodes: nodesOf(parts),
-    addons: addonsOf(parts, hostPlays),
+    addons: survey.goesBack ? addonsGoingBack(parts, changing) : addonsOf(parts, hostPlays),
     workloads: parts.workloads,
     unavailable: unavailabilityOf(parts, hostPlays),
     maxUnavailable: scope.maxUnavailable,
     estimatedSeconds: estimateSeconds(schedule),
     leftBehind: leftBehindBy(survey, scope, path.at(-1)),
-    resumes: unfinished && {
-      startedAt: unfinished.startedAt,
-      startedBy: unfinished.startedBy,
-      stoppedAt: unfinished.inProgress,
-    },
+    resumes: survey.unfinished && standingOf(survey.unfinished),
+    replaces: survey.replaced && standingOf(survey.replaced),
     findings: parts.findings,
     steps: stepsOf(parts),
     onFailure: parts.onFailure && stepsOf({ ...parts, schedule: [parts.onFailure] }),

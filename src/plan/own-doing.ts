@@ -1,5 +1,6 @@
 import { isInProgress } from "../checks/situation.js";
 import type { Finding } from "../checks/types.js";
+import { isOurCordon } from "../kube/marks.js";
 import { guards, keyOf, ownerSubject, workloadKey, workloadOf } from "../kube/objects.js";
 import type { Pod } from "../kube/types.js";
 import { EVICTED } from "../steps/node/shared.js";
@@ -11,7 +12,11 @@ import type { Survey } from "../survey/types.js";
 export function ownDoing(survey: Survey): (finding: Finding) => boolean {
   const { unfinished, members, cluster, etcdHosts } = survey;
   const underWay = members.filter((member) => isInProgress(survey, member));
-  const disturbed = underWay.filter(({ name }) => recordedOn(unfinished, name, CHANGED));
+  const disturbed = [
+    ...underWay.filter(({ name }) => recordedOn(unfinished, name, CHANGED)),
+    // A rollback inherits the nodes that the upgrade left out.
+    ...members.filter(({ node }) => survey.goesBack && node && isOurCordon(node)),
+  ];
   // Its control plane may have taken etcd's quorum or the API with it. All is checked again once they are back.
   if (!cluster.value && disturbed.some(({ isControlPlane }) => isControlPlane)) return () => true;
 
@@ -21,7 +26,7 @@ export function ownDoing(survey: Survey): (finding: Finding) => boolean {
     const wasEvicted = workload !== undefined && evicted.has(workloadKey(workload));
     return wasEvicted || disturbed.some(({ nodeName }) => nodeName === pod.spec.nodeName);
   };
-  const pods = underWay.length > 0 ? (cluster.value?.pods.filter(isTouched) ?? []) : [];
+  const pods = underWay.length + disturbed.length > 0 ? (cluster.value?.pods.filter(isTouched) ?? []) : [];
   const budgets =
     cluster.value?.budgets.filter((maxUnavailable) => pods.some((pod) => guards(maxUnavailable, pod))) ?? [];
   const etcdOnly = [...(etcdHosts?.keys() ?? [])].filter(

@@ -6,11 +6,13 @@ import { asWarning, runChecks } from "../checks/index.js";
 import { checkMembership } from "../checks/membership.js";
 import type { CheckInput, Finding } from "../checks/types.js";
 import { KEEPS_EDITS } from "../steps/upgrade/keep-edits.js";
+import { withReplacedRun } from "../survey/direction.js";
 import { byHostsAlone } from "../survey/hosts-alone.js";
 import type { UnfinishedRun } from "../survey/journal.js";
 import { TOUCHED } from "../survey/journal-entries.js";
 import { controlPlanesOf, hasReachedControlPlane } from "../survey/members.js";
-import type { Member, Survey, TargetReadings } from "../survey/types.js";
+import { rememberedTarget } from "../survey/rollback-target.js";
+import type { Survey, TargetReadings } from "../survey/types.js";
 import { groupBy } from "../util/collections.js";
 import { maskSecrets } from "../util/mask.js";
 import { checkKubesprayVariables } from "./checks/kubespray-variables.js";
@@ -29,16 +31,9 @@ import { describePlan } from "./describe.js";
 import { foreseenNodes } from "./foreseen-nodes.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { ownDoing } from "./own-doing.js";
-import { changesNothing, goesByHosts, restores, worksOffline } from "./playbook/traits.js";
+import { changesNothing, goesByHosts, restores, rollsBack, worksOffline } from "./playbook/traits.js";
 import { guestPlays, type PlanRequest, wantedVersion } from "./request.js";
-import {
-  type HostPlay,
-  hostPlaysOf,
-  type Schedule,
-  type ScheduledPlay,
-  willRun,
-  willUpgrade,
-} from "./schedule-types.js";
+import { hostPlaysOf, membersOf, type Schedule, type ScheduledPlay, willRun, willUpgrade } from "./schedule-types.js";
 import { type Scope, scopeOf } from "./scope.js";
 import type { Plan } from "./types.js";
 
@@ -59,10 +54,6 @@ export interface Prepared {
 
 export function blockersOf(plan: Plan): Finding[] {
   return plan.findings.filter((finding) => finding.severity === "blocker");
-}
-
-export function membersOf(hostPlays: readonly HostPlay[]): Member[] {
-  return [...new Set(hostPlays.flatMap(({ member }) => member ?? []))];
 }
 
 function unusedAcceptance(entries: readonly string[]): Finding[] {
@@ -91,15 +82,25 @@ export interface Basis {
 
 export function basisOf(request: PlanRequest, inventory: Inventory, surveyed: Survey): Basis {
   const found = goesByHosts(request.playbook) ? byHostsAlone(surveyed, inventory.hosts) : surveyed;
-  const wanted = wantedVersion(request);
+  const goesBack = rollsBack(request.playbook);
+  const wanted =
+    wantedVersion(request) ?? (goesBack && hasReachedControlPlane(found) ? rememberedTarget(found) : undefined);
   const isResuming = found.unfinished !== undefined && isSameRun(found.unfinished, request.playbook.name, wanted);
+  const isUpgrade = found.unfinished?.path[0] !== undefined && !found.unfinished.goesBack;
+  const replaced = goesBack && !isResuming && isUpgrade ? found.unfinished : undefined;
   const suppliedPatches = new Map(
     controlPlanesOf(found).map((it) => [it.name, suppliedTo(it, request.edits?.patches)]),
   );
-  const survey: Survey = { ...found, suppliedPatches, unfinished: isResuming ? found.unfinished : undefined };
+  const survey: Survey = {
+    ...found,
+    suppliedPatches,
+    goesBack,
+    replaced,
+    unfinished: isResuming ? found.unfinished : undefined,
+  };
   // A run that only ever staged files has nothing to finish, so another may take its place.
-  const otherRun = !isResuming && TOUCHED.in(found.unfinished) ? found.unfinished : undefined;
-  const membership = checkMembership(survey);
+  const otherRun = !isResuming && !replaced && TOUCHED.in(found.unfinished) ? found.unfinished : undefined;
+  const membership = checkMembership(withReplacedRun(survey));
   const isHopeless = !hasReachedControlPlane(survey) || membership.some(({ id }) => id === "not-kubeadm");
   return {
     request,
@@ -143,7 +144,7 @@ function checkInputOf({ request, survey, scope, path, schedule, target }: PlanIn
   // A play's vars may change them. Where plays differ, one that drains the node counts.
   const settings = new Map([...inDrainingPlay, ...draining].map(({ member, settings }) => [member, settings]));
   return {
-    survey,
+    survey: withReplacedRun(survey),
     path,
     target,
     changing: membersOf(hostPlays),
@@ -183,16 +184,16 @@ export function makePlan(given: PlanInput): Prepared {
     ...checkVariableNames(inventory, plays),
     ...checkKubesprayVariables(hostPlays),
     ...(isHopeless ? [] : checkPlays(plays, inventory, survey)),
-    ...(goesByHosts(playbook) ? [] : checkApi(survey, worksOffline(playbook))),
+    ...(goesByHosts(playbook) ? [] : checkApi(input.survey, worksOffline(playbook))),
     ...checkResuming(survey, outline, inventory.hosts, given.altered),
-    ...checkOtherRun(survey, given.otherRun, scope, playbook),
+    ...checkOtherRun(input.survey, given.otherRun, scope, playbook),
     ...checkControlPlanesFirst(
       survey,
       scope,
       path,
       hostPlays.some((hostPlay) => willUpgrade(hostPlay, "kubelet")),
     ),
-    ...(isIdle ? explainSeries(wanted, path) : []),
+    ...(isIdle && !survey.goesBack ? explainSeries(wanted, path) : []),
     ...idleHealth,
     ...(checked?.findings ?? []).filter(
       (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),
@@ -212,7 +213,7 @@ export function makePlan(given: PlanInput): Prepared {
     onFailure,
     workloads: checked?.workloads ?? [],
     podsToMove: checked?.podsToMove ?? [],
-    findings: scope.acceptance.apply(findings, ownDoing(survey)),
+    findings: scope.acceptance.apply(findings, ownDoing(input.survey)),
   });
   return {
     plan: maskSecrets(plan, inventory.secrets()),

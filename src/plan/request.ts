@@ -2,7 +2,7 @@ import type { EditOptions } from "../checks/drift/types.js";
 import type { SettingFlags } from "../survey/settings.js";
 import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
-import { upgrades } from "./playbook/traits.js";
+import { hasStepThatGoes, rollsBack, upgrades } from "./playbook/traits.js";
 import type { Play, Playbook } from "./playbook/types.js";
 import { checkGuests, guestPlaysOf } from "./with/guests.js";
 
@@ -35,7 +35,7 @@ export class NoTargetError extends InputError {
   }
 }
 
-/** Checks what can be checked before any host is contacted, and returns the version asked for. */
+/** Checks what can be checked before any host is contacted, and returns the version asked for. A rollback needs none. */
 export function wantedVersion({ playbook, with: guests = [], to }: PlanRequest): string | undefined {
   checkGuests(playbook, guests);
   if (!upgrades(playbook)) {
@@ -44,7 +44,13 @@ export function wantedVersion({ playbook, with: guests = [], to }: PlanRequest):
       fix: "Leave --to out.",
     });
   }
+  if (rollsBack(playbook) && hasStepThatGoes(playbook, "forward")) {
+    throw new InputError(`The playbook ${playbook.name} has steps of an upgrade and of a rollback`, {
+      fix: "Make two playbooks of it.",
+    });
+  }
   if (to !== undefined) return parseTarget(to);
+  if (rollsBack(playbook)) return undefined;
   throw new NoTargetError();
 }
 

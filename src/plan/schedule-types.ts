@@ -87,3 +87,7 @@ export function localFilesOf(schedule: Schedule): string[] {
     ...new Set(tasks.flatMap(({ step, toCheck }) => (toCheck?.args ? (step.localFile?.(toCheck.args) ?? []) : []))),
   ];
 }
+
+export function membersOf(hostPlays: readonly HostPlay[]): Member[] {
+  return [...new Set(hostPlays.flatMap(({ member }) => member ?? []))];
+}

@@ -1,5 +1,6 @@
 import type { WorkloadMove } from "../checks/forecast/availability.js";
 import type { Finding } from "../checks/types.js";
+import type { WayBack } from "./way-back.js";
 
 export const PLAN_FORMAT = 1;
 
@@ -66,6 +67,8 @@ export interface Plan {
   cluster: { id?: string; endpoint?: string };
   /** The version that the cluster had before. */
   from?: string;
+  /** Present for a rollback. */
+  goesBack?: true;
   /** The versions to pass through. */
   path: string[];
   /** In the order of the run. */
@@ -82,6 +85,10 @@ export interface Plan {
   leftBehind: LeftBehind[];
   /** Present when this continues an unfinished run. */
   resumes?: { startedAt: string; startedBy: string; stoppedAt: { host: string; step: string }[] };
+  /** Present when this rolls back an unfinished upgrade, whose place it takes. */
+  replaces?: Plan["resumes"];
+  /** Of an upgrade. */
+  wayBack?: WayBack;
   findings: Finding[];
   steps: PlanStep[];
   /** The tasks of `kuberoll_on_failure`, for each host that has it. */

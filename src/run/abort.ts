@@ -2,23 +2,19 @@ import type { Site } from "../host/backend.js";
 import { STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
-import { HOOK_NAMES } from "../plan/playbook/types.js";
-import { allSteps } from "../steps/index.js";
-import { reachedHosts } from "../survey/contact.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
-import { playsBegunOn } from "../survey/journal.js";
 import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
-import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
+import { cleanUpHosts, removeMarks } from "./clean-up.js";
 import type { Control } from "./context.js";
 import { takeControl } from "./control.js";
 import { recordFailure } from "./ending.js";
 import type { NodeOutcome, RunIo } from "./events.js";
 import { findUnfit } from "./left-cordoned.js";
+import { abortSteps, owedHooks } from "./leftovers.js";
 import { NodeWatch } from "./node-watch.js";
 import { recover } from "./recover.js";
-import { leftoverContext } from "./step-context.js";
 import { describeMix, nodeOutcomes, skewProblem } from "./summary.js";
 
 export interface AbortResult {
@@ -74,13 +70,6 @@ function leftovers({ members, unfinished }: Survey): string[] {
   const unreached = members
     .filter(({ name, facts }) => !facts && unfinished?.hosts.includes(name))
     .map(({ name }) => name);
-  const underWay = new Set(unfinished?.inProgress.map(({ host }) => host));
-  const midHooks = members
-    .filter(
-      ({ name, host }) =>
-        underWay.has(name) && HOOK_NAMES.some((hook) => hook !== "kuberoll_on_failure" && host?.vars.has(hook)),
-    )
-    .map(({ name }) => name);
   return [
     ...(unrestarted.length > 0
       ? [`${listOf(unrestarted)}: the installed kubelet is not the one that runs, and takes over at its next restart.`]
@@ -91,17 +80,15 @@ function leftovers({ members, unfinished }: Survey): string[] {
         ]
       : []),
     ...(unreached.length > 0 ? [`${listOf(unreached)} could not be reached, so nothing was cleaned up there.`] : []),
-    ...(midHooks.length > 0
-      ? [`No hook was run for ${listOf(midHooks)}: undo by hand whatever earlier hooks did for it.`]
-      : []),
+    ...owedHooks(unfinished, members),
   ];
 }
 
 /** With no run unfinished, taking kuberoll's marks off is a run of its own. */
 function recordAbort(control: Control, { unfinished, clusterId }: Survey): Promise<void> {
-  const { playbook = "abort", path = [], hosts = [] } = unfinished ?? {};
+  const { playbook = "abort", path = [], from, goesBack, hosts = [] } = unfinished ?? {};
   const { run } = control.openJournal(unfinished);
-  return control.history.begin({ run, playbook, path, clusterId, hosts, accepted: [] }, unfinished);
+  return control.history.begin({ run, playbook, path, from, goesBack, clusterId, hosts, accepted: [] }, unfinished);
 }
 
 async function giveUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {
@@ -115,15 +102,7 @@ async function giveUp(control: Control, before: Survey, io: RunIo): Promise<Abor
   const tools = control.tools({ settings, mustStop });
   const journal = control.openJournal(unfinished);
   const involved = survey.members.filter(({ name, facts }) => facts && unfinished?.hosts.includes(name));
-  const contexts = reachedHosts(survey).flatMap((hostName) =>
-    playsBegunOn(unfinished, hostName).map((play) =>
-      leftoverContext(control, journal, survey, { hostName, play, mustStop }),
-    ),
-  );
-  // Steps may share one.
-  for (const abort of new Set([...allSteps.values()].map((step) => step.abort)))
-    for (const context of contexts) await abort?.(context);
-  await cleanUpSteps(tools.api, journal);
+  await abortSteps(control, journal, survey, mustStop);
   await tools.waitUntil(() => undefined);
   await deleteTestPods(tools.api, cluster);
   cluster.withoutNetwork = nodesWithoutNetwork(survey);

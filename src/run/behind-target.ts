@@ -1,11 +1,12 @@
 import { expectedAddons } from "../checks/drift/addons.js";
 import type { InstalledPackages } from "../host/facts.js";
+import { addonVersion } from "../kube/addons.js";
 import { kubeletVersionOf } from "../kube/objects.js";
 import type { ClusterSnapshot } from "../kube/snapshot.js";
-import { addonVersion } from "../plan/describe.js";
 import { hostPlaysOf, willUpgrade } from "../plan/schedule-types.js";
 import { controlPlaneVersions } from "../survey/components.js";
 import { contactHosts, HOSTS_AT_ONCE } from "../survey/contact.js";
+import { isShortOf } from "../survey/direction.js";
 import { controlPlanesOf, joinMembers } from "../survey/members.js";
 import { readCluster } from "../survey/read-cluster.js";
 import type { Member, Survey } from "../survey/types.js";
@@ -13,12 +14,17 @@ import { mapLimited } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { attempt } from "../util/reading.js";
 import { listOf } from "../util/text.js";
-import { isOlder } from "../util/version.js";
 import type { Run, Tools } from "./context.js";
 
 type Versions = InstalledPackages["versions"];
 
-function behindOnNode({ name, isControlPlane }: Member, now: Member, installed: Versions, target: string): string[] {
+function behindOnNode(
+  survey: Survey,
+  { name, isControlPlane }: Member,
+  now: Member,
+  installed: Versions,
+  target: string,
+): string[] {
   const found: [string, string | undefined][] = [
     ["running kubelet", now.node && kubeletVersionOf(now.node)],
     ...Object.entries(installed),
@@ -28,18 +34,20 @@ function behindOnNode({ name, isControlPlane }: Member, now: Member, installed: 
     ]),
   ];
   return found
-    .filter(([, version]) => isOlder(version, target))
+    .filter(([, version]) => isShortOf(survey, version, target))
     .map(([what, version]) => `${name}: its ${what} is at ${version ?? "no known version"}.`);
 }
 
-function behindInCluster(before: Survey, controlPlanes: Member[], cluster: ClusterSnapshot, target: string): string[] {
+function behindInCluster(survey: Survey, controlPlanes: Member[], cluster: ClusterSnapshot, target: string): string[] {
   const { configuredVersion, addons } = cluster;
   const versions = controlPlanes.flatMap(controlPlaneVersions);
-  if (versions.some((version) => isOlder(version, target))) return [];
+  if (versions.some((version) => isShortOf(survey, version, target))) return [];
   const proxy = addonVersion(addons.kubeProxy);
   return [
-    ...(isOlder(configuredVersion, target) ? [`kubeadm-config is at ${configuredVersion}.`] : []),
-    ...(expectedAddons(before).kubeProxy && proxy && isOlder(proxy, target) ? [`kube-proxy is at ${proxy}.`] : []),
+    ...(isShortOf(survey, configuredVersion, target) ? [`kubeadm-config is at ${configuredVersion}.`] : []),
+    ...(expectedAddons(survey).kubeProxy && proxy && isShortOf(survey, proxy, target)
+      ? [`kube-proxy is at ${proxy}.`]
+      : []),
   ];
 }
 
@@ -75,13 +83,13 @@ async function readVersions(
   const ofNodes = scope.eligible.flatMap((member, at) => {
     const now = byNode.get(member.nodeName);
     const installed = changed.has(member.name) ? packages[at]?.value?.versions : undefined;
-    return now ? behindOnNode(member, now, installed ?? {}, target) : [];
+    return now ? behindOnNode(survey, member, now, installed ?? {}, target) : [];
   });
   const controlPlanes = controlPlanesOf(survey).flatMap(({ nodeName }) => byNode.get(nodeName) ?? []);
   return { found: [...ofNodes, ...behindInCluster(survey, controlPlanes, cluster, target)] };
 }
 
-/** All that is now below the target. Waits for the API and for every selected host to answer. */
+/** All that has yet to reach the target. Waits for the API and for every selected host to answer. */
 export async function findBehind(run: Run, tools: Tools, target: string): Promise<string[]> {
   let behind: string[] = [];
   await tools.waitUntil(

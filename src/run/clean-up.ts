@@ -3,12 +3,11 @@ import type { LiveCluster } from "../kube/live-cluster.js";
 import { isSteered, isTakenOut, releaseNode, stopSteering } from "../kube/marks.js";
 import type { Node } from "../kube/types.js";
 import { allSteps } from "../steps/index.js";
-import { stepJournal } from "../steps/journal.js";
+import { type JournalStore, stepJournal } from "../steps/journal.js";
 import { HOSTS_AT_ONCE } from "../survey/contact.js";
 import { mapLimited } from "../util/collections.js";
 import { attempt } from "../util/reading.js";
 import type { Control } from "./context.js";
-import type { Journal } from "./journal.js";
 
 const API_WRITES_AT_ONCE = 8;
 
@@ -28,7 +27,7 @@ export async function removeMarks(
   return released.flat();
 }
 
-export async function cleanUpSteps(api: ApiClient, journal: Journal): Promise<void> {
+export async function cleanUpSteps(api: ApiClient, journal: JournalStore): Promise<void> {
   for (const step of allSteps.values()) await step.cleanUp?.({ api, journal: stepJournal(journal) });
 }
 

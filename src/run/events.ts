@@ -1,5 +1,6 @@
 import type { Actor } from "../host/actor.js";
 import type { LeftBehind, Plan } from "../plan/types.js";
+import type { WayBack } from "../plan/way-back.js";
 import type { Backup, Choose } from "../steps/context.js";
 import type { PutOff } from "../survey/journal-entries.js";
 
@@ -34,6 +35,8 @@ export interface RunSummary {
   seconds: number;
   nodes: NodeOutcome[];
   leftBehind: LeftBehind[];
+  /** Of an upgrade that has changed something. */
+  wayBack?: WayBack;
   backups: Backup[];
   podsMoved: number;
   /** The time during which anything waited for a write to the journal. */

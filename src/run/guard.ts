@@ -1,5 +1,6 @@
 import type { Host } from "../host/types.js";
 import { isOurCordon } from "../kube/marks.js";
+import { isSilent } from "../kube/objects.js";
 import type { HostPlay, PlannedTask } from "../plan/schedule-types.js";
 import { disrupts } from "../steps/step.js";
 import { BASELINE, CHANGED, doneEntry } from "../survey/journal-entries.js";
@@ -121,6 +122,7 @@ export class Guard {
     const drain = async (): Promise<void> => {
       if ((await canDrain?.()) !== false) await work.drainAgain(reliance);
     };
+    const isBeyondDraining = run.survey.goesBack && isSilent(run.cluster.node(hostPlay.member.nodeName));
     this.reliance = undefined;
     try {
       await keepDrained(
@@ -129,7 +131,7 @@ export class Guard {
         hostPlay.member,
         hostPlay.settings.drainRules,
         this.isChanged,
-        reliance.step.effect === "drains" ? drain : undefined,
+        reliance.step.effect === "drains" && !isBeyondDraining ? drain : undefined,
       );
     } finally {
       this.reliance = reliance;

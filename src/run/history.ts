@@ -151,7 +151,7 @@ export class HistoryWriter {
     const isUnrecorded = unfinished && !others.some((record) => record.run === unfinished.run);
     const before = isUnrecorded ? [journalRecord(unfinished, latest + 1)] : [];
     // The first attempt's stands for the run, also once that attempt is no longer kept.
-    const { from } = [...others, ...before].find((record) => record.run === run.run) ?? run;
+    const { from } = [...others, ...before].find((record) => record.run === run.run && record.from) ?? run;
     const record: HistoryRecord = {
       format: HISTORY_FORMAT,
       sequence: latest + before.length + 1,

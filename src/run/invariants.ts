@@ -91,7 +91,9 @@ function awaitLeaders({ cluster, survey, site }: Run, { waitUntil }: Tools): Pro
 /** A control plane changes only while all others are whole. Its own health is asked too, until we have disturbed it. */
 export function awaitControlPlanes(run: Run, { waitUntil }: Tools, member: Member, isChanged: boolean): Promise<void> {
   const { cluster, site, survey } = run;
-  const required = controlPlanesOf(survey).filter((other) => other.facts && (other !== member || !isChanged));
+  // A rollback may be the cure for it.
+  const isExcused = isChanged || survey.goesBack;
+  const required = controlPlanesOf(survey).filter((other) => other.facts && (other !== member || !isExcused));
   const asked = required.find((other) => other !== member) ?? required[0];
   return waitUntil(
     async () => {
@@ -99,7 +101,7 @@ export function awaitControlPlanes(run: Run, { waitUntil }: Tools, member: Membe
         asked &&
           awaitedEtcd(
             site.host(asked.name),
-            isChanged ? (survey.etcdHosts?.get(member.name) ?? member.nodeName) : undefined,
+            isExcused ? (survey.etcdHosts?.get(member.name) ?? member.nodeName) : undefined,
           ),
         ...required.map((other) => awaitedControlPlane(cluster, other, site.host(other.name))),
       ]);

@@ -8,8 +8,9 @@ import type { Prepared } from "../plan/prepare.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
 import { NOTES } from "../steps/notes.js";
 import { StepError, StuckError } from "../steps/step-error.js";
+import { withReplacedRun } from "../survey/direction.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
-import { ATTEMPTED_AT, BACKUPS, WITHOUT_NETWORK } from "../survey/journal-entries.js";
+import { ATTEMPTED_AT, BACKUPS, TOUCHED, WITHOUT_NETWORK } from "../survey/journal-entries.js";
 import type { Survey } from "../survey/types.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
@@ -47,6 +48,7 @@ export function recordAttempt(control: Control, prepared: Prepared, found: Surve
       with: plan.with,
       path: plan.path,
       from: plan.from,
+      goesBack: plan.goesBack,
       clusterId: survey.clusterId,
       hosts: [...new Set(plan.steps.map(({ host }) => host))],
       accepted: plan.findings.flatMap(({ id, subject, accepted }) => (accepted ? `${id}:${subject}` : [])),
@@ -66,8 +68,12 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
     {
       run: run.id,
       playbook: plan.playbook,
+      from: plan.from,
+      goesBack: plan.goesBack,
       path: plan.path,
-      hosts: [...new Set([...(unfinished?.hosts ?? []), ...hostPlays.map(({ hostName }) => hostName)])],
+      hosts: [
+        ...new Set([...((unfinished ?? survey.replaced)?.hosts ?? []), ...hostPlays.map(({ hostName }) => hostName)]),
+      ],
       controlPlanes: run.clusterSize,
       accepted: run.scope.acceptance.granted(plan.findings),
       startedAt: unfinished?.startedAt ?? plan.createdAt,
@@ -87,7 +93,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   // A cordon of ours that no play is going to release must not count as unavailable, unless its node is sick.
   const awaited = new Set(
     hostPlays
-      .filter((hostPlay) => hostPlay.begun && willRun(hostPlay, "uncordons"))
+      .filter((hostPlay) => (hostPlay.begun || survey.goesBack) && willRun(hostPlay, "uncordons"))
       .map(({ member }) => member?.nodeName),
   );
   const left = survey.members.filter(({ nodeName }) => !awaited.has(nodeName) && !run.givenUp.has(nodeName));
@@ -174,7 +180,10 @@ async function carryOut(run: Run, command: string): Promise<void> {
   if (!(run.otherRun && changesNothing(playbook)))
     await cleanUpHosts(
       run,
-      new Set([...run.used, ...(run.survey.unfinished?.hosts.filter((name) => reachable.has(name)) ?? [])]),
+      new Set([
+        ...run.used,
+        ...(withReplacedRun(run.survey).unfinished?.hosts.filter((name) => reachable.has(name)) ?? []),
+      ]),
     );
   // In this order, a kill in between leaves a run to resume, and not a finished one that passes for killed.
   await run.history.end("done");
@@ -202,6 +211,7 @@ function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" |
     journalSeconds: run.journal.busyMs / SECOND,
     nodes,
     leftBehind: plan.leftBehind,
+    wayBack: TOUCHED.in(run.journal) && plan.wayBack,
     backups: BACKUPS.in(run.journal) ?? [],
   };
   if (error === undefined)

@@ -27,6 +27,10 @@ import { archiveConfiguration, snapshotEtcd } from "./restore/backup.js";
 import { reconnectKubelet, verifyRestoredNode } from "./restore/nodes.js";
 import { replaceEtcdData } from "./restore/replace.js";
 import { stageSnapshot } from "./restore/stage.js";
+import { rollBackAddons } from "./rollback/addons.js";
+import { rollBackConfiguration } from "./rollback/configuration.js";
+import { rollBackKubeletFiles } from "./rollback/kubelet-files.js";
+import { rollBackApiServer, rollBackControllers } from "./rollback/static-pods.js";
 import { staticPod } from "./static-pod/index.js";
 import type { Step } from "./step.js";
 import { backUp } from "./upgrade/back-up.js";
@@ -51,6 +55,11 @@ const steps: Step[] = [
   drain,
   installKubelet,
   restartKubelet,
+  rollBackKubeletFiles,
+  rollBackAddons,
+  rollBackControllers,
+  rollBackApiServer,
+  rollBackConfiguration,
   settle,
   uncordon,
   waitForWorkloads,

@@ -77,6 +77,8 @@ export interface Step<Args = unknown> {
   role: "upgrade" | "task" | "support";
   /** For a `task` whose `isNeeded` sees whether it is done. The survey then outranks the journal, as for an upgrade. */
   isObserved?: boolean;
+  /** For an `upgrade` step that serves only an upgrade, or only a rollback. One that goes back makes its playbook a rollback. */
+  goes?: "forward" | "back";
   effect?: Effect;
   /** For a step that has an effect only with some arguments, which are given as written. */
   effectWith?(args: Record<string, unknown>): Effect | undefined;

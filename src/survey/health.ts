@@ -3,6 +3,7 @@ import { awaitedHealth, isUp, NO_BASELINE } from "../kube/node-health.js";
 import { isReady, lacksNetworkPlugin } from "../kube/objects.js";
 import { SYSTEM_NAMESPACE } from "../kube/paths.js";
 import { groupBy } from "../util/collections.js";
+import { withReplacedRun } from "./direction.js";
 import { recordedOn } from "./journal.js";
 import { BASELINE, WITHOUT_NETWORK } from "./journal-entries.js";
 import type { Member, Survey } from "./types.js";
@@ -15,7 +16,7 @@ export function hasNoNetworkPlugin({ cluster }: Survey): boolean {
 
 /** The Nodes that had no network plugin before the run. One that has lost it since is sick. */
 export function nodesWithoutNetwork(survey: Survey): Set<string> {
-  const { cluster, unfinished } = survey;
+  const { cluster, unfinished } = withReplacedRun(survey);
   const recorded = WITHOUT_NETWORK.in(unfinished);
   const lacking = cluster.value?.nodes.filter((node) => lacksNetworkPlugin(node) && !isOurCordon(node)) ?? [];
   const found = hasNoNetworkPlugin(survey) ? cluster.value?.nodes : unfinished ? [] : lacking;

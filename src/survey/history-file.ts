@@ -43,6 +43,8 @@ const runSchema = z.object({
   with: z.array(z.string()).optional(),
   path: z.array(z.string()),
   from: z.string().optional(),
+  /** It is a rollback. */
+  goesBack: z.boolean().optional(),
   clusterId: z.string().optional(),
 });
 export type RecordedRun = z.infer<typeof runSchema>;

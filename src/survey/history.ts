@@ -72,7 +72,7 @@ function runsOf(recorded: readonly HistoryRecord[], { lock, unfinished }: RunSta
   const groups = [...groupBy(records.toReversed(), ({ run }) => run).values()].reverse();
   return groups.map((newestFirst, at) => {
     const [first, last] = [newestFirst.at(-1), newestFirst[0]] as [HistoryRecord, HistoryRecord];
-    const { run, playbook, path, from, clusterId } = first;
+    const { run, playbook, path, from, goesBack, clusterId } = first;
     const { outcome } = attemptOf(last);
     const isUnfinished = run === unfinished?.run;
     const replacedBy = isUnfinished || ["done", "given-up"].includes(outcome) ? undefined : groups[at + 1]?.[0]?.run;
@@ -82,6 +82,7 @@ function runsOf(recorded: readonly HistoryRecord[], { lock, unfinished }: RunSta
       with: first.with,
       path,
       from,
+      goesBack,
       clusterId,
       outcome: replacedBy ? "replaced" : outcome,
       replacedBy,

@@ -10,6 +10,9 @@ const headerSchema = z.object({
   playbook: z.string(),
   /** The versions to pass through; empty unless it is an upgrade. */
   path: z.array(z.string()),
+  /** Where an upgrade or a rollback came from. */
+  from: z.string().optional(),
+  goesBack: z.boolean().optional(),
   /** The hosts that it set out to change. */
   hosts: z.array(z.string()),
   /** How many the cluster has, so that a majority can be told while the API is down. */

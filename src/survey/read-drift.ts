@@ -1,11 +1,10 @@
 import type { HostReader, RenderRequest } from "../host/types.js";
-import { asV1beta3 } from "../kube/kubeadm-config.js";
+import { readableBy } from "../kube/kubeadm-config.js";
 import { asPatches, overlay, PATCHES_DIR } from "../kube/patches.js";
 import { type Doc, parseDocuments, textAt } from "../kube/yaml.js";
 import { mapLimited } from "../util/collections.js";
 import { InputError, KuberollError } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
-import { minorOf } from "../util/version.js";
 import { clusterConfiguration } from "./configuration.js";
 import { HOSTS_AT_ONCE } from "./contact.js";
 import { namedPaths } from "./named-paths.js";
@@ -23,9 +22,8 @@ function requireConfiguration(survey: Survey): Doc {
 
 /** Patches are applied here, so that one rendering shows the result with the host's, the supplied and new ones. */
 export function presentRendering(member: Member, stored: Doc): RenderRequest {
-  let configuration = stored;
   const node = member.facts?.node;
-  if (node?.versions.kubeadm && minorOf(node.versions.kubeadm) < 31) configuration = asV1beta3(configuration);
+  const configuration = node?.versions.kubeadm ? readableBy(node.versions.kubeadm, stored) : stored;
   // The ConfigMap is ahead of this host once another control plane has been upgraded.
   const version = member.components["kube-apiserver"];
   return renderRequest(member, node, version ? { ...configuration, kubernetesVersion: `v${version}` } : configuration);

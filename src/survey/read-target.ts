@@ -42,6 +42,7 @@ export class ReleaseFinder {
 
 async function readPackages(
   finder: ReleaseFinder,
+  survey: Survey,
   members: readonly Member[],
   path: readonly string[],
 ): Promise<TargetReadings["packages"]> {
@@ -50,7 +51,7 @@ async function readPackages(
   await mapLimited([...alike.values()], HOSTS_AT_ONCE, async (group) => {
     const [first] = group;
     if (!first) return;
-    const ahead = path.filter((version) => isOlder(first.kubeletVersion, version));
+    const ahead = survey.goesBack ? path : path.filter((version) => isOlder(first.kubeletVersion, version));
     const readings = await Promise.all(
       ahead.map(async (version) => {
         const reading = await attempt(async () => {
@@ -80,6 +81,18 @@ async function readDeprecatedApis(host: HostReader): Promise<DeprecatedApiUse[]>
   });
 }
 
+/** The images that an upgrade's control planes will need. */
+export function imagesOnPath(survey: Survey, path: readonly string[]): string[] {
+  const cluster = survey.cluster.value;
+  const repository = clusterConfigurationOf(cluster?.configMaps["kubeadm-config"])?.imageRepository;
+  const ahead = repository ? path.filter((version) => isOlder(cluster?.configuredVersion, version)) : [];
+  const names = [...CONTROL_PLANE_COMPONENTS, ...(cluster?.addons.kubeProxy ? ["kube-proxy"] : [])];
+  return [
+    ...ahead.flatMap((version) => names.map((name) => `${repository}/${name}:v${version}`)),
+    ...etcdWaypoints(survey, path),
+  ];
+}
+
 /** Looks up whether the path's packages and images are there, and which removed APIs are still in use. */
 export async function readTarget(
   site: ReadOnlySite,
@@ -87,23 +100,18 @@ export async function readTarget(
   survey: Survey,
   changing: readonly Member[],
   path: readonly string[],
+  wanted: string[],
 ): Promise<TargetReadings> {
   const controlPlanes = reachedControlPlanes(site, survey);
-  const repository = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.imageRepository;
   const [packages, images, deprecatedApis] = await Promise.all([
     readPackages(
       finder,
+      survey,
       changing.filter((member) => member.facts),
       path,
     ),
     attempt(async () => {
-      if (!repository || !controlPlanes[0]) throw new Error("kubeadm-config could not be read");
-      const ahead = path.filter((version) => isOlder(survey.cluster.value?.configuredVersion, version));
-      const names = [...CONTROL_PLANE_COMPONENTS, ...(survey.cluster.value?.addons.kubeProxy ? ["kube-proxy"] : [])];
-      const wanted = [
-        ...ahead.flatMap((version) => names.map((name) => `${repository}/${name}:v${version}`)),
-        ...etcdWaypoints(survey, path),
-      ];
+      if (!survey.cluster.value || !controlPlanes[0]) throw new Error("kubeadm-config could not be read");
       return wanted.length > 0 ? controlPlanes[0].findImages(wanted) : {};
     }),
     Promise.all(

@@ -9,7 +9,9 @@ import type { ClusterSnapshot, DeprecatedApiUse } from "../kube/snapshot.js";
 import type { Node } from "../kube/types.js";
 import type { KuberollError } from "../util/errors.js";
 import type { Reading } from "../util/reading.js";
+import type { PastRun } from "./history.js";
 import type { UnfinishedRun } from "./journal.js";
+import type { NewerObjects } from "./read-newer-objects.js";
 
 export const CONTROL_PLANE_COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
 export type Component = (typeof CONTROL_PLANE_COMPONENTS)[number] | "etcd";
@@ -66,6 +68,13 @@ export interface Survey {
   /** A lock that is neither released nor expired. */
   lock?: LockState;
   unfinished?: UnfinishedRun;
+  /** The request is a rollback. Only then are the next three set. */
+  goesBack?: boolean;
+  /** The unfinished upgrade whose place it takes. */
+  replaced?: UnfinishedRun;
+  history?: Reading<PastRun[]>;
+  /** Absent unless an API server goes back. */
+  newerObjects?: Reading<NewerObjects[]>;
   /** What their registries say of the images of the pods that drains move. */
   podImages?: ImageStates;
   /** Absent unless the path removes an API. */

@@ -43,9 +43,27 @@ function refuseDowngrade(survey: Survey, wanted: string): void {
     }))
     .filter(({ version }) => newerThanWanted(version));
   if (ahead.length === 0) return;
-  throw new DowngradeError(`${wanted} would be a downgrade, which kubeadm does not support`, {
+  throw new DowngradeError(`${wanted} would be a downgrade`, {
     details: [`Newer already: ${listOf(ahead.map(({ member, version }) => `${member.name} (v${version})`))}.`],
-    fix: `Give --to ${newest(ahead.map(({ version }) => version))} or later.`,
+    fix: `Give --to ${newest(ahead.map(({ version }) => version))} or later. To go back, use \`kuberoll rollback\`.`,
+  });
+}
+
+/** The newest release on offer that `asked` can mean, which is on the way to `wanted`. */
+export async function offeredPatch(
+  asked: string,
+  wanted: string,
+  findRelease: PathInput["findRelease"],
+): Promise<string> {
+  const { versions, source } = await findRelease(asked);
+  const found = newest(versions.filter((version) => fulfils(version, asked)));
+  if (found) return found;
+  throw new InputError(`Unknown version: ${source} does not offer ${asked}`, {
+    details: versions.length > 0 ? [`It offers ${listOf(versions, 20)}.`] : [],
+    fix:
+      asked === wanted
+        ? "Check the version given to --to, and that the hosts' repository has it."
+        : `The way to ${wanted} leads through ${asked}: add it to the hosts' repository.`,
   });
 }
 
@@ -60,17 +78,7 @@ export async function versionPath({ survey, eligible, wanted, pinned, findReleas
 
   async function patchOf(asked: string): Promise<string> {
     const settled = [...pinned, controlPlane].find((version) => version !== undefined && fulfils(version, asked));
-    if (settled) return settled;
-    const { versions, source } = await findRelease(asked);
-    const found = newest(versions.filter((version) => fulfils(version, asked)));
-    if (found) return found;
-    throw new InputError(`Unknown version: ${source} does not offer ${asked}`, {
-      details: versions.length > 0 ? [`It offers ${listOf(versions, 20)}.`] : [],
-      fix:
-        asked === wanted
-          ? "Check the version given to --to, and that the hosts' repository has it."
-          : `The way to ${wanted} leads through ${asked}: add it to the hosts' repository.`,
-    });
+    return settled ?? offeredPatch(asked, wanted, findRelease);
   }
 
   const target = await patchOf(wanted);

@@ -25,6 +25,11 @@ export function isOlder(version: string | undefined, than: string): boolean {
   return version === undefined || compareVersions(version, than) < 0;
 }
 
+/** An unknown version is not. */
+export function isNewer(version: string | undefined, than: string): boolean {
+  return version !== undefined && compareVersions(version, than) > 0;
+}
+
 export function oldest(versions: Iterable<string | undefined>): string | undefined {
   return sorted(versions)[0];
 }
@@ -51,4 +56,9 @@ export function withoutTag(image: string): string {
 
 export function withTag(image: string, tag: string): string {
   return `${withoutTag(image)}:${tag}`;
+}
+
+/** With another version in its tag, whose `v` and revision stay, as `-0` does in etcd's. */
+export function withVersion(image: string, version: string): string {
+  return withTag(image, (imageTag(image) ?? "v0.0.0").replace(/\d+\.\d+\.\d+/, version));
 }

@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { BUILT_IN_FILE, loadReleases } from "../../src/kube/releases/load.js";
-import { hasFlag } from "../../src/kube/releases/lookup.js";
+import { hasFlag, inReverse } from "../../src/kube/releases/lookup.js";
 import type { Release } from "../../src/kube/releases/schema.js";
 import { compareVersions, minorOf, plainVersion } from "../../src/util/version.js";
 
@@ -152,8 +152,10 @@ function releasesInCache(): string[] {
 
 const counts = new Map<string, number>();
 let mismatches = 0;
+let direction = "";
 
-function count(kind: string, { minor }: Release, name: string, problem: string | false | undefined): void {
+function count(what: string, { minor }: Release, name: string, problem: string | false | undefined): void {
+  const kind = direction + what;
   counts.set(kind, (counts.get(kind) ?? 0) + 1);
   if (!problem) return;
   mismatches++;
@@ -244,8 +246,18 @@ for (const [at, now] of releases.slice(1).entries()) {
   checkEntries(release, before, now);
   // The help leaves out stable and deprecated gates. Earlier releases and the data name most of those.
   const listed = releases.slice(0, at + 1).flatMap((each) => each.gates());
-  const inData = data.minors.flatMap(({ removedGates, lockedGates }) => [...removedGates, ...Object.keys(lockedGates)]);
+  const inData = data.minors.flatMap((each) => [
+    ...each.removedGates,
+    ...Object.keys(each.lockedGates),
+    ...(each.added?.gates ?? []),
+  ]);
   checkGaps(release, before, now, unique([...listed, ...inData]));
+
+  console.log(`${now.version} back to ${before.version}`);
+  direction = "going back: ";
+  checkEntries(inReverse(release), now, before);
+  checkGaps(inReverse(release), now, before, unique([...listed, ...now.gates(), ...inData]));
+  direction = "";
 }
 for (const [kind, total] of [...counts].sort()) console.log(`${String(total).padStart(6)} ${kind}`);
 console.log(`${String(mismatches).padStart(6)} mismatches`);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Judges the cluster from outside: is all of it at VERSION, healthy, and left as a clean upgrade leaves it?
-# Usage: verify.sh VERSION, as the admin host. CORDONED="w1 w2" names nodes that must have stayed cordoned.
+# Usage: verify.sh VERSION, as the admin host. CORDONED="w1 w2" names nodes that must have stayed cordoned, and
+# ETCD_OF the release whose etcd a rollback has left.
 set -uo pipefail
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
@@ -20,6 +21,8 @@ READY='{.status.conditions[?(@.type=="Ready")].status}'
 IMAGE='{.spec.template.spec.containers[0].image}'
 
 image_of() {
+  local version=$version
+  [[ $1 != etcd ]] || version=${ETCD_OF:-$version}
   "$CACHE/mirror/dl/release/v$version/bin/linux/amd64/kubeadm" config images list --kubernetes-version "v$version" 2>/dev/null | grep "/$1:"
 }
 

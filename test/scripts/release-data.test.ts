@@ -81,8 +81,11 @@ beforeAll(() => {
       "things/v1beta1/types.go": beta(24),
       "things/v1alpha1/register.go": `const GroupName = "things.k8s.io"\n${kind("Trial")}`,
     },
-    "v0.24.0": { "things/v1beta1/types.go": beta(25) },
-    "v0.25.0": { "things/v1alpha1/register.go": null },
+    "v0.24.0": { "things/v1beta1/types.go": beta(25) + kind("Fresh") },
+    "v0.25.0": {
+      "things/v1alpha1/register.go": null,
+      "things/v1/register.go": `const GroupName = "things.k8s.io"\n${kind("Kept")}${kind("Fresh")}`,
+    },
     "v0.26.0-beta.0": { "things/v1beta1/types.go": beta(25).replace("1, 30", "1, 26") },
   });
   repository("containerd", {
@@ -124,6 +127,7 @@ describe("the generator", () => {
         newestPatch: "1.24.17",
         lockedGates: { Stable: true },
         removedApis: { "things.k8s.io/v1beta1": ["Old"] },
+        added: { gates: ["Beta", "Later"], kinds: [{ apiVersion: "things.k8s.io/v1beta1", kind: "Fresh" }] },
         containerdListed: ["1.5.11", "1.6.4"],
       },
       {
@@ -136,6 +140,12 @@ describe("the generator", () => {
         removedKubeadmGates: ["Own"],
         removedApis: { "things.k8s.io/v1alpha1": ["Trial"], "things.k8s.io/v1beta1": ["Late"] },
         droppedApiVersions: ["things.k8s.io/v1alpha1"],
+        // Kept's beta is from when betas were on by default.
+        added: {
+          gates: ["Off"],
+          apiVersions: ["things.k8s.io/v1"],
+          kinds: [{ apiVersion: "things.k8s.io/v1", kind: "Fresh", earlierBetas: ["things.k8s.io/v1beta1"] }],
+        },
         containerdListed: ["1.6.4", "1.7.0"],
       },
     ]);

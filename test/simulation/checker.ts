@@ -8,6 +8,7 @@ import { type Scenario, SECRET } from "./scenario.js";
 export type Rule =
   | "skew"
   | "migrated"
+  | "way-back"
   | "one-drain"
   | "with"
   | "one-control-plane"
@@ -151,6 +152,11 @@ export class Checker {
     }
   }
 
+  /** As the operator turns back, or forward again. */
+  turned(): void {
+    for (const state of [this.succeeded, this.finished, this.returned]) state.clear();
+  }
+
   shown(output: unknown): void {
     if (JSON.stringify(output)?.includes(SECRET)) this.fail("secret", "the sudo password was shown");
   }
@@ -191,6 +197,10 @@ export class Checker {
     if (host.role !== "control-plane") return;
     this.track("leaderless", !this.truth.hasLeaders);
     this.track(`etcd ${name}`, !host.isEtcdUp);
+    const [etcd, earlier] = [host.staticPods.etcd, this.versions.get(`${name} etcd`)];
+    if (etcd?.version && earlier && minorOf(etcd.version) < minorOf(earlier))
+      this.fail("way-back", `etcd on ${name} went from ${earlier} to ${etcd.version} over its data`);
+    if (etcd?.version && etcd.ready) this.versions.set(`${name} etcd`, etcd.version);
     const upgrading = this.controlPlanes.filter((other) => this.hosts.get(other)?.isKubeadmRunning);
     if (upgrading.length > 1) this.fail("one-control-plane", `kubeadm runs on ${upgrading.join(" and ")}`);
   }
@@ -266,6 +276,8 @@ export class Checker {
       if (before && part === "kubelet") this.kubeletMoved(host, before, version);
       else if (before && minorOf(version) - minorOf(before) > 1)
         this.fail("skew", `${host.name}'s ${part} went from ${before} to ${version}`);
+      else if (before && isNewer(before, version) && this.scenario.playbook === "rollback")
+        this.serverWentBack(host, version);
       for (const { name } of this.scenario.world.hosts) {
         const kubelet = this.versions.get(`${part === "kubelet" ? host.name : name} kubelet`);
         const server = this.versions.get(`${part === "kubelet" ? name : host.name} API server`);
@@ -278,6 +290,18 @@ export class Checker {
           );
       }
     }
+  }
+
+  private serverWentBack({ name }: HostTruth, version: string): void {
+    const proxy = this.truth.workloads().find(({ metadata }) => metadata.name === "kube-proxy");
+    const clients = [
+      ["kube-proxy", proxy?.spec.template.spec.containers[0]?.image?.split(":v")[1]],
+      ...["kube-scheduler", "kube-controller-manager"].flatMap((client) =>
+        this.controlPlanes.map((host) => [`${client} on ${host}`, this.truth.host(host).staticPods[client]?.version]),
+      ),
+    ];
+    const [client] = clients.find(([, its]) => its && isNewer(its, version)) ?? [];
+    if (client) this.fail("way-back", `${client} is newer than the API server on ${name}`);
   }
 
   private kubeletMoved({ name, role }: HostTruth, from: string, to: string): void {
@@ -359,6 +383,8 @@ export class Checker {
         (this.withoutScheduler.has(name) && String(args[0]).endsWith("scheduler.yaml")))
     )
       return () => this.fail("stale-backup", `${args[0]} was put back on ${name}`);
+    if (method === "writeFile" && this.scenario.playbook === "rollback" && /manifests\/etcd\.yaml$/.test(`${args[0]}`))
+      return () => this.disrupted(host, "a new etcd manifest", false, host.isEtcdUp);
     if (method === "restartKubelet") return () => this.disrupted(host, "a kubelet restart", true, true);
     if (method === "reboot" && args[0] === host.bootId) {
       return () => {
@@ -408,7 +434,8 @@ export class Checker {
         this.fail("hooks", `${what} on ${name}, whose opening hooks have not run since it was last in service`);
       // No pod can be moved off a node whose kubelet is down.
       const meddledAt = this.meddled.get(name);
-      const isExcused = meddledAt !== undefined && (this.now() - meddledAt < 1000 || !host.kubelet);
+      const isRevival = this.scenario.playbook === "rollback" && !host.kubelet;
+      const isExcused = isRevival || (meddledAt !== undefined && (this.now() - meddledAt < 1000 || !host.kubelet));
       if (needsDrain && !isExcused && (left.length > 0 || !this.truth.node(name)?.spec.unschedulable))
         this.fail("undrained", `${what} on ${name}, which is not drained (${left.join(", ") || "no cordon"})`);
       return;

@@ -26,7 +26,16 @@ const READS = ["readFile", "readFolder", "renderManifests", "etcdHealth", "servi
 
 /** `call` is any call, `write` any that changes something, and the others are the moments that matter most. */
 type Moment =
-  "call" | "write" | "readJournal" | "kubeadm-upgrade" | "install" | "eviction" | "restartKubelet" | "reboot" | "shell";
+  | "call"
+  | "write"
+  | "writeFile"
+  | "readJournal"
+  | "kubeadm-upgrade"
+  | "install"
+  | "eviction"
+  | "restartKubelet"
+  | "reboot"
+  | "shell";
 
 export interface Fault {
   kind: (typeof KINDS)[number][0];
@@ -42,14 +51,19 @@ export interface Fault {
 
 export function makeFaults(random: Random, { world: { hosts }, playbook, hooked }: Scenario): Fault[] {
   const size = hosts.length;
-  const disruptions: [Moment, number][] =
-    playbook === "upgrade"
-      ? [
-          ["kubeadm-upgrade", size],
-          ["install", size + 1],
-          ["restartKubelet", size],
-        ]
-      : [["reboot", size]];
+  const disruptions = {
+    upgrade: [
+      ["kubeadm-upgrade", size],
+      ["install", size + 1],
+      ["restartKubelet", size],
+    ],
+    rollback: [
+      ["writeFile", 8 * hosts.filter(({ role }) => role === "control-plane").length],
+      ["install", size + 1],
+      ["restartKubelet", size],
+    ],
+    reboot: [["reboot", size]],
+  }[playbook] as [Moment, number][];
   const moments: [Moment, number][] = [
     ["call", 300 * size],
     ["write", 35 * size],
@@ -68,7 +82,9 @@ export function makeFaults(random: Random, { world: { hosts }, playbook, hooked 
       moment,
       nth: random.between(1, expected),
       phase: random.pick(["before", "after"] as const),
-      delayMs: isTimed ? random.between(1, moment === "kubeadm-upgrade" ? 90_000 : 5000) : 0,
+      delayMs: isTimed
+        ? random.between(1, moment === "kubeadm-upgrade" ? 90_000 : moment === "writeFile" ? 20_000 : 5000)
+        : 0,
       host: random.chance(0.35) ? random.pick(hosts).name : undefined,
       lastsMs: random.weighted([
         [random.between(1000, 20_000), 10],
@@ -104,17 +120,18 @@ export class Injector {
   /** When the last fault that is under way ends by itself. */
   quietAt = 0;
   private isOn = true;
+  private struckBefore = 0;
   private flakyUntil = 0;
   private apiErrorsUntil = 0;
   private failingRead = { method: "", until: 0 };
 
   constructor(
-    private readonly faults: readonly Fault[],
+    private faults: readonly Fault[],
     private readonly around: Surroundings,
   ) {}
 
   get hasMore(): boolean {
-    return this.isOn && this.struck.length < this.faults.length;
+    return this.isOn && this.struck.length - this.struckBefore < this.faults.length;
   }
 
   /** Whether every call so far has gone through, and no process has been killed or put to sleep. */
@@ -126,6 +143,12 @@ export class Injector {
 
   stop(): void {
     this.isOn = false;
+  }
+
+  /** Their moments are counted from now. */
+  goOnWith(faults: readonly Fault[]): void {
+    [this.faults, this.isOn, this.struckBefore] = [faults, true, this.struck.length];
+    for (const counts of Object.values(this.counts)) counts.clear();
   }
 
   intercept(call: Interception): Verdict {

@@ -41,14 +41,34 @@ export const MUTANTS: Mutant[] = [
     [
       "src/steps/upgrade/kubeadm-upgrade.ts",
       "needsKubeadm(context) && isOlder(",
-      "isKubeletBehind(requireMember(context), requireTarget(context)) || false && isOlder(",
+      "needsKubelet(context) || false && isOlder(",
     ],
     [
       "src/steps/upgrade/kubeadm-upgrade.ts",
       "type Context =",
-      'import { isKubeletBehind } from "./packages.js"; type Context =',
+      'import { needsKubelet } from "./packages.js"; type Context =',
     ],
   ),
+  mutant(
+    "skew",
+    "a rollback takes the API servers before the kubelets",
+    [
+      "src/plan/schedule.ts",
+      "of input.playbook.plays.entries())",
+      "of (input.survey.goesBack ? [0, 5, 6, 7, 3, 4, 8].flatMap((at) => input.playbook.plays[at]) : input.playbook.plays).entries())",
+    ],
+    ["src/steps/rollback/static-pods.ts", "if (newer.length === 0) return;", "return;"],
+  ),
+  mutant("way-back", "a rollback takes the API servers before the controllers", [
+    "src/plan/schedule.ts",
+    "of input.playbook.plays.entries())",
+    "of (input.survey.goesBack ? [0, 3, 4, 5, 7, 6, 8].flatMap((at) => input.playbook.plays[at]) : input.playbook.plays).entries())",
+  ]),
+  mutant("way-back", "etcd goes back a minor", [
+    "src/checks/rollback/bundled.ts",
+    "seriesOf(version) === seriesOf(earlier)",
+    "true",
+  ]),
   mutant("one-drain", "no minor is skipped", ["src/plan/skipped-minors.ts", "!play.skipMinors ||", "true ||"]),
   mutant("with", "only the first playbook's work joins the drain", [
     "src/plan/with/merge.ts",

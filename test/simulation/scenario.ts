@@ -21,8 +21,11 @@ export const FIRMWARE = `
 /** A cluster, and what its operator wants done to it. Without faults it can always be done. */
 export interface Scenario {
   world: WorldSpec & { hosts: HostSpec[]; workloads: WorkloadSpec[] };
-  playbook: "upgrade" | "reboot";
+  /** These two change as the operator turns back, and forward again. */
+  playbook: "upgrade" | "reboot" | "rollback";
   to?: string;
+  /** The upgrade is rolled back: once it is done, or as soon as a command has failed. */
+  rollback?: "finished" | "unfinished";
   /** The playbooks of `--with`. */
   with?: Guest[];
   /** The hosts of each command's `--limit`, in order. Undefined selects all. */
@@ -177,7 +180,10 @@ export function makeScenario(random: Random): Scenario {
     });
   const firstWindow = names(({ role }) => role === "control-plane" || random.chance(0.3));
   const rest = names(({ name }) => !firstWindow.includes(name));
+  const canGoBack = lag <= 1 && versions?.version !== versions?.to && hosts.every((it) => !it.version && !it.dead);
+  const rollback = canGoBack && guests.length === 0 && random.chance(0.6);
   return {
+    rollback: rollback ? random.pick(["finished", "unfinished", "unfinished"] as const) : undefined,
     world: {
       hosts,
       workloads,
@@ -187,7 +193,7 @@ export function makeScenario(random: Random): Scenario {
     playbook,
     to: versions?.to,
     with: guests,
-    windows: rest.length > 0 && lag <= 3 && random.chance(0.15) ? [firstWindow, rest] : [undefined],
+    windows: !rollback && rest.length > 0 && lag <= 3 && random.chance(0.15) ? [firstWindow, rest] : [undefined],
     maxUnavailable: random.pick([undefined, undefined, "2", "3", "50%"]),
     storage: random.chance(0.3) ? names(({ role }) => role === "worker" && random.chance(0.6)) : [],
     hooked: random.chance(0.35) ? names(() => random.chance(0.6)) : [],

@@ -22,6 +22,7 @@ import { FIRMWARE, inventoryText, makeScenario, type Scenario, SECRET } from "./
 
 const PLAYBOOKS = {
   upgrade: loadPlaybook("upgrade"),
+  rollback: loadPlaybook("rollback"),
   reboot: loadPlaybook("reboot"),
   containerd: loadPlaybook("containerd"),
   "os-patch": loadPlaybook("os-patch"),
@@ -129,8 +130,9 @@ export class Simulation {
   }
 
   async run(): Promise<Result> {
-    const { windows } = this.scenario;
-    for (const [at, limit] of windows.entries()) {
+    const { windows, rollback } = this.scenario;
+    if (rollback) await this.upgradeAndRollBack();
+    for (const [at, limit] of rollback ? [] : windows.entries()) {
       this.limit = limit;
       if (!this.checker.violation) await this.finishWindow(at === windows.length - 1);
     }
@@ -145,8 +147,37 @@ export class Simulation {
     };
   }
 
+  private get hasHistory(): boolean {
+    return this.world.truth.hosts().every(({ role, history }) => role !== "control-plane" || history.length > 0);
+  }
+
   private get selected(): string[] {
     return this.limit ?? this.scenario.world.hosts.map(({ name }) => name);
+  }
+
+  /** Each has faults of its own. In one seed of three an upgrade without any follows. */
+  private async upgradeAndRollBack(): Promise<void> {
+    const { scenario, checker, injector, random } = this;
+    const { to } = scenario;
+    if (scenario.rollback === "finished") await this.finishWindow(true);
+    else {
+      await this.runCommand();
+      while (this.rivals.length > 0) await this.rivals.pop();
+      // The rollback gives the upgrade up.
+      this.hasAborted = this.lastEnding.code !== 0;
+      checker.consents = scenario.consents;
+      await this.betweenRuns(false);
+    }
+    if (checker.violation) return;
+    Object.assign(scenario, { playbook: "rollback", to: scenario.world.version });
+    checker.turned();
+    injector.goOnWith(makeFaults(random, scenario));
+    await this.finishWindow(true);
+    if (checker.violation || !random.chance(0.33)) return;
+    await this.expectEmptyPlan();
+    Object.assign(scenario, { playbook: "upgrade", to });
+    checker.turned();
+    await this.finishWindow(true);
   }
 
   private async finishWindow(isLast: boolean): Promise<void> {
@@ -255,9 +286,11 @@ export class Simulation {
     return {
       playbook: PLAYBOOKS[playbook],
       with: this.scenario.with?.map((name) => PLAYBOOKS[name]),
-      to,
+      // The cluster remembers where it came from, once the upgrade has begun.
+      to: playbook === "rollback" && this.hasHistory ? undefined : to,
       limit: this.limit?.join(","),
       accept: [
+        ...(playbook === "rollback" ? ["minor-downgrade"] : []),
         ...this.checker.consents,
         ...world.workloads.flatMap(({ name }) => (name.startsWith(`${STUCK}/`) ? `budget-never-met:${name}` : [])),
         ...dead.flatMap((name) => [`dead-worker:${name}`, `host-unreachable:${name}`]),

@@ -6,9 +6,10 @@ import { formatEstimate, formatMoment, namesOf, ROLE_NAMES, stoppedAt } from "./
 
 /** What a plan says in the terminal and in Markdown alike. */
 
-export function resumptionOf(resumes: NonNullable<Plan["resumes"]>): string {
-  const began = `Resumes the run that ${resumes.startedBy} began at ${formatMoment(resumes.startedAt)}.`;
-  return `${began} ${stoppedAt(resumes.stoppedAt)}`;
+export function resumptionOf({ resumes, replaces }: Plan): string | undefined {
+  const run = resumes ?? replaces;
+  const what = resumes ? "Resumes the run" : "Takes the place of the upgrade";
+  return run && `${what} that ${run.startedBy} began at ${formatMoment(run.startedAt)}. ${stoppedAt(run.stoppedAt)}`;
 }
 
 /** Nodes that are alike share a block. There is none unless some version changes. */

@@ -18,7 +18,7 @@ export function planMarkdown(plan: Plan): string {
     `# ${text(titleOf(plan))}`,
     `**${text(verdict)}**${text(detail)}`,
     `Planned at ${text(formatMoment(plan.createdAt).replace(/:\d\d UTC/, " UTC"))}${endpoint ? ` for ${code(endpoint)}` : ""}.`,
-    plan.resumes ? text(resumptionOf(plan.resumes)) : "",
+    text(resumptionOf(plan) ?? ""),
     ...findings(plan.findings),
     ...(plan.steps.length > 0 ? work(plan) : []),
     ...section("Left behind", bullets(describeLeftBehind(plan.leftBehind, ALL))),
@@ -65,6 +65,7 @@ function work(plan: Plan): string[] {
   return [
     ...section("Versions", textTable(["Where", "Component", "From", "To"], versions)),
     ...section("Unavailable", bullets(plan.unavailable)),
+    ...section("The way back", plan.wayBack ? fenced("sh", plan.wayBack.command) : "", text(plan.wayBack?.note ?? "")),
     ...section("Workloads that will move", textTable(WORKLOAD_COLUMNS, plan.workloads?.map(workloadCells) ?? [])),
     ...section("Pods that will move", textTable(["Node", "Pods"], pods)),
     ...section("Order", plays.join("\n\n")),

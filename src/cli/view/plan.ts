@@ -7,6 +7,7 @@ import { resumptionOf, verdictOf, versionBlocks } from "./plan-facts.js";
 import { addOnFailure, addOrder } from "./plan-order.js";
 import { addWorkloads } from "./plan-workloads.js";
 import type { Style } from "./style.js";
+import { addWayBack } from "./way-back.js";
 import { describeLeftBehind, MOST_NAMES, titleOf, versionLabel } from "./words.js";
 
 const MOST_ROWS = 10;
@@ -15,7 +16,8 @@ const MOST_PODS = 4;
 export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: boolean } = {}): string {
   const page = new Page(style, verbose);
   page.heading(titleOf(plan), plan.cluster.endpoint);
-  if (plan.resumes) page.prose([yellow("↻ ")], resumptionOf(plan.resumes));
+  const resumption = resumptionOf(plan);
+  if (resumption) page.prose([yellow("↻ ")], resumption);
   if (plan.steps.length > 0) {
     addVersions(page, plan);
     addOrder(page, plan.steps);
@@ -23,6 +25,7 @@ export function formatPlan(plan: Plan, style: Style, { verbose }: { verbose?: bo
     addPods(page, plan.nodes);
     addWorkloads(page, plan.workloads ?? []);
     addSentences(page, "Unavailable", plan.unavailable);
+    addWayBack(page, plan.wayBack);
   }
   addSentences(page, "Left behind", describeLeftBehind(plan.leftBehind, page.most(MOST_NAMES)));
   addFindings(page, plan.findings);

@@ -1,6 +1,7 @@
 import type { Availability } from "../../app/rehearse/availability.js";
 import type { Finding } from "../../checks/types.js";
 import type { Plan } from "../../plan/types.js";
+import type { WayBack } from "../../plan/way-back.js";
 import type { RunEvent, RunSummary } from "../../run/events.js";
 import type { Backup } from "../../steps/context.js";
 import { formatBytes, listOf, plural } from "../../util/text.js";
@@ -60,6 +61,7 @@ ${tableSection("Workloads, as the plan foresaw them", WORKLOAD_COLUMNS, plan?.wo
 ${podsMoved(all("pod-evicted"))}
 ${findings(plan?.findings ?? [])}
 ${backups(summary?.backups ?? all("backup"))}
+${!rehearsal && summary?.wayBack && wayBack(summary.wayBack)}
 ${actions(all("action"))}
 ${notices(all("notice"))}
 <footer>Written by kuberoll. Times are UTC.</footer></main></body></html>
@@ -73,7 +75,7 @@ function figures(summary: RunSummary, plan: Plan | undefined): Html {
   const figure = (name: string, value: string | number): Html => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
   return html`<dl class="figures">${[
     figure("Took", formatSeconds(summary.seconds)),
-    (upgraded > 0 || !!plan?.path.length) && figure("Nodes upgraded", of(upgraded)),
+    (upgraded > 0 || (!!plan?.path.length && !plan.goesBack)) && figure("Nodes upgraded", of(upgraded)),
     rolledBack > 0 && figure("Nodes rolled back", of(rolledBack)),
     figure("Nodes Ready at the end", isKnown ? of(summary.nodes.filter((node) => node.ready).length) : "unknown"),
     figure("Pods moved", summary.podsMoved),
@@ -189,6 +191,10 @@ function actions(all: readonly EventOf<"action">[]): Html | false {
     );
   });
   return entries.length > 0 && section("What was run on each host", entries);
+}
+
+function wayBack({ command, note }: WayBack): Html {
+  return section("The way back", html`<pre>${command}</pre>`, note && html`<p>${note}</p>`);
 }
 
 function notices(all: readonly EventOf<"notice">[]): Html | false {

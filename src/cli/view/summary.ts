@@ -7,6 +7,7 @@ import { foldAlike, foldedName } from "./fold.js";
 import { bold, dim, MARKS, type Span, toned } from "./line.js";
 import { Page } from "./page.js";
 import type { Style } from "./style.js";
+import { addWayBack } from "./way-back.js";
 import { describeLeftBehind, formatSeconds, OUTCOME_NAMES, ROLE_NAMES, versionLabel, withHost } from "./words.js";
 
 const MOST_BACKUPS = 12;
@@ -19,6 +20,7 @@ export function formatSummary(summary: RunSummary, style: Style): string {
   if (summary.leftBehind.length > 0) page.heading("Left behind");
   for (const line of describeLeftBehind(summary.leftBehind)) page.prose(["  "], line, "yellow");
   addBackups(page, summary.backups);
+  addWayBack(page, summary.wayBack);
   addPutOff(page, summary);
   if (failure) {
     page.gap();

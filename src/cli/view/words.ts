@@ -20,10 +20,14 @@ export function versionLabel(version: string | undefined): string {
   return version === undefined ? "unknown" : version.replace(/^(?=\d)/, "v");
 }
 
+const VERBS = new Map([
+  ["upgrade", "Upgrade"],
+  ["rollback", "Roll back"],
+]);
+
 export function titleOf({ path, playbook, with: guests }: Pick<Plan, "path" | "playbook" | "with">): string {
   const target = path.at(-1);
-  const title =
-    (playbook === "upgrade" ? "Upgrade" : `Run ${playbook}`) + (target ? ` to ${versionLabel(target)}` : "");
+  const title = (VERBS.get(playbook) ?? `Run ${playbook}`) + (target ? ` to ${versionLabel(target)}` : "");
   const stops = path.slice(0, -1).map(versionLabel);
   return [title, stops.length > 0 && `through ${listOf(stops)}`, guests && `with ${listOf(guests)}`]
     .filter(Boolean)

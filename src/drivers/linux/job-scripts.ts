@@ -18,7 +18,13 @@ export function jobScript(job: Job): string {
       );
     }
     case "install":
-      return script("jobs/install", version, job.packages.join(" "), job.hold.join(" "));
+      return script(
+        "jobs/install",
+        version,
+        job.packages.join(" "),
+        job.hold.join(" "),
+        job.downgrades ? "back" : "forward",
+      );
     case "repair-packages":
       return script("jobs/repair-packages", job.hold.join(" "));
     case "kubeadm-upgrade":

@@ -53,6 +53,21 @@ export function apiRemovedIn({ minors }: ReleaseData, apiVersion: string, kindOr
     ?.minor;
 }
 
+/** What a minor has added is, on the way back, what it removes. */
+export function inReverse(release: Release): Release {
+  const { flags = {}, gates = [], kubeadmGates = [], admissionPlugins = [], apiVersions = [] } = release.added ?? {};
+  return {
+    ...release,
+    removedFlags: flags,
+    flagsKubeadmDrops: [],
+    removedGates: gates,
+    lockedGates: {},
+    removedKubeadmGates: kubeadmGates,
+    removedAdmissionPlugins: admissionPlugins,
+    droppedApiVersions: apiVersions,
+  };
+}
+
 /** Whether a list of removed flags has this one. */
 export function hasFlag(patterns: readonly string[] | undefined, flag: string): boolean {
   return patterns?.some((each) => (each.endsWith("*") ? flag.startsWith(each.slice(0, -1)) : each === flag)) ?? false;

@@ -14,6 +14,17 @@ const series = z.string().regex(new RegExp(`^${NUMBER}\\.${NUMBER}$`), "expected
 const date = z.iso.date("expected a date, as 2026-04-22");
 const names = z.array(z.string().min(1));
 
+/** What the minor before does not know, which matters for going back to that. */
+const addedSchema = z.object({
+  flags: z.record(z.string(), names).default({}),
+  gates: names.default([]),
+  kubeadmGates: names.default([]),
+  admissionPlugins: names.default([]),
+  apiVersions: names.default([]),
+  /** The minor before serves none of these kinds, unless `--runtime-config` turns on one of their earlier betas. */
+  kinds: z.array(z.object({ apiVersion: z.string(), kind: z.string(), earlierBetas: names.default([]) })).default([]),
+});
+
 /** What a minor removes, or is the first to need. */
 export const releaseSchema = z.object({
   minor: z.int().nonnegative(),
@@ -38,6 +49,7 @@ export const releaseSchema = z.object({
   removedApis: z.record(z.string(), names).default({}),
   /** The API server does not start if `--runtime-config` names one, even to turn it off. */
   droppedApiVersions: names.default([]),
+  added: addedSchema.optional(),
   volumeTypes: z.array(z.object({ type: z.string(), consequence: z.string() })).default([]),
   /** The oldest that its kubelet works with. */
   containerd: version.optional(),

@@ -1,4 +1,4 @@
-import { disrupts, takesOut } from "../../steps/step.js";
+import { disrupts, type Step, takesOut } from "../../steps/step.js";
 import { stepOf } from "../host-tasks.js";
 import type { Play, Playbook } from "./types.js";
 export function upgrades(playbook: Playbook): boolean {
@@ -29,4 +29,12 @@ export function isDisruptive(play: Play): boolean {
 
 export function drains(play: Play): boolean {
   return play.tasks.some((task) => stepOf(task).effect === "drains");
+}
+
+export function hasStepThatGoes(playbook: Playbook, direction: Step["goes"]): boolean {
+  return playbook.plays.some((play) => play.tasks.some((task) => stepOf(task).goes === direction));
+}
+
+export function rollsBack(playbook: Playbook): boolean {
+  return hasStepThatGoes(playbook, "back");
 }

@@ -1,7 +1,7 @@
 import { heldInPlace } from "../../kube/drain/holds.js";
 import { isMoved, type Judged, verdictOn } from "../../kube/drain/verdict.js";
 import { heedsCordon } from "../../kube/fit.js";
-import { isTerminating, leavesInDrain } from "../../kube/objects.js";
+import { isSilent, isTerminating, leavesInDrain } from "../../kube/objects.js";
 import { Collection } from "../../kube/paths.js";
 import { slimPod } from "../../kube/slim.js";
 import type { Pod } from "../../kube/types.js";
@@ -10,7 +10,7 @@ import { SECOND } from "../../util/duration.js";
 import { requireMember, type StepContext } from "../context.js";
 import { defineStep } from "../step.js";
 import { StuckError } from "../step-error.js";
-import { letTimePass } from "../waiting.js";
+import { letTimePass, waitAtMost } from "../waiting.js";
 import { ensureCordoned } from "./cordon.js";
 import { awaitDetach } from "./detach.js";
 import { awaitInPlace, evictAll } from "./evict.js";
@@ -25,6 +25,7 @@ type Context = StepContext<NoArgs>;
 /** The scheduler may bind a pod just as the cordon lands, but one that names its node comes back for ever. */
 const MOST_PASSES = 3;
 const RETURN_MS = 3 * SECOND;
+const SILENCE_MS = 30 * SECOND;
 const READS_AT_ONCE = 10;
 
 async function judgePods({ api, settings, run }: Context, nodeName: string): Promise<Judged[]> {
@@ -104,6 +105,13 @@ async function awaitReturned(context: Context, nodeName: string, left: readonly 
   }
 }
 
+/** A Node also reads so for a moment after its kubelet has lost its API server. */
+async function staysSilent(context: Context, nodeName: string): Promise<boolean> {
+  const awaited = (): string | undefined =>
+    isSilent(context.cluster.node(nodeName)) ? "its kubelet to report" : undefined;
+  return awaited() !== undefined && (await waitAtMost(context, awaited, SILENCE_MS)) !== undefined;
+}
+
 export const drain = defineStep<NoArgs>({
   name: "drain",
   summary: "Drain",
@@ -115,6 +123,10 @@ export const drain = defineStep<NoArgs>({
   typicalSeconds: ({ member }) => (member?.isControlPlane ? 5 : 15),
   async apply(context) {
     const { nodeName } = requireMember(context);
+    if (context.survey.goesBack && (await staysSilent(context, nodeName))) {
+      context.notice("warning", "Its kubelet is down, so no pod can leave. The earlier kubelet takes them over.");
+      return { changed: false };
+    }
     const moved = await emptyNode(context, nodeName);
     await awaitReturned(context, nodeName, moved);
     await undoScaleUps(context, nodeName);

@@ -90,7 +90,7 @@ export async function awaitSettled(context: StepContext): Promise<void> {
     await withResyncs(context, () => waitUntil(staticPodsReplaced(context, baseline.staticPods), { fix }));
 
   const restartsUnseen = isNewMinor
-    ? from < RESTARTS_EVERYTHING && (to ?? 0) >= RESTARTS_EVERYTHING
+    ? from < RESTARTS_EVERYTHING !== (to ?? 0) < RESTARTS_EVERYTHING
     : staticPods.length > 0;
   const health = nodeHealth(context, nodeName, baseline);
   const place = { cluster, member, host: context.run.directHost(member.name) };

@@ -1,21 +1,19 @@
 import { SETTING_REFUSED } from "../../checks/accept.js";
 import { maskCredentials } from "../../checks/drift/show.js";
-import { type HostFile, MANIFESTS_DIR } from "../../host/facts.js";
+import { MANIFESTS_DIR } from "../../host/facts.js";
 import { parseDocument } from "../../kube/yaml.js";
 import { COMPONENTS, manifestPath } from "../../survey/components.js";
 import { playEntry, type ScopedEntry } from "../../survey/journal-entries.js";
 import type { Component } from "../../survey/types.js";
-import { sleep } from "../../util/clock.js";
 import { digestOf } from "../../util/digest.js";
-import { MINUTE, SECOND } from "../../util/duration.js";
 import { KuberollError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
-import { type HostContext, type PlanContext, requireMember, type StepContext } from "../context.js";
-import { awaitedApiServer } from "../gates/control-plane.js";
+import { type PlanContext, requireMember, type StepContext } from "../context.js";
 import { awaitEndpoint } from "../node/settle.js";
 import { type Change, makeChange, pickUpChange } from "../static-pod/change.js";
 import { manifestDiff } from "../static-pod/diff.js";
 import { declaredPod } from "../static-pod/manifest.js";
+import { awaitOwnApiServer, restoreManifests, reviveApiServer } from "../static-pod/restore.js";
 import { defineStep, readingOf } from "../step.js";
 import { StepError } from "../step-error.js";
 import { askInPod, isPlain } from "../upgrade/ask/trial-pod.js";
@@ -37,10 +35,6 @@ function planned(context: PlanContext<SrcArgs>): { edits: ManifestEdit[]; error?
   return { edits: reading?.value ?? [], error: reading?.error, isRead: reading?.value !== undefined };
 }
 
-function awaitApiServer({ host, waitUntil }: HostContext): Promise<void> {
-  return waitUntil(() => awaitedApiServer(host), { pollMs: SECOND / 2, fix: "Look at that API server's log." });
-}
-
 class RefusedError extends StepError {}
 
 /** A program that refuses its flags says so in a pod of its own, while the real one still serves. */
@@ -60,7 +54,7 @@ async function askPrograms(context: StepContext, edits: readonly ManifestEdit[])
 async function change(context: StepContext, component: Component, content: string): Promise<void> {
   const wanted = { path: manifestPath(component), pod: declaredPod(content), content };
   await makeChange(context, wanted, changeEntry(component));
-  await awaitApiServer(context);
+  await awaitOwnApiServer(context);
 }
 
 async function undoAll(context: StepContext): Promise<void> {
@@ -97,20 +91,6 @@ async function reconfigure(context: StepContext<SrcArgs>, wish: Wish | undefined
   await journal.set(BEGUN_WITH, undefined);
   for (const component of changed) await journal.set(changeEntry(component), undefined);
   return true;
-}
-
-/** For when there may be no API, and no journal to write to. Returns whether any manifest was another. */
-async function restoreManifests({ host, journal, notice }: HostContext): Promise<boolean> {
-  const restored: HostFile[] = [];
-  for (const component of COMPONENTS) {
-    const { path, backup } = journal.get(changeEntry(component)) ?? {};
-    const old = backup && (await host.readFile(backup.path));
-    if (!path || !old || (await host.readFile(path))?.content === old.content) continue;
-    await host.writeFile(path, old.content, { mode: backup.mode });
-    notice("info", `The old ${path} is back.`);
-    restored.push(old);
-  }
-  return restored.length > 0;
 }
 
 export const reconfigureControlPlane = defineStep<SrcArgs>({
@@ -175,19 +155,11 @@ export const reconfigureControlPlane = defineStep<SrcArgs>({
     }
   },
 
-  /** With no API there is no plan, and this host's change may be the reason. */
-  async recover(context) {
-    const { survey, clock, host } = context;
-    if (survey.cluster.value) return;
-    context.emit({ type: "waiting", reason: "its API server to come up with the new settings" });
-    for (const began = clock.now(); clock.now() - began < MINUTE; await sleep(clock, SECOND))
-      if (!(await awaitedApiServer(host))) return;
-    await restoreManifests(context);
-  },
+  recover: (context) => reviveApiServer(context, COMPONENTS.map(changeEntry)),
 
   async abort(context) {
     if (context.journal.get(BEGUN_WITH) === undefined) return;
-    if (await restoreManifests(context)) await awaitApiServer(context);
+    if (await restoreManifests(context, COMPONENTS.map(changeEntry))) await awaitOwnApiServer(context);
     context.notice("warning", standing(context, KIND));
   },
 });

@@ -1,20 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { changesBetween, mergePatchOf, withChanges } from "../../checks/drift/changes.js";
-import { withFlagOf } from "../../checks/drift/flags.js";
+import { changesBetween } from "../../checks/drift/changes.js";
 import { manifestSubject } from "../../checks/drift/manifests.js";
-import { fromPodForm } from "../../checks/drift/pod-form.js";
 import type { Draft } from "../../checks/findings.js";
 import type { HostFile } from "../../host/facts.js";
 import type { HostReader } from "../../host/types.js";
 import { commandLineOf, commandOf, flagValue } from "../../kube/flags.js";
 import { SECTIONS } from "../../kube/kubeadm-config.js";
-import { applyPatches, applyStrategic, type PatchFile, patchesFor } from "../../kube/patches.js";
+import { applyPatches, type PatchFile, patchesFor } from "../../kube/patches.js";
 import { type Doc, mapAt, mapsAt, parseDocument, rewritten, valueAt, withValue } from "../../kube/yaml.js";
 import { COMPONENTS, mainContainer, manifestOf } from "../../survey/components.js";
 import { presentRendering, readPatches } from "../../survey/read-drift.js";
 import type { Component, Member } from "../../survey/types.js";
 import { InputError, KuberollError } from "../../util/errors.js";
 import { listOf } from "../../util/text.js";
+import { isFlagChange, withFormChanges } from "../static-pod/form-changes.js";
 import { brokenPatch, overridden } from "./findings.js";
 import { asStored, LISTS } from "./named-lists.js";
 import { namesIn, type Wish } from "./wish.js";
@@ -64,19 +63,6 @@ function namedPaths(wish: Wish, component: Component, pods: readonly Doc[]): Pat
   ];
 }
 
-function withFlags(pod: Doc, component: Component, names: readonly string[], source: Doc): Doc {
-  const wanted = commandLineOf(mainContainer(source, component));
-  const containers = mapsAt(pod, "spec", "containers").map((container) => {
-    if (container.name !== component) return container;
-    const edited = (field: string, from: readonly string[]): unknown =>
-      Array.isArray(container[field])
-        ? names.reduce((words, name) => withFlagOf(words, name, from), container[field].map(String))
-        : undefined;
-    return withValue(withValue(container, ["command"], edited("command", wanted)), ["args"], edited("args", []));
-  });
-  return withValue(pod, ["spec", "containers"], containers);
-}
-
 function tryPatches(pod: Doc, component: Component, patches: readonly PatchFile[]): { pod: Doc; error?: string } {
   try {
     return { pod: applyPatches(pod, component, patches) };
@@ -110,10 +96,7 @@ function editOf(
   const changes = paths
     .filter((path) => differ(now, target, path))
     .map((path) => ({ path, from: valueAt(now, ...path), to: valueAt(target, ...path) }));
-  const isFlag = ({ path }: { path: Path }): boolean => path[3] === "command";
-  const others = changesBetween(now, withChanges(now, changes)).filter((change) => !isFlag(change));
-  const flags = changes.filter(isFlag).map(({ path }) => path[4] ?? "");
-  const pod = withFlags(applyStrategic(live, fromPodForm(mergePatchOf(others))), component, flags, patched.pod);
+  const pod = withFormChanges(live, now, component, changes, patched.pod);
 
   const patchNames = listOf(patchesFor(component, patches).map(({ name }) => name));
   const byPatches = [...new Set(paths.filter((path) => differ(unpatched, target, path)).map(shortName))];
@@ -123,7 +106,8 @@ function editOf(
   );
   // A patch that finds a flag by its position may now find another.
   const shifted = changesBetween(form(wasPatched.pod), target).filter(
-    (change) => isFlag(change) && !wasPatched.error && !paths.some((path) => isDeepStrictEqual(path, change.path)),
+    (change) =>
+      isFlagChange(change) && !wasPatched.error && !paths.some((path) => isDeepStrictEqual(path, change.path)),
   );
   const strays = shifted.filter(({ path }) => differ(now, target, path)).map(({ path }) => shortName(path));
   const broken = patched.error ?? (strays.length > 0 ? `${patchNames} would change ${listOf(strays)}` : undefined);

@@ -1,9 +1,8 @@
 import { PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
 import type { Job } from "../../host/types.js";
+import { isShortOf } from "../../survey/direction.js";
 import { listOf } from "../../util/text.js";
-import { isOlder } from "../../util/version.js";
-import type { JobsContext, StepContext } from "../context.js";
-import { requireMember, requireTarget } from "../context.js";
+import { type HostOfPlay, type JobsContext, requireMember, requireTarget, type StepContext } from "../context.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import { defineStep, type StepResult } from "../step.js";
 import { StepError } from "../step-error.js";
@@ -15,21 +14,26 @@ import {
   holdsEntry,
   installedAfter,
   installedPackages,
-  isKubeletBehind,
+  needsKubelet,
   outdatedPackages,
   recordedHolds,
   repairPackages,
 } from "./packages.js";
 
+function installJob(context: HostOfPlay, packages: PackageName[], hold: PackageName[]): Job {
+  const job: Job = { kind: "install", version: requireTarget(context), packages, hold };
+  return context.survey.goesBack ? { ...job, downgrades: true } : job;
+}
+
 async function install(context: StepContext<NoArgs>, among: readonly PackageName[]): Promise<StepResult> {
   const version = requireTarget(context);
   let facts = await installedPackages(context);
   const hold = await recordedHolds(context, facts);
-  if (among.includes("kubelet") && isOlder(facts.versions.kubelet, version)) {
+  if (among.includes("kubelet") && isShortOf(context.survey, facts.versions.kubelet, version)) {
     await context.journal.remember(PREVIOUS_KUBELET, () => facts.versions.kubelet);
   }
   const lacksHolds = hold.some((name) => !facts.install.held.includes(name));
-  const packages = outdatedPackages(facts, version, among);
+  const packages = outdatedPackages(context, facts, among);
   if (packages.length === 0 && !facts.install.interrupted && !lacksHolds) return { changed: false };
 
   if (facts.install.interrupted) await repairPackages(context, hold);
@@ -38,13 +42,13 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
   if (facts.install.interrupted || lacksHolds) packages.push(...again);
   await completeJob(
     context,
-    { kind: "install", version, packages, hold },
+    installJob(context, packages, hold),
     `the install of ${listOf(packages)}`,
     "Fix its package manager",
   );
 
   facts = await installedPackages(context);
-  const [missing] = outdatedPackages(facts, version, among);
+  const [missing] = outdatedPackages(context, facts, among);
   if (missing === undefined) return { changed: true };
   throw new StepError(
     `${context.hostName}: ${missing} is at ${facts.versions[missing] ?? "no version"} after the install of ${version}`,
@@ -55,15 +59,25 @@ async function install(context: StepContext<NoArgs>, among: readonly PackageName
 }
 
 function installJobs(context: JobsContext, among: readonly PackageName[]): Job[] {
-  const [node, version] = [requireMember(context).facts?.node, requireTarget(context)];
+  const node = requireMember(context).facts?.node;
   if (!node) return [];
   const packages = outdatedPackages(
+    context,
     { versions: installedAfter(node, context.jobsSoFar(context.hostName)) },
-    version,
     among,
   );
   const hold = holdsEntry(context.hostName).in(context.survey.unfinished) ?? node.install.held;
-  return packages.length > 0 ? [{ kind: "install", version, packages, hold }] : [];
+  return packages.length > 0 ? [installJob(context, packages, hold)] : [];
+}
+
+/** A rollback needs a control plane's later kubeadm until its static pods are back. */
+function withKubelet({ survey, member }: HostOfPlay): readonly PackageName[] {
+  return survey.goesBack && member?.isControlPlane ? ["kubelet", "kubectl"] : PACKAGE_NAMES;
+}
+
+/** Of `among`, as the survey found the host. */
+export function hasOutdated(context: HostOfPlay, among: readonly PackageName[]): boolean {
+  return outdatedPackages(context, requireMember(context).facts?.node ?? { versions: {} }, among).length > 0;
 }
 
 export const installKubeadm = defineStep<NoArgs>({
@@ -73,8 +87,7 @@ export const installKubeadm = defineStep<NoArgs>({
   args: noArgs,
   role: "upgrade",
   typicalSeconds: () => 4,
-  isNeeded: (context) =>
-    needsKubeadm(context) && isOlder(requireMember(context).facts?.node.versions.kubeadm, requireTarget(context)),
+  isNeeded: (context) => (context.survey.goesBack || needsKubeadm(context)) && hasOutdated(context, ["kubeadm"]),
   jobs: (context) => installJobs(context, ["kubeadm"]),
   apply: (context) => install(context, ["kubeadm"]),
   abort: abortInstall,
@@ -90,11 +103,13 @@ export const installKubelet = defineStep<NoArgs>({
   upgrades: "packages",
   effect: "disturbs-node",
   typicalSeconds: () => 6,
-  isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
-  jobs: (context) => installJobs(context, PACKAGE_NAMES),
+  // Where an upgrade has gone back to its kept kubelet, the other packages have stayed ahead.
+  isNeeded: (context) =>
+    needsKubelet(context) || (context.survey.goesBack === true && hasOutdated(context, withKubelet(context))),
+  jobs: (context) => installJobs(context, withKubelet(context)),
   async apply(context) {
     await requireLegalSkew(context);
-    return install(context, PACKAGE_NAMES);
+    return install(context, withKubelet(context));
   },
   abort: abortInstall,
 });

@@ -109,14 +109,16 @@ export const keepEdits = defineStep({
   effect: "prepares",
   typicalSeconds: () => 0,
   async apply(context) {
-    const { journal, run } = context;
+    const { journal, run, survey } = context;
     const [member, target] = [requireMember(context), requireTarget(context)];
-    const keeping = run.edits.keepEdits
-      ? await journal.remember(KEEPS_EDITS, () => true as const)
-      : journal.get(KEEPS_EDITS) === true;
+    // A rollback runs no kubeadm upgrade, so only the packages can undo an edit.
+    const keeping =
+      run.edits.keepEdits || survey.goesBack
+        ? await journal.remember(KEEPS_EDITS, () => true as const)
+        : journal.get(KEEPS_EDITS) === true;
 
     const { review, files } = editsToKeep(context, keeping, run.edits.patches);
-    if (member.isControlPlane) await recordAddons(context, member, target);
+    if (member.isControlPlane && !survey.goesBack) await recordAddons(context, member, target);
     await recordHost(context, member, keeping, review);
 
     const written = await install(context, files);

@@ -1,10 +1,10 @@
 import type { NodeFacts } from "../../host/facts.js";
 import { KUBELET_CONFIG } from "../../host/facts.js";
+import { isShortOf } from "../../survey/direction.js";
 import { recordedOn } from "../../survey/journal.js";
 import type { Entry } from "../../survey/journal-entries.js";
 import { runEntry } from "../../survey/journal-entries.js";
 import { digestOf } from "../../util/digest.js";
-import { isOlder } from "../../util/version.js";
 import type { StepContext } from "../context.js";
 import { requireTarget } from "../context.js";
 import { PREVIOUS_KUBELET } from "./kubelet-skew.js";
@@ -35,7 +35,7 @@ export async function keepKubelet(context: StepContext): Promise<void> {
   const target = requireTarget(context);
   const facts = await nodeFacts(context);
   const version = [facts.versions.kubelet, recordedOn(survey.unfinished, hostName, PREVIOUS_KUBELET)].find(
-    (it) => it !== undefined && isOlder(it, target),
+    (it) => it !== undefined && isShortOf(survey, it, target),
   );
   if (!version) return;
   const recorded = path.slice(path.indexOf(target)).flatMap((it) => journal.get(kubeletFilesEntry(it, hostName)) ?? []);

@@ -179,6 +179,7 @@ const step = defineStep<NoArgs>({
   phase: "kubeadm",
   args: noArgs,
   role: "upgrade",
+  goes: "forward",
   upgrades: "manifests",
   effect: "restarts-static-pods",
   typicalSeconds({ member, survey }) {

@@ -1,12 +1,11 @@
-import { type InstalledPackages, type NodeFacts, PACKAGE_NAMES, type PackageName } from "../../host/facts.js";
+import type { InstalledPackages, NodeFacts, PackageName } from "../../host/facts.js";
 import { hasSucceeded, isUnended } from "../../host/job-status.js";
 import type { FactsOptions, Host, Job } from "../../host/types.js";
+import { isKubeletShortOf, isShortOf } from "../../survey/direction.js";
 import type { Entry } from "../../survey/journal-entries.js";
 import { runEntry } from "../../survey/journal-entries.js";
-import type { Member } from "../../survey/types.js";
 import { KuberollError } from "../../util/errors.js";
-import { isOlder } from "../../util/version.js";
-import type { HostContext } from "../context.js";
+import { type HostContext, type HostOfPlay, requireMember, requireTarget } from "../context.js";
 import { jobOutput } from "../evidence.js";
 import { StepError } from "../step-error.js";
 
@@ -28,18 +27,16 @@ export async function installedPackages({ host }: HostContext): Promise<Installe
 
 /** kubectl is upgraded where it is installed, and never added. */
 export function outdatedPackages(
+  context: HostOfPlay,
   { versions }: Pick<NodeFacts, "versions">,
-  target: string,
-  among: readonly PackageName[] = PACKAGE_NAMES,
+  among: readonly PackageName[],
 ): PackageName[] {
-  return among.filter(
-    (name) => (name !== "kubectl" || versions.kubectl !== undefined) && isOlder(versions[name], target),
-  );
+  const isPresent = (name: PackageName): boolean => name !== "kubectl" || versions.kubectl !== undefined;
+  return among.filter((name) => isPresent(name) && isShortOf(context.survey, versions[name], requireTarget(context)));
 }
 
-/** An older one that is installed would take over at the next restart. */
-export function isKubeletBehind({ kubeletVersion, facts }: Member, target: string): boolean {
-  return isOlder(kubeletVersion, target) || isOlder(facts?.node.versions.kubelet ?? target, target);
+export function needsKubelet(context: HostOfPlay): boolean {
+  return isKubeletShortOf(context.survey, requireMember(context), requireTarget(context));
 }
 
 /** An install lifts the holds while it works, so they are recorded before the first. */

@@ -15,7 +15,7 @@ import { defineStep } from "../step.js";
 import { asStepError, StepError } from "../step-error.js";
 import { PREVIOUS_KUBELET, requireLegalSkew } from "./kubelet-skew.js";
 import { managerStateRemover } from "./manager-state.js";
-import { completeJob, installedPackages, isKubeletBehind, recordedHolds } from "./packages.js";
+import { completeJob, installedPackages, needsKubelet, recordedHolds } from "./packages.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -75,7 +75,7 @@ export const restartKubelet = defineStep<NoArgs>({
   upgrades: "kubelet",
   effect: "disturbs-node",
   typicalSeconds: () => 3,
-  isNeeded: (context) => isKubeletBehind(requireMember(context), requireTarget(context)),
+  isNeeded: needsKubelet,
   async apply(context) {
     const { host, journal } = context;
     await requireLegalSkew(context);

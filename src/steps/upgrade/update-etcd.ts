@@ -59,6 +59,7 @@ export const updateEtcd = defineStep<NoArgs>({
   phase: "kubeadm",
   args: noArgs,
   role: "upgrade",
+  goes: "forward",
   upgrades: "etcd",
   effect: "restarts-static-pods",
   typicalSeconds: () => 30,

@@ -2,7 +2,7 @@ import { PACKAGE_NAMES, type PackageName } from "../../../host/facts.js";
 import type { Job } from "../../../host/types.js";
 import { documentIn } from "../../../kube/yaml.js";
 import { SECOND } from "../../../util/duration.js";
-import { seriesOf } from "../../../util/version.js";
+import { isNewer, seriesOf } from "../../../util/version.js";
 import type { Model } from "../model.js";
 import { RELEASES } from "../releases.js";
 import type { JobRecord, Machine, WorldEvent } from "../state.js";
@@ -159,8 +159,10 @@ function endTransaction({ install }: Machine, hold: PackageName[]): void {
   Object.assign(install, { held: install.kind === "binary" ? [] : [...hold], interrupted: false });
 }
 
-function install(run: Run, { version, packages }: Extract<Job, { kind: "install" }>): void {
+function install(run: Run, { version, packages, downgrades }: Extract<Job, { kind: "install" }>): void {
   const { model, machine } = run;
+  if (!downgrades && packages.includes("kubelet") && isNewer(machine.versions.kubelet, version))
+    throw new JobFailure(`the installed kubelet is ${machine.versions.kubelet}, and is not downgraded`);
   machine.install.series = seriesOf(version);
   for (const name of packages) {
     machine.versions[name] = version;

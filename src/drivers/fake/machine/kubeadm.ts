@@ -5,7 +5,7 @@ import type { Labels } from "../../../kube/types.js";
 import { documentIn } from "../../../kube/yaml.js";
 import { DAY, MINUTE, SECOND } from "../../../util/duration.js";
 import { messageOf } from "../../../util/errors.js";
-import { isOlder, minorOf, seriesOf } from "../../../util/version.js";
+import { isNewer, isOlder, minorOf, seriesOf } from "../../../util/version.js";
 import {
   ADDONS,
   bindBootstrapRoles,
@@ -116,6 +116,10 @@ function moveOut(run: Run, job: Upgrade, component: Component): number {
   const incoming = rendered(run, job, component);
   const isApiChanging = (): boolean =>
     rendered(run, job, "kube-apiserver") !== fileAt(machine, manifestPath("kube-apiserver"))?.content;
+  if (component === "etcd" && isNewer(versionIn(old), versionIn(incoming) ?? "0.0.0")) {
+    say(run, "[upgrade/etcd] The desired etcd version is older than the installed one. Skipping etcd upgrade");
+    return 0;
+  }
   if (component === "etcd") noteEtcdLeap(run, incoming);
   const restartsForCertificates = component === "etcd" && minorOf(job.version) >= 31 && isApiChanging();
   say(run, `[upgrade/staticpods] Preparing for "${component}" upgrade`);

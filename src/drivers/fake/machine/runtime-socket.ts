@@ -1,5 +1,5 @@
 import { KUBELET_INSTANCE_CONFIG } from "../../../host/facts.js";
-import { DEFAULT_CRI_SOCKET } from "../../../kube/cri-socket.js";
+import { DEFAULT_CRI_SOCKET, SOCKET_ANNOTATION } from "../../../kube/cri-socket.js";
 import { flagValue } from "../../../kube/flags.js";
 import { documentIn, textAt } from "../../../kube/yaml.js";
 import { minorOf } from "../../../util/version.js";
@@ -28,7 +28,14 @@ export function configuredSocket(machine: Machine, args: readonly string[]): str
 
 /** What kubeadm lays over the shared configuration. It looks for the socket only in its own flags. */
 export function instanceSettings(model: Model, machine: Machine, version: string): object {
-  if (minorOf(version) < 34) return {};
+  const node = model.tables.nodes.get(machine.nodeName);
+  const { [SOCKET_ANNOTATION]: annotated, ...annotations } = node?.metadata.annotations ?? {};
+  if (minorOf(version) < 34) {
+    // Only a node that 1.34 has been at can lack it.
+    if (annotated || !fileAt(machine, KUBELET_INSTANCE_CONFIG)) return {};
+    throw new JobFailure(`node ${machine.nodeName} doesn't have ${SOCKET_ANNOTATION} annotation`);
+  }
+  if (node && annotated) model.tables.nodes.put({ ...node, metadata: { ...node.metadata, annotations } });
   if (!fileAt(machine, KUBELET_INSTANCE_CONFIG)) {
     if (minorOf(version) >= 37) throw new JobFailure(`open ${KUBELET_INSTANCE_CONFIG}: no such file or directory`);
     const flags = fileAt(machine, KUBELET_FLAGS)?.content;

@@ -1,5 +1,5 @@
 import { expectedAddons } from "../../../checks/drift/addons.js";
-import type { NodeFacts } from "../../../host/facts.js";
+import type { HostFile, NodeFacts } from "../../../host/facts.js";
 import type { PatchFile } from "../../../kube/patches.js";
 import { type Doc, mapAt, parseDocument } from "../../../kube/yaml.js";
 import { COMPONENTS, mainContainer, manifestOf, withImage } from "../../../survey/components.js";
@@ -7,6 +7,7 @@ import { etcdMoveAt } from "../../../survey/etcd-path.js";
 import { renderRequest } from "../../../survey/render-request.js";
 import { withTag } from "../../../util/version.js";
 import { requireMember, type StepContext } from "../../context.js";
+import { earlierManifests } from "../../rollback/manifest.js";
 import { type Answer, answerOf } from "./answer.js";
 import { askInPod, type Candidate, isPlain } from "./trial-pod.js";
 
@@ -24,6 +25,23 @@ function etcdOnTheWay(version: string, context: StepContext, { manifests }: Node
   return image && file
     ? [{ program: "etcd", pod: withImage(parseDocument(file.content, file.path), "etcd", image) }]
     : [];
+}
+
+async function askPrograms(
+  context: StepContext,
+  version: string,
+  manifests: readonly HostFile[],
+  others: readonly Candidate[],
+): Promise<Answer[]> {
+  const staticPods = COMPONENTS.flatMap((program): Candidate[] => {
+    const file = manifestOf(manifests, program);
+    return file ? [{ program, pod: parseDocument(file.content, file.path) }] : [];
+  });
+  const candidates = [...staticPods, ...kubeProxyAt(version, context), ...others].filter(isPlain);
+  const wrapped = staticPods.flatMap((it) =>
+    isPlain(it) ? [] : { program: it.program, unasked: "another program starts it" },
+  );
+  return [...wrapped, ...(candidates.length > 0 ? await askInPod(context, candidates) : [])];
 }
 
 /**
@@ -45,6 +63,10 @@ export async function askControlPlane(
   const trouble = survey.drift?.hosts.get(member.name)?.rendered?.error;
   if (trouble !== undefined) return unasked(trouble);
   if (!manifestOf(node.manifests, "kube-apiserver")) return unasked("kube-apiserver.yaml is missing");
+  if (survey.goesBack) {
+    const manifests = await earlierManifests(context, node, COMPONENTS);
+    return { answers: await askPrograms(context, version, manifests, []), configuration };
+  }
 
   const reply = await host.askKubeadm?.(version, {
     ...renderRequest(member, node, { ...configuration, kubernetesVersion: `v${version}` }),
@@ -53,17 +75,11 @@ export async function askControlPlane(
   if (!reply) return { answers: [], configuration };
   if (reply.code !== 0) return { answers: [answerOf("kubeadm", reply)], configuration };
 
-  const staticPods = COMPONENTS.flatMap((program): Candidate[] => {
-    const file = manifestOf(reply.manifests, program);
-    const runsHere = program !== "etcd" || manifestOf(node.manifests, program);
-    return file && runsHere ? [{ program, pod: parseDocument(file.content, file.path) }] : [];
-  });
-  const candidates = [...staticPods, ...kubeProxyAt(version, context), ...etcdOnTheWay(version, context, node)];
-  const wrapped = staticPods.flatMap((it) =>
-    isPlain(it) ? [] : { program: it.program, unasked: "another program starts it" },
+  const manifests = reply.manifests.filter(
+    ({ path }) => !path.endsWith("etcd.yaml") || manifestOf(node.manifests, "etcd"),
   );
   return {
-    answers: [...wrapped, ...(await askInPod(context, candidates.filter(isPlain)))],
+    answers: await askPrograms(context, version, manifests, etcdOnTheWay(version, context, node)),
     configuration: reply.stored ?? configuration,
   };
 }

@@ -75,7 +75,7 @@ export async function askNewPrograms(context: StepContext, stage: (version: stri
   for (const version of versions) {
     if (version !== requireTarget(context)) await stage(version);
     const question = kubeletQuestion(version, node, {
-      shared: kubeletConfig?.data?.kubelet,
+      shared: survey.goesBack ? undefined : kubeletConfig?.data?.kubelet,
       patches,
       releases: survey.releases,
     });

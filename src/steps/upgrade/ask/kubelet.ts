@@ -4,7 +4,7 @@ import { flagValue } from "../../../kube/flags.js";
 import { applyPatches, type PatchFile } from "../../../kube/patches.js";
 import { flagsKubeadmDrops, hasFlag } from "../../../kube/releases/lookup.js";
 import type { ReleaseData } from "../../../kube/releases/schema.js";
-import { documentIn, toYaml } from "../../../kube/yaml.js";
+import { type Doc, documentIn, toYaml } from "../../../kube/yaml.js";
 
 export const KUBELET_PLANTED = /nodeStatusMaxImages|no-kubeconfig/;
 
@@ -17,6 +17,12 @@ function argsAt(version: string, { kubelet }: NodeFacts, releases: ReleaseData):
     if (hasFlag(dropped, name) && args.includes(word)) args.splice(args.indexOf(word), 1);
   }
   return args;
+}
+
+/** With the fault that keeps the kubelet from starting. */
+export function planted(config: Doc | undefined): string {
+  const head = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
+  return toYaml({ ...head, ...config, nodeStatusMaxImages: -2 });
 }
 
 /** What the kubelet of that version will be started with on this host. `shared` is ConfigMap kubelet-config's. */
@@ -32,11 +38,6 @@ export function kubeletQuestion(
   const isOverridden = flagValue(args, "node-status-max-images") !== undefined;
   return {
     args: isOverridden ? [...args, "--node-status-max-images=-2"] : args,
-    config: toYaml({
-      apiVersion: "kubelet.config.k8s.io/v1beta1",
-      kind: "KubeletConfiguration",
-      ...config,
-      nodeStatusMaxImages: -2,
-    }),
+    config: planted(config),
   };
 }

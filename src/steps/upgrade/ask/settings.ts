@@ -1,10 +1,10 @@
 import { asPatches, overlay, type PatchFile } from "../../../kube/patches.js";
+import { isKubeletShortOf } from "../../../survey/direction.js";
 import type { Member, Survey } from "../../../survey/types.js";
 import { getOrSet } from "../../../util/collections.js";
 import { requireMember, type StepContext } from "../../context.js";
 import { editsToKeep, KEEPS_EDITS } from "../keep-edits.js";
 import { needsKubeadm } from "../kubeadm-need.js";
-import { isKubeletBehind } from "../packages.js";
 
 export const PER_NODE_FLAG = /^(--(?:node-ip|hostname-override|provider-id|address)=).*/;
 
@@ -30,15 +30,15 @@ export function needsManifests(context: StepContext, target: string): boolean {
 }
 
 export function settingsOf(context: StepContext, member: Member): NodeSettings {
-  const { run, journal, path } = context;
+  const { run, journal, path, survey } = context;
   const { name, isControlPlane, facts } = member;
   const own = { ...context, member };
-  const versions = path.filter((version) => isKubeletBehind(member, version) || needsManifests(own, version));
+  const versions = path.filter((version) => isKubeletShortOf(survey, member, version) || needsManifests(own, version));
   const keeping = run.edits.keepEdits || journal.get(KEEPS_EDITS) === true;
   const { kubelet, builder, patches: installed = [] } = facts?.node ?? {};
   const patches = overlay(asPatches(installed), editsToKeep(own, keeping, run.edits.patches).files);
   const args = (kubelet?.nextArgs ?? kubelet?.args)?.map((word) => word.replace(PER_NODE_FLAG, "$1"));
-  const config = builder === "kubeadm" ? undefined : kubelet?.config?.content;
+  const config = builder === "kubeadm" && !survey.goesBack ? undefined : kubelet?.config?.content;
   const host = [isControlPlane && name, facts?.cgroupVersion, facts?.architecture];
   return { versions, patches, key: JSON.stringify([host, versions, args, config, patches]) };
 }

@@ -30,7 +30,7 @@ function withContainer(daemonSet: Doc, change: (container: Doc) => Doc): Doc {
 }
 
 /** Never goes back: a resumed run may pass through a version that kube-proxy has left behind. */
-function withVersion(daemonSet: Doc, version: string | undefined): Doc {
+function atLeast(daemonSet: Doc, version: string | undefined): Doc {
   return withContainer(daemonSet, (container) => {
     const image = String(container.image);
     if (!version || !isOlder(imageVersion(image), version)) return container;
@@ -63,7 +63,7 @@ function restoredKubeProxy(saved: Doc, current: Doc): Doc {
   const versionOf = (daemonSet: Doc): string | undefined =>
     imageVersion(textAt(kubeProxyContainer(daemonSet), "image"));
   const version = versionOf(current);
-  return version === versionOf(saved) ? saved : withValue(withVersion(saved, version), RESTART_MARK, version);
+  return version === versionOf(saved) ? saved : withValue(atLeast(saved, version), RESTART_MARK, version);
 }
 
 async function restoreSaved({ api, journal }: HostContext, movesKubeProxy: boolean): Promise<boolean> {
@@ -99,8 +99,7 @@ export async function restoreAddons(context: HostContext): Promise<boolean> {
 
   if (await upgradesKubeProxy(context)) {
     const version = (await everyApiServerIsAt(context, target)) ? target : undefined;
-    const wanted = (current: Doc): Doc =>
-      withVersion(patched(current, ownKubeProxyPatch(context), kubeProxyForm), version);
+    const wanted = (current: Doc): Doc => atLeast(patched(current, ownKubeProxyPatch(context), kubeProxyForm), version);
     changes.push(await converge(api, KUBE_PROXY_PATH, wanted));
   }
   // kubeadm gives kube-proxy the proxy variables of whichever control plane upgrades it.

@@ -1,6 +1,6 @@
 . lib/job.sh
 use_release "$1"
-asked=$2 holds=$3
+asked=$2 holds=$3 direction=$4
 . lib/install.sh
 require_kubelet
 find_owner
@@ -10,9 +10,9 @@ needed=
 for name in $asked; do
   packaged=$("${family}_version" "$name")
   found=$packaged
-  # After a rollback the kubelet's binary may be older than its package.
+  # After going back to a kept kubelet, its binary may be older than its package.
   if [ -z "$found" ] || { [ "$name" = kubelet ] && [ "$family" != binary ]; }; then found=$(binary_version "$name"); fi
-  if is_newer "$found" "$version"; then
+  if [ "$direction" = forward ] && is_newer "$found" "$version"; then
     [ "$name" != kubelet ] || die "the installed kubelet is $found, and kuberoll does not downgrade it to $version"
     echo "$name stays at $found, which is newer."
   elif [ "$found" != "$version" ] || [ "$packaged" != "$version" ]; then
@@ -21,4 +21,4 @@ for name in $asked; do
 done
 # shellcheck disable=SC2086 # A list of names.
 [ -z "$needed" ] || { require_staged; install_staged $needed; }
-[ "$family" = binary ] || point_repository "$minor" forward
+[ "$family" = binary ] || point_repository "$minor" "$direction"
