@@ -18,7 +18,8 @@ export function checkCertificates(input: CheckInput): Finding[] {
   return perHost(involved(input), (node, member) => {
     const { hostTime } = member.facts.clock;
     const expired = node.certificates.filter(({ expires }) => expires <= hostTime);
-    if (expired.length > 0) return [expiredDraft(expired, member, input.path.length > 0)];
+    const blocks = input.path.length > 0 || (input.restores === true && member.isControlPlane);
+    if (expired.length > 0) return [expiredDraft(expired, member, blocks)];
     const isRenewed =
       node.hasCaKey && changing.has(member.name) && ahead(input.path, member.components["kube-apiserver"]).length > 0;
     return expiringDrafts(member, isRenewed && member.isControlPlane);
@@ -34,8 +35,8 @@ function renewal({ isControlPlane, facts }: ReachedMember): string {
   return isControlPlane && !facts.node.hasCaKey ? "Have your external certificate authority issue new ones." : RENEW;
 }
 
-/** Only an upgrade is blocked: the playbook that renews them must be able to run. */
-function expiredDraft(expired: Certificates, member: ReachedMember, isUpgrade: boolean): Draft {
+/** Only an upgrade or a restore is blocked: the playbook that renews them must be able to run. */
+function expiredDraft(expired: Certificates, member: ReachedMember, blocks: boolean): Draft {
   const dated = expired.filter(({ expires }) => expires !== UNREADABLE);
   const problems: string[] = [];
   if (dated.length > 0) {
@@ -47,7 +48,7 @@ function expiredDraft(expired: Certificates, member: ReachedMember, isUpgrade: b
   }
   return {
     id: "certificate-expired",
-    severity: isUpgrade ? "blocker" : "warning",
+    severity: blocks ? "blocker" : "warning",
     message: problems.join(" "),
     fix: expired.some(({ isAuthority }) => isAuthority) ? ROTATE : renewal(member),
   };

@@ -42,7 +42,9 @@ export function verdictOf(plan: Plan): { mark?: "failed" | "done"; verdict: stri
   const drains = plan.steps.some(({ step }) => findStep(step)?.effect === "drains");
   const waitsForJobs = plan.findings.some(({ id }) => id === "job-running");
   const facts = [
-    `${changing} of ${plural(plan.nodes.length, "node")} ${changing === 1 ? "changes" : "change"}`,
+    changing === 0
+      ? "No node changes"
+      : `${changing} of ${plural(plan.nodes.length, "node")} ${changing === 1 ? "changes" : "change"}`,
     ...(drains ? [`at most ${plan.maxUnavailable} out at a time`] : []),
     `${formatEstimate(plan.estimatedSeconds)}${waitsForJobs ? ", plus the wait for Jobs" : ""}`,
   ];

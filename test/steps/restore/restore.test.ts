@@ -176,6 +176,16 @@ describe("refuses, with nothing touched,", () => {
     expect((await cluster.restore()).exits(3).findings()).toEqual([blocker]);
   });
 
+  test("a control plane that could not start again with its certificates", async () => {
+    const cluster = await backedUp({ hosts: "cp1", certificateDays: 0.01 });
+    await cluster.world.advance(HOUR);
+    expect((await cluster.restore()).exits(3).findings()).toEqual(["certificate-expired cp1"]);
+    cluster.destroy();
+    await cluster.run("run renew-certs --yes");
+    (await cluster.restore()).exits(0);
+    cluster.expectRestored();
+  });
+
   test("a member that runs and cannot be reached, whatever is accepted", async () => {
     const cluster = await backedUp();
     cluster.world.cut("cp3");
