@@ -121,7 +121,7 @@ async function planAndRun(site: Site, request: RunRequest, io: ExecuteIo): Promi
   const control = await takeControl(site, survey, command, io, request.reason);
   try {
     const mustRecover = needsRecovery(survey);
-    if (mustRecover) await recordAttempt(control, prepared, survey);
+    if (mustRecover) await recordAttempt(control, request, prepared, survey);
     if (mustRecover) await recover(control, survey, !worksOffline(request.playbook), io.stop);
     if (survey.replaced) await takeOver(control, prepared, io.stop);
     const anotherRanMeanwhile = control.lock.epoch !== (survey.epoch ?? 0) + 1;

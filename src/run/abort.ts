@@ -88,7 +88,11 @@ function leftovers({ members, unfinished }: Survey): string[] {
 function recordAbort(control: Control, { unfinished, clusterId }: Survey): Promise<void> {
   const { playbook = "abort", path = [], from, goesBack, hosts = [] } = unfinished ?? {};
   const { run } = control.openJournal(unfinished);
-  return control.history.begin({ run, playbook, path, from, goesBack, clusterId, hosts, accepted: [] }, unfinished);
+  const standalone = !unfinished || undefined;
+  return control.history.begin(
+    { run, playbook, path, from, goesBack, clusterId, standalone, hosts, accepted: [] },
+    unfinished,
+  );
 }
 
 async function giveUp(control: Control, before: Survey, io: RunIo): Promise<AbortResult> {

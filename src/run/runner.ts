@@ -39,7 +39,12 @@ import { describeCordons, describeMix, describeUnproven, failureOf, nodeOutcomes
 const STOPPING_TIMEOUTS = { readyTimeoutMs: 30 * SECOND, reconnectTimeoutMs: 30 * SECOND };
 
 /** Before anything is changed. */
-export function recordAttempt(control: Control, prepared: Prepared, found: Survey = prepared.survey): Promise<void> {
+export function recordAttempt(
+  control: Control,
+  { playbook }: RunRequest,
+  prepared: Prepared,
+  found: Survey = prepared.survey,
+): Promise<void> {
   const { plan, survey } = prepared;
   return control.history.begin(
     {
@@ -50,6 +55,7 @@ export function recordAttempt(control: Control, prepared: Prepared, found: Surve
       from: plan.from,
       goesBack: plan.goesBack,
       clusterId: survey.clusterId,
+      standalone: changesNothing(playbook) || undefined,
       hosts: [...new Set(plan.steps.map(({ host }) => host))],
       accepted: plan.findings.flatMap(({ id, subject, accepted }) => (accepted ? `${id}:${subject}` : [])),
     },
@@ -63,7 +69,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
   const { unfinished } = survey;
   const excusesAll = plan.findings.some(({ id, accepted }) => id === "no-network-plugin" && accepted);
   if (excusesAll) cluster.withoutNetwork = new Set(survey.members.map(({ nodeName }) => nodeName));
-  await recordAttempt(run, run);
+  await recordAttempt(run, run.request, run);
   await run.journal.begin(
     {
       run: run.id,

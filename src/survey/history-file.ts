@@ -32,7 +32,14 @@ const attemptSchema = z.object({
   acceptedCount: z.number(),
   /** They are on `adminHost`. */
   backups: z.array(
-    z.object({ kind: z.string(), host: z.string(), path: z.string(), bytes: z.number(), sha256: z.string() }),
+    z.object({
+      kind: z.string(),
+      host: z.string(),
+      path: z.string(),
+      bytes: z.number(),
+      sha256: z.string(),
+      restoreCommand: z.string().optional(),
+    }),
   ),
 });
 export type RecordedAttempt = z.infer<typeof attemptSchema>;
@@ -46,6 +53,8 @@ const runSchema = z.object({
   /** It is a rollback. */
   goesBack: z.boolean().optional(),
   clusterId: z.string().optional(),
+  /** It keeps no journal, as a backup does not, so it replaces no run and none replaces it. */
+  standalone: z.boolean().optional(),
 });
 export type RecordedRun = z.infer<typeof runSchema>;
 

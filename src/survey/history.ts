@@ -72,18 +72,21 @@ function runsOf(recorded: readonly HistoryRecord[], { lock, unfinished }: RunSta
   const groups = [...groupBy(records.toReversed(), ({ run }) => run).values()].reverse();
   return groups.map((newestFirst, at) => {
     const [first, last] = [newestFirst.at(-1), newestFirst[0]] as [HistoryRecord, HistoryRecord];
-    const { run, playbook, path, from, goesBack, clusterId } = first;
+    const { run, playbook, path, goesBack, clusterId, standalone } = first;
     const { outcome } = attemptOf(last);
     const isUnfinished = run === unfinished?.run;
-    const replacedBy = isUnfinished || ["done", "given-up"].includes(outcome) ? undefined : groups[at + 1]?.[0]?.run;
+    const wasDropped = !isUnfinished && !standalone && !["done", "given-up"].includes(outcome);
+    const replacedBy = wasDropped ? groups.slice(at + 1).find(([it]) => !it?.standalone)?.[0]?.run : undefined;
     return {
       run,
       playbook,
       with: first.with,
       path,
-      from,
+      // What only a journal told of may have none.
+      from: newestFirst.findLast(({ from }) => from)?.from,
       goesBack,
       clusterId,
+      standalone,
       outcome: replacedBy ? "replaced" : outcome,
       replacedBy,
       unfinished: isUnfinished,

@@ -99,6 +99,24 @@ describe("what is recorded", () => {
     expect(second).toMatchObject({ outcome: "done", replacedBy: undefined });
   });
 
+  it("takes a backup, which keeps no journal, neither for replaced nor for the one that replaces", async () => {
+    const s = cluster();
+    const interrupt = atStep("w1", "drain", (command) => command.signal());
+    (await s.upgrade("", interrupt)).exits(130);
+    const etcdSnapshot = () => {
+      throw new Error("no snapshot");
+    };
+    (await s.run("run backup --yes", { alter: () => ({ etcdSnapshot }) })).exits(1);
+    expect(await s.outcomes()).toEqual(["interrupted: interrupted", "failed: failed"]);
+    (await s.run("rollback --yes --accept minor-downgrade --reason INC-7")).exits(0);
+    const runs = await s.runs();
+    expect(runs).toMatchObject([
+      { playbook: "upgrade", from: OLD, outcome: "replaced", replacedBy: runs[2]?.run },
+      { playbook: "backup", outcome: "failed" },
+      { playbook: "rollback", from: NEW, outcome: "done", attempts: [{ reason: "INC-7" }] },
+    ]);
+  });
+
   it("has nothing of a command that changed nothing", async () => {
     const s = cluster();
     (await s.plan()).exits(0);
