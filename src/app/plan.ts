@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
+import { reached } from "../checks/findings.js";
 import { earlierImages } from "../checks/rollback/bundled.js";
 import type { Site } from "../host/backend.js";
+import type { Host } from "../host/types.js";
 import type { AlteredTask } from "../plan/checks/resuming.js";
 import { rollsBack } from "../plan/playbook/traits.js";
 import type { Playbook } from "../plan/playbook/types.js";
@@ -75,6 +77,13 @@ async function scheduleWithFiles(
   }
 }
 
+function apiServersOf(site: Site, survey: Survey): { host: Host; version?: string }[] {
+  return reached(controlPlanesOf(survey)).map(({ name, components }) => ({
+    host: site.host(name),
+    version: components["kube-apiserver"],
+  }));
+}
+
 async function withHistory(site: Site, survey: Survey): Promise<Survey> {
   const size = controlPlanesOf(survey).length;
   return { ...survey, history: await attempt(() => readHistory(reachedControlPlanes(site, survey), size)) };
@@ -99,7 +108,7 @@ export async function preparePlan(site: Site, request: PlanRequest, found: Surve
     path.length > 0 ? readTarget(site, finder, survey, changing, path, images) : undefined,
     rewritten.length > 0 && !backTo ? readDrift(survey, rewritten, (name) => site.host(name)) : undefined,
     rewritten.length > 0 && backTo
-      ? attempt(() => readNewerObjects(survey, backTo, (name) => site.host(name)))
+      ? attempt(() => readNewerObjects(survey, backTo, apiServersOf(site, survey)))
       : undefined,
     findMovedAway(site, inKubeadm, found.unfinished),
     readPodImages(site, survey, membersOf(hostPlays.filter((it) => it.settings.drain && willRun(it, "drains")))),

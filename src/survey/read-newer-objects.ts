@@ -3,10 +3,10 @@ import { commandOf, flagValue } from "../kube/flags.js";
 import { keyOf } from "../kube/objects.js";
 import { resourceOf } from "../kube/releases/lookup.js";
 import type { KubeObject, Metadata, ReadableApi } from "../kube/types.js";
-import { minorOf } from "../util/version.js";
+import { minorOf, newest } from "../util/version.js";
 import { manifestOf } from "./components.js";
 import { controlPlanesOf } from "./members.js";
-import type { Member, Survey } from "./types.js";
+import type { Survey } from "./types.js";
 /** The objects of one kind that an older API server would not serve. */
 export interface NewerObjects {
   kind: string;
@@ -48,17 +48,17 @@ async function namesOf(api: ApiReader, apiVersion: string, kind: string): Promis
   }
 }
 
-/** Lists the kinds that came after `target`'s minor, through the API servers that are newer than that. */
+/** Lists the kinds that came after `target`'s minor, through those of the API servers that are newer than that. */
 export async function readNewerObjects(
   survey: Survey,
   target: string,
-  hostNamed: (name: string) => ReadableApi,
+  servers: readonly { host: ReadableApi; version?: string }[],
 ): Promise<NewerObjects[]> {
-  const minorOn = ({ components }: Member): number => minorOf(components["kube-apiserver"] ?? target);
-  const newer = controlPlanesOf(survey).filter((member) => member.facts && minorOn(member) > minorOf(target));
-  const api = new ApiReader(newer.map(({ name }) => hostNamed(name)));
+  const newer = servers.filter(({ version = target }) => minorOf(version) > minorOf(target));
+  const api = new ApiReader(newer.map(({ host }) => host));
+  const foremost = minorOf(newest(newer.map(({ version }) => version)) ?? target);
   const kinds = survey.releases.minors
-    .filter(({ minor }) => minor > minorOf(target) && newer.some((member) => minorOn(member) >= minor))
+    .filter(({ minor }) => minor > minorOf(target) && minor <= foremost)
     .flatMap(({ added }) => added?.kinds ?? [])
     .filter(({ earlierBetas }) => !earlierBetas.some((beta) => isTurnedOn(survey, beta)));
   const found = new Map<string, NewerObjects>();

@@ -17,7 +17,7 @@ up() { $lab up --layout "${LAYOUT:-apt}" "$@"; }
 kuberoll() {
   local code=0
   XDG_STATE_HOME=$(mktemp -d -p "$work") $lab probe --no-drops "${wrapper[@]}" node dist/cli/main.js "${@:2}" \
-    -i "$($lab inventory)" --yes </dev/null 2>&1 | tee "$work/output" | grep -v '^{"time"' || code=$?
+    -i "$($lab inventory)" --yes </dev/null 2>&1 | tee "$work/output" || code=$?
   [[ $code == "$1" ]] || fail "exit code $code"
   says '"web_failed": 0'
 }

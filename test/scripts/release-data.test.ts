@@ -86,7 +86,7 @@ beforeAll(() => {
       "things/v1alpha1/register.go": null,
       "things/v1/register.go": `const GroupName = "things.k8s.io"\n${kind("Kept")}${kind("Fresh")}`,
     },
-    "v0.26.0-beta.0": { "things/v1beta1/types.go": beta(25).replace("1, 30", "1, 26") },
+    "v0.26.0-beta.0": { "things/v1beta1/types.go": beta(25).replace("1, 30", "1, 26") + kind("Fresh") },
   });
   repository("containerd", {
     earlier: { "RELEASES.md": "| 1.24 | 1.6.4+, 1.5.11+ | v1 |\n| 1.25 | 1.6.4+ | v1 |\n" },

@@ -30,6 +30,8 @@ export function formatStatus(status: ClusterStatus, style: Style, { verbose }: {
   if (run.length === 0) page.line(dim(isKnown ? "No run is under way." : "Whether a run is under way is unknown."));
   if (status.run && !status.lock) {
     page.line("  To go on:   ", cyan(status.run.command));
+    if (status.run.playbook === "upgrade")
+      page.line("  To go back: ", cyan("kuberoll rollback"), dim(", with the same inventory"));
     page.line("  To give up: ", cyan("kuberoll abort"), dim(", with the same inventory"));
   }
   return page.toString();

@@ -2,16 +2,17 @@ import { expectedAddons } from "../../checks/drift/addons.js";
 import { unreadableObjects } from "../../checks/rollback/newer-objects.js";
 import { addonVersion } from "../../kube/addons.js";
 import { kubeletVersionOf } from "../../kube/objects.js";
-import { manifestPath } from "../../survey/components.js";
+import { componentImage, manifestPath } from "../../survey/components.js";
 import { playEntry, type ScopedEntry } from "../../survey/journal-entries.js";
+import { controlPlanesOf } from "../../survey/members.js";
 import { readAddons } from "../../survey/read-cluster.js";
-import { readNewerObjects } from "../../survey/read-newer-objects.js";
+import { type NewerObjects, readNewerObjects } from "../../survey/read-newer-objects.js";
 import type { Component } from "../../survey/types.js";
 import { SECOND } from "../../util/duration.js";
 import { listOf } from "../../util/text.js";
-import { isNewer } from "../../util/version.js";
+import { imageVersion, isNewer } from "../../util/version.js";
 import { type HostOfPlay, requireMember, requireTarget, type StepContext } from "../context.js";
-import { awaitedControlPlane, awaitedEtcd } from "../gates/control-plane.js";
+import { awaitedControlPlane, awaitedEtcd, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
 import { awaitEndpoint } from "../node/settle.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
@@ -46,10 +47,19 @@ async function requireNothingNewer(
   });
 }
 
-/** The drains may have taken hours since the plan looked. */
-async function requireReadableObjects({ survey, run, hostName, hostNamed }: Context, target: string): Promise<void> {
-  if (run.findings.some(({ id, accepted }) => id === "check-skipped" && accepted)) return;
-  const found = await readNewerObjects(survey, target, hostNamed);
+/** The drains may have taken hours since the plan looked. If that could not look, the operator has waived it. */
+async function requireReadableObjects(context: Context, target: string): Promise<void> {
+  const { survey, cluster, run, hostName, waitUntil } = context;
+  if (survey.newerObjects?.error !== undefined) return;
+  let found: NewerObjects[] = [];
+  await waitUntil(async () => {
+    const servers = controlPlanesOf(survey).map((member) => ({
+      host: run.directHost(member.name),
+      version: imageVersion(componentImage(cluster.pod(mirrorKey("kube-apiserver", member)), "kube-apiserver")),
+    }));
+    found = await readNewerObjects(survey, target, servers);
+    return undefined;
+  });
   const findings = found.map((it) => unreadableObjects(it, target)).filter((it) => !run.acceptance.covers(it));
   if (!findings[0]) return;
   throw new StepError(`${hostName}: the cluster now has objects that its earlier API server could not read`, {
