@@ -23,20 +23,28 @@ kuberoll() {
 }
 wrapper=()
 
-# signalled SIGNAL PATTERN CODE ARGUMENT...: the same, with a signal as soon as an event matches.
+# signalled SIGNAL PATTERNS CODE ARGUMENT...: the same, with a signal as soon as an event matches a line of PATTERNS.
+# After each KILL the same command is run again.
 signalled() {
   cat >"$work/signal.sh" <<'SH'
-signal=$1 pattern=$2 events=$3
+signal=$1 patterns=$2 events=$3
 shift 3
-"$@" --json >"$events" &
-until grep -qE "$pattern" "$events"; do
-  kill -0 $! || exit 1
-  sleep 0.1
-done
-kill "-$signal" $!
-wait $!
+while read -r pattern; do
+  : >"$events"
+  "$@" --json >"$events" </dev/null &
+  until grep -qE "$pattern" "$events"; do
+    kill -0 $! || exit 1
+    sleep 0.1
+  done
+  kill "-$signal" $!
+  wait $!
+  code=$?
+  echo "SIG$signal at $pattern: $code"
+  [[ $signal == KILL && $code == 137 ]] || exit $code
+done <<<"$patterns"
+exec "$@"
 SH
-  local wrapper=(sh "$work/signal.sh" "$1" "$2" "$work/events")
+  local wrapper=(bash "$work/signal.sh" "$1" "$2" "$work/events")
   kuberoll "${@:3}"
 }
 
@@ -74,9 +82,8 @@ stopped() {
   signalled TERM '"step-started".*"host":"w1".*"restart_kubelet"' 130 upgrade --to 1.33.4
 
   # These die with a kubelet's package installed, and then with the API server's manifest just written.
-  signalled KILL '"step-started".*"host":"w1".*"restart_kubelet"' 137 rollback --accept minor-downgrade
-  signalled KILL '"waiting".*(kube-apiserver|the API to answer)' 137 rollback --accept minor-downgrade
-  kuberoll 0 rollback --accept minor-downgrade
+  signalled KILL '"step-started".*"host":"w1".*"restart_kubelet"
+"waiting".*(kube-apiserver|the API to answer)' 0 rollback --accept minor-downgrade
   $lab verify 1.32.3
   $lab run node dist/cli/main.js history -i "$($lab inventory)"
 }
