@@ -4,7 +4,7 @@ import type { SnapshotContent } from "../../host/etcd.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import type { Survey } from "../../survey/types.js";
 import { listOf } from "../../util/text.js";
-import { newest } from "../../util/version.js";
+import { isOlder, newest } from "../../util/version.js";
 import { canBumpRevision, etcdMembersOf } from "./members.js";
 
 /** What the operator has to know or do after a restore. The plan says it, and the summary again. */
@@ -51,11 +51,12 @@ function outOfReach({ nodes }: SnapshotContent, { members }: Survey): Finding[] 
 function otherVersion({ configuredVersion }: SnapshotContent, survey: Survey): Finding[] {
   const running = newest(apiServerVersions(survey));
   if (!configuredVersion || !running || configuredVersion === running) return [];
+  const back = isOlder(configuredVersion, running) ? `, or \`kuberoll rollback --to ${configuredVersion}\`` : "";
   return [
     warning(
       "snapshot-other-version",
       `The snapshot has kubeadm-config, kube-proxy and CoreDNS as of v${configuredVersion}, while the control plane stays at v${running}.`,
-      `To bring them in line, run \`kuberoll upgrade --to ${newest([running, configuredVersion])}\` after the restore.`,
+      `To bring them in line after the restore, run \`kuberoll upgrade --to ${newest([running, configuredVersion])}\`${back}.`,
     ),
   ];
 }

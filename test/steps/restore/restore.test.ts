@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { HOUR, MINUTE } from "../../../src/util/duration.js";
-import { atStep, KILLED, NEW, scenario } from "../../support/scenario.js";
+import { atStep, KILLED, NEW, OLD, scenario } from "../../support/scenario.js";
 import { backedUp } from "./support.js";
 
 const isChange = (write: string) => !/Lock|Journal|History/.test(write);
@@ -78,6 +78,14 @@ describe("restores", () => {
     expect(command.summary.notes.join()).toContain(`kuberoll upgrade --to ${NEW}`);
     (await cluster.upgrade()).exits(0);
     cluster.expectUpgraded();
+  });
+
+  test("a snapshot from before an upgrade, which can then be rolled back too", async () => {
+    const cluster = await backedUp({ hosts: "cp1 w1 w2" });
+    (await cluster.upgrade()).exits(0);
+    expect((await cluster.restore()).exits(0).text).toContain(`kuberoll rollback --to ${OLD}`);
+    (await cluster.run(`rollback --to ${OLD} --accept minor-downgrade --yes`)).exits(0);
+    cluster.expectUpgraded(OLD);
   });
 
   test("Nodes as they were: kuberoll's cordon ends, another's stays, and a later Node registers again", async () => {
