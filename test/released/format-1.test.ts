@@ -65,3 +65,19 @@ it("rehearses a saved plan with no connection, and runs it", async () => {
   expect(real.code, real.stderr).toBe(0);
   expect(stepsOf(rehearsed)).toEqual(stepsOf(real));
 });
+
+it("reads a history, and adds to it", async () => {
+  const s = scenario();
+  const session = s.world.open();
+  await session.host({ name: "cp1" }).writeHistory(0, fixture("history.jsonl").trimEnd().split("\n"), "replace");
+  await session.close();
+  const { runs } = (await s.run("history --json")).exits(0).json;
+  expect(runs).toMatchObject([
+    { from: OLD, path: [NEW], replacedBy: runs[2].run, attempts: [{ outcome: "paused", reason: "CHG-1" }] },
+    { playbook: "backup", outcome: "done" },
+    { goesBack: true, path: [OLD], outcome: "done", attempts: [{ accepted: ["minor-downgrade:cluster"] }] },
+    { playbook: "reboot", attempts: [{ outcome: "paused" }, { outcome: "given-up", reason: "Window closed" }] },
+  ]);
+  (await s.upgrade()).exits(0);
+  expect((await s.run("history --json")).json.runs).toEqual([...runs, expect.objectContaining({ outcome: "done" })]);
+});

@@ -53,6 +53,16 @@ describe.runIf(isLinux)("what is kept on a host", () => {
     expect(await host.readJournal()).toEqual(["whole", '{"to', "next"]);
   });
 
+  test("the history is private, apart from the journal, and closed to an older epoch", async () => {
+    const { host, root } = sandbox({ "/var/lib/kuberoll/lock": lockFile(0) });
+    expect(await host.readHistory?.()).toEqual([]);
+    expect(await host.writeHistory?.(1, ["é"], "append")).toBe(true);
+    expect(await host.writeHistory?.(0, [], "replace")).toBe(false);
+    await host.writeJournal(1, ["end"], "replace");
+    expect(await host.readHistory?.()).toEqual(["é"]);
+    expect(statSync(`${root}/var/lib/kuberoll/history`).mode & 0o777).toBe(0o600);
+  });
+
   test("a transfer that is cut short leaves the old file", async () => {
     const { remote, read, root } = sandbox({ "/etc/kubernetes/file": "old" });
     const exec = (script: string) => remote.transport.exec(script, { stdin: "ne" });
