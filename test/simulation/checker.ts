@@ -305,7 +305,8 @@ export class Checker {
   }
 
   private kubeletMoved({ name, role }: HostTruth, from: string, to: string): void {
-    if (!isNewer(to, from)) return;
+    // A rollback goes forward only to the kubelet that it has kept.
+    if (!isNewer(to, from) || this.scenario.playbook === "rollback") return;
     this.kubelets.set(name, new Set(this.kubelets.get(name)).add(to));
     if (this.hosts.size === 1 && minorOf(to) - minorOf(from) > 1)
       this.fail("skew", `${name}'s kubelet went from ${from} to ${to} under its pods`);
