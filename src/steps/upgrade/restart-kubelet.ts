@@ -56,7 +56,7 @@ export async function restartAs(context: HostContext, version: string): Promise<
 }
 
 async function goBack(context: Context, previous: string): Promise<void> {
-  context.notice("warning", `The new kubelet did not come up: going back to v${previous}.`);
+  context.notice("warning", `The v${requireTarget(context)} kubelet did not come up: going back to v${previous}.`);
   await context.run.rollBack(async () => {
     const hold = await recordedHolds(context, await installedPackages(context));
     const job: Job = { kind: "restore-kubelet", version: previous, hold };
@@ -95,7 +95,7 @@ export const restartKubelet = defineStep<NoArgs>({
       throw new StepError(error.message, {
         details: [...error.details, outcome],
         logs,
-        fix: "Fix what the journal shows, such as a flag that the new kubelet no longer has, then run the same command again.",
+        fix: "Fix what the journal shows, such as a flag that this kubelet does not have, then run the same command again.",
       });
     }
   },
