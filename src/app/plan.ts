@@ -84,9 +84,14 @@ function apiServersOf(site: Site, survey: Survey): { host: Host; version?: strin
   }));
 }
 
+/** Hosts keep their history when a cluster is built on them anew. */
 async function withHistory(site: Site, survey: Survey): Promise<Survey> {
-  const size = controlPlanesOf(survey).length;
-  return { ...survey, history: await attempt(() => readHistory(reachedControlPlanes(site, survey), size)) };
+  const size = survey.cluster.value && controlPlanesOf(survey).length;
+  const history = await attempt(async () => {
+    const runs = await readHistory(reachedControlPlanes(site, survey), size);
+    return runs.filter(({ clusterId = survey.clusterId }) => clusterId === survey.clusterId);
+  });
+  return { ...survey, history };
 }
 
 /** Reads what the survey lacks for this request, and hands it all to the planner. Changes nothing. */

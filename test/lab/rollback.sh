@@ -83,9 +83,10 @@ stopped() {
 
   # These die with a kubelet's package installed, and then with the API server's manifest just written.
   signalled KILL '"step-started".*"host":"w1".*"restart_kubelet"
-"waiting".*(kube-apiserver|the API to answer)' 0 rollback --accept minor-downgrade
+"waiting".*(kube-apiserver|the API to answer)' 0 rollback --accept minor-downgrade --reason CHG-1042
   $lab verify 1.32.3
-  $lab run node dist/cli/main.js history -i "$($lab inventory)"
+  $lab run node dist/cli/main.js history -i "$($lab inventory)" | tee "$work/output"
+  for words in CHG-1042 killed replaced minor-downgrade -etcd.db; do says "$words"; done
 }
 
 unreadable() {

@@ -132,7 +132,7 @@ function staticPodStep(components: readonly Component[], secondsEach: number): O
 export const rollBackControllers = defineStep<NoArgs>({
   name: "roll_back_controllers",
   summary: "Roll back the scheduler and the controller manager",
-  ...staticPodStep(["kube-scheduler", "kube-controller-manager"], 20),
+  ...staticPodStep(["kube-scheduler", "kube-controller-manager"], 35),
 });
 
 export const rollBackApiServer = defineStep<NoArgs>({

@@ -24,6 +24,13 @@ describe("where it goes", () => {
     expect((await it.dryRun(`${ACCEPT} --to 1.32`)).json.path).toEqual(["1.32.1"]);
   });
 
+  it("is not told by the history of another cluster that these hosts once were", async () => {
+    const it = await upgraded();
+    const ofAnother = (line) => JSON.stringify({ ...JSON.parse(line), clusterId: "another" });
+    const alter = (host) => ({ readHistory: async () => (await host.readHistory()).map(ofAnother) });
+    expect((await it.rollBack(ACCEPT, { alter })).exits(2).text).toContain("Give the version to return to");
+  });
+
   it("must be given where the history does not tell, and may not be ahead", async () => {
     const it = setUp({ version: NEW });
     expect((await it.dryRun()).exits(2).text).toContain("Give the version to return to");
