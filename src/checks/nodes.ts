@@ -1,7 +1,7 @@
 import { isCordonedByOthers } from "../kube/marks.js";
 import { lacksNetworkPlugin, pressuresOn, readyCondition } from "../kube/objects.js";
 import { hasNoNetworkPlugin, isDown } from "../survey/health.js";
-import type { Member } from "../survey/types.js";
+import type { Member, Survey } from "../survey/types.js";
 import { plural } from "../util/text.js";
 import { CLUSTER, type Draft, perMember } from "./findings.js";
 import { hasExpiredCertificate, isInProgress } from "./situation.js";
@@ -18,7 +18,7 @@ export function checkNodes({ survey, changing, path }: CheckInput): Finding[] {
   const workers = down.filter((member) => !member.isControlPlane && !(member.facts && isFixed(member)));
   return [
     ...(awaitsNetwork ? [noNetworkPlugin(survey.cluster.value?.nodes.filter(lacksNetworkPlugin).length ?? 0)] : []),
-    ...down.filter(({ isControlPlane }) => isControlPlane).map(unreadyControlPlane),
+    ...down.filter(({ isControlPlane }) => isControlPlane).map((it) => unreadyControlPlane(it, survey)),
     ...workers.map(deadWorker),
     ...perMember(changing, (member) => [...foreignCordon(member), ...pressure(member)]),
   ];
@@ -42,14 +42,16 @@ function noNetworkPlugin(nodes: number): Finding {
   };
 }
 
-function unreadyControlPlane(member: Member): Finding {
+function unreadyControlPlane(member: Member, { goesBack }: Survey): Finding {
   return {
     id: "control-plane-unready",
     severity: "blocker",
     subject: member.name,
     message: `Control plane ${member.name} is not Ready: ${whyUnready(member)}.`,
     fix: "Repair it (start with `journalctl -u kubelet` there), or remove it from the cluster.",
-    ifAccepted: "kubeadm's check that every control plane is Ready is turned off. etcd must still be healthy.",
+    ifAccepted: goesBack
+      ? "It is the first control plane to get its earlier kubelet. Until then it does not count towards --max-unavailable."
+      : "kubeadm's check that every control plane is Ready is turned off. etcd must still be healthy.",
     preflightIgnores: ["ControlPlaneNodesReady"],
     transient: true,
   };

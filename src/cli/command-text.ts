@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { extraVarWords } from "../ansible/inventory/extra-vars.js";
 import { playbookAddress } from "../app/load-playbook.js";
+import { maskCredentials } from "../checks/drift/show.js";
 import { KUBESPRAY_VARIABLES, OWN_VARIABLES } from "../plan/variable-names.js";
 import { SECOND } from "../util/duration.js";
 import { quote } from "../util/shell.js";
@@ -30,7 +31,8 @@ function extraVars(argument: string, at: number): string[] {
   return extraVarWords(argument).map((word) => {
     const [name = "", value = ""] = word.split(/=(.*)/s);
     if (name === "snapshot" && quote(absolute(value)) === absolute(value)) return `${name}=${absolute(value)}`;
-    if (HARMLESS_NAMES.has(name) || name.startsWith("fake_") || HARMLESS_VALUE.test(value)) return quote(word);
+    const isHarmless = HARMLESS_NAMES.has(name) || name.startsWith("fake_") || HARMLESS_VALUE.test(value);
+    if (isHarmless && maskCredentials(value) === value) return quote(word);
     return /^[a-z_]\w*$/i.test(name) ? fromEnvironment(name, `${name}=`) : whole;
   });
 }

@@ -201,7 +201,7 @@ export function describePlan(parts: PlanParts): Plan {
   const { survey, scope, path, schedule } = parts;
   const hostPlays = schedule.flatMap(hostPlaysOf);
   const changing = membersOf(hostPlays);
-  const from = originOf(survey, changing, path.at(-1));
+  const origin = originOf(survey, changing, path.at(-1));
   const endpoint = clusterConfigurationOf(survey.cluster.value?.configMaps["kubeadm-config"])?.endpoint;
   return {
     format: PLAN_FORMAT,
@@ -209,10 +209,10 @@ export function describePlan(parts: PlanParts): Plan {
     playbook: parts.request.playbook.name,
     with: parts.request.with?.length ? parts.request.with.map(({ name }) => name) : undefined,
     cluster: { id: survey.clusterId, endpoint: endpoint ?? survey.members[0]?.facts?.node.apiServer },
-    from,
+    ...origin,
     goesBack: survey.goesBack || undefined,
     path: [...path],
-    wayBack: wayBackFrom(parts, from),
+    wayBack: wayBackFrom(survey, parts.request, { ...origin, path: [...path] }),
     nodes: nodesOf(parts),
     addons: survey.goesBack ? addonsGoingBack(parts, changing) : addonsOf(parts, hostPlays),
     workloads: parts.workloads,

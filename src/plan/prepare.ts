@@ -23,8 +23,10 @@ import {
   checkControlPlanesFirst,
   checkIdleHealth,
   checkOtherRun,
+  explainOrigin,
   explainSeries,
   isSameRun,
+  leftHalfDone,
 } from "./checks/run-order.js";
 import { checkVariableNames } from "./checks/variable-names.js";
 import { describePlan } from "./describe.js";
@@ -186,14 +188,19 @@ export function makePlan(given: PlanInput): Prepared {
     ...(isHopeless ? [] : checkPlays(plays, inventory, survey)),
     ...(goesByHosts(playbook) ? [] : checkApi(input.survey, worksOffline(playbook))),
     ...checkResuming(survey, outline, inventory.hosts, given.altered),
-    ...checkOtherRun(input.survey, given.otherRun, scope, playbook),
+    ...checkOtherRun(
+      input.survey,
+      given.otherRun ?? (isIdle ? leftHalfDone(survey, path) : undefined),
+      scope,
+      playbook,
+    ),
     ...checkControlPlanesFirst(
       survey,
       scope,
       path,
       hostPlays.some((hostPlay) => willUpgrade(hostPlay, "kubelet")),
     ),
-    ...(isIdle && !survey.goesBack ? explainSeries(wanted, path) : []),
+    ...(isIdle ? (survey.goesBack ? explainOrigin(request, path) : explainSeries(wanted, path)) : []),
     ...idleHealth,
     ...(checked?.findings ?? []).filter(
       (finding) => !idleHealth.some(({ subject, id }) => subject === finding.subject && id === finding.id),

@@ -1,5 +1,6 @@
 import type { WorkloadMove } from "../checks/forecast/availability.js";
 import type { Finding } from "../checks/types.js";
+import type { RunOrigin } from "../survey/run-origin.js";
 import type { WayBack } from "./way-back.js";
 
 export const PLAN_FORMAT = 1;
@@ -57,7 +58,7 @@ export interface LeftBehind {
 }
 
 /** Plain data with no secrets: what `plan --json` prints. */
-export interface Plan {
+export interface Plan extends RunOrigin {
   format: typeof PLAN_FORMAT;
   createdAt: string;
   /** A built-in's name, or the file's base name. */
@@ -65,10 +66,6 @@ export interface Plan {
   /** Those of `--with`, if there are any. */
   with?: string[];
   cluster: { id?: string; endpoint?: string };
-  /** The version that the cluster had before. */
-  from?: string;
-  /** Present for a rollback. */
-  goesBack?: true;
   /** The versions to pass through. */
   path: string[];
   /** In the order of the run. */

@@ -3,6 +3,7 @@ import { STATE_DIR } from "../host/facts.js";
 import { isOurCordon, isSteered, isTakenOut } from "../kube/marks.js";
 import { deleteTestPods } from "../kube/test-pod.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
+import { runOriginIn } from "../survey/run-origin.js";
 import { surveyWithJournal } from "../survey/survey.js";
 import type { Member, Survey } from "../survey/types.js";
 import { listOf } from "../util/text.js";
@@ -86,11 +87,11 @@ function leftovers({ members, unfinished }: Survey): string[] {
 
 /** With no run unfinished, taking kuberoll's marks off is a run of its own. */
 function recordAbort(control: Control, { unfinished, clusterId }: Survey): Promise<void> {
-  const { playbook = "abort", path = [], from, goesBack, hosts = [] } = unfinished ?? {};
+  const { playbook = "abort", path = [], hosts = [] } = unfinished ?? {};
   const { run } = control.openJournal(unfinished);
   const standalone = !unfinished || undefined;
   return control.history.begin(
-    { run, playbook, path, from, goesBack, clusterId, standalone, hosts, accepted: [] },
+    { run, playbook, path, ...runOriginIn(unfinished), clusterId, standalone, hosts, accepted: [] },
     unfinished,
   );
 }

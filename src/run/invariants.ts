@@ -31,9 +31,18 @@ const STORAGE_TIMEOUT_MS = HOUR;
 /** Without a witness the endpoint goes unchecked, so one lost request must not decide it. */
 const WITNESS_TRIES = 3;
 
+/** A control plane's turn comes after the workers', so they could not go if they waited for it. */
+function awaitsItsRollback({ survey, plan }: Run, nodeName: string): boolean {
+  const name = survey.goesBack && controlPlanesOf(survey).find((it) => it.nodeName === nodeName)?.name;
+  return (
+    Boolean(name) && plan.findings.some((it) => it.accepted && it.id === "control-plane-unready" && it.subject === name)
+  );
+}
+
 /** The Nodes that count as unavailable, whoever is to blame. */
-export function unavailableNodes({ cluster, takenOut, givenUp }: Run): Set<string> {
-  const down = [...cluster.notReady].filter((name) => awaitedNode(cluster, name));
+export function unavailableNodes(run: Run): Set<string> {
+  const { cluster, takenOut, givenUp } = run;
+  const down = [...cluster.notReady].filter((name) => awaitedNode(cluster, name) && !awaitsItsRollback(run, name));
   return new Set([...takenOut, ...down].filter((name) => !givenUp.has(name)));
 }
 

@@ -6,17 +6,20 @@ import { OUTLINE } from "../plan/outline.js";
 import { changesNothing, isDisruptive, restores, worksOffline } from "../plan/playbook/traits.js";
 import type { Prepared } from "../plan/prepare.js";
 import { type HostPlay, hostPlaysOf, type ScheduledPlay, willRun } from "../plan/schedule-types.js";
+import { pathSoFar, wayBackFrom } from "../plan/way-back.js";
 import { NOTES } from "../steps/notes.js";
 import { StepError, StuckError } from "../steps/step-error.js";
 import { withReplacedRun } from "../survey/direction.js";
 import { nodesWithoutNetwork } from "../survey/health.js";
 import { ATTEMPTED_AT, BACKUPS, TOUCHED, WITHOUT_NETWORK } from "../survey/journal-entries.js";
+import { runOriginIn } from "../survey/run-origin.js";
 import type { Survey } from "../survey/types.js";
 import { holdingTime } from "../util/clock.js";
 import { Queues } from "../util/collections.js";
 import { SECOND } from "../util/duration.js";
 import { ExitCode, InterruptedError, messageOf } from "../util/errors.js";
 import { maskSecrets } from "../util/mask.js";
+import { newest } from "../util/version.js";
 import { cleanUpHosts, cleanUpSteps, removeMarks } from "./clean-up.js";
 import type { Control, Run, RunRequest, Tools } from "./context.js";
 import { kindOf, recordFailure } from "./ending.js";
@@ -52,8 +55,7 @@ export function recordAttempt(
       playbook: plan.playbook,
       with: plan.with,
       path: plan.path,
-      from: plan.from,
-      goesBack: plan.goesBack,
+      ...runOriginIn(plan),
       clusterId: survey.clusterId,
       standalone: changesNothing(playbook) || undefined,
       hosts: [...new Set(plan.steps.map(({ host }) => host))],
@@ -74,8 +76,7 @@ async function begin(run: Run, tools: Tools, command: string): Promise<void> {
     {
       run: run.id,
       playbook: plan.playbook,
-      from: plan.from,
-      goesBack: plan.goesBack,
+      ...runOriginIn(plan),
       path: plan.path,
       hosts: [
         ...new Set([...((unfinished ?? survey.replaced)?.hosts ?? []), ...hostPlays.map(({ hostName }) => hostName)]),
@@ -212,12 +213,13 @@ async function windDown(run: Run): Promise<void> {
 function summarise(run: Run, error: unknown, tally: Pick<RunSummary, "seconds" | "podsMoved">): RunSummary {
   const { survey, cluster, plan } = run;
   const nodes = nodeOutcomes(survey.members, cluster);
+  const soFar = error === undefined ? plan.path : pathSoFar(plan, newest(nodes.map(({ apiServer }) => apiServer)));
   const common = {
     ...tally,
     journalSeconds: run.journal.busyMs / SECOND,
     nodes,
     leftBehind: plan.leftBehind,
-    wayBack: TOUCHED.in(run.journal) && plan.wayBack,
+    wayBack: TOUCHED.in(run.journal) && wayBackFrom(survey, run.request, { ...plan, path: soFar }),
     backups: BACKUPS.in(run.journal) ?? [],
   };
   if (error === undefined)

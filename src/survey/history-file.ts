@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { groupBy } from "../util/collections.js";
+import { originSchema } from "./run-origin.js";
 
 /** The history as the control planes keep it: a JSON line for each revision of an attempt. */
 
@@ -49,9 +50,7 @@ const runSchema = z.object({
   playbook: z.string(),
   with: z.array(z.string()).optional(),
   path: z.array(z.string()),
-  from: z.string().optional(),
-  /** It is a rollback. */
-  goesBack: z.boolean().optional(),
+  ...originSchema.shape,
   clusterId: z.string().optional(),
   /** It keeps no journal, as a backup does not, so it replaces no run and none replaces it. */
   standalone: z.boolean().optional(),

@@ -16,6 +16,7 @@ import {
 import type { UnfinishedRun } from "./journal.js";
 import { BACKUPS } from "./journal-entries.js";
 import { isLive, type RunState, readLocks, readRunState } from "./read-run.js";
+import { runOriginIn } from "./run-origin.js";
 
 /** One that never ended is `running` while it holds the lock, and then `killed`. */
 export type AttemptOutcome = NonNullable<RecordedAttempt["outcome"]> | "running" | "killed";
@@ -72,7 +73,7 @@ function runsOf(recorded: readonly HistoryRecord[], { lock, unfinished }: RunSta
   const groups = [...groupBy(records.toReversed(), ({ run }) => run).values()].reverse();
   return groups.map((newestFirst, at) => {
     const [first, last] = [newestFirst.at(-1), newestFirst[0]] as [HistoryRecord, HistoryRecord];
-    const { run, playbook, path, goesBack, clusterId, standalone } = first;
+    const { run, playbook, path, clusterId, standalone } = first;
     const { outcome } = attemptOf(last);
     const isUnfinished = run === unfinished?.run;
     const wasDropped = !isUnfinished && !standalone && !["done", "given-up"].includes(outcome);
@@ -83,8 +84,7 @@ function runsOf(recorded: readonly HistoryRecord[], { lock, unfinished }: RunSta
       with: first.with,
       path,
       // What only a journal told of may have none.
-      from: newestFirst.findLast(({ from }) => from)?.from,
-      goesBack,
+      ...runOriginIn(newestFirst.findLast(({ from }) => from) ?? first),
       clusterId,
       standalone,
       outcome: replacedBy ? "replaced" : outcome,

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { BlockedError } from "../util/errors.js";
 import type { Entries, PutOff, ScopedEntry } from "./journal-entries.js";
 import { allEntries, hostPlayEntry, PUT_OFF, positionEntry } from "./journal-entries.js";
+import { originSchema } from "./run-origin.js";
 
 export const JOURNAL_FORMAT = 1;
 
@@ -10,9 +11,7 @@ const headerSchema = z.object({
   playbook: z.string(),
   /** The versions to pass through; empty unless it is an upgrade. */
   path: z.array(z.string()),
-  /** Where an upgrade or a rollback came from. */
-  from: z.string().optional(),
-  goesBack: z.boolean().optional(),
+  ...originSchema.shape,
   /** The hosts that it set out to change. */
   hosts: z.array(z.string()),
   /** How many the cluster has, so that a majority can be told while the API is down. */

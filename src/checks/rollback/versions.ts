@@ -55,6 +55,18 @@ function kubeletsLeftAhead({ survey, changing }: CheckInput, target: string): Fi
   ];
 }
 
+function controlPlanesLeftAhead({ survey, changing }: CheckInput, target: string): Finding[] {
+  const ahead = survey.members.filter((it) => hasManifestsShortOf(survey, it, target) && !changing.includes(it));
+  return perMember(ahead, ({ name }) => [
+    {
+      id: "control-plane-left-out",
+      severity: "blocker",
+      message: `The controllers on ${name} would stay newer than the API servers that go back.`,
+      fix: "Include every control plane in --limit, or none.",
+    },
+  ]);
+}
+
 function kubeletsTooFarBehind({ survey, changing }: CheckInput, target: string): Finding[] {
   const server = newestControlPlane(survey) ?? target;
   const most = supportedLag(target);
@@ -90,5 +102,10 @@ export function checkRollbackVersions(input: CheckInput): Finding[] {
   if (!target) return [];
   if (!changing.some((member) => hasManifestsShortOf(survey, member, target)))
     return kubeletsTooFarBehind(input, target);
-  return [...crossing(survey, target), ...kubeletsLeftAhead(input, target), ...etcdStays(input, target)];
+  return [
+    ...crossing(survey, target),
+    ...kubeletsLeftAhead(input, target),
+    ...controlPlanesLeftAhead(input, target),
+    ...etcdStays(input, target),
+  ];
 }

@@ -3,12 +3,14 @@ import { controlPlaneVersions } from "../../survey/components.js";
 import { hasNoNetworkPlugin, isDown, nodesWithoutNetwork } from "../../survey/health.js";
 import type { UnfinishedRun } from "../../survey/journal.js";
 import { controlPlanesOf, hasReachedControlPlane } from "../../survey/members.js";
+import { versionsOn } from "../../survey/running-versions.js";
 import type { Member, Survey } from "../../survey/types.js";
 import { fulfils } from "../../survey/version-path.js";
 import { listOf } from "../../util/text.js";
-import { isOlder } from "../../util/version.js";
+import { isNewer, isOlder } from "../../util/version.js";
 import { changesNothing, restores } from "../playbook/traits.js";
 import type { Playbook } from "../playbook/types.js";
+import type { PlanRequest } from "../request.js";
 import type { Scope } from "../scope.js";
 
 /** Whether this run may follow what has gone before: another run, an interrupted kubeadm, or an earlier window. */
@@ -143,5 +145,19 @@ export function explainSeries(wanted: string, path: readonly string[]): Finding[
       message,
       fix: "For a newer patch, give its full version.",
     },
+  ];
+}
+
+/** The upgrade that a rollback with nothing to do would give up, though it has changed versions. */
+export function leftHalfDone({ replaced, members }: Survey, [target]: readonly string[]): UnfinishedRun | undefined {
+  const from = replaced?.from ?? target;
+  return from && members.flatMap(versionsOn).some((version) => isNewer(version, from)) ? replaced : undefined;
+}
+
+export function explainOrigin({ to }: PlanRequest, [target]: readonly string[]): Finding[] {
+  if (to !== undefined || !target) return [];
+  const message = `The last upgrade began at v${target}, and no selected node is newer than that.`;
+  return [
+    { id: "nothing-newer", severity: "info", subject: "cluster", message, fix: "For an earlier version, give --to." },
   ];
 }

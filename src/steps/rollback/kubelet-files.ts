@@ -22,6 +22,8 @@ import { unknownFieldsIn } from "../reconfigure/fields.js";
 import { defineStep } from "../step.js";
 import { kubeletQuestion, planted } from "../upgrade/ask/kubelet.js";
 import { nodeFacts } from "../upgrade/packages.js";
+import { editFile } from "./edit-file.js";
+import { moveEndpointBack } from "./kubelet-endpoint.js";
 
 type Context = StepContext<NoArgs>;
 
@@ -62,18 +64,6 @@ function needsSocketBack({ survey, target = "" }: HostOfPlay): boolean {
   return minorOf(target) < FIRST_MINOR_WITH_INSTANCE_CONFIG && !isLocal;
 }
 
-async function edit(
-  { host }: Context,
-  path: string,
-  change: (text: string) => string | Promise<string>,
-): Promise<boolean> {
-  const file = await host.readFile(path);
-  const content = file && (await change(file.content));
-  if (!file || content === undefined || content === file.content) return false;
-  await host.writeFile(path, content, { mode: file.mode ?? "644" });
-  return true;
-}
-
 /** In this order, the kubelet can start at any moment, and a second try finds what is left. */
 async function moveSocketBack(context: Context): Promise<boolean> {
   const { api, host, survey } = context;
@@ -82,7 +72,7 @@ async function moveSocketBack(context: Context): Promise<boolean> {
   if (!file) return false;
   const socket = textAt(documentIn(file.content), SOCKET_FIELD) || facts?.node.runtime.socket || DEFAULT_CRI_SOCKET;
   const url = socketUrl(socket);
-  await edit(context, KUBELET_FLAGS, (text) =>
+  await editFile(context, KUBELET_FLAGS, (text) =>
     text.includes(SOCKET_FLAG)
       ? text
       : text.replace(
@@ -93,7 +83,7 @@ async function moveSocketBack(context: Context): Promise<boolean> {
   const { kubelet } = await nodeFacts(context);
   const shared = sharedKubeletConfiguration(survey)?.[SOCKET_FIELD];
   if (flagValue(kubelet.nextArgs ?? [], SOCKET_FLAG.slice(2)))
-    await edit(context, KUBELET_CONFIG, (text) =>
+    await editFile(context, KUBELET_CONFIG, (text) =>
       rewritten(text, withValue(parseDocument(text, KUBELET_CONFIG), [SOCKET_FIELD], shared)),
     );
   await api.update<Node>(objectPath(Collection.nodes, { name: nodeName }), () => ({
@@ -135,7 +125,8 @@ export const rollBackKubeletFiles = defineStep<NoArgs>({
     const [{ nodeName, node, kubeletVersion }, target] = [requireMember(context), requireTarget(context)];
     const changes = [
       await moveSocketBack(context),
-      await edit(context, KUBELET_CONFIG, (text) => withoutNewerFields(context, text, KUBELET_CONFIG)),
+      await moveEndpointBack(context),
+      await editFile(context, KUBELET_CONFIG, (text) => withoutNewerFields(context, text, KUBELET_CONFIG)),
     ];
     if (isNewer(kubeadmAheadOn(node), target))
       await markKubeadmAhead(context.api, nodeName, isOlder(kubeletVersion, target) ? target : undefined);

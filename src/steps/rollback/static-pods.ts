@@ -14,6 +14,7 @@ import { imageVersion, isNewer } from "../../util/version.js";
 import { type HostOfPlay, requireMember, requireTarget, type StepContext } from "../context.js";
 import { awaitedControlPlane, awaitedEtcd, mirrorKey } from "../gates/control-plane.js";
 import { awaitedLeader } from "../gates/leaders.js";
+import { withResyncs } from "../node/resync.js";
 import { awaitEndpoint } from "../node/settle.js";
 import { type NoArgs, noArgs } from "../node/shared.js";
 import type { Change } from "../static-pod/change.js";
@@ -70,7 +71,8 @@ async function requireReadableObjects(context: Context, target: string): Promise
 
 async function replace(context: Context, component: Component, content: string): Promise<void> {
   const entry = changeEntry(component);
-  await makeChange(context, { path: manifestPath(component), pod: declaredPod(content), content }, entry);
+  const wanted = { path: manifestPath(component), pod: declaredPod(content), content };
+  await withResyncs(context, () => makeChange(context, wanted, entry));
   await awaitOwnApiServer(context);
   await context.journal.set(entry, undefined);
 }

@@ -19,6 +19,28 @@ describe("where it goes", () => {
     ]);
   });
 
+  it("is the control plane's own origin, though lagging workers followed from another", async () => {
+    const it = await upgraded({ of: { w2: { version: "1.32.1" } } }, "--limit cp1,w1");
+    (await it.upgrade()).exits(0);
+    const targetOf = async (flags) => (await it.dryRun(flags)).json.path[0];
+    expect([await targetOf(ACCEPT), await targetOf("--limit w1"), await targetOf("--limit w2")]).toEqual([
+      OLD,
+      OLD,
+      "1.32.1",
+    ]);
+  });
+
+  it("is nowhere for a control plane that the last upgrade left, or that something else has upgraded since", async () => {
+    const lagging = await upgraded({ version: NEW, of: { w1: { version: "1.33.3" } } });
+    expect((await lagging.dryRun("")).exits(2).text).toContain("Name the workers to take back");
+
+    const it = await upgraded({ version: "1.32.1" }, `--to ${OLD}`);
+    const history = [...it.truth.host("cp1").history];
+    (await it.upgrade()).exits(0);
+    const command = await it.rollBack(ACCEPT, { alter: () => ({ readHistory: async () => history }) });
+    expect(command.exits(2).text).toContain("does not tell");
+  });
+
   it("takes a minor for the patch that the cluster had", async () => {
     const it = await upgraded({ version: "1.32.1" });
     expect((await it.dryRun(`${ACCEPT} --to 1.32`)).json.path).toEqual(["1.32.1"]);
@@ -47,6 +69,28 @@ describe("what blocks it", () => {
     (await it.dryRun("--limit w1,w2")).exits(0);
     (await it.rollBack(`${ACCEPT} --to 1.33`)).exits(0);
     expect((await it.dryRun(`${ACCEPT} --to ${OLD}`)).exits(3).findings()).toEqual(["rollback-too-far cluster"]);
+  });
+
+  it("that second minor, though the first rollback began with an older worker", async () => {
+    const it = setUp({ version: "1.34.3", of: { w1: { version: NEW }, w2: { version: NEW } } });
+    (
+      await it.rollBack(
+        "--to 1.33.3 --limit w1",
+        atStep("w1", "settle", (command) => command.kill()),
+      )
+    ).exits(KILLED);
+    (await it.rollBack(`${ACCEPT} --to 1.33.3`)).exits(0);
+    expect((await it.dryRun(`${ACCEPT} --to ${OLD}`)).exits(3).findings()).toEqual(["rollback-too-far cluster"]);
+  });
+
+  it("a control plane whose static pods would stay ahead", async () => {
+    const it = setUp({
+      hosts: HA,
+      version: NEW,
+      of: Object.fromEntries(HA.split(" ").map((name) => [name, { version: OLD, controlPlaneVersion: NEW }])),
+    });
+    const plan = await it.dryRun(`${ACCEPT} --to ${OLD} --limit cp1,cp2`);
+    expect(plan.exits(3).findings()).toEqual(["control-plane-left-out cp3"]);
   });
 
   it("a kubelet that would be over three minors behind", async () => {
@@ -165,9 +209,38 @@ describe("an upgrade's way back", () => {
     const it = await upgraded({}, "--limit cp1");
     const { summary } = (await it.upgrade()).exits(0);
     const [, words] = summary.wayBack.command.match(/^kuberoll (.*) -i \S+hosts\.yml$/);
-    expect(words).toBe(`rollback --to ${OLD} --limit 'all,!cp1'`);
-    (await it.run(`${words.replaceAll("'", "")} --yes`)).exits(0);
+    expect(words).toBe(`rollback --to ${OLD} --limit w1,w2`);
+    (await it.run(`${words} --yes`)).exits(0);
     expect(it.kubelets()).toEqual({ cp1: NEW, w1: OLD, w2: OLD });
+  });
+
+  it("leaves out a worker that was there already, also once resumed beside --with", async () => {
+    const it = await upgraded({}, "--limit cp1,w2");
+    const stop = atStep("w1", "drain", (command) => command.signal());
+    expect(await wayBack(it, "")).toBe(`kuberoll rollback --to ${OLD} --limit w1`);
+    (await it.upgrade("--with reboot --limit cp1,w1", stop)).exits(130);
+    const { summary } = (await it.upgrade("--with reboot --limit cp1,w1")).exits(0);
+    expect(summary.wayBack.command).toContain(`--to ${OLD} --limit w1 -i`);
+  });
+
+  it("names many workers by a pattern", async () => {
+    const hosts = `cp1 ${Array.from({ length: 13 }, (_, at) => `w${at}`).join(" ")}`;
+    const it = setUp({ hosts, of: { cp1: { version: NEW } } });
+    it.storeText("kubeadm-config", "ClusterConfiguration", (text) => text.replace(OLD, NEW));
+    expect(await wayBack(it, "")).toBe(`kuberoll rollback --to ${OLD} --limit 'all,!cp1'`);
+  });
+
+  it("takes no password from -e with it", async () => {
+    const command = await wayBack(setUp(), "-e src=https://u:topsecret@mirror.test/x");
+    expect([command.includes("topsecret"), command.includes("src:?")]).toEqual([false, true]);
+  });
+
+  it("is that of the first minor while a longer upgrade has come no further", async () => {
+    const it = setUp({ hosts: HA });
+    const stop = atStep("cp1", "kubeadm_upgrade", (command) => command.signal(), "step-finished");
+    const { summary } = (await it.upgrade("--to 1.34.3", stop)).exits(130);
+    expect(summary.wayBack.command).toContain(`--to ${OLD} ${ACCEPT}`);
+    expect((await it.rollBack(`${ACCEPT} --to ${NEW}`)).exits(3).findings()).toEqual(["unfinished-run cluster"]);
   });
 
   it("is the same after a resumption, and is in the plan, its Markdown and the summary", async () => {

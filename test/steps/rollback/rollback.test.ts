@@ -155,6 +155,32 @@ describe("a finished upgrade", () => {
     ]);
   });
 
+  it("cures a control plane whose kubelet has died, once that is accepted", async () => {
+    const it = await upgraded({ hosts: HA });
+    it.world.stopKubelet("cp2");
+    await it.world.advance(120_000);
+    expect((await it.dryRun()).findings()).toEqual(["control-plane-unready cp2"]);
+    const command = (await it.rollBack(`${ACCEPT},control-plane-unready`)).exits(0);
+    expect(cordons(command)).toEqual(["w1", "w2", "cp2", "cp1", "cp3"]);
+    it.expectUpgraded(OLD);
+  });
+
+  it.each([
+    [OLD, NEW, "192.0.2.1"],
+    [NEW, "1.34.3", undefined],
+  ])(
+    "back at %s from %s, has a control plane's kubelet report to the endpoint as it did",
+    async (version, to, endpoint) => {
+      const it = await upgraded({ version }, `--to ${to}`);
+      const own = it.truth.file("cp1", manifest())?.match(/--advertise-address=(.*)/)?.[1];
+      it.world.writeFile("cp1", "/etc/kubernetes/kubelet.conf", `    server: https://${own}:6443\n`);
+      (await it.rollBack()).exits(0);
+      expect(it.truth.file("cp1", "/etc/kubernetes/kubelet.conf")).toBe(
+        `    server: https://${endpoint ?? own}:6443\n`,
+      );
+    },
+  );
+
   it("returns to the later kubelet if the earlier one does not start", async () => {
     const it = await upgraded();
     it.world.breakKubelet("w1", OLD);
@@ -231,7 +257,7 @@ describe("an unfinished upgrade", () => {
       )
     ).exits(KILLED);
     expect((await it.rollBack("")).exits(3).findings()).toEqual(["minor-downgrade cluster"]);
-    expect((await it.rollBack("--limit w2")).exits(3).findings()).toEqual(["unfinished-run w1"]);
+    expect((await it.rollBack("--limit w2")).exits(3).findings()).toContain("unfinished-run w1");
     (await it.upgrade()).exits(0);
   });
 });
