@@ -29,6 +29,7 @@ import { finalCheck } from "./final-check.js";
 import { HostError, PutOffError } from "./host-error.js";
 import { recordStorageHealth } from "./invariants.js";
 import { findUnfit } from "./left-cordoned.js";
+import { owedHooks } from "./leftovers.js";
 import { LockLostError } from "./lock.js";
 import { nodeEventWriter } from "./node-events.js";
 import { NodeWatch } from "./node-watch.js";
@@ -348,7 +349,8 @@ export async function runPrepared(
   ]);
   await nodeEvents.flush();
   const summary = summarise(run, error, { seconds: (site.clock.now() - startedAt) / SECOND, podsMoved });
-  summary.notes.unshift(...unsent, ...Object.values(NOTES.in(run.journal) ?? {}));
+  const owed = restores(request.playbook) ? owedHooks(prepared.otherRun, prepared.survey.members) : [];
+  summary.notes.unshift(...unsent, ...owed, ...Object.values(NOTES.in(run.journal) ?? {}));
   emit({ type: "run-finished", summary });
   return maskSecrets(summary, site.inventory.secrets());
 }

@@ -1,10 +1,11 @@
 import { CLUSTER } from "../../checks/findings.js";
+import { MINOR_DOWNGRADE } from "../../checks/rollback/versions.js";
 import type { Finding } from "../../checks/types.js";
 import type { SnapshotContent } from "../../host/etcd.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import type { Survey } from "../../survey/types.js";
 import { listOf } from "../../util/text.js";
-import { isOlder, newest } from "../../util/version.js";
+import { minorOf, newest, oldest } from "../../util/version.js";
 import { canBumpRevision, etcdMembersOf } from "./members.js";
 
 /** What the operator has to know or do after a restore. The plan says it, and the summary again. */
@@ -51,7 +52,10 @@ function outOfReach({ nodes }: SnapshotContent, { members }: Survey): Finding[] 
 function otherVersion({ configuredVersion }: SnapshotContent, survey: Survey): Finding[] {
   const running = newest(apiServerVersions(survey));
   if (!configuredVersion || !running || configuredVersion === running) return [];
-  const back = isOlder(configuredVersion, running) ? `, or \`kuberoll rollback --to ${configuredVersion}\`` : "";
+  const earlier = oldest([running, configuredVersion]) ?? running;
+  const minorsBack = minorOf(running) - minorOf(earlier);
+  const accept = minorsBack === 1 ? ` --accept ${MINOR_DOWNGRADE}` : "";
+  const back = minorsBack <= 1 ? `, or \`kuberoll rollback --to ${earlier}${accept}\`` : "";
   return [
     warning(
       "snapshot-other-version",

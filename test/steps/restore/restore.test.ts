@@ -83,9 +83,23 @@ describe("restores", () => {
   test("a snapshot from before an upgrade, which can then be rolled back too", async () => {
     const cluster = await backedUp({ hosts: "cp1 w1 w2" });
     (await cluster.upgrade()).exits(0);
-    expect((await cluster.restore()).exits(0).text).toContain(`kuberoll rollback --to ${OLD}`);
+    expect((await cluster.restore()).exits(0).text).toContain(`kuberoll rollback --to ${OLD} --accept minor-downgrade`);
     (await cluster.run(`rollback --to ${OLD} --accept minor-downgrade --yes`)).exits(0);
     cluster.expectUpgraded(OLD);
+  });
+
+  test("one from two minors ago, and offers no rollback that would be refused", async () => {
+    const cluster = await backedUp({ hosts: "cp1 w1 w2" });
+    (await cluster.upgrade("--to 1.34.3")).exits(0);
+    const { summary } = (await cluster.restore("--accept snapshot-too-old")).exits(0);
+    expect(summary.notes.join()).toContain("run `kuberoll upgrade --to 1.34.3`.");
+  });
+
+  test("past a run whose opening hooks are still in force, and says so", async () => {
+    const cluster = await backedUp({ hosts: "cp1 w1 w2", vars: { kuberoll_before_drain: [{ shell: "leave" }] } });
+    const kill = atStep("w1", "install_kubelet", (command) => command.kill());
+    (await cluster.upgrade("", kill)).exits(KILLED);
+    expect((await cluster.restore()).exits(0).summary.notes.join()).toContain("No hook was run for w1");
   });
 
   test("Nodes as they were: kuberoll's cordon ends, another's stays, and a later Node registers again", async () => {
