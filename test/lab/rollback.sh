@@ -90,14 +90,14 @@ stopped() {
 }
 
 unreadable() {
-  up --workers 1 --version 1.33.4
+  up --version 1.33.4
   kuberoll 0 upgrade --to 1.34.3
   kubectl apply -f - <<'YAML'
 { apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: { name: gpu.example.com }, spec: {} }
 YAML
   kuberoll 3 rollback --accept minor-downgrade
   says "1.33 cannot read DeviceClass gpu.example.com"
-  [[ $(kubelets) == "v1.34.3 v1.34.3" ]] || fail "a blocked rollback changed a kubelet"
+  [[ $(kubelets) == "v1.34.3 v1.34.3 v1.34.3" ]] || fail "a blocked rollback changed a kubelet"
 
   kubectl delete deviceclass gpu.example.com
   kuberoll 0 rollback --accept minor-downgrade
