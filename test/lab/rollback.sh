@@ -81,9 +81,10 @@ stopped() {
   [[ $(kubelets) == "v1.33.4 v1.32.3 v1.32.3" ]] || fail "more or less than w1 went back"
   signalled TERM '"step-started".*"host":"w1".*"restart_kubelet"' 130 upgrade --to 1.33.4
 
-  # These die with a kubelet's package installed, and then with the API server's manifest just written.
+  # It dies with a kubelet's package installed, with the API away, and with the API server's manifest just written.
   signalled KILL '"step-started".*"host":"w1".*"restart_kubelet"
-"waiting".*(kube-apiserver|the API to answer)' 0 rollback --accept minor-downgrade --reason CHG-1042
+"waiting".*(kube-apiserver|the API to answer)
+"waiting".*the kubelet to start kube-apiserver' 0 rollback --accept minor-downgrade --reason CHG-1042
   $lab verify 1.32.3
   $lab run node dist/cli/main.js history -i "$($lab inventory)" | tee "$work/output"
   for words in CHG-1042 killed replaced minor-downgrade -etcd.db; do says "$words"; done
