@@ -9,7 +9,7 @@ import { runChecks } from "../../../src/checks/index.js";
 import { type FakeSession, fakeBackend } from "../../../src/drivers/fake/index.js";
 import { builtInReleases } from "../../../src/kube/releases/load.js";
 import { readDrift } from "../../../src/survey/read-drift.js";
-import { ReleaseFinder, readTarget } from "../../../src/survey/read-target.js";
+import { imagesOnPath, ReleaseFinder, readTarget } from "../../../src/survey/read-target.js";
 import { readSettings } from "../../../src/survey/settings.js";
 import { surveyCluster } from "../../../src/survey/survey.js";
 import { InputError } from "../../../src/util/errors.js";
@@ -48,7 +48,7 @@ test.for([
     () => ({ kind: "pushed" }),
     () => Promise.reject(),
   );
-  const target = await readTarget(site, finder, survey, members, [TARGET]);
+  const target = await readTarget(site, finder, survey, members, [TARGET], imagesOnPath(survey, [TARGET]));
   const settingsOf = () => readSettings((site.inventory.hosts[0] as InventoryHost).vars);
   const input = { survey, target, path: [TARGET], changing: members, draining: members, settingsOf };
   const findings = [...runChecks(input).findings, ...checkDrift(input, { keepEdits: false })];
