@@ -214,8 +214,8 @@ export const MUTANTS: Mutant[] = [
   ),
   mutant("edit-kept", "a resumed run does not look for edits", [
     "src/app/plan.ts",
-    "const toCompare = survey.cluster.value",
-    "const toCompare = survey.cluster.value && !survey.unfinished",
+    "rewritten.length > 0 && !backTo",
+    "rewritten.length > 0 && !backTo && !survey.unfinished",
   ]),
   mutant("hooks", "a node is given back without its closing hooks", [
     "src/run/give-back.ts",
