@@ -1,13 +1,13 @@
 import { selectHosts } from "../ansible/inventory/limit.js";
 import type { Inventory } from "../ansible/inventory/types.js";
-import { rollsBack, upgrades } from "../plan/playbook/traits.js";
+import { goesForward } from "../plan/playbook/traits.js";
 import type { PlanRequest } from "../plan/request.js";
 import { parseTarget } from "../survey/version-path.js";
 import { InputError } from "../util/errors.js";
 
 /** Without `--to`, an upgrade's target is Kubespray's `kube_version`. */
 export function withTarget(request: PlanRequest, inventory: Inventory): PlanRequest {
-  if (request.to !== undefined || !upgrades(request.playbook) || rollsBack(request.playbook)) return request;
+  if (request.to !== undefined || !goesForward(request.playbook)) return request;
   const play = request.playbook.plays.find(({ vars }) => "kube_version" in vars);
   if (play) {
     throw new InputError(`${play.source}: kube_version holds for the whole run, so a play cannot set it`, {

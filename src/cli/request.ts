@@ -1,7 +1,7 @@
 import { loadPlaybook } from "../app/load-playbook.js";
 import { readPatchesDir } from "../app/patches-dir.js";
 import { FollowedPlan } from "../app/saved-plan.js";
-import { rollsBack, upgrades } from "../plan/playbook/traits.js";
+import { goesForward } from "../plan/playbook/traits.js";
 import type { Playbook } from "../plan/playbook/types.js";
 import type { PlanRequest } from "../plan/request.js";
 import { wantedVersion } from "../plan/request.js";
@@ -26,7 +26,7 @@ const ALTER_THE_PLAN = [
 
 export function planRequestOf(playbook: Playbook, options: PlanOptions): PlanRequest {
   const { to, limit, accept, maxUnavailable, drainTimeout, soak, scaleUp, keepEdits, patches } = options;
-  if ((!upgrades(playbook) || rollsBack(playbook)) && (keepEdits || patches !== undefined)) {
+  if (!goesForward(playbook) && (keepEdits || patches !== undefined)) {
     const flag = keepEdits ? "--keep-edits" : "--patches";
     throw new InputError(`The playbook ${playbook.name} upgrades nothing, so ${flag} has no meaning for it`, {
       fix: `Leave ${flag} out.`,

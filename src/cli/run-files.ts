@@ -2,6 +2,7 @@ import { accessSync, closeSync, constants, statSync, writeFileSync } from "node:
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { RunEvent } from "../run/events.js";
+import { stampOf } from "../util/duration.js";
 import { InputError, messageOf } from "../util/errors.js";
 import { makeFolder, openPrivate } from "../util/own-files.js";
 import type { RunOptions } from "./options.js";
@@ -17,7 +18,7 @@ export class RunFiles {
   private hasComplained = false;
 
   constructor(name: string, { outputDir, report }: RunOptions, env: NodeJS.ProcessEnv) {
-    const stamp = `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${name.replace(/[^\w.-]/g, "_")}-${process.pid}`;
+    const stamp = `${stampOf(Date.now())}-${name.replace(/[^\w.-]/g, "_")}-${process.pid}`;
     const stateHome = env.XDG_STATE_HOME || join(env.HOME || homedir(), ".local", "state");
     this.directory = resolve(outputDir ?? join(stateHome, "kuberoll"), stamp);
     this.log = join(this.directory, "run.log");

@@ -2,7 +2,7 @@ import { loadPlaybook } from "../app/load-playbook.js";
 import { withTarget } from "../app/target.js";
 import { listVersions } from "../app/versions.js";
 import type { Site } from "../host/backend.js";
-import { rollsBack, upgrades } from "../plan/playbook/traits.js";
+import { goesForward } from "../plan/playbook/traits.js";
 import { NoTargetError, type PlanRequest } from "../plan/request.js";
 import { ExitCode } from "../util/errors.js";
 import { attempt } from "../util/reading.js";
@@ -27,7 +27,7 @@ export function versionsCommand(terminal: Terminal, options: AccessOptions): Pro
 /** With neither `--to` nor `kube_version`, the error lists the choices. It is the same error if they cannot be had. */
 export async function requireTarget(site: Site, asked: PlanRequest): Promise<PlanRequest> {
   const request = withTarget(asked, site.inventory);
-  if (request.to !== undefined || !upgrades(request.playbook) || rollsBack(request.playbook)) return request;
+  if (request.to !== undefined || !goesForward(request.playbook)) return request;
   const { value, error } = await attempt(() => listVersions(site, request));
   if (!value) throw new NoTargetError([`The choices could not be listed: ${error}`]);
   throw new NoTargetError(choiceLines(value), value.run?.path.at(-1) ?? value.suggested);

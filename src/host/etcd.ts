@@ -10,6 +10,9 @@ export function restoreFolder(dataDir: string): string {
   return `${dataDir}/kuberoll-restore`;
 }
 
+/** A snapshot ends with the SHA-256 of the rest. */
+export const CHECKSUM_BYTES = 32;
+
 /** What an etcd snapshot says of itself. It holds no secret. */
 export interface SnapshotContent {
   bytes: number;

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
-import { type HostFile, MANIFESTS_DIR } from "../host/facts.js";
+import { type HostFile, MANIFESTS_DIR, type NodeFacts } from "../host/facts.js";
+import { commandOf } from "../kube/flags.js";
 import { type Doc, documentIn, mapsAt, textAt, withValue } from "../kube/yaml.js";
 import { imageVersion } from "../util/version.js";
 import { CONTROL_PLANE_COMPONENTS, type Component, type Member } from "./types.js";
@@ -12,6 +13,11 @@ export function manifestPath(component: Component): string {
 
 export function manifestOf(manifests: readonly HostFile[] | undefined, component: string): HostFile | undefined {
   return manifests?.find(({ path }) => basename(path) === `${component}.yaml`);
+}
+
+/** Empty where there is no manifest. */
+export function apiServerCommand(node: NodeFacts | undefined): string[] {
+  return commandOf(manifestOf(node?.manifests, "kube-apiserver")?.content ?? "");
 }
 
 export function mainContainer(pod: unknown, name: string): Doc | undefined {

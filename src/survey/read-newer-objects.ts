@@ -1,10 +1,10 @@
 import { ApiError, ApiReader } from "../kube/client.js";
-import { commandOf, flagValue } from "../kube/flags.js";
+import { flagValue } from "../kube/flags.js";
 import { keyOf } from "../kube/objects.js";
 import { resourceOf } from "../kube/releases/lookup.js";
 import type { KubeObject, Metadata, ReadableApi } from "../kube/types.js";
 import { minorOf, newest } from "../util/version.js";
-import { manifestOf } from "./components.js";
+import { apiServerCommand } from "./components.js";
 import { controlPlanesOf } from "./members.js";
 import type { Survey } from "./types.js";
 /** The objects of one kind that an older API server would not serve. */
@@ -25,7 +25,7 @@ function isApiServersOwn(kind: string, { name, labels }: Metadata): boolean {
 /** Whether every API server's `--runtime-config` turns that beta on. */
 function isTurnedOn(survey: Survey, apiVersion: string): boolean {
   return controlPlanesOf(survey).every(({ facts }) => {
-    const command = commandOf(manifestOf(facts?.node.manifests, "kube-apiserver")?.content ?? "");
+    const command = apiServerCommand(facts?.node);
     const items = command.flatMap((_, at) => flagValue(command.slice(at, at + 2), "runtime-config")?.split(",") ?? []);
     const setting = (key: string): string | undefined => items.findLast((item) => item.split("=")[0] === key);
     const decisive = setting(apiVersion) ?? setting("api/beta") ?? setting("api/all");

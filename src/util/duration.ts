@@ -25,3 +25,8 @@ export function formatDuration(ms: number): string {
 export function dayOf(time: number): string {
   return new Date(time).toISOString().slice(0, 10);
 }
+
+/** `20260105T090000Z`, for names that sort by time. */
+export function stampOf(time: number): string {
+  return new Date(time).toISOString().replace(/[-:]|\.\d+/g, "");
+}

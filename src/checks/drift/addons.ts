@@ -1,8 +1,8 @@
-import { commandOf, flagValue } from "../../kube/flags.js";
+import { flagValue } from "../../kube/flags.js";
 import { bundledWith } from "../../kube/releases/lookup.js";
 import type { Workload } from "../../kube/types.js";
 import { documentIn, mapAt, mapsAt, textAt, valueAt } from "../../kube/yaml.js";
-import { mainContainer, manifestOf } from "../../survey/components.js";
+import { apiServerCommand, mainContainer } from "../../survey/components.js";
 import { clusterConfiguration } from "../../survey/configuration.js";
 import { runEntry } from "../../survey/journal-entries.js";
 import type { Survey } from "../../survey/types.js";
@@ -37,10 +37,7 @@ function isRedirected(survey: Survey): boolean {
   const endpoint = textAt(clusterConfiguration(survey), "controlPlaneEndpoint");
   const expected = endpoint
     ? [endpoint]
-    : survey.members.flatMap(({ facts }) => {
-        const manifest = manifestOf(facts?.node.manifests, "kube-apiserver");
-        return (manifest && flagValue(commandOf(manifest.content), "advertise-address")) ?? [];
-      });
+    : survey.members.flatMap(({ facts }) => flagValue(apiServerCommand(facts?.node), "advertise-address") ?? []);
   const address = server?.replace(/^\[|\]?:\d+$/g, "");
   return server !== undefined && expected.length > 0 && !expected.some((one) => one === server || one === address);
 }

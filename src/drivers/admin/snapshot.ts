@@ -1,12 +1,11 @@
 import { createHash, X509Certificate } from "node:crypto";
 import { type FileHandle, open } from "node:fs/promises";
-import { DAMAGE, type SnapshotContent, type SnapshotFile } from "../../host/etcd.js";
+import { CHECKSUM_BYTES, DAMAGE, type SnapshotContent, type SnapshotFile } from "../../host/etcd.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { clusterIdOf } from "../cluster-id.js";
 import { Bolt } from "./bolt.js";
 import { bytesAt, fieldAt } from "./protobuf.js";
 
-const CHECKSUM_BYTES = 32;
 /** etcd's keys are revisions of 17 bytes. One more marks a deletion. */
 const REVISION_BYTES = 17;
 const PROTOBUF = "k8s\0";

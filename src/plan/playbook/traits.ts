@@ -38,3 +38,8 @@ export function hasStepThatGoes(playbook: Playbook, direction: Step["goes"]): bo
 export function rollsBack(playbook: Playbook): boolean {
   return hasStepThatGoes(playbook, "back");
 }
+
+/** `upgrades` holds for a rollback too. */
+export function goesForward(playbook: Playbook): boolean {
+  return upgrades(playbook) && !rollsBack(playbook);
+}

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { commandLineOf, commandOf, flagValue } from "../../kube/flags.js";
+import { commandLineOf, flagValue } from "../../kube/flags.js";
 import { type Doc, documentIn, mapsAt, textAt } from "../../kube/yaml.js";
-import { mainContainer, manifestOf } from "../../survey/components.js";
+import { apiServerCommand, mainContainer, manifestOf } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import type { Member, Survey } from "../../survey/types.js";
 import { InputError } from "../../util/errors.js";
@@ -78,7 +78,7 @@ export function canBumpRevision(members: readonly EtcdMember[]): boolean {
 }
 
 export function apiServerFlag(member: Member | undefined, name: string): string | undefined {
-  return flagValue(commandOf(manifestOf(member?.facts?.node.manifests, "kube-apiserver")?.content ?? ""), name);
+  return flagValue(apiServerCommand(member?.facts?.node), name);
 }
 
 export function keyPrefix(member: Member | undefined): string {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { restoreFolder, type SnapshotContent, type SnapshotFile } from "../../host/etcd.js";
 import type { HostReader } from "../../host/types.js";
+import { stampOf } from "../../util/duration.js";
 import { InputError, KuberollError } from "../../util/errors.js";
 import { attempt } from "../../util/reading.js";
 import { formatBytes } from "../../util/text.js";
@@ -50,7 +51,7 @@ async function agreeOnRestore(context: StepContext, snapshot: SnapshotContent): 
   if (isAsAsked(known, survey)) return known;
   const members = etcdMembersOf(survey);
   const restore = {
-    id: `${new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "")}-${admin.uniqueId().slice(-6)}`,
+    id: `${stampOf(clock.now())}-${admin.uniqueId().slice(-6)}`,
     sha256: snapshot.sha256,
     initialCluster: initialCluster(members),
     revisionBump: canBumpRevision(members) ? revisionBump(snapshot, clock.now()) : undefined,

@@ -1,7 +1,7 @@
 import { leaves } from "../../checks/situation.js";
-import { commandOf, flagValue } from "../../kube/flags.js";
+import { flagValue } from "../../kube/flags.js";
 import { textAt, valueAt } from "../../kube/yaml.js";
-import { manifestOf } from "../../survey/components.js";
+import { apiServerCommand } from "../../survey/components.js";
 import { clusterConfiguration } from "../../survey/configuration.js";
 import { newestControlPlane } from "../../survey/direction.js";
 import { requireMember, requireTarget, type StepContext } from "../context.js";
@@ -18,7 +18,7 @@ export async function moveEndpointBack(context: StepContext): Promise<boolean> {
   const [{ facts }, target] = [requireMember(context), requireTarget(context)];
   const configuration = clusterConfiguration(survey);
   const endpoint = textAt(configuration, "controlPlaneEndpoint");
-  const command = commandOf(manifestOf(facts?.node.manifests, "kube-apiserver")?.content ?? "");
+  const command = apiServerCommand(facts?.node);
   const [address, port = "6443"] = [flagValue(command, "advertise-address"), flagValue(command, "secure-port")];
   const isKubeadmsWork =
     facts?.node.builder === "kubeadm" &&

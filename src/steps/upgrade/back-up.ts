@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { escapeTemplate } from "../../ansible/jinja/escape.js";
+import { CHECKSUM_BYTES } from "../../host/etcd.js";
 import type { Host } from "../../host/types.js";
 import { manifestOf } from "../../survey/components.js";
 import { runEntry } from "../../survey/journal-entries.js";
 import { controlPlanesOf } from "../../survey/members.js";
-import { SECOND } from "../../util/duration.js";
+import { SECOND, stampOf } from "../../util/duration.js";
 import { quote } from "../../util/shell.js";
 import type { Backup, StepContext } from "../context.js";
 import { requireTarget } from "../context.js";
@@ -17,7 +18,6 @@ import { needsKubeadm } from "./kubeadm-need.js";
 
 export const HAS_SNAPSHOT = runEntry<true>("static-pod/snapshot");
 
-const CHECKSUM_BYTES = 32;
 const FILE_NAMES = { etcd: "etcd.db", config: "etc-kubernetes.tar.gz" };
 
 /** Passes a snapshot through, and throws at its end unless its last bytes are the SHA-256 of the rest. */
@@ -50,7 +50,7 @@ async function save(
   before: string | undefined,
   open: () => AsyncIterable<Uint8Array>,
 ): Promise<Backup> {
-  const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, "");
+  const stamp = stampOf(clock.now());
   const words = [stamp, ...(before ? ["before", before] : []), hostName.replace(/[^\w.-]/g, "_"), FILE_NAMES[kind]];
   return run.persist(async () => {
     const hash = createHash("sha256");

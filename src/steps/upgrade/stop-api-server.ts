@@ -1,8 +1,8 @@
 import type { NodeFacts } from "../../host/facts.js";
 import type { HostReader } from "../../host/types.js";
-import { apiListenerOf, commandOf, flagValue } from "../../kube/flags.js";
+import { apiListenerOf, flagValue } from "../../kube/flags.js";
 import { SYSTEM_NAMESPACE } from "../../kube/paths.js";
-import { manifestOf } from "../../survey/components.js";
+import { apiServerCommand } from "../../survey/components.js";
 import { controlPlanesOf } from "../../survey/members.js";
 import type { Component } from "../../survey/types.js";
 import { sleep } from "../../util/clock.js";
@@ -48,14 +48,10 @@ async function containerOf(host: HostReader, component: Component): Promise<stri
   )?.id;
 }
 
-function apiCommand({ manifests }: NodeFacts): string[] {
-  return commandOf(manifestOf(manifests, "kube-apiserver")?.content ?? "");
-}
-
 /** What other hosts may call this one. */
 function ownNames(context: HostOfPlay, facts: NodeFacts): (string | undefined)[] {
   const member = requireMember(context);
-  return [flagValue(apiCommand(facts), "advertise-address"), member.nodeName, member.facts?.hostname];
+  return [flagValue(apiServerCommand(facts), "advertise-address"), member.nodeName, member.facts?.hostname];
 }
 
 function isAt(url: string | undefined, names: readonly (string | undefined)[]): boolean {
@@ -131,7 +127,7 @@ export async function stopApiServer(context: StepContext, facts: NodeFacts): Pro
   if (!apiServer || !etcd) return undefined;
 
   await host.signalContainer?.(apiServer);
-  const { address, port } = apiListenerOf(apiCommand(facts));
+  const { address, port } = apiListenerOf(apiServerCommand(facts));
   const isLingering = async (): Promise<boolean> => (await containerOf(host, "kube-apiserver")) === apiServer;
   await waitUntil(
     async () =>

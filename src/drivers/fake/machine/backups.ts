@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { DAMAGE, type SnapshotContent, type SnapshotFile } from "../../../host/etcd.js";
+import { CHECKSUM_BYTES, DAMAGE, type SnapshotContent, type SnapshotFile } from "../../../host/etcd.js";
 import type { KubeObject } from "../../../kube/types.js";
 import { oldest, plainVersion, seriesOf } from "../../../util/version.js";
 import { KINDS, type Kind } from "../api/store.js";
@@ -14,7 +14,6 @@ import { versionIn } from "./static-pods.js";
 
 const BLOCK = 512;
 
-const CHECKSUM_BYTES = 32;
 /** The fake's controllers make these anew, which keeps the snapshot of a large cluster small. */
 const LEFT_OUT: readonly Kind[] = ["pods", "leases", "events", "attachments"];
 
