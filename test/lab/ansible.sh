@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
 # Shows on a new lab that a hook runs a playbook with a role, a loop and a vault variable through real Ansible.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-root=$PWD lab=$PWD/test/lab/lab
-work=$(mktemp -d)
-trap '$lab down; rm -rf "$work"' EXIT
-fail() { echo "FAIL: $*"; exit 1; }
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
+root=$PWD
 
-npm run -s build
 $lab up
 cd "$work"
 mkdir -p group_vars ops/roles/stamp/tasks

@@ -1,15 +1,10 @@
 #!/usr/bin/env bash
 # Shows on a new lab that two minors, containerd 2 and an OS update with its reboot take one drain, across a kill -9.
 # Takes the options of `lab up`.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '$lab down; rm -rf "$work"' EXIT
-fail() { echo "FAIL: $*"; exit 1; }
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
 nodes() { $lab run kubectl get nodes --no-headers -o "custom-columns=:.metadata.name,:$1"; }
 
-npm run -s build
 $lab up --version 1.32.3 "$@"
 nodes .status.nodeInfo.containerRuntimeVersion | grep -v 'containerd://1\.7\.' && fail "the lab does not begin with containerd 1.7"
 

@@ -1,18 +1,11 @@
 #!/usr/bin/env bash
 # Shows on a new lab with three control planes that reconfigure changes settings, and undoes those that do not come up.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '$lab down; rm -rf "$work"' EXIT
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
 
-npm run -s build
 $lab up --control-planes 3 --workers 1 --version 1.32.3
 kuberoll=(node dist/cli/main.js)
 inventory=$($lab inventory)
-
-fail() { echo "FAIL: $*"; exit 1; }
-says() { [[ $(tr -s ' \n' ' ' <"$work/output") == *"$1"* ]] || fail "no \"$1\""; }
 
 # reconfigure CODE [FLAG...]: runs it with the settings on standard input, while no web request may fail.
 reconfigure() {

@@ -1,12 +1,8 @@
 #!/usr/bin/env bash
 # Shows on a new lab that the staged programs stop a run over settings that the release data does not know.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '$lab down; rm -rf "$work"' EXIT
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
 
-npm run -s build
 $lab up --version 1.32.3
 node --input-type=module - "$work/hidden.json" <<'JS'
 import { readFileSync, writeFileSync } from "node:fs";

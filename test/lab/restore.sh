@@ -1,18 +1,12 @@
 #!/usr/bin/env bash
 # Shows on new labs that backup and restore work: with one member, and with three whose data is destroyed.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '$lab down; rm -rf "$work"' EXIT
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
 
-npm run -s build
 inventory=$($lab inventory)
 etcdctl=${LAB_HOME:-/var/lib/kubelab}/cache/etcd/etcdctl
 members=(cp1 cp2 cp3)
 
-fail() { echo "FAIL: $*"; exit 1; }
-says() { [[ $(tr -s ' \n' ' ' <"$work/output") == *"$1"* ]] || fail "no \"$1\""; }
 kubectl() { $lab run kubectl "$@"; }
 is_gone() { [[ -z $(kubectl get "$@" --ignore-not-found) ]] || fail "$* is still there"; }
 

@@ -1,14 +1,9 @@
 #!/usr/bin/env bash
 # Shows on new labs that an upgrade can be rolled back. Usage: rollback.sh [finished] [stopped] [unreadable]
 # LAYOUT names the lab's layout.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '[[ ${KEEP-} ]] || $lab down; rm -rf "$work"' EXIT
+# shellcheck source=trial.sh
+source "$(dirname "$0")/trial.sh"
 
-fail() { echo "FAIL: $*"; exit 1; }
-says() { [[ $(tr -s ' \n' ' ' <"$work/output") == *"$1"* ]] || fail "no \"$1\""; }
 kubectl() { $lab run kubectl "$@"; }
 kubelets() { kubectl get nodes -o 'jsonpath={.items[*].status.nodeInfo.kubeletVersion}'; }
 up() { $lab up --layout "${LAYOUT:-apt}" "$@"; }
@@ -110,7 +105,6 @@ YAML
   $lab verify 1.34.3
 }
 
-npm run -s build
 (($#)) || set -- finished stopped unreadable
 for part; do "$part"; done
 echo ok
