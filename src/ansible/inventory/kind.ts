@@ -2,7 +2,9 @@ import { InputError, messageOf } from "../../util/errors.js";
 import type { Model } from "./model.js";
 import { outputOf, type Surroundings } from "./program.js";
 
-const ENGINES = ["docker", "podman"];
+const ENGINES = ["docker", "podman", "nerdctl"];
+/** What kind can be told to use. All but podman take Docker's arguments, so Ansible's `docker` connection serves them. */
+const PROVIDERS = [...ENGINES, "finch", "nerdctl.lima"];
 const GROUP_OF_ROLE = { "control-plane": "kube_control_plane", worker: "kube_node" };
 /** A container shares its host's kernel and swap, so kubeadm's checks of them fail on a healthy kind node. */
 const HOST_KERNEL_CHECKS = ["Swap", "SystemVerification", "FileContent--proc-sys-net-bridge-bridge-nf-call-iptables"];
@@ -10,14 +12,16 @@ const HOST_KERNEL_CHECKS = ["Swap", "SystemVerification", "FileContent--proc-sys
 /** Finds a kind cluster's nodes by the labels that kind puts on their containers. */
 export async function readKind(cluster: string, model: Model, where: Surroundings): Promise<void> {
   const origin = `kind:${cluster}`;
-  const chosen = ENGINES.filter((engine) => engine === where.env.KIND_EXPERIMENTAL_PROVIDER);
+  const chosen = PROVIDERS.filter((engine) => engine === where.env.KIND_EXPERIMENTAL_PROVIDER);
   const details: string[] = [];
   for (const engine of chosen.length > 0 ? chosen : ENGINES) {
     try {
       const nodes = await findNodes(engine, cluster, where);
       for (const { name, group } of nodes) {
         const host = model.addHost(name, model.group(group), { name: origin });
-        host.vars.set("ansible_connection", { value: engine, origin });
+        const connection = engine === "podman" ? engine : "docker";
+        host.vars.set("ansible_connection", { value: connection, origin });
+        if (connection !== engine) host.vars.set("ansible_docker_executable", { value: engine, origin });
         model.group(group).vars.set("kuberoll_ignore_preflight_errors", { value: HOST_KERNEL_CHECKS, origin });
       }
       if (nodes.length > 0) return;

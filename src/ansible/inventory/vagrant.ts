@@ -4,7 +4,12 @@ import { escapeTemplate } from "../jinja/escape.js";
 import type { Model } from "./model.js";
 import { outputOf, type Surroundings } from "./program.js";
 
-type Options = Map<string, string[]>;
+/** Each keyword in lower case, with its value as ssh_config has it. */
+type Options = (readonly [keyword: string, value: string])[];
+
+const AS_VARIABLES = ["hostname", "port", "user", "identityfile"];
+/** These serve a login at a terminal, or would hide why ssh failed. `Include` is not allowed with `-o`. */
+const LEFT_OUT = ["forwardagent", "forwardx11", "loglevel", "include"];
 
 /** Asks Vagrant how to reach the machines of the project in `where.cwd`. */
 export async function readVagrant(origin: string, model: Model, where: Surroundings): Promise<void> {
@@ -21,13 +26,15 @@ export async function readVagrant(origin: string, model: Model, where: Surroundi
 }
 
 function variablesFor(options: Options): Record<string, string | boolean | undefined> {
-  const first = (key: string): string | undefined => options.get(key)?.[0];
-  const [key, ...otherKeys] = options.get("identityfile") ?? [];
+  const values = (wanted: string): string[] =>
+    options.filter(([keyword]) => keyword === wanted).map(([, value]) => value.replace(/^"([^"]*)"$/, "$1"));
+  const first = (keyword: string): string | undefined => values(keyword)[0];
+  const [key, ...otherKeys] = values("identityfile");
   const args = [
     ...otherKeys.map((path) => `-i ${quote(path)}`),
-    ...["ProxyCommand", "ProxyJump", "IdentitiesOnly"].flatMap((option) =>
-      (options.get(option.toLowerCase()) ?? []).map((value) => `-o ${quote(`${option}=${value}`)}`),
-    ),
+    ...options
+      .filter(([keyword]) => ![...AS_VARIABLES, ...LEFT_OUT].includes(keyword))
+      .map(([keyword, value]) => `-o ${quote(`${keyword}=${value}`)}`),
   ];
   return {
     ansible_host: first("hostname"),
@@ -45,12 +52,12 @@ function parseSshConfig(text: string): Map<string, Options> {
   const machines = new Map<string, Options>();
   let options: Options | undefined;
   for (const line of text.split("\n")) {
-    const [, word = "", rest = ""] = /^(\w+)\s+(.+)$/.exec(line.trim()) ?? [];
-    const [key, value] = [word.toLowerCase(), rest.replace(/^"([^"]*)"$/, "$1")];
-    if (key === "host" && !/\s/.test(value)) {
-      options = new Map();
+    const [, word, value = ""] = /^(\w+)\s+(.+)$/.exec(line.trim()) ?? [];
+    const keyword = word?.toLowerCase();
+    if (keyword === "host" && !/\s/.test(value)) {
+      options = [];
       machines.set(value, options);
-    } else options?.set(key, [...(options.get(key) ?? []), value]);
+    } else if (keyword) options?.push([keyword, value]);
   }
   return machines;
 }

@@ -24,9 +24,9 @@ export function containerLink(processes: Processes, engine: "docker" | "podman",
   return {
     ...localLink(processes, [program, ...extraArgs, "exec", "-i", ...(user === null ? [] : ["-u", user]), container]),
     explainFailure: (output) =>
-      new LinkError("unreachable", `${host.name}: ${engine} cannot run a command in the container ${container}`, {
+      new LinkError("unreachable", `${host.name}: ${program} cannot run a command in the container ${container}`, {
         details: lastLines(output),
-        fix: `Check that ${engine} is installed, and that \`${engine} ps\` lists the container.`,
+        fix: `Check that ${program} is installed, and that \`${program} ps\` lists the container.`,
       }),
   };
 }

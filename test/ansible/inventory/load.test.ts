@@ -148,14 +148,30 @@ describe("sources", () => {
     expect(groups).toEqual({ kube_control_plane: ["dev-control-plane"], kube_node: ["dev-worker2", "dev-worker10"] });
     expect(hosts["dev-worker2"]?.connection).toBe("podman");
     await expect(load({ sources: ["kind:other"] })).rejects.toMatchObject({
-      details: [expect.stringContaining("daemon is down"), "podman has no container of that cluster"],
+      details: [
+        expect.stringContaining("daemon is down"),
+        "podman has no container of that cluster",
+        expect.stringContaining("nerdctl"),
+      ],
     });
+  });
+
+  it.each(["nerdctl", "finch", "nerdctl.lima"])("reaches kind's nodes with %s if kind was told to", async (engine) => {
+    const { load } = project({
+      "bin/docker": "#!/bin/sh\necho another-cluster",
+      [`bin/${engine}`]: '#!/bin/sh\ncase "$*" in *role=control-plane*) echo dev-control-plane ;; esac',
+    });
+    const { hosts } = await load({ sources: ["kind:dev"], env: { KIND_EXPERIMENTAL_PROVIDER: engine } });
+    expect(
+      hosts.map((host) => [host.name, host.connection().connection, host.vars.text("ansible_docker_executable")]),
+    ).toEqual([["dev-control-plane", "docker", engine]]);
   });
 
   it("asks Vagrant in the project's directory", async () => {
     const { load } = project({
       "bin/vagrant": '#!/bin/sh\n[ "$1" = ssh-config ] && cat answer',
       "vm/answer": `Host h\n  HostName 127.0.0.1\n  User vagrant\n  Port 2200\n  StrictHostKeyChecking no
+        UserKnownHostsFile /dev/null\n  LogLevel FATAL\n  HostKeyAlgorithms +ssh-rsa
         IdentityFile "/my keys/a"\n  IdentityFile "/my keys/b"\n\nHost w\n  Port 2201\n`,
     });
     const inventory = await load({ sources: ["vagrant:vm"] });
@@ -163,7 +179,11 @@ describe("sources", () => {
       [2200, false],
       [2201, true],
     ]);
-    expect(hostOf(inventory).connection()).toMatchObject({ identityFile: "/my keys/a", sshArgs: "-i '/my keys/b'" });
+    expect(hostOf(inventory).connection()).toMatchObject({
+      identityFile: "/my keys/a",
+      sshArgs:
+        "-i '/my keys/b' -o 'stricthostkeychecking=no' -o 'userknownhostsfile=/dev/null' -o 'hostkeyalgorithms=+ssh-rsa'",
+    });
   });
 
   it.each([
