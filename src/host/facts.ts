@@ -35,6 +35,8 @@ export interface HostFacts {
   architecture: string;
   cgroupVersion: 1 | 2;
   rebootRequired: boolean;
+  /** Docker's or the like, as a kind node is. LXC's are not counted, since they boot as machines do. */
+  isContainer?: boolean;
   /** A Kubernetes that kubeadm did not build: `k3s`, `RKE2`, `k0s`, `MicroK8s`. */
   otherDistribution?: string;
   /** kuberoll's jobs that have a record here. */

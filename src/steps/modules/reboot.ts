@@ -2,6 +2,7 @@ import { text } from "node:stream/consumers";
 import { z } from "zod";
 import { type Draft, reached } from "../../checks/findings.js";
 import { bootHazards } from "../../checks/kubelet-start.js";
+import type { HostFacts } from "../../host/facts.js";
 import type { Host } from "../../host/types.js";
 import { awaitedNode } from "../../kube/node-health.js";
 import { playEntry, taskEntry } from "../../survey/journal-entries.js";
@@ -37,11 +38,12 @@ export const reboot = defineStep({
     post_reboot_delay: Math.max(...all.map((it) => it.post_reboot_delay)),
   }),
   typicalSeconds: () => 90,
-  isNeeded: (context) =>
-    !context.args.only_if_required || (surveyedFacts(context, context.hostName)?.rebootRequired ?? true),
+  isNeeded: (context) => !context.args.only_if_required || asksForReboot(surveyedFacts(context, context.hostName)),
   describe: ({ args }) => ({ detail: args.only_if_required ? "only if the host asks for it" : undefined }),
   async check(context) {
-    const [node] = reached(context.member?.name === context.host.name ? [context.member] : []);
+    const { args, host } = context;
+    if (surveyedFacts(context, host.name)?.isContainer) return args?.only_if_required ? [] : [cannotReboot(host.name)];
+    const [node] = reached(context.member?.name === host.name ? [context.member] : []);
     return [...(await ownHost(context)), ...(node ? bootHazards(node, context.survey) : [])];
   },
   async apply(context) {
@@ -51,8 +53,8 @@ export const reboot = defineStep({
     const oldBoot = await journal.remember(OLD_BOOT, async () => {
       const unfinished = journal.get(UNFINISHED);
       if (unfinished) return unfinished;
-      const { bootId, rebootRequired } = await host.facts();
-      return args.only_if_required && !rebootRequired ? "" : bootId;
+      const facts = await host.facts();
+      return args.only_if_required && !asksForReboot(facts) ? "" : facts.bootId;
     });
     if (!oldBoot) return { changed: false, rebooted: false, elapsed: 0, msg: "no reboot is required" };
 
@@ -71,12 +73,24 @@ export const reboot = defineStep({
   },
 });
 
-/** A kind node has the boot ID of the machine under it, which its reboot leaves running. */
+function asksForReboot(facts: HostFacts | undefined): boolean {
+  return !facts || (facts.rebootRequired && !facts.isContainer);
+}
+
+function cannotReboot(hostName: string): Draft {
+  return {
+    id: "cannot-reboot",
+    severity: "blocker",
+    message: `${hostName} is a container, with no kernel of its own. A reboot would stop it, perhaps for good.`,
+    fix: `Leave it out with --limit 'all:!${hostName}'. To try reboots, use virtual machines or the fake cluster.`,
+  };
+}
+
 async function ownHost(context: CheckContext): Promise<Draft[]> {
   const { host, admin } = context;
   const facts = surveyedFacts(context, host.name);
   const ownBoot = await attempt(() => text(admin.readFile("/proc/sys/kernel/random/boot_id")));
-  if (!facts || facts.bootId !== ownBoot.value?.trim() || facts.node?.builder === "kind") return [];
+  if (!facts || facts.bootId !== ownBoot.value?.trim()) return [];
   return [
     {
       id: "reboots-itself",

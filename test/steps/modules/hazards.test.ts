@@ -65,6 +65,17 @@ describe("a reboot", () => {
     expect((await cluster().play("reboot", withNode("w1", change))).exits(3).findings()).toEqual([`${id} w1`]);
   });
 
+  it("of a kind node is refused, and left out of a patch that asks for it", async () => {
+    const { play, writes, truth } = cluster({ of: { w1: { builder: "kind", rebootRequired: true } } });
+    const boots = () => truth.nodes().map((node) => node.status.nodeInfo.bootID);
+    const before = boots();
+    expect((await play("reboot --accept cannot-reboot")).exits(3).findings()).toContain("cannot-reboot w1");
+    expect(writes()).toEqual([]);
+    (await play("os-patch --limit w1")).exits(0);
+    expect(boots()).toEqual(before);
+    (await play("reboot --limit all:!w1")).exits(0);
+  });
+
   it("of the host that kuberoll runs on is blocked", async () => {
     const { bootID } = cluster().truth.nodes()[1].status.nodeInfo;
     const { play } = cluster({ adminFiles: { "/proc/sys/kernel/random/boot_id": `${bootID}\n` } });

@@ -51,6 +51,7 @@ export function factsOf(model: Model, machine: Machine): HostFacts {
     architecture: "amd64",
     cgroupVersion,
     rebootRequired,
+    isContainer: machine.builder === "kind" || undefined,
     otherDistribution,
     jobs: Object.entries(machine.jobs).map(([id, { state }]) => ({ id, running: state === "running" })),
     node: machine.role === "none" ? undefined : nodeFacts(model, machine),

@@ -66,6 +66,7 @@ export function parseFacts(output: string, asked: number, answered: number): Hos
     architecture: ARCHITECTURES[machine] ?? machine,
     cgroupVersion: found.has("cgroup2") ? 2 : 1,
     rebootRequired: needsReboot(found, kernel),
+    isContainer: /^(docker|podman|oci)$/.test(found.text("container")) || undefined,
     otherDistribution: found.text("distribution") || undefined,
     jobs: found.all("job").map(({ subject, body }) => ({ id: subject, running: body.trim() === "running" })),
     node: found.has("owner") ? readNode(found, hostname) : undefined,

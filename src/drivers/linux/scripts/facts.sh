@@ -12,6 +12,7 @@ exec 2>/dev/null
 system_sections() {
   section uname; uname -nrm
   section boot; cat /proc/sys/kernel/random/boot_id
+  section container; cat /run/systemd/container
   section os; cat /etc/os-release
   section point-release; cat /etc/debian_version /etc/centos-release 2>/dev/null
   section utc-offset; date +%z
