@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Has real kind make the README's cluster on a new workstation, upgrades it with no settings, and rolls it back.
-set -euo pipefail
 # shellcheck source=workstation/session.sh
 source "$(dirname "$0")/workstation/session.sh"
 kubectl() { there kubectl "$@"; }

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Has real Vagrant make the example's machines on a new workstation, as containers with sshd, and upgrades them.
-set -euo pipefail
 # shellcheck source=workstation/session.sh
 source "$(dirname "$0")/workstation/session.sh"
 

@@ -1,13 +1,10 @@
 # shellcheck shell=bash
 # What kind.sh and vagrant.sh share: a new workstation with this checkout's package installed, and checks from outside.
-cd "$(dirname "${BASH_SOURCE[0]}")/../../.." || exit
-lab=test/lab/lab
-work=$(mktemp -d)
-trap '[[ ${KEEP-} ]] || $lab down; rm -rf "$work"' EXIT
+# shellcheck source=../trial.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../trial.sh"
 # shellcheck disable=SC2034
 EXAMPLES=/usr/local/lib/node_modules/kuberoll/inventories/examples
 
-fail() { echo "FAIL: $*"; exit 1; }
 there() { $lab exec workstation "$@"; }
 
 # kuberoll CODE ARGUMENT...
@@ -16,8 +13,6 @@ kuberoll() {
   there kuberoll "${@:2}" </dev/null 2>&1 | tee "$work/output" || code=$?
   [[ $code == "$1" ]] || fail "exit code $code"
 }
-
-says() { [[ $(tr -s ' \n' ' ' <"$work/output") == *"$1"* ]] || fail "no \"$1\""; }
 
 # build_image NAME TAG [OPTION...]
 build_image() { there docker build --quiet --file "/images/$1/Dockerfile" --tag "$2" "${@:3}" /images; }
