@@ -7,4 +7,4 @@ shellcheck -x $hosts/*.sh $hosts/jobs/*.sh src/drivers/transport/*.sh src/driver
 # A library shares its variables with the scripts that source it.
 shellcheck -x --exclude=SC2034,SC2154 $hosts/lib/*.sh
 cd test/lab
-shellcheck -x --source-path=SCRIPTDIR lab ./*.sh ./*/*.sh images/* workstation/images/*/*.sh
+shellcheck -x --source-path=SCRIPTDIR lab ./*.sh ./*/*.sh images/* workstation/images/*/*.sh workstation/rootfs/usr/local/bin/*
