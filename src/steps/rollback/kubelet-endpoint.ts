@@ -21,7 +21,7 @@ export async function moveEndpointBack(context: StepContext): Promise<boolean> {
   const command = apiServerCommand(facts?.node);
   const [address, port = "6443"] = [flagValue(command, "advertise-address"), flagValue(command, "secure-port")];
   const isKubeadmsWork =
-    facts?.node.builder === "kubeadm" &&
+    facts?.node.builder !== "kubespray" &&
     leaves([target], newestControlPlane(survey), FIRST_MINOR_REPORTING_LOCALLY) &&
     valueAt(configuration, "featureGates", "ControlPlaneKubeletLocalMode") !== true;
   if (!isKubeadmsWork || !endpoint || !address) return false;
