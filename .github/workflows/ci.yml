@@ -1,3 +1,4 @@
+# It passes actionlint, but has not run on GitHub. `.ci/run` is the check with the lab.
 name: CI
 
 on:
@@ -12,7 +13,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       matrix:
         node: [20, 22]
@@ -23,10 +24,10 @@ jobs:
           node-version: ${{ matrix.node }}
           cache: npm
       - run: npm ci && npm test
-      - run: npm run lint
+      - run: npm run lint && npm run typecheck
 
   kind:
-    name: Upgrade a kind cluster
+    name: Upgrade a kind cluster, and roll it back
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
@@ -35,21 +36,18 @@ jobs:
         with:
           node-version: 20
           cache: npm
-      - run: npm ci
-      - uses: helm/kind-action@v1
-        with:
-          version: v0.27.0
-          cluster_name: kuberoll
-          config: inventories/examples/kind/cluster.yml
-      - name: Wait for the nodes
-        run: kubectl wait --for=condition=Ready nodes --all --timeout=5m
-      - name: Find the nodes by their labels
-        run: node dist/cli/main.js inventory -i kind:kuberoll
-      - name: Upgrade them with binaries from dl.k8s.io
+      - run: npm ci && npm install --global .
+      - run: kind create cluster --config inventories/examples/kind/cluster.yml --wait 5m
+      - run: kubectl wait --for=condition=Ready nodes --all --timeout=5m
+      - name: Upgrade it, with binaries from dl.k8s.io
         run: npm run test:e2e
         env:
-          KUBEROLL_E2E_INVENTORY: inventories/examples/kind/hosts.ini
+          KUBEROLL_E2E_INVENTORY: kind:kuberoll
           KUBEROLL_E2E_TO: 1.33.4
+      - name: Roll it back
+        run: |
+          kuberoll rollback -i kind:kuberoll --accept minor-downgrade --yes
+          kubectl wait '--for=jsonpath={.status.nodeInfo.kubeletVersion}=v1.32.3' nodes --all --timeout=0
       - name: Collect the cluster's logs
         if: failure()
         run: kind export logs --name kuberoll "$RUNNER_TEMP/kind-logs"

@@ -166,12 +166,13 @@ describe("a finished upgrade", () => {
   });
 
   it.each([
-    [OLD, NEW, "192.0.2.1"],
-    [NEW, "1.34.3", undefined],
+    [OLD, NEW, "kubeadm", "192.0.2.1"],
+    [OLD, NEW, "kind", "192.0.2.1"],
+    [NEW, "1.34.3", "kubeadm", undefined],
   ])(
-    "back at %s from %s, has a control plane's kubelet report to the endpoint as it did",
-    async (version, to, endpoint) => {
-      const it = await upgraded({ version }, `--to ${to}`);
+    "back at %s from %s, has a control plane's kubelet of %s's report to the endpoint as it did",
+    async (version, to, builder, endpoint) => {
+      const it = await upgraded({ version, of: { cp1: { builder } } }, `--to ${to}`);
       const own = it.truth.file("cp1", manifest())?.match(/--advertise-address=(.*)/)?.[1];
       it.world.writeFile("cp1", "/etc/kubernetes/kubelet.conf", `    server: https://${own}:6443\n`);
       (await it.rollBack()).exits(0);
