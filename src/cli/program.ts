@@ -125,7 +125,7 @@ function defineProgram(terminal: Terminal, finish: (code: number) => void): Comm
     .command("run")
     .argument(
       "<playbook>",
-      "a path, or backup, reboot, os-patch, reconfigure, renew-certs, restore, static-pod or upgrade",
+      "a path, or backup, containerd, os-patch, reboot, reconfigure, renew-certs, restore, rollback, static-pod or upgrade",
     )
     .option("--out <file>", "with --dry-run, save the plan of upgrade or reconfigure")
     .option("--plan <file>", "run a saved plan");

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { builtInPlaybooks } from "../../src/app/load-playbook.js";
 import { isStep, NEW, OLD, scenario } from "../support/scenario.js";
 
 function filesUnder(folder: string) {
@@ -192,4 +193,10 @@ describe("bad usage", () => {
     const broken = s.write("broken.ini", "[workers]\nw1\n[oops\n");
     expect((await s.run(`status -i ${broken}`)).exits(2).stderr).toContain("broken.ini:3");
   });
+});
+
+it("names every built-in playbook in the help of run", async () => {
+  const { stdout } = (await scenario().run("run --help")).exits(0);
+  const named = stdout.slice(stdout.indexOf("Arguments:"), stdout.indexOf("Options:")).split(/[\s,]+/);
+  expect(named).toEqual(expect.arrayContaining(builtInPlaybooks()));
 });
