@@ -169,7 +169,10 @@ describe("a template", () => {
         {
           hosts: "kuberoll_workers",
           gather_facts: true,
-          tasks: [{ shell }, { shell: "apt", when: 'ansible_os_family == "Debian"' }],
+          tasks: [
+            { shell },
+            { shell: "apt", when: ['ansible_os_family == "Debian"', "ansible_default_ipv4.gateway is defined"] },
+          ],
         },
       ],
       { of: { w2: { install: "dnf" } }, startTime: Date.parse("2027-03-28T10:00Z") },

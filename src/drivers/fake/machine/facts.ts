@@ -46,7 +46,7 @@ export function factsOf(model: Model, machine: Machine): HostFacts {
     clock: { hostTime: model.now + machine.clockSkewMs, adminTime: model.now, uncertaintyMs: 10 },
     os: osOf(machine),
     utcOffset: "+0000",
-    defaultRoute: { address: machine.address, interface: "eth0" },
+    defaultRoute: { address: machine.address, interface: "eth0", gateway: "198.18.0.1" },
     kernel,
     architecture: "amd64",
     cgroupVersion,
