@@ -126,11 +126,7 @@ export function withDrainOptions(command: Command): Command {
     .option("--drain-timeout <time>", "give a drain up after this (default: 5m)", duration)
     .option("--soak <time>", "after each node, wait this long and check it again", duration)
     .option("--accept <id>", "waive a kind of blocker, or ID:SUBJECT for one (repeatable)", commaList)
-    .option(
-      "--scale-up <name>",
-      "give a guarded single replica, NAMESPACE/NAME or all, a second during its drain",
-      commaList,
-    );
+    .option("--scale-up <name>", "give a single replica, NAMESPACE/NAME or all, a second during its drain", commaList);
   return withReleaseDataOption(command);
 }
 

@@ -331,7 +331,7 @@ describe("a plan with --with", () => {
       [onAll([DRAIN]), { hosts: "localhost", tasks: [say("a")] }, onAll([UNCORDON])],
       /while nodes are drained/,
     ],
-    ["an upgrade", [onAll([{ restart_kubelet: null }])], /--with own: it upgrades Kubernetes/],
+    ["an upgrade", [onAll([{ restart_kubelet: null }])], /--with own: it changes the version of Kubernetes/],
     ["an unset variable", [onAll([say("{{ nope }}")])], /nope/],
   ])("is refused for %s", async (_, plays, message) => {
     const s = cluster();

@@ -14,7 +14,7 @@ kuberoll_before_drain:
         query: "{{ prometheus_gate_query }}"
     delegate_to: localhost
     register: alerts
-    # A Prometheus that does not answer keeps the gate shut.
-    until: alerts.status == 200 and alerts.json.data.result | length == 0
+    # No answer, or a proxy's page in its place, keeps the gate shut.
+    until: alerts.status == 200 and alerts.json is defined and alerts.json.data.result | length == 0
     retries: 40
     delay: 15

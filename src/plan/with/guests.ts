@@ -47,7 +47,10 @@ export function checkGuests(main: Playbook, guests: readonly Playbook[]): void {
     const refusal = (problem: string, fix: string): InputError =>
       new InputError(`--with ${guest.name}: ${problem}`, { fix });
     if (upgrades(guest))
-      throw refusal("it upgrades Kubernetes", "Make it the playbook that is run, and give the other with --with.");
+      throw refusal(
+        "it changes the version of Kubernetes",
+        upgrades(main) ? ONE_BY_ONE : "Make it the playbook that is run, and give the other with --with.",
+      );
     if ([main, ...guests.slice(0, at)].some(({ name }) => name === guest.name))
       throw refusal(
         "the run has a playbook of that name already",

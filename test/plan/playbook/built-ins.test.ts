@@ -123,6 +123,8 @@ describe("the example hooks", () => {
     expect(await run(world, "reboot", gate, "w1")).toMatchObject({ outcome: "failed" });
     world.scriptHttp("/api/v1/query", 0, "connection refused");
     expect(await run(world, "reboot", gate, "w1")).toMatchObject({ outcome: "failed" });
+    world.scriptHttp("/api/v1/query", 200, "<html>Please log in</html>");
+    expect(JSON.stringify(await run(world, "reboot", gate, "w1"))).toContain("failed 41 times");
     expect(rebooted(world, before)).toEqual([]);
     world.scriptHttp("/api/v1/query", 200, '{"data":{"result":[]}}');
     expect(await run(world, "reboot", gate, "w1")).toMatchObject(DONE);
