@@ -9,8 +9,8 @@ const LOG_LINK = /^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log .*_([^_/]+)\/[^/]+\/
 
 /** Each container's id comes before the labels that the kubelet gave it. */
 function fromLabels(text: string): StaticContainer[] {
-  return text.split(/^(?= *"id":)/im).map((part) => {
-    const value = (key: string): string => part.match(new RegExp(`${key}": "([^"]*)"`, "i"))?.[1] ?? "";
+  return text.split(/^(?="id":)/im).map((part) => {
+    const value = (key: string): string => part.match(new RegExp(`${key}": *"([^"]*)"`, "i"))?.[1] ?? "";
     return {
       pod: value("pod.name"),
       namespace: value("pod.namespace"),

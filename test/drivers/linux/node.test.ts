@@ -67,9 +67,11 @@ describe.runIf(isLinux)("a static pod's container with no log link", () => {
 esac`;
 
   test.each([
-    ["crictl", print({ containers })],
-    ["ctr", ctr],
-  ])("is found with %s", async (program, script) => {
+    ["crictl", "one space after a colon", print({ containers })],
+    ["crictl", "two", print({ containers }).replaceAll('": ', '":  ')],
+    ["crictl", "one line", `echo '${JSON.stringify({ containers })}'`],
+    ["ctr", "one space", ctr],
+  ])("is found with %s, whose JSON has %s", async (program, _, script) => {
     const { host } = node({ [`/bin/${program}`]: script, "/proc/7/cgroup": `0::/${id}\n0::/${ordinary}\n` });
     expect(await host.staticContainers()).toEqual([
       { id, pod: "etcd", namespace: "kube-system", name: "main", podHash },

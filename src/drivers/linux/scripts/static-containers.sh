@@ -1,6 +1,7 @@
 . lib/runtime.sh
 . lib/identity.sh
-labels() { grep -E '^ *"(id|ID|io\.kubernetes\.(pod|container)\.[a-z]*)": '; }
+# The spacing of crictl's JSON differs from build to build.
+labels() { grep -oE '"(id|ID|io\.kubernetes\.(pod|container)\.[a-z]*)": *"[^"]*"'; }
 ask_crictl() { has crictl && cri --timeout 20s ps -o json | labels; }
 ask_ctr() {
   [ "$runtime" = containerd ] && has ctr || return
