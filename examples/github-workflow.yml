@@ -23,13 +23,17 @@ defaults:
 
 jobs:
   upgrade:
-    runs-on: ubuntu-24.04 # has Docker, kind and kubectl
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - uses: helm/kind-action@v1
+        with:
+          version: v0.31.0
+          install_only: true
 
       - name: Install kuberoll
         run: |

@@ -36,6 +36,10 @@ jobs:
         with:
           node-version: 20
           cache: npm
+      - uses: helm/kind-action@v1
+        with:
+          version: v0.31.0
+          install_only: true
       - run: npm ci && npm install --global .
       - run: kind create cluster --config inventories/examples/kind/cluster.yml --wait 5m
       - run: kubectl wait --for=condition=Ready nodes --all --timeout=5m

@@ -1,4 +1,6 @@
-import type { Disk } from "../host/facts.js";
+import type { Disk, NodeFacts } from "../host/facts.js";
+import { parseQuantity } from "../kube/quantity.js";
+import { documentIn, textAt } from "../kube/yaml.js";
 import { groupBy } from "../util/collections.js";
 import { listOf } from "../util/text.js";
 import { type Draft, perHost, type ReachedMember } from "./findings.js";
@@ -6,8 +8,11 @@ import { ahead } from "./situation.js";
 import type { CheckInput, Finding } from "./types.js";
 
 const MIB = 2 ** 20;
-/** By default the kubelet evicts pods below this share of free space. */
-const EVICTION_SHARE = 0.1;
+
+/** The free space below which the kubelet evicts pods, as a share or a quantity. */
+function evictsBelow({ kubelet }: NodeFacts): string {
+  return textAt(documentIn(kubelet.config?.content), "evictionHard", "nodefs.available") ?? "10%";
+}
 
 function size(bytes: number): string {
   return bytes < 1024 * MIB ? `${Math.round(bytes / MIB)} MiB` : `${(bytes / 1024 / MIB).toFixed(1)} GiB`;
@@ -53,9 +58,10 @@ export function checkDiskSpace({ changing, path }: CheckInput): Finding[] {
         const ifAccepted = "A download, an install or the etcd backup may fail on a full disk.";
         return [{ id: "disk-space", severity: "blocker", message: `${message}.`, fix, ifAccepted, transient: true }];
       }
-      const threshold = totalBytes * EVICTION_SHARE;
+      const limit = evictsBelow(node);
+      const threshold = limit.endsWith("%") ? (totalBytes * Number.parseFloat(limit)) / 100 : parseQuantity(limit);
       if (freeBytes < threshold || freeBytes - needed >= threshold) return [];
-      const crossing = `${message}. That leaves under 10%, where a kubelet begins to evict pods.`;
+      const crossing = `${message}. That leaves under ${limit}, where its kubelet begins to evict pods.`;
       const ifAccepted = "The kubelet may evict pods, whatever their PodDisruptionBudgets say.";
       return [{ id: "disk-space", severity: "blocker", message: crossing, fix, ifAccepted, transient: true }];
     });

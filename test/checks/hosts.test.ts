@@ -127,3 +127,16 @@ it.each([
   set(scene.target.packages.get("w1").get("1.33.4").value, { keyExpires });
   expect(scene.of("blocker")).toEqual(blockers);
 });
+
+it.each([
+  ["0%", 10.1, []],
+  ["15%", 15.1, ["disk-space w2"]],
+  ["5Gi", 5.1, ["disk-space w2"]],
+  ["5Gi", 10.1, []],
+])("goes by a kubelet that evicts below %s, with %d GiB of 100 free", (limit, free, blockers) => {
+  const scene = new Scene();
+  on(scene, "w2").disks[0].freeBytes = free * 2 ** 30;
+  const content = `evictionHard: { nodefs.available: "${limit}" }`;
+  on(scene, "w2").kubelet.config = { path: "/var/lib/kubelet/config.yaml", content };
+  expect(scene.of("blocker")).toEqual(blockers);
+});

@@ -19,6 +19,9 @@ there mkdir -p /root/.ssh
 for port in $(there sed -n 's/^ *Port //p' /root/ssh-config); do
   echo "[127.0.0.1]:$port $(cat "$work/stale.pub")"
 done | there tee /root/.ssh/known_hosts
+there ssh -F /root/ssh-config -o UserKnownHostsFile=/root/.ssh/known_hosts -o StrictHostKeyChecking=yes -o LogLevel=ERROR \
+  cp1 true >"$work/output" 2>&1 || true
+says "HAS CHANGED"
 
 kuberoll 0 upgrade -i vagrant:/root/vagrant --to 1.33 --yes
 verify 1.33.4 3

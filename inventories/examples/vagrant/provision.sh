@@ -41,6 +41,9 @@ JSON
       [ "$peer" = "$NODE_ADDRESS" ] || echo "ExecStart=ip route replace 10.244.${peer##*.}.0/24 via $peer"
     done
   } >/etc/systemd/system/pod-routes.service
+  mkdir -p /etc/systemd/networkd.conf.d
+  printf '%s\n' '[Network]' ManageForeignRoutes=no >/etc/systemd/networkd.conf.d/pod-routes.conf
+  systemctl try-restart systemd-networkd
   systemctl enable --now pod-routes
 }
 
@@ -78,4 +81,6 @@ if [ ! -e /etc/kubernetes/kubelet.conf ]; then
   route_pods
   if [ "$NODE_ADDRESS" = "$API_ADDRESS" ]; then start_control_plane; else join_cluster; fi
 fi
+# Vagrant sets the private network up anew at each start.
+systemctl restart pod-routes
 wait_until_ready
