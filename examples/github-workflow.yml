@@ -1,6 +1,6 @@
 # Tries your next Kubernetes upgrade on a kind cluster that runs your manifests.
 # Copy it to .github/workflows/, and set the four values under `env`.
-# It passes actionlint, and its commands have run against kind, but it has not run on GitHub.
+# It passes actionlint, and its commands after the install have run against kind, but it has not run on GitHub.
 name: Try the Kubernetes upgrade
 
 on:
